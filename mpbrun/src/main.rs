@@ -1,0 +1,3 @@
+//! The `mpbrun` command.
+
+fn main() {}

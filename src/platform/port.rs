@@ -1,0 +1,105 @@
+//! The seam through which a core tells time, sleeps and is woken.
+
+use core::ops::Add;
+use core::task::Waker;
+use core::time::Duration;
+
+use crate::{Rank, Source};
+
+/// What a kernel supplies: a clock and, if it can, a doorbell.
+///
+/// Only [`now`](Port::now) is required; the defaults make a port that spins.
+///
+/// ```
+/// # fn cycles() -> u64 { 0 }
+/// struct Spinning;
+///
+/// impl mpb::Port for Spinning {
+///     fn now(&self) -> mpb::Instant {
+///         mpb::Instant::from_nanos(cycles() / 2)
+///     }
+/// }
+/// ```
+pub trait Port {
+    /// The time on a clock that never goes back. It is read only for deadlines.
+    fn now(&self) -> Instant;
+
+    /// Rings the doorbell of `rank`, which may be this one.
+    ///
+    /// The woken core must see every store that came before this call.
+    fn ring(&self, rank: Rank) {
+        let _ = rank;
+    }
+
+    /// Sleeps until this rank's doorbell rings or `wait.deadline` passes.
+    ///
+    /// The doorbell must latch: if it rang since the last call returned, this one returns at once.
+    /// Returning early for no reason is always allowed.
+    fn sleep(&mut self, wait: &Wait) {
+        let _ = wait;
+        core::hint::spin_loop();
+    }
+
+    /// Called after the `idle_polls`th poll in a row that found nothing, counting from 0.
+    /// Pauses for a moment and returns `true` to poll again, or returns `false` to sleep.
+    fn linger(&mut self, idle_polls: u32) -> bool {
+        core::hint::spin_loop();
+        idle_polls < 64
+    }
+
+    /// Has `waker` woken when this rank's doorbell next rings, in place of any earlier waker.
+    ///
+    /// The default wakes it at once, which makes futures poll.
+    fn wake_on_ring(&mut self, waker: &Waker) {
+        waker.wake_by_ref();
+    }
+}
+
+/// Why a rank goes to sleep, and for how long at most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Wait {
+    /// The call that waits, such as `"recv"`.
+    pub call: &'static str,
+    /// Whom it waits for.
+    pub peer: Source,
+    /// When it gives up.
+    pub deadline: Option<Instant>,
+    /// Whether another thread or an interrupt handler may use the endpoint meanwhile, so that this
+    /// sleep does not mean that the rank is stuck.
+    pub shared: bool,
+}
+
+/// A reading of a [`Port`]'s clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Instant(u64);
+
+impl Instant {
+    /// The instant `nanos` after the clock's zero.
+    pub const fn from_nanos(nanos: u64) -> Self {
+        Instant(nanos)
+    }
+
+    /// Nanoseconds since the clock's zero.
+    pub const fn as_nanos(self) -> u64 {
+        self.0
+    }
+
+    /// The time from `earlier` to this instant, or zero if that is later.
+    pub const fn since(self, earlier: Instant) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+    }
+}
+
+/// Saturates, so that `Duration::MAX` means never.
+impl Add<Duration> for Instant {
+    type Output = Instant;
+
+    #[inline]
+    fn add(self, duration: Duration) -> Instant {
+        let nanos = u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
+        Instant(self.0.saturating_add(nanos))
+    }
+}

@@ -1,0 +1,1 @@
+//! Ready-made ports, each behind the feature of its name.
