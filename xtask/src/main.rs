@@ -1,3 +1,36 @@
-//! The `xtask` command.
+//! `cargo xtask`: everything that takes more than one `cargo` command. One module per command.
 
-fn main() {}
+mod project;
+mod run;
+#[allow(dead_code)]
+mod setup;
+mod tally;
+mod test;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Builds, boots, tests and measures mpb, installing what it needs on the way.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Command {
+    Run(run::Args),
+    Test(test::Args),
+}
+
+fn dispatch(command: Command) -> Result<ExitCode> {
+    let sh = project::shell()?;
+    match command {
+        Command::Run(args) => run::main(&sh, args),
+        Command::Test(args) => test::main(&sh, args),
+    }
+}
+
+fn main() -> ExitCode {
+    dispatch(Command::parse()).unwrap_or_else(|error| {
+        eprintln!("xtask: {error:#}");
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,41 @@
+//! Where the checkout and its build products are, and how its hosted programs are built.
+
+use std::env;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+/// The top of the checkout.
+pub fn root() -> PathBuf {
+    // Asked at run time, so that a checkout that has been moved is still found.
+    let xtask = env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into());
+    let mut root = PathBuf::from(xtask);
+    root.pop();
+    root
+}
+
+/// Cargo's target directory, which also holds every cache of ours.
+pub fn target_dir() -> PathBuf {
+    let xtask = env::current_exe().expect("xtask knows its own path");
+    xtask.ancestors().nth(2).expect("xtask runs from TARGET/PROFILE").into()
+}
+
+/// Runs commands from the top of the checkout. Despite the name, no shell sees them.
+pub fn shell() -> Result<Shell> {
+    let sh = Shell::new()?;
+    sh.change_dir(root());
+    Ok(sh)
+}
+
+/// Builds `mpbrun` for release and returns its path.
+pub fn build_mpbrun(sh: &Shell) -> Result<PathBuf> {
+    cmd!(sh, "cargo build --release --package mpbrun").quiet().run()?;
+    Ok(target_dir().join("release/mpbrun"))
+}
+
+/// Builds an example for release and returns its path.
+pub fn build_example(sh: &Shell, name: &str) -> Result<PathBuf> {
+    cmd!(sh, "cargo build --release --package mpb --example {name}").quiet().run()?;
+    Ok(target_dir().join("release/examples").join(name))
+}

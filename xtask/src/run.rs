@@ -1,0 +1,39 @@
+//! `cargo xtask run`: an example as processes.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use xshell::Shell;
+
+use crate::project;
+
+/// Build an example for release and start it under mpbrun
+#[derive(clap::Args)]
+#[command(override_usage = "cargo xtask run -n N [MPBRUN FLAGS] EXAMPLE [ARGS]...")]
+pub struct Args {
+    /// mpbrun's command line, with the name of an example as the program
+    #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+    words: Vec<OsString>,
+}
+
+pub fn main(sh: &Shell, Args { mut words }: Args) -> Result<ExitCode> {
+    let examples = examples(sh)?;
+    let example = words
+        .iter_mut()
+        .find(|word| examples.iter().any(|example| **word == **example))
+        .with_context(|| format!("name one of the examples: {}", examples.join(", ")))?;
+    *example = project::build_example(sh, &example.to_string_lossy())?.into();
+    // mpbrun takes this process's place, so that signals and the exit status are its own.
+    Err(Command::new(project::build_mpbrun(sh)?).args(words).exec()).context("cannot start mpbrun")
+}
+
+fn examples(sh: &Shell) -> Result<Vec<String>> {
+    let is_example = |path: &&std::path::PathBuf| {
+        path.join("main.rs").exists() || path.extension().is_some_and(|end| end == "rs")
+    };
+    let paths = sh.read_dir("examples")?;
+    let names = paths.iter().filter(is_example).filter_map(|path| path.file_stem());
+    Ok(names.map(|name| name.to_string_lossy().into()).collect())
+}
