@@ -1,11 +1,25 @@
 //! Message passing between cores through per-core buffers.
 #![no_std]
 
-#[cfg(feature = "hosted")]
+#[cfg(any(test, feature = "hosted"))]
 extern crate std;
 
+mod endpoint;
+mod error;
+pub mod memory;
 mod names;
 mod platform;
+mod protocol;
+mod services;
 
+#[cfg(feature = "hosted")]
+pub use endpoint::GrowingRequests;
+pub use endpoint::{
+    Bare, Buffer, Completion, Completions, Endpoint, Mpbs, Platform, Request, Requests, Timed,
+};
+pub use error::{Error, ErrorKind, GeometryError, LayoutField, Service};
+pub use memory::geometry::Geometry;
 pub use names::{Envelope, Lane, OnLane, Rank, Source, Tag};
 pub use platform::{Instant, Port, Wait, ports};
+pub use protocol::{Channels, Exit, Local, mark};
+pub use zerocopy;

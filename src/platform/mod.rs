@@ -1,6 +1,15 @@
 //! The lowest floor: how lines are read and written, and how a core sleeps, wakes and tells time.
 
+mod access;
+mod cache;
+mod copy;
+mod direct;
+mod map;
 mod port;
 pub mod ports;
 
+pub use access::{Address, Memory};
+pub use cache::{Cache, Coherent, Uncached};
+pub use direct::Direct;
+pub use map::{Adjacent, Map};
 pub use port::{Instant, Port, Wait};

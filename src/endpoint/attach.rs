@@ -1,0 +1,136 @@
+//! Joining a job.
+
+use core::fmt;
+use core::time::Duration;
+
+use super::Endpoint;
+use super::wait::Task;
+use crate::memory::region::Region;
+use crate::platform::{Adjacent, Direct, Memory};
+use crate::protocol::{Channels, Exit, Local, Step, Table, Wire, mark};
+use crate::{Error, Geometry, Port, Rank, Source};
+
+/// The [`Platform`](super::Platform) of an endpoint on an [`Mpbs`] static.
+pub type Bare<'m, P, const CHANNELS: usize> = Local<Direct<Adjacent<'m>>, P, Channels<CHANNELS>>;
+
+/// The MPBs of all ranks as one static, for cores that share an address space and coherent caches.
+///
+/// ```
+/// use core::time::Duration;
+/// use mpb::{Error, Geometry, Mpbs, Port, Rank, Tag};
+///
+/// const GEOMETRY: Geometry = Geometry::new(2).with_mpb_size(64 << 10);
+/// static MPBS: Mpbs<{ GEOMETRY.bytes() }, { GEOMETRY.channels() }> = Mpbs::new();
+///
+/// fn core_main(rank: Rank, port: impl Port) -> Result<u32, Error> {
+///     let mut ep = MPBS.attach(GEOMETRY, rank, port, Duration::from_secs(30))?;
+///     let other = rank.next(ep.ranks());
+///     ep.send(other, Tag(0), &(100 + rank.0 as u32))?;
+///     Ok(ep.recv_value(other)?.0)
+/// }
+/// # struct Clock(std::time::Instant);
+/// # impl Port for Clock {
+/// #     fn now(&self) -> mpb::Instant { mpb::Instant::from_nanos(0) + self.0.elapsed() }
+/// # }
+/// # let second = std::thread::spawn(|| core_main(Rank(1), Clock(std::time::Instant::now())));
+/// # assert_eq!(core_main(Rank(0), Clock(std::time::Instant::now())), Ok(101));
+/// # assert_eq!(second.join().unwrap(), Ok(100));
+/// ```
+pub struct Mpbs<const BYTES: usize, const CHANNELS: usize>(Region<BYTES>);
+
+impl<const BYTES: usize, const CHANNELS: usize> Mpbs<BYTES, CHANNELS> {
+    /// Memory for any geometry that needs at most `BYTES` [bytes](Geometry::bytes) and `CHANNELS`
+    /// [channels](Geometry::channels). It is all zeros, so a static goes in `.bss`.
+    pub const fn new() -> Self {
+        Mpbs(Region::new())
+    }
+
+    /// Joins the job as `rank`. See [`Endpoint::attach`].
+    #[inline]
+    pub fn attach<P: Port>(
+        &self,
+        geometry: Geometry,
+        rank: Rank,
+        port: P,
+        timeout: Duration,
+    ) -> Result<Endpoint<Bare<'_, P, CHANNELS>>, Error> {
+        Endpoint::attach(self.memory(geometry), Channels::new(), geometry, rank, port, timeout)
+    }
+
+    /// Tells all the other ranks that `rank` has ended. See [`mark`].
+    pub fn mark(&self, geometry: Geometry, rank: Rank, port: &impl Port, exit: Exit) {
+        mark(&self.memory(geometry), geometry, rank, port, exit);
+    }
+
+    #[inline]
+    fn memory(&self, geometry: Geometry) -> Direct<Adjacent<'_>> {
+        Direct::new(Adjacent::new(self.0.words(), geometry.mpb_size()))
+    }
+}
+
+impl<const BYTES: usize, const CHANNELS: usize> Default for Mpbs<BYTES, CHANNELS> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<const BYTES: usize, const CHANNELS: usize> fmt::Debug for Mpbs<BYTES, CHANNELS> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Mpbs<{BYTES}, {CHANNELS}>")
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
+    /// Joins the job in `memory` as `rank`, and waits up to `timeout` for all the other ranks.
+    /// `Duration::MAX` waits for ever.
+    ///
+    /// `channels` is this rank's private state: a [`Channels`], or a `&mut` to one to keep it off
+    /// the stack. Ranks may start in any order, and the memory need not be cleared. Attaching as a
+    /// rank that was attached before is a restart, of which the peers are told.
+    ///
+    /// Fails with [`Error::Absent`] if a rank does not come, and with [`Error::Mismatch`] if one has
+    /// another geometry. Dropping the endpoint tells the peers that this rank has left.
+    #[inline]
+    pub fn attach(
+        memory: M,
+        channels: T,
+        geometry: Geometry,
+        rank: Rank,
+        port: P,
+        timeout: Duration,
+    ) -> Result<Self, Error> {
+        let deadline = (timeout != Duration::MAX).then(|| port.now() + timeout);
+        let platform = Local::new(memory, port, channels, geometry, rank)?;
+        let mut endpoint = Endpoint { platform, deadline };
+        endpoint.platform.begin_attach();
+        endpoint
+            .block_on("attach", Attaching)
+            .map_err(|error| endpoint.platform.fail_attach(error))?;
+        endpoint.deadline = None;
+        Ok(endpoint)
+    }
+
+    /// The port that this endpoint was attached with.
+    pub fn port(&self) -> &P {
+        self.platform.port()
+    }
+
+    /// The memory that this endpoint was attached with.
+    pub fn memory(&self) -> &M {
+        self.platform.memory()
+    }
+}
+
+struct Attaching;
+
+impl<M: Memory, P: Port, T: Table> Task<Local<M, P, T>> for Attaching {
+    type Output = ();
+
+    fn step(&mut self, local: &mut Local<M, P, T>) -> Step<()> {
+        local.step_attach()
+    }
+
+    fn peer(&self, local: &mut Local<M, P, T>) -> Source {
+        local.missing_peer().map_or(Source::Any, Source::Rank)
+    }
+}

@@ -1,0 +1,70 @@
+//! Deadlines for any blocking call.
+
+use core::ops::{Deref, DerefMut};
+use core::time::Duration;
+
+use super::{Endpoint, Platform};
+use crate::Instant;
+
+impl<P: Platform> Endpoint<P> {
+    /// Makes the calls through the result fail with [`TimedOut`](crate::Error::TimedOut) once
+    /// `timeout` from now has passed.
+    ///
+    /// A receive that times out loses nothing, even halfway through a message. After a send that
+    /// does, the receiver gets the whole message, [`Aborted`](crate::Error::Aborted), or nothing if
+    /// none of it had left. A request that is waited for stays pending.
+    ///
+    /// ```
+    /// # use core::time::Duration;
+    /// # use mpb::{Endpoint, Error, Platform, Source};
+    /// # fn example<P: Platform>(ep: &mut Endpoint<P>) -> Result<(), Error> {
+    /// let mut buffer = [0u8; 64];
+    /// match ep.within(Duration::from_millis(10)).recv(Source::Any, &mut buffer) {
+    ///     Ok(got) => println!("{} bytes from rank {}", got.len, got.from),
+    ///     Err(Error::TimedOut(_)) => println!("all quiet"),
+    ///     Err(error) => return Err(error),
+    /// }
+    /// # Ok(()) }
+    /// ```
+    #[inline]
+    pub fn within(&mut self, timeout: Duration) -> Timed<'_, P> {
+        self.until(self.now() + timeout)
+    }
+
+    /// As [`within`](Self::within), up to an instant on the clock of [`now`](Self::now). An earlier
+    /// deadline that is already in force stays so.
+    #[inline]
+    pub fn until(&mut self, deadline: Instant) -> Timed<'_, P> {
+        let outer = self.deadline;
+        self.deadline = Some(outer.map_or(deadline, |outer| outer.min(deadline)));
+        Timed { endpoint: self, outer }
+    }
+}
+
+/// An [`Endpoint`] with a deadline, which lasts until this is dropped.
+#[derive(Debug)]
+#[must_use = "the deadline applies only to calls made through this"]
+pub struct Timed<'e, P> {
+    endpoint: &'e mut Endpoint<P>,
+    outer: Option<Instant>,
+}
+
+impl<P> Deref for Timed<'_, P> {
+    type Target = Endpoint<P>;
+
+    fn deref(&self) -> &Endpoint<P> {
+        self.endpoint
+    }
+}
+
+impl<P> DerefMut for Timed<'_, P> {
+    fn deref_mut(&mut self) -> &mut Endpoint<P> {
+        self.endpoint
+    }
+}
+
+impl<P> Drop for Timed<'_, P> {
+    fn drop(&mut self) {
+        self.endpoint.deadline = self.outer;
+    }
+}

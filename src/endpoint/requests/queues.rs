@@ -1,0 +1,346 @@
+//! Pending requests in per-peer queues. Only the head of each queue is ever stepped.
+
+use core::{fmt, mem};
+
+use super::slots::{List, Serial, Slot, SlotId, State};
+use super::storage::Capacity;
+use super::{Buffer, Completion, Request};
+use crate::protocol::{Inlet, Layer, Progress, Route, Wire};
+use crate::{Envelope, Error, Source};
+
+/// What the requests in one queue have in common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Key {
+    To(Route),
+    From(Inlet),
+}
+
+impl Key {
+    /// The queue that a pending request belongs in.
+    #[inline]
+    fn of(state: &State) -> Option<Key> {
+        match state {
+            State::Sending(sending) => Some(Key::To(sending.route())),
+            State::Receiving(receiving) => Some(Key::From(receiving.inlet())),
+            State::Free | State::Finished(_) => None,
+        }
+    }
+
+    fn peer(self) -> Source {
+        match self {
+            Key::To(route) => route.peer.into(),
+            Key::From(inlet) => inlet.source,
+        }
+    }
+}
+
+/// Never empty.
+#[derive(Clone, Copy, Debug)]
+struct Queue {
+    key: Key,
+    requests: List,
+    /// The serial of the first request, or the lowest there is once that has started. Of two
+    /// queues that could take a record, the one with the lower seniority does.
+    seniority: Serial,
+}
+
+/// The [`Platform`](crate::Platform) of [`Requests`](super::Requests).
+pub struct Queues<'e, 'b, P: Layer, C: Capacity> {
+    below: &'e mut P,
+    slots: C::Table<Slot<'b>>,
+    queues: C::Table<Queue>,
+    free: List,
+    finished: List,
+    /// How many of the finished requests failed.
+    failures: usize,
+    last_serial: Serial,
+}
+
+impl<'e, 'b, P: Layer, C: Capacity> Queues<'e, 'b, P, C> {
+    #[inline]
+    pub(super) fn new(below: &'e mut P) -> Self {
+        Queues {
+            below,
+            slots: Default::default(),
+            queues: Default::default(),
+            free: List::default(),
+            finished: List::default(),
+            failures: 0,
+            last_serial: Serial(0),
+        }
+    }
+
+    /// Takes on a request, and gives it its first step unless it has to queue.
+    #[inline]
+    pub(super) fn post(&mut self, state: State, buffer: Buffer<'b>) -> Result<Request, Error> {
+        let serial = Serial(self.last_serial.0 + 1);
+        let key = Key::of(&state);
+        let slot = match self.free.head() {
+            Some(slot) => {
+                self.free.remove(&mut self.slots, slot);
+                self.slots[slot.0] = Slot::new(slot, serial, state, buffer);
+                slot
+            }
+            None if self.slots.len() < C::LIMIT => {
+                let slot = SlotId(self.slots.len());
+                C::push(&mut self.slots, Slot::new(slot, serial, state, buffer));
+                slot
+            }
+            None => return Err(Error::TooManyRequests { capacity: C::LIMIT }),
+        };
+        self.last_serial = serial;
+        if let Some(queue) = self.queues.iter_mut().find(|queue| Some(queue.key) == key) {
+            queue.requests.push_back(&mut self.slots, slot);
+        } else {
+            self.step(slot);
+            self.file(slot);
+        }
+        Ok(Request { slot, serial })
+    }
+
+    /// Gives the request in `id` one step, and says if it advanced. It is left in the list it was in.
+    #[inline]
+    fn step(&mut self, id: SlotId) -> bool {
+        let Slot { serial, state, buffer, .. } = &mut self.slots[id.0];
+        let step = match state {
+            State::Sending(sending) => {
+                let (from, tag) = (self.below.wire().rank(), sending.tag());
+                let data = buffer.message();
+                let step = sending.step(self.below, data.into());
+                step.map(|progress| progress.map(|()| Envelope { from, tag, len: data.len() }))
+            }
+            State::Receiving(receiving) => {
+                let mut seniors =
+                    Seniors { below: self.below, queues: &self.queues, serial: *serial };
+                receiving.step(&mut seniors, buffer.writable())
+            }
+            State::Free | State::Finished(_) => return false,
+        };
+        match step {
+            Ok(Progress::Idle) => return false,
+            Ok(Progress::Advanced) => {}
+            Ok(Progress::Done(envelope)) => {
+                buffer.set_len(envelope.len);
+                *state = State::Finished(Ok(envelope));
+            }
+            Err(error) => {
+                abandon(state, self.below.wire_mut());
+                *state = State::Finished(Err(error));
+                self.failures += 1;
+            }
+        }
+        true
+    }
+
+    /// Puts a request that has just been stepped, and is in no list, where it now belongs.
+    #[inline]
+    fn file(&mut self, id: SlotId) {
+        let Some(key) = Key::of(&self.slots[id.0].state) else {
+            return self.finished.push_back(&mut self.slots, id);
+        };
+        let index = self.queue_of(key).unwrap_or_else(|| {
+            let queue = Queue { key, requests: List::default(), seniority: Serial(0) };
+            C::push(&mut self.queues, queue);
+            self.queues.len() - 1
+        });
+        // If others are in that queue, this is a wildcard that was ahead of them.
+        self.queues[index].requests.push_front(&mut self.slots, id);
+        self.review(index);
+    }
+
+    #[inline]
+    fn queue_of(&self, key: Key) -> Option<usize> {
+        self.queues.iter().position(|queue| queue.key == key)
+    }
+
+    /// Brings a queue up to date with its head, or removes it if it has none.
+    #[inline]
+    fn review(&mut self, index: usize) {
+        match self.queues[index].requests.head().map(|head| &self.slots[head.0]) {
+            Some(head) if head.has_started() => self.queues[index].seniority = Serial(0),
+            Some(head) => self.queues[index].seniority = head.serial,
+            None => C::swap_remove(&mut self.queues, index),
+        }
+    }
+
+    /// The slot of a request that has not been collected yet.
+    #[inline]
+    pub(super) fn find(&self, request: Request) -> Result<SlotId, Error> {
+        match self.slots.get(request.slot.0) {
+            Some(Slot { state: State::Free, .. }) | None => Err(Error::NoSuchRequest),
+            Some(slot) if slot.serial == request.serial => Ok(request.slot),
+            Some(_) => Err(Error::NoSuchRequest),
+        }
+    }
+
+    /// Whom the request in `id` waits for, if it is pending.
+    pub(super) fn awaited_by(&self, id: SlotId) -> Option<Source> {
+        Key::of(&self.slots[id.0].state).map(Key::peer)
+    }
+
+    /// Whom the pending requests wait for, if there are any. It is this rank only if all do.
+    #[inline]
+    pub(super) fn awaited(&self) -> Option<Source> {
+        let me = self.below.wire().rank().into();
+        let mut peers = self.queues.iter().map(|queue| queue.key.peer());
+        peers.clone().find(|&peer| peer != me).or_else(|| peers.next())
+    }
+
+    #[inline]
+    pub(super) fn is_pending(&self) -> bool {
+        !self.queues.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn first_finished(&self) -> Option<SlotId> {
+        self.finished.head()
+    }
+
+    /// The error of the earliest posted request that has failed and not been collected.
+    #[inline]
+    pub(super) fn first_failure(&self) -> Option<Error> {
+        if self.failures == 0 {
+            return None;
+        }
+        let failed = self.slots.iter().filter_map(|slot| match slot.state {
+            State::Finished(Err(error)) => Some((slot.serial, error)),
+            _ => None,
+        });
+        failed.min_by_key(|(serial, _)| *serial).map(|(_, error)| error)
+    }
+
+    /// Frees the slot of a finished request, and hands back what was in it.
+    #[inline]
+    pub(super) fn collect(&mut self, id: SlotId) -> Option<Completion<'b>> {
+        let Slot { serial, state: State::Finished(result), .. } = self.slots[id.0] else {
+            return None;
+        };
+        self.finished.remove(&mut self.slots, id);
+        self.failures -= usize::from(result.is_err());
+        Some(Completion { request: Request { slot: id, serial }, result, buffer: self.release(id) })
+    }
+
+    /// Withdraws a request that has not started, and hands back its buffer.
+    pub(super) fn withdraw(&mut self, id: SlotId) -> Option<Buffer<'b>> {
+        let slot = &self.slots[id.0];
+        let index = self.queue_of(Key::of(&slot.state).filter(|_| !slot.has_started())?)?;
+        self.queues[index].requests.remove(&mut self.slots, id);
+        self.review(index);
+        Some(self.release(id))
+    }
+
+    #[inline]
+    fn release(&mut self, id: SlotId) -> Buffer<'b> {
+        self.free.push_back(&mut self.slots, id);
+        let slot = &mut self.slots[id.0];
+        slot.state = State::Free;
+        mem::take(&mut slot.buffer)
+    }
+}
+
+impl<P: Layer, C: Capacity> Layer for Queues<'_, '_, P, C> {
+    type Wire = P::Wire;
+
+    #[inline]
+    fn wire(&self) -> &P::Wire {
+        self.below.wire()
+    }
+
+    #[inline]
+    fn wire_mut(&mut self) -> &mut P::Wire {
+        self.below.wire_mut()
+    }
+
+    #[inline]
+    fn advance(&mut self) -> bool {
+        let mut advanced = self.below.advance();
+        // Backwards, as a queue that is removed is replaced by the last.
+        for index in (0..self.queues.len()).rev() {
+            let Queue { key, requests, .. } = self.queues[index];
+            let Some(head) = requests.head().filter(|&head| self.step(head)) else { continue };
+            advanced = true;
+            if Key::of(&self.slots[head.0].state) == Some(key) {
+                self.review(index);
+            } else {
+                self.queues[index].requests.remove(&mut self.slots, head);
+                self.review(index);
+                self.file(head);
+            }
+        }
+        advanced
+    }
+
+    #[inline]
+    fn is_sending(&self, route: Route) -> bool {
+        self.queue_of(Key::To(route)).is_some() || self.below.is_sending(route)
+    }
+
+    #[inline]
+    fn is_receiving(&self, route: Route) -> bool {
+        has_claim(&self.queues, route, Serial(u64::MAX)) || self.below.is_receiving(route)
+    }
+}
+
+impl<P: Layer, C: Capacity> Drop for Queues<'_, '_, P, C> {
+    fn drop(&mut self) {
+        for head in self.queues.iter().filter_map(|queue| queue.requests.head()) {
+            abandon(&mut self.slots[head.0].state, self.below.wire_mut());
+        }
+        self.below.wire_mut().settle();
+    }
+}
+
+impl<P: Layer, C: Capacity> fmt::Debug for Queues<'_, '_, P, C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.slots.iter().map(|slot| &slot.state)).finish()
+    }
+}
+
+fn abandon(state: &mut State, wire: &mut impl Wire) {
+    match state {
+        State::Sending(sending) => sending.abandon(wire),
+        State::Receiving(receiving) => receiving.abandon(wire),
+        State::Free | State::Finished(_) => {}
+    }
+}
+
+/// Whether a receive that is senior to `serial` could take the next record from `route`.
+#[inline]
+fn has_claim(queues: &[Queue], route: Route, serial: Serial) -> bool {
+    let claims = [route.into(), Inlet { source: Source::Any, lane: route.lane }].map(Key::From);
+    queues.iter().any(|queue| queue.seniority < serial && claims.contains(&queue.key))
+}
+
+/// The layer as one receive sees it: only the receives before it have a claim.
+struct Seniors<'a, P> {
+    below: &'a mut P,
+    queues: &'a [Queue],
+    serial: Serial,
+}
+
+impl<P: Layer> Layer for Seniors<'_, P> {
+    type Wire = P::Wire;
+
+    #[inline]
+    fn wire(&self) -> &P::Wire {
+        self.below.wire()
+    }
+
+    #[inline]
+    fn wire_mut(&mut self) -> &mut P::Wire {
+        self.below.wire_mut()
+    }
+
+    fn advance(&mut self) -> bool {
+        self.below.advance()
+    }
+
+    fn is_sending(&self, route: Route) -> bool {
+        self.below.is_sending(route)
+    }
+
+    #[inline]
+    fn is_receiving(&self, route: Route) -> bool {
+        has_claim(self.queues, route, self.serial) || self.below.is_receiving(route)
+    }
+}

@@ -1,0 +1,184 @@
+//! Why a call failed.
+
+use core::fmt;
+
+use crate::{Lane, Rank, Source};
+
+/// Why a call failed. [`Error::kind`] says what to do about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message shows what its fields mean")]
+pub enum Error {
+    /// A `try_` call would have had to wait.
+    #[error("not ready yet")]
+    WouldBlock,
+    /// The deadline passed.
+    #[error("timed out waiting for {0}")]
+    TimedOut(Source),
+    /// There is no room for another request until one is collected.
+    #[error("all {capacity} request slots are in use")]
+    TooManyRequests { capacity: usize },
+
+    /// The job has no such rank.
+    #[error("there is no rank {rank} in a job of {ranks}")]
+    NoSuchRank { rank: Rank, ranks: usize },
+    /// The geometry has no such lane.
+    #[error("there is no lane {}: the geometry has {lanes} user lanes", lane.0)]
+    NoSuchLane { lane: Lane, lanes: usize },
+    /// The geometry was made without the lanes that a service needs.
+    #[error("the geometry has no lanes for {0}")]
+    NoService(Service),
+    /// The request was collected before, or belongs to another set.
+    #[error("no such request")]
+    NoSuchRequest,
+    /// This call can never carry so much. A message that has arrived stays receivable.
+    #[error("{len} bytes is more than the {max} that this call can carry")]
+    TooLarge { len: usize, max: usize },
+    /// The message does not fit the buffer. It stays receivable.
+    #[error("the message from rank {from} needs {needed} bytes, but the buffer has {capacity}")]
+    BufferTooSmall { from: Rank, needed: usize, capacity: usize },
+    /// The message is not the size of the value asked for. It stays receivable.
+    #[error("the message from rank {from} has {len} bytes, not the {expected} expected")]
+    WrongSize { from: Rank, len: usize, expected: usize },
+    /// Only this rank could end the wait, and it is the one waiting.
+    #[error("this rank waits for itself")]
+    WaitsForItself,
+    /// The geometry cannot be laid out.
+    #[error(transparent)]
+    Geometry(#[from] GeometryError),
+    /// The memory given for an MPB is too short for the geometry.
+    #[error("the MPB of rank {rank} has {len} bytes, but the geometry needs {needed}")]
+    MpbTooSmall { rank: Rank, len: usize, needed: usize },
+    /// The endpoint's private table is too short for the geometry.
+    #[error("there is room for {len} channels, but the geometry needs {needed}")]
+    TooFewChannels { len: usize, needed: usize },
+
+    /// A rank did not attach in time.
+    #[error("rank {0} did not attach in time")]
+    Absent(Rank),
+    /// A rank attached with another layout.
+    #[error("rank {rank} has {field} {theirs}, but this rank has {ours}")]
+    Mismatch { rank: Rank, field: LayoutField, ours: u32, theirs: u32 },
+    /// A rank has exited, panicked or been killed. What it had finished sending is still received.
+    #[error("rank {0} is gone")]
+    Gone(Rank),
+    /// A rank has attached again, and what was under way with it is void. Told once on each lane.
+    #[error("rank {0} has restarted")]
+    Restarted(Rank),
+    /// The sender gave up halfway through the message. The lane carries on with the next.
+    #[error("rank {0} gave up halfway through its message")]
+    Aborted(Rank),
+    /// Memory that a rank writes holds something that the protocol never puts there.
+    #[error("rank {0} broke the protocol, or its lines were overwritten")]
+    Corrupt(Rank),
+}
+
+/// What to do about an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The same call may succeed later.
+    NotYet,
+    /// The call is wrong as it stands.
+    Never,
+    /// It is this rank's fault.
+    Peer(Rank),
+}
+
+impl Error {
+    /// Tells *not yet* from *never* from *the peer's fault*.
+    pub const fn kind(self) -> ErrorKind {
+        match self {
+            Self::WouldBlock | Self::TimedOut(_) | Self::TooManyRequests { .. } => {
+                ErrorKind::NotYet
+            }
+            Self::Absent(rank)
+            | Self::Mismatch { rank, .. }
+            | Self::Gone(rank)
+            | Self::Restarted(rank)
+            | Self::Aborted(rank)
+            | Self::Corrupt(rank) => ErrorKind::Peer(rank),
+            _ => ErrorKind::Never,
+        }
+    }
+}
+
+/// Why a geometry cannot be laid out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message shows what its fields mean")]
+pub enum GeometryError {
+    /// A field is outside its range.
+    #[error("{field} must be from {min} to {max}, not {value}")]
+    OutOfRange { field: LayoutField, value: usize, min: usize, max: usize },
+    /// The line size or the box depth is not a power of two.
+    #[error("{field} must be a power of two, not {value}")]
+    NotPowerOfTwo { field: LayoutField, value: usize },
+    /// The MPB or its window does not end on a line.
+    #[error("{field} must be a multiple of the {line}-byte line, not {value}")]
+    NotWholeLines { field: LayoutField, value: usize, line: usize },
+    /// The flag lines, fast boxes, chunks and window do not fit.
+    #[error("an MPB of {mpb_size} bytes is too small: these ranks and lanes need {needed}")]
+    TooSmall { mpb_size: usize, needed: usize },
+}
+
+/// Something about the layout on which all ranks must agree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum LayoutField {
+    /// The version of the layout itself.
+    Version,
+    /// The number of ranks.
+    Ranks,
+    /// The bytes in a line.
+    LineSize,
+    /// The bytes in an MPB.
+    MpbSize,
+    /// The number of user lanes.
+    UserLanes,
+    /// The services that have lanes.
+    Services,
+    /// The most lines in a fast box.
+    BoxDepth,
+    /// The bytes in the one-sided window.
+    WindowSize,
+}
+
+impl fmt::Display for LayoutField {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Version => "layout version",
+            Self::Ranks => "rank count",
+            Self::LineSize => "line size",
+            Self::MpbSize => "MPB size",
+            Self::UserLanes => "user lane count",
+            Self::Services => "service set",
+            Self::BoxDepth => "box depth",
+            Self::WindowSize => "window size",
+        })
+    }
+}
+
+/// A service that needs lanes of its own in the geometry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Service {
+    /// The barrier and the other collectives: one lane.
+    Collectives,
+    /// Active messages: a lane for requests and one for replies.
+    ActiveMessages,
+}
+
+impl fmt::Display for Service {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Collectives => "collectives",
+            Self::ActiveMessages => "active messages",
+        })
+    }
+}

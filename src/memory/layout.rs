@@ -1,0 +1,251 @@
+//! Where everything is in an MPB.
+//!
+//! ```text
+//! header | flag lines, by writer | fast boxes, by lane and sender | chunks | window
+//! ```
+
+use super::geometry::{Geometry, Services};
+use crate::platform::Address;
+use crate::{Error, GeometryError, Lane, LayoutField, Rank, Service};
+
+pub(crate) const WORD: usize = size_of::<u32>();
+pub(crate) const MAX_LINE: usize = 128;
+pub(crate) const MAX_CHUNKS: usize = 16;
+const MAX_USER_LANES: usize = 8;
+pub(crate) const MAX_LANES: usize = MAX_USER_LANES + Services::all().lanes();
+
+/// Two laps of a box must differ in a record's 12-bit stamp.
+const MAX_BOX_DEPTH: usize = 1024;
+const MAX_MPB_SIZE: usize = 1 << 30;
+const MAX_CHUNK_SIZE: usize = 32 << 10;
+
+/// The fewest with which both cores can copy at once.
+const MIN_CHUNKS: usize = 2;
+
+/// The words that come before the lanes' own in a peer's flag lines.
+const PEER_WORDS: usize = 4;
+
+/// A lane by its place in the layout: the user's lanes first, then those of the services.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LaneId(u8);
+
+impl LaneId {
+    pub(crate) const FIRST: LaneId = LaneId(0);
+
+    pub(crate) const fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// A service's second lane.
+    #[expect(dead_code)]
+    pub(crate) const fn next(self) -> LaneId {
+        LaneId(self.0 + 1)
+    }
+}
+
+/// A word in the flag lines that one rank writes in another's MPB.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Flag {
+    Greeting,
+    Lane(LaneId),
+}
+
+/// A checked geometry, with its offsets worked out. All sizes are in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    geometry: [u32; 3],
+    ranks: u8,
+    user_lanes: u8,
+    lanes: u8,
+    services: Services,
+    line_shift: u8,
+    flags_size: u8,
+    chunks: u8,
+    box_depth: u16,
+    boxes_at: u32,
+    chunks_at: u32,
+    chunk_size: u32,
+}
+
+macro_rules! require {
+    ($check:expr) => {
+        if let Err(error) = $check {
+            return Err(error);
+        }
+    };
+}
+
+impl Layout {
+    pub(crate) const fn of(geometry: Geometry) -> Result<Layout, GeometryError> {
+        require!(check_fields(geometry));
+        let Geometry { ranks, line_size, mpb_size, user_lanes, services, .. } = geometry;
+        let line_shift = line_size.trailing_zeros();
+        let lanes = user_lanes + services.lanes();
+        let boxes = ranks * lanes;
+
+        // From here on, in lines.
+        let flag_lines = ((PEER_WORDS + lanes) * WORD + line_size - 1) >> line_shift;
+        let boxes_at = 1 + ranks * flag_lines;
+        let fixed = boxes_at + (geometry.window_size() >> line_shift);
+        let needed = (fixed + boxes + MIN_CHUNKS) << line_shift;
+        if needed > mpb_size {
+            return Err(GeometryError::TooSmall { mpb_size, needed });
+        }
+        let free = (mpb_size >> line_shift) - fixed;
+        let mut box_depth = geometry.max_box_depth;
+        while box_depth > 1 && boxes * box_depth > free / 2 {
+            box_depth /= 2;
+        }
+        let (chunks, chunk_lines) = divide(free - boxes * box_depth, MAX_CHUNK_SIZE >> line_shift);
+
+        Ok(Layout {
+            geometry: geometry.to_words(),
+            ranks: ranks as u8,
+            user_lanes: user_lanes as u8,
+            lanes: lanes as u8,
+            services,
+            line_shift: line_shift as u8,
+            flags_size: (flag_lines << line_shift) as u8,
+            chunks: chunks as u8,
+            box_depth: box_depth as u16,
+            boxes_at: (boxes_at << line_shift) as u32,
+            chunks_at: ((boxes_at + boxes * box_depth) << line_shift) as u32,
+            chunk_size: (chunk_lines << line_shift) as u32,
+        })
+    }
+
+    pub(crate) fn geometry(&self) -> Geometry {
+        Geometry::from_words(self.geometry)
+    }
+
+    pub(crate) fn geometry_words(&self) -> [u32; 3] {
+        self.geometry
+    }
+
+    #[inline]
+    pub(crate) fn ranks(&self) -> usize {
+        self.ranks.into()
+    }
+
+    pub(crate) fn lanes(&self) -> impl Iterator<Item = LaneId> + use<> {
+        (0..self.lanes).map(LaneId)
+    }
+
+    #[inline]
+    pub(crate) fn user_lane(&self, lane: Lane) -> Result<LaneId, Error> {
+        if lane.0 < self.user_lanes {
+            Ok(LaneId(lane.0))
+        } else {
+            Err(Error::NoSuchLane { lane, lanes: self.user_lanes.into() })
+        }
+    }
+
+    /// The first lane of `service`.
+    #[inline]
+    pub(crate) fn service_lane(&self, service: Service) -> Result<LaneId, Error> {
+        match service {
+            _ if !self.services.contains(Services::of(service)) => Err(Error::NoService(service)),
+            Service::Collectives => Ok(LaneId(self.user_lanes)),
+            Service::ActiveMessages => Ok(LaneId(self.lanes - 2)),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn line_size(&self) -> usize {
+        1 << self.line_shift
+    }
+
+    /// The lines that `bytes` take up.
+    #[inline]
+    pub(crate) fn lines_for(&self, bytes: usize) -> usize {
+        (bytes + self.line_size() - 1) >> self.line_shift
+    }
+
+    /// The lines in a fast box, a power of two.
+    #[inline]
+    pub(crate) fn box_depth(&self) -> u16 {
+        self.box_depth
+    }
+
+    #[inline]
+    pub(crate) fn chunks(&self) -> usize {
+        self.chunks.into()
+    }
+
+    #[inline]
+    pub(crate) fn chunk_size(&self) -> usize {
+        self.chunk_size as usize
+    }
+
+    #[inline]
+    pub(crate) fn flag(&self, owner: Rank, writer: Rank, flag: Flag) -> Address {
+        let word = match flag {
+            Flag::Greeting => 0,
+            Flag::Lane(lane) => PEER_WORDS + lane.index(),
+        };
+        let offset = self.line_size() + writer.index() * usize::from(self.flags_size) + word * WORD;
+        Address { rank: owner, offset: offset as u32 }
+    }
+
+    #[inline]
+    pub(crate) fn fast_box(&self, receiver: Rank, sender: Rank, lane: LaneId) -> Address {
+        let index = lane.index() * self.ranks() + sender.index();
+        let start = Address { rank: receiver, offset: self.boxes_at };
+        start.plus((index * usize::from(self.box_depth)) << self.line_shift)
+    }
+
+    #[inline]
+    pub(crate) fn chunk(&self, sender: Rank, index: usize) -> Address {
+        Address { rank: sender, offset: self.chunks_at }.plus(index * self.chunk_size())
+    }
+}
+
+/// Cuts `lines` into chunks of at most `largest`, and returns their number and size.
+const fn divide(lines: usize, largest: usize) -> (usize, usize) {
+    if lines < 16 {
+        (MIN_CHUNKS, lines / MIN_CHUNKS)
+    } else if lines < 4 * largest {
+        (4, lines / 4)
+    } else if lines < MAX_CHUNKS * largest {
+        (lines >> largest.trailing_zeros(), largest)
+    } else {
+        (MAX_CHUNKS, largest)
+    }
+}
+
+const fn check_fields(geometry: Geometry) -> Result<(), GeometryError> {
+    use LayoutField::*;
+    let Geometry { ranks, line_size, mpb_size, user_lanes, max_box_depth, .. } = geometry;
+    require!(in_range(Ranks, ranks, 1, Rank::LIMIT));
+    require!(in_range(UserLanes, user_lanes, 1, MAX_USER_LANES));
+    require!(power_of_two(LineSize, line_size, 32, MAX_LINE));
+    require!(power_of_two(BoxDepth, max_box_depth, 1, MAX_BOX_DEPTH));
+    require!(whole_lines(MpbSize, mpb_size, line_size));
+    whole_lines(WindowSize, geometry.window_size(), line_size)
+}
+
+type Checked = Result<(), GeometryError>;
+
+const fn in_range(field: LayoutField, value: usize, min: usize, max: usize) -> Checked {
+    if min <= value && value <= max {
+        Ok(())
+    } else {
+        Err(GeometryError::OutOfRange { field, value, min, max })
+    }
+}
+
+const fn power_of_two(field: LayoutField, value: usize, min: usize, max: usize) -> Checked {
+    if value.is_power_of_two() {
+        in_range(field, value, min, max)
+    } else {
+        Err(GeometryError::NotPowerOfTwo { field, value })
+    }
+}
+
+const fn whole_lines(field: LayoutField, value: usize, line: usize) -> Checked {
+    if value & (line - 1) == 0 {
+        in_range(field, value, 0, MAX_MPB_SIZE)
+    } else {
+        Err(GeometryError::NotWholeLines { field, value, line })
+    }
+}

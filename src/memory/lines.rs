@@ -1,0 +1,105 @@
+//! Access to flags and lines. Every ordering, flush and invalidation of the protocol is here.
+
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+
+use super::layout::{MAX_LINE, WORD};
+use super::parts::Parts;
+use crate::platform::{Address, Memory};
+
+/// The protocol's verbs on any [`Memory`].
+pub(crate) trait Lines: Memory {
+    /// Reads a flag afresh. What was written before it was signalled can then be read.
+    #[inline]
+    fn poll(&self, at: Address) -> u32 {
+        self.invalidate(at, WORD);
+        // Partner: the `Release` in `signal`.
+        self.load(at, Acquire)
+    }
+
+    /// Publishes a flag, after all that this rank has read or written so far.
+    #[inline]
+    fn signal(&self, at: Address, value: u32) {
+        // Partner: the `Acquire` in `poll`.
+        self.store(at, value, Release);
+        self.flush(at, WORD);
+    }
+
+    /// Keeps a later `poll` from passing an earlier `signal`.
+    #[inline]
+    fn signal_before_poll(&self) {
+        // Partner: this same fence on the other rank. Of two ranks that each signal and then poll
+        // what the other signals, at least one sees the other.
+        self.fence(SeqCst);
+    }
+
+    /// Writes a word in the line of a flag that is yet to be signalled, which will carry it along.
+    #[inline]
+    fn stage_word(&self, at: Address, value: u32) {
+        self.store(at, value, Relaxed);
+    }
+
+    /// As `stage_word`, for bytes.
+    #[inline]
+    fn stage(&self, at: Address, data: Parts<'_>) {
+        if !data.head.is_empty() {
+            self.write(at, data.head);
+        }
+        self.write(at.plus(data.head.len()), data.body);
+    }
+
+    /// Reads a word that came in one line with a polled flag.
+    #[inline]
+    fn staged_word(&self, at: Address) -> u32 {
+        self.load(at, Relaxed)
+    }
+
+    /// As `staged_word`, for bytes.
+    #[inline]
+    fn staged(&self, at: Address, into: &mut [u8]) {
+        self.read(at, into);
+    }
+
+    /// Writes bytes that a flag in another line will announce.
+    #[inline]
+    fn put(&self, at: Address, data: Parts<'_>) {
+        self.stage(at, data);
+        self.flush(at, data.len());
+    }
+
+    /// Reads bytes that a flag in another line has announced.
+    #[inline]
+    fn get(&self, at: Address, into: &mut [u8]) {
+        self.invalidate(at, into.len());
+        self.read(at, into);
+    }
+
+    /// As `put`, but moves only whole lines. The tail goes through a padline, so that no byte past
+    /// the end of `data` is read.
+    fn put_lines(&self, at: Address, data: Parts<'_>, line_size: usize) {
+        let (whole, tail) = data.split_at(data.len() & !(line_size - 1));
+        self.put(at, whole);
+        if tail.len() > 0 {
+            let mut padline = [0; MAX_LINE];
+            for (pad, byte) in padline.iter_mut().zip(tail.head.iter().chain(tail.body)) {
+                *pad = *byte;
+            }
+            self.put(at.plus(whole.len()), padline[..line_size].into());
+        }
+    }
+
+    /// As `get`, but moves only whole lines. The tail goes through a padline, so that no byte past
+    /// the end of `into` is written.
+    fn get_lines(&self, at: Address, into: &mut [u8], line_size: usize) {
+        let (whole, tail) = into.split_at_mut(into.len() & !(line_size - 1));
+        self.get(at, whole);
+        if !tail.is_empty() {
+            let mut padline = [0; MAX_LINE];
+            self.get(at.plus(whole.len()), &mut padline[..line_size]);
+            for (byte, pad) in tail.iter_mut().zip(&padline) {
+                *byte = *pad;
+            }
+        }
+    }
+}
+
+impl<M: Memory + ?Sized> Lines for M {}

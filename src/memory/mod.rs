@@ -1,0 +1,15 @@
+//! What lies where in an MPB, and the only code that touches one.
+//!
+//! The public part is for MPBs that are not an [`Mpbs`](crate::Mpbs) static: at fixed addresses,
+//! far apart, or behind caches that are not coherent. Describe them with [`Direct`] and pass that
+//! to [`Endpoint::attach`](crate::Endpoint::attach).
+
+pub(crate) mod flags;
+pub(crate) mod geometry;
+pub(crate) mod header;
+pub(crate) mod layout;
+pub(crate) mod lines;
+pub(crate) mod parts;
+pub(crate) mod region;
+
+pub use crate::platform::{Address, Adjacent, Cache, Coherent, Direct, Map, Memory, Uncached};

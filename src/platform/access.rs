@@ -1,0 +1,61 @@
+//! The seam through which shared memory is read and written.
+
+use core::sync::atomic::Ordering;
+
+use crate::Rank;
+
+/// A byte in an MPB. It holds no pointer, so it means the same to every rank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    /// Whose MPB.
+    pub rank: Rank,
+    /// Bytes from the start of that MPB.
+    pub offset: u32,
+}
+
+impl Address {
+    /// The address `bytes` further on.
+    #[inline]
+    pub(crate) const fn plus(self, bytes: usize) -> Address {
+        Address { rank: self.rank, offset: self.offset + bytes as u32 }
+    }
+}
+
+/// One rank's view of all the MPBs.
+///
+/// [`Direct`](super::Direct) is the one for real hardware. A simulator or a model checker puts
+/// its own in that place and runs the same protocol. An access past
+/// [`mpb_len`](Memory::mpb_len) is a bug in mpb, and may panic.
+pub trait Memory {
+    /// The bytes in the MPB of `rank`; 0 if there is none.
+    fn mpb_len(&self, rank: Rank) -> usize;
+
+    /// Whether a launcher zeroed the memory before the job and marks each rank that ends.
+    fn is_supervised(&self) -> bool;
+
+    /// Loads an aligned word.
+    fn load(&self, at: Address, order: Ordering) -> u32;
+
+    /// Stores an aligned word.
+    fn store(&self, at: Address, value: u32, order: Ordering);
+
+    /// Copies bytes out, at any alignment, in no particular order.
+    fn read(&self, at: Address, into: &mut [u8]);
+
+    /// Copies bytes in, at any alignment, in no particular order.
+    fn write(&self, at: Address, bytes: &[u8]);
+
+    /// Orders accesses as [`core::sync::atomic::fence`] does.
+    fn fence(&self, order: Ordering);
+
+    /// Makes this rank's writes to the lines that these bytes lie in visible to all.
+    fn flush(&self, at: Address, len: usize);
+
+    /// Drops this rank's cached copies of the lines that these bytes lie in.
+    fn invalidate(&self, at: Address, len: usize);
+
+    /// Hints that these bytes will soon be written.
+    fn prefetch_for_write(&self, at: Address, len: usize) {
+        let _ = (at, len);
+    }
+}

@@ -1,0 +1,68 @@
+//! Each way to copy must do what a plain slice copy does, and touch nothing else.
+
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::Relaxed;
+use std::vec::Vec;
+use std::{format, vec};
+
+use super::{Span, device, portable};
+
+const GUARD: u8 = 0xEE;
+
+fn agrees_with_a_plain_copy(
+    name: &str,
+    write: impl Fn(&[AtomicU32], usize, &[u8]),
+    read: impl Fn(&[AtomicU32], usize, &mut [u8]),
+) {
+    for len in (0..=330).chain([1023, 1024, 1025, 4096, 4099, 40_001]) {
+        for (shared_at, private_at) in [(0, 0), (1, 0), (3, 5), (8, 1), (63, 7), (64, 56)] {
+            let case =
+                format!("{name}: {len} bytes, shared at {shared_at}, private at {private_at}");
+            let source: Vec<u8> = (0..private_at + len).map(|i| (i % 199) as u8).collect();
+            let bytes = &source[private_at..];
+            let words = (shared_at + len) / 4 + 32;
+            let mpb: Vec<_> =
+                (0..words).map(|_| AtomicU32::new(u32::from_ne_bytes([GUARD; 4]))).collect();
+
+            write(&mpb, shared_at, bytes);
+            let mut expected = vec![GUARD; words * 4];
+            expected[shared_at..][..len].copy_from_slice(bytes);
+            let written: Vec<u8> = mpb.iter().flat_map(|w| w.load(Relaxed).to_ne_bytes()).collect();
+            assert_eq!(written, expected, "{case}");
+
+            let mut private = vec![!GUARD; private_at + len + 128];
+            let mut expected = private.clone();
+            expected[private_at..][..len].copy_from_slice(bytes);
+            read(&mpb, shared_at, &mut private[private_at..][..len]);
+            assert_eq!(private, expected, "{case}");
+        }
+    }
+}
+
+macro_rules! check_copier {
+    ($copier:expr) => {
+        agrees_with_a_plain_copy(
+            &format!("{:?}", $copier),
+            |mpb, at, bytes| $copier.write(Span::new(mpb, at, bytes.len()), bytes),
+            |mpb, at, into| $copier.read(Span::new(mpb, at, into.len()), into),
+        )
+    };
+}
+
+#[test]
+fn portable_copies() {
+    check_copier!(portable::Copier);
+}
+
+#[test]
+fn device_copies() {
+    agrees_with_a_plain_copy("device", device::write, device::read);
+}
+
+#[test]
+#[cfg(all(target_arch = "x86_64", feature = "hosted"))]
+fn every_x86_64_variant_that_this_cpu_has() {
+    for copier in super::Copier::available() {
+        check_copier!(copier);
+    }
+}

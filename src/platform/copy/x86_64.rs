@@ -1,0 +1,194 @@
+//! Copies for x86_64.
+
+use core::arch::asm;
+use core::arch::x86_64::__cpuid;
+use core::sync::atomic::AtomicU32;
+
+use super::Span;
+
+const CACHE_LINE: usize = 64;
+
+/// Below this, starting `rep movsb` costs more than it saves.
+const STRING_MOVE_MIN: usize = 256;
+
+/// The instructions that this core may copy with.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::platform) struct Copier {
+    bulk: Bulk,
+    has_prefetchw: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Bulk {
+    /// Touches no vector register, so a kernel need not save any.
+    StringMove,
+    #[cfg(feature = "hosted")]
+    Avx,
+    #[cfg(feature = "hosted")]
+    Avx512,
+}
+
+impl Copier {
+    pub fn without_vectors() -> Self {
+        // Every x86_64 CPU has this leaf, which is where it reports long mode.
+        let has_prefetchw = __cpuid(0x8000_0001).ecx & (1 << 8) != 0;
+        Copier { bulk: Bulk::StringMove, has_prefetchw }
+    }
+
+    #[cfg(feature = "hosted")]
+    pub fn widest() -> Self {
+        Self::available().last().unwrap_or_else(Self::without_vectors)
+    }
+
+    /// Every variant that this CPU can run, the narrowest first.
+    #[cfg(feature = "hosted")]
+    pub fn available() -> impl Iterator<Item = Self> {
+        let plain = Self::without_vectors();
+        [
+            (Bulk::StringMove, true),
+            (Bulk::Avx, std::is_x86_feature_detected!("avx")),
+            (Bulk::Avx512, std::is_x86_feature_detected!("avx512f")),
+        ]
+        .into_iter()
+        .filter_map(move |(bulk, present)| present.then_some(Copier { bulk, ..plain }))
+    }
+
+    #[inline]
+    pub fn read(self, from: Span<'_>, into: &mut [u8]) {
+        let len = from.0.len().min(into.len());
+        // SAFETY: both hold `len` bytes, and a `&mut` overlaps nothing.
+        unsafe { self.copy(from.0.as_ptr().cast(), into.as_mut_ptr(), len) }
+    }
+
+    #[inline]
+    pub fn write(self, to: Span<'_>, bytes: &[u8]) {
+        let len = to.0.len().min(bytes.len());
+        // SAFETY: both hold `len` bytes. `to` is interior-mutable, so no `&[u8]` overlaps it.
+        unsafe { self.copy(bytes.as_ptr(), to.0.as_ptr().cast_mut().cast(), len) }
+    }
+
+    #[inline]
+    pub fn prefetch_for_write(self, words: &[AtomicU32]) {
+        if self.has_prefetchw {
+            for line in words.chunks(CACHE_LINE / size_of::<u32>()) {
+                // SAFETY: the CPU has the instruction, which changes nothing that code can see.
+                unsafe {
+                    asm!("prefetchw [{}]", in(reg) line.as_ptr(), options(nostack, preserves_flags, readonly));
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// `from` must be readable and `to` writable for `len` bytes, and they must not overlap.
+    #[inline]
+    unsafe fn copy(self, from: *const u8, to: *mut u8, len: usize) {
+        // SAFETY: the caller's promise, with each length that the callee needs checked here.
+        unsafe {
+            match len {
+                8..=CACHE_LINE => by_quadwords(from, to, len),
+                0 => {}
+                _ => self.copy_odd_or_long(from, to, len),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `copy`, with `len` from 1 to 7 or more than a cache line.
+    unsafe fn copy_odd_or_long(self, from: *const u8, to: *mut u8, len: usize) {
+        // SAFETY: the caller's promise; `available` hands out only variants that the CPU has.
+        unsafe {
+            match self.bulk {
+                _ if len < 8 => by_bytes(from, to, len),
+                #[cfg(feature = "hosted")]
+                Bulk::Avx => by_avx(from, to, len),
+                #[cfg(feature = "hosted")]
+                Bulk::Avx512 => by_avx512(from, to, len),
+                Bulk::StringMove if len < STRING_MOVE_MIN => by_quadwords(from, to, len),
+                Bulk::StringMove => by_string_move(from, to, len),
+            }
+        }
+    }
+}
+
+/// Copies `$len >= $width` bytes, `$width` at a time. The last step overlaps the one before it.
+macro_rules! copy_loop {
+    ($from:expr, $to:expr, $len:expr, $width:literal, [$($step:literal),+], $last:literal, $($scratch:tt)+) => {
+        asm!(
+            "2:",
+            "cmp {at}, {end}",
+            "cmova {at}, {end}",
+            $($step,)+
+            "lea {at}, [{at} + {width}]",
+            "jb 2b",
+            $last,
+            from = in(reg) $from,
+            to = in(reg) $to,
+            end = in(reg) $len - $width,
+            at = inout(reg) 0usize => _,
+            width = const $width,
+            $($scratch)+,
+            options(nostack),
+        )
+    };
+}
+
+#[inline]
+unsafe fn by_bytes(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: as for `Copier::copy`, with `len >= 1`.
+    unsafe {
+        copy_loop!(from, to, len, 1, ["mov {v}, [{from} + {at}]", "mov [{to} + {at}], {v}"], "", v = out(reg_byte) _);
+    }
+}
+
+#[inline]
+unsafe fn by_quadwords(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: as for `Copier::copy`, with `len >= 8`.
+    unsafe {
+        copy_loop!(from, to, len, 8, ["mov {v}, [{from} + {at}]", "mov [{to} + {at}], {v}"], "", v = out(reg) _);
+    }
+}
+
+#[inline]
+unsafe fn by_string_move(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: as for `Copier::copy`. Rust keeps the direction flag clear. The stores of a string
+    // move are ordered before later stores, so a flag may follow them.
+    unsafe {
+        asm!("rep movsb", inout("rsi") from => _, inout("rdi") to => _, inout("rcx") len => _, options(nostack, preserves_flags));
+    }
+}
+
+#[cfg(feature = "hosted")]
+#[target_feature(enable = "avx")]
+unsafe fn by_avx(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: as for `Copier::copy`, with `len >= 64`.
+    unsafe {
+        copy_loop!(
+            from,
+            to,
+            len,
+            64,
+            [
+                "vmovups ymm0, [{from} + {at}]",
+                "vmovups ymm1, [{from} + {at} + 32]",
+                "vmovups [{to} + {at}], ymm0",
+                "vmovups [{to} + {at} + 32], ymm1"
+            ],
+            "vzeroupper",
+            out("ymm0") _, out("ymm1") _, out("ymm2") _, out("ymm3") _,
+            out("ymm4") _, out("ymm5") _, out("ymm6") _, out("ymm7") _,
+            out("ymm8") _, out("ymm9") _, out("ymm10") _, out("ymm11") _,
+            out("ymm12") _, out("ymm13") _, out("ymm14") _, out("ymm15") _
+        );
+    }
+}
+
+#[cfg(feature = "hosted")]
+#[target_feature(enable = "avx512f")]
+unsafe fn by_avx512(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: as for `Copier::copy`, with `len >= 64`. SSE code cannot reach `zmm16`, so it needs
+    // no `vzeroupper`.
+    unsafe {
+        copy_loop!(from, to, len, 64, ["vmovups zmm16, [{from} + {at}]", "vmovups [{to} + {at}], zmm16"], "", out("zmm16") _);
+    }
+}

@@ -1,0 +1,116 @@
+//! MPBs that a core reaches with its own loads and stores.
+
+use core::sync::atomic::{self, AtomicU32, Ordering};
+
+use super::copy::{Copier, Span, device};
+use super::{Address, Cache, Coherent, Map, Memory};
+use crate::Rank;
+
+/// The [`Memory`] of real hardware: a [`Map`] of the MPBs, and the [`Cache`] in front of them.
+#[derive(Clone, Copy, Debug)]
+pub struct Direct<M, C = Coherent> {
+    map: M,
+    cache: C,
+    copier: Copier,
+}
+
+impl<M: Map> Direct<M> {
+    /// Coherent MPBs, copied to and from with general-purpose registers only.
+    pub fn new(map: M) -> Self {
+        Direct { map, cache: Coherent, copier: Copier::without_vectors() }
+    }
+
+    /// Puts a cache that is not coherent in front of the MPBs.
+    pub fn with_cache<C: Cache>(self, cache: C) -> Direct<M, C> {
+        Direct { map: self.map, cache, copier: self.copier }
+    }
+
+    /// Copies with the widest vector registers that pay. Only a process may assume that it has any.
+    #[cfg(feature = "hosted")]
+    pub fn with_widest_copies(self) -> Self {
+        Direct { copier: Copier::widest(), ..self }
+    }
+}
+
+impl<M: Map, C: Cache> Direct<M, C> {
+    /// The map of the MPBs.
+    pub fn map(&self) -> &M {
+        &self.map
+    }
+
+    #[inline]
+    fn word(&self, at: Address) -> &AtomicU32 {
+        &self.map.mpb(at.rank)[at.offset as usize / size_of::<u32>()]
+    }
+
+    #[inline]
+    fn span(&self, at: Address, len: usize) -> Span<'_> {
+        Span::new(self.map.mpb(at.rank), at.offset as usize, len)
+    }
+
+    /// The words that hold these bytes. It cannot panic, so it vanishes when the cache ignores it.
+    #[inline]
+    fn words(&self, at: Address, len: usize) -> &[AtomicU32] {
+        let start = at.offset as usize;
+        let range = start / size_of::<u32>()..start.wrapping_add(len).div_ceil(size_of::<u32>());
+        self.map.mpb(at.rank).get(range).unwrap_or_default()
+    }
+}
+
+impl<M: Map, C: Cache> Memory for Direct<M, C> {
+    fn mpb_len(&self, rank: Rank) -> usize {
+        size_of_val(self.map.mpb(rank))
+    }
+
+    fn is_supervised(&self) -> bool {
+        self.map.is_supervised()
+    }
+
+    #[inline]
+    fn load(&self, at: Address, order: Ordering) -> u32 {
+        self.word(at).load(order)
+    }
+
+    #[inline]
+    fn store(&self, at: Address, value: u32, order: Ordering) {
+        self.word(at).store(value, order);
+    }
+
+    #[inline]
+    fn read(&self, at: Address, into: &mut [u8]) {
+        if C::DEVICE {
+            device::read(self.map.mpb(at.rank), at.offset as usize, into);
+        } else {
+            self.copier.read(self.span(at, into.len()), into);
+        }
+    }
+
+    #[inline]
+    fn write(&self, at: Address, bytes: &[u8]) {
+        if C::DEVICE {
+            device::write(self.map.mpb(at.rank), at.offset as usize, bytes);
+        } else {
+            self.copier.write(self.span(at, bytes.len()), bytes);
+        }
+    }
+
+    #[inline]
+    fn fence(&self, order: Ordering) {
+        atomic::fence(order);
+    }
+
+    #[inline]
+    fn flush(&self, at: Address, len: usize) {
+        self.cache.flush(self.words(at, len));
+    }
+
+    #[inline]
+    fn invalidate(&self, at: Address, len: usize) {
+        self.cache.invalidate(self.words(at, len));
+    }
+
+    #[inline]
+    fn prefetch_for_write(&self, at: Address, len: usize) {
+        self.copier.prefetch_for_write(self.words(at, len));
+    }
+}

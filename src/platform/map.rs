@@ -1,0 +1,61 @@
+//! Where the MPBs are in one rank's address space.
+
+use core::sync::atomic::AtomicU32;
+
+use crate::Rank;
+
+/// Finds each rank's MPB. Each must start on a line.
+///
+/// [`Adjacent`] serves MPBs that follow one another, and an array of slices those that do not.
+pub trait Map {
+    /// The MPB of `rank`; empty if there is none.
+    fn mpb(&self, rank: Rank) -> &[AtomicU32];
+
+    /// Whether a launcher zeroed the memory before the job and marks each rank that ends.
+    ///
+    /// If so, a mark found while attaching is believed, and dropping an endpoint leaves none.
+    fn is_supervised(&self) -> bool {
+        false
+    }
+}
+
+/// MPBs of one size that follow one another in one region.
+#[derive(Clone, Copy)]
+pub struct Adjacent<'a> {
+    region: &'a [AtomicU32],
+    words_each: usize,
+}
+
+impl<'a> Adjacent<'a> {
+    /// Divides `region` into MPBs of `mpb_size` bytes.
+    pub const fn new(region: &'a [AtomicU32], mpb_size: usize) -> Self {
+        Adjacent { region, words_each: mpb_size / size_of::<u32>() }
+    }
+
+    /// The MPB of `rank`, for as long as the region lives.
+    #[inline]
+    pub(crate) fn get(self, rank: Rank) -> &'a [AtomicU32] {
+        let start = rank.index().wrapping_mul(self.words_each);
+        self.region.get(start..start.wrapping_add(self.words_each)).unwrap_or_default()
+    }
+}
+
+impl Map for Adjacent<'_> {
+    #[inline]
+    fn mpb(&self, rank: Rank) -> &[AtomicU32] {
+        self.get(rank)
+    }
+}
+
+impl core::fmt::Debug for Adjacent<'_> {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        f.debug_struct("Adjacent").field("region", &self.region.as_ptr_range()).finish()
+    }
+}
+
+impl<const RANKS: usize> Map for [&[AtomicU32]; RANKS] {
+    #[inline]
+    fn mpb(&self, rank: Rank) -> &[AtomicU32] {
+        self.get(rank.index()).copied().unwrap_or_default()
+    }
+}

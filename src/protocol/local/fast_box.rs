@@ -1,0 +1,175 @@
+//! The fast box: a ring of lines in the receiver's MPB, and the records in it.
+//!
+//! ```text
+//! word 0   tag (16 bits) | stamp (12) | kind (4)      the sent flag, written last
+//! word 1   bytes of the message from this record on
+//! then     those bytes, running on into further lines; or one word that names a chunk
+//! ```
+//!
+//! A record is there when its stamp matches the position at which the receiver expects it.
+
+use crate::Rank;
+use crate::Tag;
+use crate::memory::flags::Position;
+use crate::memory::layout::{LaneId, Layout, WORD};
+use crate::memory::lines::Lines;
+use crate::memory::parts::Parts;
+use crate::platform::{Address, Memory};
+
+const HEADER: usize = 2 * WORD;
+const STAMP: u32 = 0xfff0;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(super) struct Kind: u8 {
+        /// The record starts a message.
+        const FIRST = 1 << 0;
+        /// The bytes are in one of the sender's chunks.
+        const CHUNK = 1 << 1;
+        /// The sender is waiting for this record's credit.
+        const URGENT = 1 << 2;
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Header {
+    pub tag: Tag,
+    pub kind: Kind,
+    pub remaining: u32,
+}
+
+/// Half a box: the most lines that a record takes, and the credit that a receiver may sit on. So
+/// whenever the receiver has taken everything, the sender has room for any record.
+#[inline]
+pub(super) fn half(layout: &Layout) -> u16 {
+    layout.box_depth().div_ceil(2)
+}
+
+/// The most bytes that one record holds.
+#[inline]
+pub(super) fn capacity(layout: &Layout) -> usize {
+    usize::from(half(layout)) * layout.line_size() - HEADER
+}
+
+/// The lines of a record that holds `len` bytes, at most `capacity`.
+#[inline]
+pub(super) fn lines(layout: &Layout, len: usize) -> u16 {
+    layout.lines_for(HEADER + len) as u16
+}
+
+#[inline]
+fn stamp(position: Position) -> u32 {
+    (u32::from(position.0) << 4) & STAMP
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct FastBox {
+    start: Address,
+    line_size: usize,
+    depth: u16,
+}
+
+impl FastBox {
+    #[inline]
+    pub fn new(layout: &Layout, receiver: Rank, sender: Rank, lane: LaneId) -> Self {
+        let start = layout.fast_box(receiver, sender, lane);
+        FastBox { start, line_size: layout.line_size(), depth: layout.box_depth() }
+    }
+
+    #[inline]
+    fn line(self, position: Position) -> Address {
+        self.start.plus(usize::from(position.0 & (self.depth - 1)) * self.line_size)
+    }
+
+    /// The bytes from `position` to where the ring wraps.
+    #[inline]
+    fn until_wrap(self, position: Position) -> usize {
+        usize::from(self.depth - (position.0 & (self.depth - 1))) * self.line_size
+    }
+
+    /// Makes sure that the line at `position` is not taken for a record.
+    #[inline]
+    pub fn scrub(self, memory: &impl Memory, position: Position) {
+        memory.signal(self.line(position), !stamp(position));
+    }
+
+    /// Writes the bytes of the record that will be published at `position`.
+    #[inline]
+    pub fn fill(self, memory: &impl Memory, position: Position, mut data: Parts<'_>) {
+        let in_first_line = self.line_size - HEADER;
+        if data.len() > in_first_line {
+            // The receiver is polling the first line, so that one is written last and all at once.
+            let rest;
+            (data, rest) = data.split_at(in_first_line);
+            self.fill_lines(memory, position.plus(1), rest);
+        }
+        memory.stage(self.line(position).plus(HEADER), data);
+    }
+
+    fn fill_lines(self, memory: &impl Memory, position: Position, data: Parts<'_>) {
+        let (before, after) = data.split_at(self.until_wrap(position));
+        memory.put(self.line(position), before);
+        if after.len() > 0 {
+            memory.put(self.start, after);
+        }
+    }
+
+    /// In place of `fill`, writes the word that names a chunk.
+    pub fn fill_word(self, memory: &impl Memory, position: Position, word: u32) {
+        memory.stage_word(self.line(position).plus(HEADER), word);
+    }
+
+    #[inline]
+    pub fn publish(self, memory: &impl Memory, position: Position, header: Header) {
+        let line = self.line(position);
+        memory.stage_word(line.plus(WORD), header.remaining);
+        let sent = u32::from(header.tag.0) << 16 | stamp(position) | u32::from(header.kind.bits());
+        memory.signal(line, sent);
+    }
+
+    /// Starts to fetch `lines` lines from `position` on, so that writing them later does not stall.
+    #[inline]
+    pub fn prepare(self, memory: &impl Memory, position: Position, lines: u16) {
+        let len = usize::from(lines) * self.line_size;
+        let before = len.min(self.until_wrap(position));
+        memory.prefetch_for_write(self.line(position), before);
+        if before < len {
+            memory.prefetch_for_write(self.start, len - before);
+        }
+    }
+
+    /// The header of the record at `position`, if it has been published. It is unchecked.
+    #[inline]
+    pub fn poll(self, memory: &impl Memory, position: Position) -> Option<Header> {
+        let line = self.line(position);
+        let sent = memory.poll(line);
+        (sent & STAMP == stamp(position)).then(|| Header {
+            tag: Tag((sent >> 16) as u16),
+            kind: Kind::from_bits_truncate(sent as u8),
+            remaining: memory.staged_word(line.plus(WORD)),
+        })
+    }
+
+    /// Reads the bytes of the record just polled at `position`.
+    #[inline]
+    pub fn drain(self, memory: &impl Memory, position: Position, into: &mut [u8]) {
+        let (first, rest) = into.split_at_mut(into.len().min(self.line_size - HEADER));
+        memory.staged(self.line(position).plus(HEADER), first);
+        if !rest.is_empty() {
+            self.drain_lines(memory, position.plus(1), rest);
+        }
+    }
+
+    fn drain_lines(self, memory: &impl Memory, position: Position, into: &mut [u8]) {
+        let (before, after) = into.split_at_mut(into.len().min(self.until_wrap(position)));
+        memory.get(self.line(position), before);
+        if !after.is_empty() {
+            memory.get(self.start, after);
+        }
+    }
+
+    /// In place of `drain`, reads the word that names a chunk.
+    pub fn drain_word(self, memory: &impl Memory, position: Position) -> u32 {
+        memory.staged_word(self.line(position).plus(HEADER))
+    }
+}

@@ -1,0 +1,210 @@
+//! The sender's half of a lane: room, records, chunks and receipts.
+
+use super::chunks::ChunkName;
+use super::fast_box::{self, FastBox, Header, Kind};
+use super::{Local, Table};
+use crate::memory::flags::{Position, Signals};
+use crate::memory::lines::Lines;
+use crate::memory::parts::Parts;
+use crate::platform::Memory;
+use crate::protocol::wire::{Label, Receipt, Route};
+use crate::{Error, Port};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Outbound {
+    /// Where the next record goes.
+    position: Position,
+    /// The latest credit read; at most a box's depth behind `position`.
+    credit: Position,
+    /// The lines ahead that may start with stale bytes rather than with an older header.
+    unscrubbed: u16,
+    /// The lines that must be credited before a refusal is about the latest message.
+    before_receipt: u16,
+}
+
+impl Outbound {
+    pub const fn at(position: Position) -> Self {
+        Outbound { position, credit: position, unscrubbed: 0, before_receipt: 0 }
+    }
+
+    #[inline]
+    fn in_flight(&self) -> u16 {
+        self.position.since(self.credit)
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
+    #[inline]
+    fn outbox(&self, route: Route) -> FastBox {
+        FastBox::new(&self.layout, route.peer, self.rank, route.lane)
+    }
+
+    #[inline]
+    pub(super) fn send_record(
+        &mut self,
+        route: Route,
+        label: Label,
+        rest: Parts<'_>,
+    ) -> Result<Option<usize>, Error> {
+        if !self.is_reachable(route) {
+            Ok(None)
+        } else if rest.len() <= fast_box::capacity(&self.layout) {
+            self.send_in_box(route, label, rest, rest.len())
+        } else {
+            self.send_piece(route, label, rest)
+        }
+    }
+
+    #[inline]
+    fn send_in_box(
+        &mut self,
+        route: Route,
+        label: Label,
+        piece: Parts<'_>,
+        remaining: usize,
+    ) -> Result<Option<usize>, Error> {
+        let lines = fast_box::lines(&self.layout, piece.len());
+        let Some(position) = self.make_room(route, lines)? else { return Ok(None) };
+        self.outbox(route).fill(&self.memory, position, piece);
+        self.publish(route, lines, header(label, Kind::empty(), remaining));
+        Ok(Some(piece.len()))
+    }
+
+    /// Sends the next piece of what is too much for one record in the box.
+    fn send_piece(
+        &mut self,
+        route: Route,
+        label: Label,
+        rest: Parts<'_>,
+    ) -> Result<Option<usize>, Error> {
+        if label.first {
+            self.set_signal(route, Signals::CUT, false);
+        }
+        // Prompt credit keeps the pipeline full, and brings a chunk back.
+        let label = Label { wants_receipt: true, ..label };
+        let capacity = fast_box::capacity(&self.layout);
+        let Some(index) = self.find_chunk(route) else {
+            if self.chunks.is_borrowing(route) {
+                return Ok(None);
+            }
+            // Other lanes have all the chunks and may never give them back, so use the box.
+            return self.send_in_box(route, label, rest.split_at(capacity).0, rest.len());
+        };
+        let Some(position) = self.make_room(route, 1)? else { return Ok(None) };
+        let (piece, _) = rest.split_at(self.layout.chunk_size());
+
+        let chunk = self.layout.chunk(self.rank, index.into());
+        self.memory.put_lines(chunk, piece, self.layout.line_size());
+        self.chunks.lend(index, route, position);
+        let name = ChunkName { index, len: piece.len() };
+        self.outbox(route).fill_word(&self.memory, position, name.to_word());
+        self.publish(route, 1, header(label, Kind::CHUNK, rest.len()));
+        Ok(Some(piece.len()))
+    }
+
+    fn find_chunk(&mut self, route: Route) -> Option<u8> {
+        self.chunks.free_for(route.peer, &self.layout).or_else(|| {
+            for index in 0..self.layout.chunks() {
+                if let Some(borrower) = self.chunks.borrower(index) {
+                    // A corrupt credit is reported to those who use that lane.
+                    let _ = self.read_credit(borrower);
+                }
+            }
+            self.chunks.free_for(route.peer, &self.layout)
+        })
+    }
+
+    /// Where a record of `lines` lines can be written, if there is room for it.
+    #[inline]
+    fn make_room(&mut self, route: Route, lines: u16) -> Result<Option<Position>, Error> {
+        let spare = self.layout.box_depth() - lines;
+        if self.channel(route).outbound.in_flight() > spare {
+            self.read_credit(route)?;
+            if self.channel(route).outbound.in_flight() > spare {
+                return Ok(None);
+            }
+        }
+        if !self.channel(route).flag.signals.contains(Signals::OPEN) {
+            self.open(route);
+        }
+        Ok(Some(self.channel(route).outbound.position))
+    }
+
+    /// Lets the receiver start polling the box. Until now no one has had to touch its pages.
+    #[cold]
+    fn open(&mut self, route: Route) {
+        let depth = self.layout.box_depth();
+        let outbound = &mut self.channel(route).outbound;
+        outbound.unscrubbed = depth;
+        let position = outbound.position;
+        self.outbox(route).scrub(&self.memory, position);
+        self.set_signal(route, Signals::OPEN, true);
+    }
+
+    /// Hands over the record of `lines` lines that has just been filled.
+    #[inline]
+    fn publish(&mut self, route: Route, lines: u16, header: Header) {
+        let (outbox, depth) = (self.outbox(route), self.layout.box_depth());
+        let outbound = &mut self.channel(route).outbound;
+        let position = outbound.position;
+        if header.kind.contains(Kind::FIRST | Kind::URGENT) {
+            outbound.before_receipt = outbound.in_flight() + lines;
+        }
+        outbound.position = position.plus(lines);
+        // The receiver polls the next line as soon as it has this record. In a full box that line
+        // is the header of an older record, and must stay.
+        let must_scrub = outbound.unscrubbed > lines && outbound.in_flight() < depth;
+        outbound.unscrubbed = if lines > 1 { depth } else { outbound.unscrubbed.saturating_sub(1) };
+        let (next, room) = (outbound.position, depth - outbound.in_flight());
+
+        if must_scrub {
+            outbox.scrub(&self.memory, next);
+        }
+        outbox.publish(&self.memory, position, header);
+        self.notify(route.peer);
+        if room > 1 {
+            outbox.prepare(&self.memory, next.plus(1), lines.min(room - 1));
+        }
+    }
+
+    /// Takes back the lines and chunks that the receiver has finished with. Returns its signals.
+    fn read_credit(&mut self, route: Route) -> Result<Signals, Error> {
+        let flag = self.read_flag(route);
+        let outbound = &mut self.channel(route).outbound;
+        let (start, lines) = (outbound.credit, flag.credit.since(outbound.credit));
+        if lines > outbound.in_flight() {
+            return Err(Error::Corrupt(route.peer));
+        }
+        outbound.credit = flag.credit;
+        outbound.before_receipt = outbound.before_receipt.saturating_sub(lines);
+        if lines > 0 && self.chunks.any_lent() {
+            self.chunks.reclaim(route, start, lines);
+        }
+        Ok(flag.signals)
+    }
+
+    pub(super) fn read_receipt(&mut self, route: Route) -> Result<Receipt, Error> {
+        let is_refusing = self.read_credit(route)?.contains(Signals::REFUSING);
+        let outbound = self.channel(route).outbound;
+        Ok(if is_refusing && outbound.before_receipt == 0 {
+            Receipt::Refused
+        } else if outbound.in_flight() == 0 {
+            Receipt::Taken
+        } else {
+            Receipt::Pending
+        })
+    }
+
+    /// Takes back every chunk lent on a lane whose receiver will not read them.
+    pub(super) fn write_off(&mut self, route: Route) {
+        let outbound = self.channel(route).outbound;
+        self.chunks.reclaim(route, outbound.credit, outbound.in_flight());
+    }
+}
+
+#[inline]
+fn header(label: Label, mut kind: Kind, remaining: usize) -> Header {
+    kind.set(Kind::FIRST, label.first);
+    kind.set(Kind::URGENT, label.wants_receipt);
+    Header { tag: label.tag, kind, remaining: remaining as u32 }
+}

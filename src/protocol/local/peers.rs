@@ -1,0 +1,313 @@
+//! Attaching, leaving and restarting: how ranks learn of each other's lives.
+//!
+//! Memory may hold anything at the start, even a whole earlier run, so nothing in it is believed
+//! until it answers something new. Each attachment picks a *life* that no one has greeted yet, and
+//! two ranks are connected once each has greeted the other's life.
+
+use super::chunks::Chunks;
+use super::doorbell::ring_if_asleep;
+use super::inbound::Inbound;
+use super::outbound::Outbound;
+use super::{Channel, Local, Table};
+use crate::memory::flags::{Greeting, LaneFlag, Signals};
+use crate::memory::header::{Description, Life, Phase, Presence};
+use crate::memory::layout::{Flag, LaneId, Layout, MAX_LANES};
+use crate::memory::lines::Lines;
+use crate::platform::Memory;
+use crate::protocol::standing::Health;
+use crate::protocol::{Progress, Route, Step};
+use crate::{Error, Geometry, Port, Rank};
+
+/// A busy rank checks on one peer for this many of its own transfers.
+const PATROL_INTERVAL: u8 = 16;
+
+/// How a rank ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Exit {
+    /// It finished its work. Only calls that need it fail.
+    Left,
+    /// It panicked or was killed. A receive from any source reports this too, once.
+    Failed,
+}
+
+/// Tells all the other ranks that `rank` has ended.
+///
+/// Call it from that rank's panic handler, or from a supervisor once the rank has stopped. It takes
+/// no lock and never waits. Ranks that are not in `memory` are passed over.
+pub fn mark(memory: &impl Memory, geometry: Geometry, rank: Rank, port: &impl Port, exit: Exit) {
+    let has_header = |rank: &Rank| memory.mpb_len(*rank) >= geometry.line_size().max(32);
+    if has_header(&rank) {
+        let phase = if exit == Exit::Left { Phase::Left } else { Phase::Failed };
+        Presence::new(Presence::of(memory, rank).life(), phase).announce(memory, rank);
+        for peer in Rank::all(geometry.ranks()).filter(has_header) {
+            ring_if_asleep(memory, port, peer);
+        }
+    }
+}
+
+const fn first_route(peer: Rank) -> Route {
+    Route { peer, lane: LaneId::FIRST }
+}
+
+impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
+    /// Checks the arguments. Nothing is written until `begin_attach`.
+    #[inline]
+    pub(crate) fn new(
+        memory: M,
+        port: P,
+        mut table: T,
+        geometry: Geometry,
+        rank: Rank,
+    ) -> Result<Self, Error> {
+        let layout = Layout::of(geometry)?;
+        if rank.index() >= layout.ranks() {
+            return Err(Error::NoSuchRank { rank, ranks: layout.ranks() });
+        }
+        let (len, needed) = (table.channels().len(), geometry.channels());
+        if len < needed {
+            return Err(Error::TooFewChannels { len, needed });
+        }
+        for rank in Rank::all(layout.ranks()) {
+            let (len, needed) = (memory.mpb_len(rank), geometry.mpb_size());
+            if len < needed {
+                return Err(Error::MpbTooSmall { rank, len, needed });
+            }
+        }
+        Ok(Local {
+            memory,
+            port,
+            table,
+            layout,
+            rank,
+            presence: Presence::new(Life(0), Phase::Attaching),
+            chunks: Chunks::new(first_route(rank)),
+            turns: [Rank(0); MAX_LANES],
+            unsettled: None,
+            dozers: 0,
+            patrol: (rank, 0),
+        })
+    }
+
+    /// Starts a new life, and says so in the header.
+    pub(crate) fn begin_attach(&mut self) {
+        self.table.channels().fill(Channel::UNUSED);
+        // A header that changes after this belongs to a live rank. Of two ranks that disagree, the
+        // one that looked first sees the other's change.
+        for peer in self.peers() {
+            self.channel(first_route(peer)).life = Presence::of(&self.memory, peer).life();
+        }
+        let mut life = self.channel(first_route(self.rank)).life.next();
+        for _ in self.peers() {
+            if !self.peers().any(|peer| self.greeting_from(peer).reader == life) {
+                break;
+            }
+            life = life.next();
+        }
+        self.description().stage(&self.memory, self.rank);
+        self.announce_to_all(Presence::new(life, Phase::Attaching));
+    }
+
+    /// Done once every peer is connected or known to be gone.
+    pub(crate) fn step_attach(&mut self) -> Step<()> {
+        let mut has_news = false;
+        for peer in self.peers() {
+            has_news |= self.meet(peer, self.can_believe_marks()).inspect_err(|_| {
+                // Change the header once more, in case the peer has not seen it change.
+                self.presence = Presence::new(self.presence.life().next(), Phase::Attaching);
+            })?;
+        }
+        if self.missing_peer().is_some() {
+            return Ok(Progress::advanced_if(has_news | self.believe_marks_if_job_runs()));
+        }
+        let running = Presence::new(self.presence.life(), Phase::Running);
+        self.announce(running.with_asleep(self.presence.is_asleep()));
+        Ok(Progress::Done(()))
+    }
+
+    /// Tells the peers that attaching failed, and says what is best reported for `error`.
+    pub(crate) fn fail_attach(&mut self, error: Error) -> Error {
+        self.announce_to_all(Presence::new(self.presence.life(), Phase::Failed));
+        match (error, self.missing_peer()) {
+            (Error::TimedOut(_), Some(peer)) => self.mismatch(peer).unwrap_or(Error::Absent(peer)),
+            _ => error,
+        }
+    }
+
+    pub(crate) fn missing_peer(&mut self) -> Option<Rank> {
+        self.peers().find(|&peer| matches!(self.health(peer), Health::Unknown | Health::Joining))
+    }
+
+    /// A mark on a rank that has not answered may be left over from an earlier run. It is not if
+    /// the memory was zeroed, or once a live rank has finished attaching, as that one met everybody.
+    fn can_believe_marks(&self) -> bool {
+        self.memory.is_supervised() || self.presence.phase() == Phase::Running
+    }
+
+    fn believe_marks_if_job_runs(&mut self) -> bool {
+        let job_runs = self.peers().any(|peer| {
+            let channel = *self.channel(first_route(peer));
+            channel.is_connected && Presence::of(&self.memory, peer).is_running(channel.life)
+        });
+        job_runs
+            && self.peers().fold(false, |news, peer| news | (self.meet(peer, true) == Ok(true)))
+    }
+
+    /// Whether a record may be sent on `route`.
+    #[inline]
+    pub(super) fn is_reachable(&mut self, route: Route) -> bool {
+        let presence = Presence::of(&self.memory, route.peer);
+        let channel = self.channel(route);
+        channel.standing.health() == Health::Up && presence.is_running(channel.life)
+            || !self.watch_peer(route.peer) && self.health(route.peer) == Health::Up
+    }
+
+    /// Keeps a rank that never waits from missing a restart, which is waiting for its greeting.
+    #[inline]
+    pub(super) fn patrol(&mut self) -> bool {
+        self.patrol.1 = self.patrol.1.wrapping_add(1);
+        self.patrol.1.is_multiple_of(PATROL_INTERVAL) && self.watch_next()
+    }
+
+    pub(super) fn watch_next(&mut self) -> bool {
+        self.patrol.0 = self.patrol.0.next(self.layout.ranks());
+        self.watch_peer(self.patrol.0)
+    }
+
+    pub(super) fn watch_all(&mut self) -> bool {
+        self.peers().fold(false, |news, peer| news | self.watch_peer(peer))
+    }
+
+    /// Brings what is known of `peer` up to date, and says if that changed anything.
+    pub(super) fn watch_peer(&mut self, peer: Rank) -> bool {
+        // Attaching has its own round, which must not miss a mismatch. A rank that comes back with
+        // another layout is as good as dead.
+        self.presence.phase() == Phase::Running
+            && self.meet(peer, true).unwrap_or_else(|_| self.set_health(peer, Health::Failed))
+    }
+
+    fn meet(&mut self, peer: Rank, believe_marks: bool) -> Result<bool, Error> {
+        let presence = Presence::of(&self.memory, peer);
+        let known = *self.channel(first_route(peer));
+        let is_new_life = presence.life() != known.life;
+        let mut has_news = false;
+
+        if is_new_life || known.standing.health() == Health::Unknown {
+            if Description::of(&self.memory, peer) == self.description() {
+                self.greet(peer, presence.life());
+                has_news = true;
+            } else if is_new_life && let Some(mismatch) = self.mismatch(peer) {
+                return Err(mismatch);
+            }
+        }
+        if self.health(peer) == Health::Joining {
+            has_news |= self.connect_if_greeted(peer);
+        }
+        if believe_marks || self.channel(first_route(peer)).is_connected {
+            has_news |= match presence.phase() {
+                Phase::Left if self.health(peer) != Health::Failed => {
+                    self.set_health(peer, Health::Left)
+                }
+                Phase::Failed => self.set_health(peer, Health::Failed),
+                _ => false,
+            };
+        }
+        Ok(has_news)
+    }
+
+    /// Forgets all that was under way with `peer`, and tells its new `life` so.
+    fn greet(&mut self, peer: Rank, life: Life) {
+        let is_restart = self.presence.phase() == Phase::Running;
+        for lane in self.layout.lanes() {
+            let route = Route { peer, lane };
+            self.write_off(route);
+            // Any position will do to start from. Keeping the credit that is there means that a
+            // peer that has not yet noticed this life never sees it jump.
+            let own_flag = self.layout.flag(peer, self.rank, Flag::Lane(lane));
+            let position = LaneFlag::from_word(self.memory.poll(own_flag)).credit;
+            let channel = self.channel(route);
+            channel.inbound = Inbound::at(position);
+            channel.life = life;
+            channel.is_connected = false;
+            channel.standing.set_health(Health::Joining);
+            if is_restart {
+                channel.standing.note_restart();
+            }
+            self.store_flag(route, Signals::empty());
+        }
+        let greeting = Greeting { writer: self.presence.life(), reader: life };
+        self.memory.signal(self.layout.flag(peer, self.rank, Flag::Greeting), greeting.to_word());
+        self.ring_if_asleep(peer);
+    }
+
+    fn connect_if_greeted(&mut self, peer: Rank) -> bool {
+        let life = self.channel(first_route(peer)).life;
+        if self.greeting_from(peer) != (Greeting { writer: life, reader: self.presence.life() }) {
+            return false;
+        }
+        for lane in self.layout.lanes() {
+            let route = Route { peer, lane };
+            let position = self.read_flag(route).credit;
+            let channel = self.channel(route);
+            channel.outbound = Outbound::at(position);
+            channel.is_connected = true;
+        }
+        self.set_health(peer, Health::Up)
+    }
+
+    /// Says whether that was a change.
+    fn set_health(&mut self, peer: Rank, health: Health) -> bool {
+        let is_change = self.health(peer) != health;
+        for lane in self.layout.lanes().filter(|_| is_change) {
+            let route = Route { peer, lane };
+            self.channel(route).standing.set_health(health);
+            self.write_off(route);
+        }
+        is_change
+    }
+
+    fn health(&mut self, peer: Rank) -> Health {
+        self.channel(first_route(peer)).standing.health()
+    }
+
+    fn peers(&self) -> impl Iterator<Item = Rank> + use<M, P, T> {
+        Rank::all(self.layout.ranks())
+    }
+
+    fn greeting_from(&self, peer: Rank) -> Greeting {
+        Greeting::from_word(self.memory.poll(self.layout.flag(self.rank, peer, Flag::Greeting)))
+    }
+
+    fn description(&self) -> Description {
+        Description::new(self.layout.geometry_words())
+    }
+
+    fn mismatch(&self, peer: Rank) -> Option<Error> {
+        self.description().mismatch(peer, Description::of(&self.memory, peer))
+    }
+
+    pub(super) fn announce(&mut self, presence: Presence) {
+        self.presence = presence;
+        presence.announce(&self.memory, self.rank);
+    }
+
+    fn announce_to_all(&mut self, presence: Presence) {
+        self.announce(presence);
+        for peer in self.peers() {
+            self.ring_if_asleep(peer);
+        }
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> Drop for Local<M, P, T> {
+    fn drop(&mut self) {
+        if let Some(peer) = self.unsettled {
+            self.ring_if_asleep(peer);
+        }
+        // A launcher knows better how the rank ended.
+        if self.presence.phase() == Phase::Running && !self.memory.is_supervised() {
+            self.announce_to_all(Presence::new(self.presence.life(), Phase::Left));
+        }
+    }
+}

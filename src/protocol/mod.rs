@@ -1,0 +1,47 @@
+//! The lanes, and the send and receive state machines on them.
+//!
+//! Nothing here waits or reads a clock. A step does bounded work and says whether it advanced.
+
+mod layer;
+mod local;
+mod receiving;
+mod sending;
+mod standing;
+mod wire;
+
+pub(crate) use layer::Layer;
+#[cfg(feature = "hosted")]
+pub(crate) use local::Channel;
+pub(crate) use local::Table;
+pub use local::{Channels, Exit, Local, mark};
+pub(crate) use receiving::{Inlet, Receiving};
+pub(crate) use sending::{Delivery, Sending};
+pub(crate) use wire::{Route, Wire};
+
+/// What one step of a state machine achieved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Progress<T> {
+    /// Nothing, and nothing will until a peer acts.
+    Idle,
+    /// Something; step again.
+    Advanced,
+    Done(T),
+}
+
+impl<T> Progress<T> {
+    #[inline]
+    pub fn map<U>(self, f: impl FnOnce(T) -> U) -> Progress<U> {
+        match self {
+            Progress::Idle => Progress::Idle,
+            Progress::Advanced => Progress::Advanced,
+            Progress::Done(value) => Progress::Done(f(value)),
+        }
+    }
+
+    #[inline]
+    pub fn advanced_if(advanced: bool) -> Self {
+        if advanced { Progress::Advanced } else { Progress::Idle }
+    }
+}
+
+pub(crate) type Step<T> = Result<Progress<T>, crate::Error>;

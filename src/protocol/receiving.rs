@@ -1,0 +1,216 @@
+//! The receive state machine.
+
+use super::standing::Era;
+use super::wire::Record;
+use super::{Layer, Progress, Route, Step, Wire};
+use crate::memory::layout::LaneId;
+use crate::{Envelope, Error, Source};
+
+/// Where a receive listens. The rank, if it names one, and the lane are known to exist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Inlet {
+    pub source: Source,
+    pub lane: LaneId,
+}
+
+impl From<Route> for Inlet {
+    #[inline]
+    fn from(route: Route) -> Inlet {
+        Inlet { source: route.peer.into(), lane: route.lane }
+    }
+}
+
+/// The first record of a message that a receive may take.
+pub(crate) struct Arrival<W: Wire> {
+    pub route: Route,
+    pub record: Record<W::Place>,
+}
+
+impl<W: Wire> Arrival<W> {
+    #[inline]
+    pub fn envelope(&self) -> Envelope {
+        Envelope { from: self.route.peer, tag: self.record.label.tag, len: self.record.remaining }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Stage {
+    FromAny(LaneId),
+    From(Route, Era),
+    Streaming { route: Route, era: Era, envelope: Envelope, received: usize },
+}
+
+/// One receive. It holds no pointer to the buffer, which each step is given again.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Receiving(Stage);
+
+impl Receiving {
+    #[inline]
+    pub fn new(wire: &mut impl Wire, Inlet { source, lane }: Inlet) -> Self {
+        Receiving(match source {
+            Source::Any => Stage::FromAny(lane),
+            Source::Rank(peer) => {
+                let route = Route { peer, lane };
+                Stage::From(route, wire.standing(route).known_era())
+            }
+        })
+    }
+
+    /// Where it listens now: a wildcard narrows to one rank once it has started.
+    #[inline]
+    pub fn inlet(&self) -> Inlet {
+        match self.0 {
+            Stage::FromAny(lane) => Inlet { source: Source::Any, lane },
+            Stage::From(route, _) | Stage::Streaming { route, .. } => route.into(),
+        }
+    }
+
+    /// Whether the buffer holds the start of a long message.
+    pub fn has_started(&self) -> bool {
+        matches!(self.0, Stage::Streaming { .. })
+    }
+
+    /// Takes at most one record. Once this is done or has failed, it must not be stepped again.
+    #[inline]
+    pub fn step(&mut self, layer: &mut impl Layer, buffer: &mut [u8]) -> Step<Envelope> {
+        self.step_if(layer, buffer, |_| Ok(()))
+    }
+
+    /// As `step`, but leaves a message on the lane if `accept` objects to it.
+    #[inline]
+    pub fn step_if(
+        &mut self,
+        layer: &mut impl Layer,
+        buffer: &mut [u8],
+        accept: impl FnOnce(Envelope) -> Result<(), Error>,
+    ) -> Step<Envelope> {
+        if self.has_started() {
+            return self.resume(layer.wire_mut(), buffer);
+        }
+        match self.find(layer)? {
+            Progress::Idle => Ok(Progress::Idle),
+            Progress::Advanced => Ok(Progress::Advanced),
+            Progress::Done(arrival) => {
+                accept(arrival.envelope())?;
+                self.start(layer.wire_mut(), arrival, buffer)
+            }
+        }
+    }
+
+    /// Looks for the message that this receive would take, and leaves it on the lane.
+    #[inline]
+    pub fn find<L: Layer>(&self, layer: &mut L) -> Step<Arrival<L::Wire>> {
+        match self.0 {
+            Stage::FromAny(lane) => find_from_any(layer, lane),
+            Stage::From(route, era) | Stage::Streaming { route, era, .. } => {
+                find_from(layer, route, era)
+            }
+        }
+    }
+
+    /// Gives up, and leaves the lane usable. A half-received message will be sent again.
+    pub fn abandon(&mut self, wire: &mut impl Wire) {
+        if let Stage::Streaming { route, era, .. } = self.0 {
+            wire.refuse(route);
+            self.0 = Stage::From(route, era);
+        }
+    }
+
+    #[inline]
+    fn start<W: Wire>(
+        &mut self,
+        wire: &mut W,
+        arrival: Arrival<W>,
+        buffer: &mut [u8],
+    ) -> Step<Envelope> {
+        let envelope = arrival.envelope();
+        let Arrival { route, record } = arrival;
+        if envelope.len > buffer.len() {
+            let (from, needed) = (envelope.from, envelope.len);
+            return Err(Error::BufferTooSmall { from, needed, capacity: buffer.len() });
+        }
+        if let Stage::FromAny(lane) = self.0 {
+            *wire.turn(lane) = route.peer.next(wire.ranks());
+        }
+        wire.take(route, record, &mut buffer[..record.len]);
+        if record.len == envelope.len {
+            return Ok(Progress::Done(envelope));
+        }
+        let era = wire.standing(route).known_era();
+        self.0 = Stage::Streaming { route, era, envelope, received: record.len };
+        Ok(Progress::Advanced)
+    }
+
+    fn resume(&mut self, wire: &mut impl Wire, buffer: &mut [u8]) -> Step<Envelope> {
+        let Stage::Streaming { route, era, envelope, ref mut received } = self.0 else {
+            return Ok(Progress::Idle);
+        };
+        wire.standing(route).check_era(route.peer, era)?;
+        let Some(record) = wire.peek(route)? else {
+            // Records sent before the cut may have arrived since the last look.
+            if wire.was_cut(route) && wire.peek(route)?.is_none() {
+                return Err(Error::Aborted(route.peer));
+            }
+            return wire.standing(route).check_alive(route.peer).map(|()| Progress::Idle);
+        };
+        if record.label.first {
+            return Err(Error::Aborted(route.peer));
+        }
+        let unfilled = buffer.get_mut(*received..envelope.len).unwrap_or_default();
+        if record.remaining != unfilled.len() {
+            return Err(Error::Corrupt(route.peer));
+        }
+        wire.take(route, record, &mut unfilled[..record.len]);
+        *received += record.len;
+        Ok(if *received == envelope.len { Progress::Done(envelope) } else { Progress::Advanced })
+    }
+}
+
+#[inline]
+fn find_from<L: Layer>(layer: &mut L, route: Route, era: Era) -> Step<Arrival<L::Wire>> {
+    let wire = layer.wire_mut();
+    wire.standing(route).check_era(route.peer, era)?;
+    match wire.peek(route)? {
+        None => wire.standing(route).check_alive(route.peer).map(|()| Progress::Idle),
+        Some(_) if layer.is_receiving(route) => Ok(Progress::Idle),
+        Some(record) if record.label.first => Ok(Progress::Done(Arrival { route, record })),
+        Some(leftover) => {
+            // Of a message whose receive was abandoned, or forgotten without a word to the sender.
+            let wire = layer.wire_mut();
+            wire.refuse(route);
+            wire.take(route, leftover, &mut []);
+            Ok(Progress::Advanced)
+        }
+    }
+}
+
+/// Tries each rank in turn. Reports each failure and restart once, and fails for good when no
+/// other rank is left.
+fn find_from_any<L: Layer>(layer: &mut L, lane: LaneId) -> Step<Arrival<L::Wire>> {
+    let wire = layer.wire_mut();
+    let (me, ranks, mut peer) = (wire.rank(), wire.ranks(), *wire.turn(lane));
+    let mut has_company = ranks == 1;
+    for _ in 0..ranks {
+        let route = Route { peer, lane };
+        peer = peer.next(ranks);
+        let wire = layer.wire_mut();
+        let standing = *wire.standing(route);
+        if standing.has_news() || !matches!(wire.peek(route), Ok(None)) {
+            match find_from(layer, route, standing.known_era()) {
+                Ok(Progress::Idle) => has_company = true,
+                Ok(found) => {
+                    // So that a receive gets the message that a probe has just seen.
+                    *layer.wire_mut().turn(lane) = route.peer;
+                    return Ok(found);
+                }
+                Err(error) => {
+                    // A broken peer must not shut out those after it.
+                    *layer.wire_mut().turn(lane) = peer;
+                    return Err(error);
+                }
+            }
+        }
+        has_company |= route.peer != me && !standing.is_gone();
+    }
+    if has_company { Ok(Progress::Idle) } else { Err(Error::Gone(me.next(ranks))) }
+}

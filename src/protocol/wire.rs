@@ -1,0 +1,113 @@
+//! What the state machines need from whatever carries a lane.
+//!
+//! A lane is a stream of *records*. A *short* message is one record, and is sent or received in one
+//! step or not at all. A *long* one is several, and stays the sender's until the receiver has taken
+//! the last, so that a receiver that gives up halfway can have it sent again.
+
+use super::standing::Standing;
+use crate::memory::layout::{LaneId, Layout};
+use crate::memory::parts::Parts;
+use crate::{Error, Port, Rank, Source, Tag};
+
+/// One lane to and from one peer. Both are known to exist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Route {
+    pub peer: Rank,
+    pub lane: LaneId,
+}
+
+/// What a record says of the message that it is part of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label {
+    pub tag: Tag,
+    /// Whether the record starts a message.
+    pub first: bool,
+    /// Whether the sender waits to hear that the message's last record was taken. The sender of a
+    /// long message always does.
+    pub wants_receipt: bool,
+}
+
+/// The next record on a lane, checked.
+#[derive(Clone, Copy, Debug)]
+pub struct Record<Place> {
+    pub label: Label,
+    /// The bytes of the message in this record and all that follow.
+    pub remaining: usize,
+    /// The bytes in this record; at least one unless `remaining` is 0.
+    pub len: usize,
+    /// Where the wire keeps them.
+    pub place: Place,
+}
+
+/// What became of the latest message that wants a receipt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Receipt {
+    /// The receiver has yet to take some of what was sent.
+    Pending,
+    /// It has taken all that was sent so far.
+    Taken,
+    /// It gave up halfway, and wants the message again from the start.
+    Refused,
+}
+
+/// Carries records between this rank and its peers. No method waits.
+pub trait Wire {
+    type Port: Port;
+    type Place: Copy;
+
+    fn port(&self) -> &Self::Port;
+    fn port_mut(&mut self) -> &mut Self::Port;
+    fn layout(&self) -> &Layout;
+    fn rank(&self) -> Rank;
+    fn ranks(&self) -> usize;
+
+    /// Messages up to this size are always short, and need only room on the lane.
+    fn eager_limit(&self) -> usize;
+
+    /// What is known of the peer's health.
+    fn standing(&mut self, route: Route) -> &mut Standing;
+
+    /// The source that a wildcard on this lane tries first.
+    fn turn(&mut self, lane: LaneId) -> &mut Rank;
+
+    /// Sends a record with the start of `rest`, which is all that remains of the message, and
+    /// returns the bytes taken. `None` if there is no room, or the peer cannot be sent to.
+    fn offer(
+        &mut self,
+        route: Route,
+        label: Label,
+        rest: Parts<'_>,
+    ) -> Result<Option<usize>, Error>;
+
+    fn receipt(&mut self, route: Route) -> Result<Receipt, Error>;
+
+    /// Tells the receiver that the rest of the message under way will never come.
+    fn cut(&mut self, route: Route);
+
+    /// The next record, which stays on the lane.
+    fn peek(&mut self, route: Route) -> Result<Option<Record<Self::Place>>, Error>;
+
+    /// Removes the record just peeked, and copies it `into` a buffer of its length, or discards it
+    /// if the buffer is empty. Taking a first record ends any refusal.
+    fn take(&mut self, route: Route, record: Record<Self::Place>, into: &mut [u8]);
+
+    /// Asks the sender to send the message under way again.
+    fn refuse(&mut self, route: Route);
+
+    /// Whether the sender has cut its latest long message.
+    fn was_cut(&mut self, route: Route) -> bool;
+
+    /// Looks for news of `peers` leaving, failing or restarting, and says if there was any.
+    fn watch(&mut self, peers: Source) -> bool;
+
+    /// Wakes any sleeping peer that still has to hear of what this rank did. Must be called before
+    /// waiting, and before a transfer is reported as done. Now and then it also watches a peer, and
+    /// says if there was news.
+    fn settle(&mut self) -> bool;
+
+    /// Asks peers to ring the doorbell. Poll once more after this, and only then sleep.
+    fn doze(&mut self);
+
+    /// Undoes one `doze`.
+    fn rouse(&mut self);
+}

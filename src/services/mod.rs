@@ -1,0 +1,3 @@
+//! What is built on the lanes.
+
+mod collectives;
