@@ -6,6 +6,8 @@ extern crate std;
 
 mod endpoint;
 mod error;
+#[cfg(feature = "hosted")]
+pub mod hosted;
 pub mod memory;
 mod names;
 mod platform;

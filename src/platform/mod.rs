@@ -4,6 +4,8 @@ mod access;
 mod cache;
 mod copy;
 mod direct;
+#[cfg(feature = "hosted")]
+pub(crate) mod linux;
 mod map;
 mod port;
 pub mod ports;

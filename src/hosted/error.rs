@@ -1,0 +1,61 @@
+//! Why a hosted job could not be made or joined.
+
+use std::io;
+use std::path::PathBuf;
+use std::string::String;
+
+use crate::{GeometryError, Rank};
+
+/// Why a hosted job could not be made or joined.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No layout fits the geometry.
+    #[error(transparent)]
+    Geometry(#[from] GeometryError),
+    /// The system will not give the job its memory.
+    #[error("cannot get the {bytes} bytes of shared memory that the job needs: {cause}")]
+    Memory {
+        /// The size of the job's memory.
+        bytes: usize,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The file cannot be opened, grown or mapped.
+    #[error("cannot map {bytes} bytes of {}: {cause}", path.display())]
+    File {
+        /// The file.
+        path: PathBuf,
+        /// The size of the job's MPBs.
+        bytes: usize,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The launcher's description of the job makes no sense to this build.
+    #[error("{variable}={value:?} was not set by a launcher of this version of mpb")]
+    Environment {
+        /// The environment variable.
+        variable: &'static str,
+        /// What it holds.
+        value: String,
+    },
+    /// Something between the launcher and this process closed the descriptor of the job's memory.
+    #[error("the job's memory did not reach this process on descriptor {descriptor}: {cause}")]
+    NotInherited {
+        /// Where the launcher left it.
+        descriptor: i32,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The rank has an endpoint already.
+    #[error("process {process} is already attached as rank {rank}")]
+    AlreadyAttached {
+        /// The rank asked for.
+        rank: Rank,
+        /// The id of the process that has it, which may be this one.
+        process: u32,
+    },
+    /// The memory is there, but the ranks did not come together.
+    #[error(transparent)]
+    Attach(#[from] crate::Error),
+}

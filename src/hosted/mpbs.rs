@@ -1,0 +1,56 @@
+//! MPBs in a shared mapping, and endpoints on them.
+
+use core::sync::atomic::AtomicU32;
+use core::time::Duration;
+use std::boxed::Box;
+use std::vec;
+
+use crate::memory::{Adjacent, Direct, Map};
+use crate::platform::linux::{Futex, Mapping};
+use crate::protocol::Channel;
+use crate::{Endpoint, Error, Geometry, Local, Port, Rank};
+
+/// What a hosted [`Endpoint`] runs on.
+pub type Hosted<P = Futex> = Local<Direct<MappedMpbs>, P, Box<[Channel]>>;
+
+/// The MPBs of a hosted job, side by side in memory that its ranks share.
+#[derive(Clone, Debug)]
+pub struct MappedMpbs {
+    mapping: Mapping,
+    mpb_size: usize,
+    supervised: bool,
+}
+
+impl MappedMpbs {
+    /// MPBs that began as zeros, and whose ranks a launcher marks when they end.
+    pub(super) fn supervised(mapping: Mapping, geometry: Geometry) -> Self {
+        MappedMpbs { supervised: true, ..Self::unsupervised(mapping, geometry) }
+    }
+
+    pub(super) fn unsupervised(mapping: Mapping, geometry: Geometry) -> Self {
+        MappedMpbs { mapping, mpb_size: geometry.mpb_size(), supervised: false }
+    }
+
+    pub(super) fn attach<P: Port>(
+        self,
+        port: P,
+        geometry: Geometry,
+        rank: Rank,
+        timeout: Duration,
+    ) -> Result<Endpoint<Hosted<P>>, Error> {
+        let table = vec![Channel::UNUSED; geometry.channels()].into();
+        let memory = Direct::new(self).with_widest_copies();
+        Endpoint::attach(memory, table, geometry, rank, port, timeout)
+    }
+}
+
+impl Map for MappedMpbs {
+    #[inline]
+    fn mpb(&self, rank: Rank) -> &[AtomicU32] {
+        Adjacent::new(self.mapping.words(), self.mpb_size).get(rank)
+    }
+
+    fn is_supervised(&self) -> bool {
+        self.supervised
+    }
+}

@@ -1,0 +1,148 @@
+//! The lines beside the MPBs through which a rank is woken, and tells its launcher why it sleeps.
+//!
+//! Every access is `SeqCst`: the launcher's view of all ranks at once rests on their one order.
+#![allow(unsafe_code)]
+
+use core::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::{AtomicU8, AtomicU32};
+use std::string::String;
+use std::vec::Vec;
+
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
+
+use super::Mapping;
+use super::doorbell::Doorbell;
+use crate::{Rank, Source};
+
+/// A call's name is cut to this many bytes.
+const CALL_BYTES: usize = 40;
+const ANY_PEER: u32 = u32::MAX;
+
+/// The [`Control`] of every rank of a job.
+#[derive(Clone, Debug)]
+pub(crate) struct Controls(Mapping);
+
+impl Controls {
+    pub const fn bytes(ranks: usize) -> usize {
+        ranks * size_of::<Control>()
+    }
+
+    /// `mapping` starts on a page and was all zeros when the job began.
+    pub fn new(mapping: Mapping) -> Self {
+        Controls(mapping)
+    }
+
+    #[inline]
+    pub fn all(&self) -> &[Control] {
+        // SAFETY: a `Control` is nothing but atomics, for which any bits are valid, and these words
+        // are reached through no other type.
+        unsafe { self.0.words().align_to().1 }
+    }
+
+    #[inline]
+    pub fn of(&self, rank: Rank) -> &Control {
+        &self.all()[rank.index()]
+    }
+}
+
+/// Aligned so that no two doorbells share a line, or a pair of lines that is fetched together.
+#[derive(Debug)]
+#[repr(C, align(128))]
+pub(crate) struct Control {
+    pub(super) doorbell: Doorbell,
+    /// The process that is attached as this rank, or 0.
+    holder: AtomicU32,
+    ended: AtomicU32,
+    /// Not 0 once the rank is to give up instead of sleeping.
+    cancelled: AtomicU32,
+    /// Counts up into and out of each sleep that only a ring can end, so it is odd during one.
+    /// The fields below describe that sleep.
+    sleeps: AtomicU32,
+    rings_seen: AtomicU32,
+    peer: AtomicU32,
+    call: [AtomicU8; CALL_BYTES],
+}
+
+/// One sleep that only a ring can end, and for which none has come.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Stuck {
+    pub call: String,
+    pub peer: Source,
+    /// Tells this sleep from the next in the same call.
+    serial: u32,
+}
+
+impl Control {
+    /// Takes the rank for this process, or names the living process that has it.
+    pub(super) fn claim(&self) -> Result<(), u32> {
+        let take = |holder| (!is_alive(holder)).then(std::process::id);
+        self.holder.fetch_update(SeqCst, SeqCst, take)?;
+        // The last holder may have died in its sleep.
+        self.clear_stuck();
+        self.set_ended(false);
+        Ok(())
+    }
+
+    pub(super) fn release(&self) {
+        // A forked child that drops its copy of the port leaves the parent's claim alone.
+        let _ = self.holder.compare_exchange(std::process::id(), 0, SeqCst, SeqCst);
+    }
+
+    pub fn set_ended(&self, ended: bool) {
+        self.ended.store(ended.into(), SeqCst);
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended.load(SeqCst) != 0
+    }
+
+    /// Makes the rank's thread unwind out of the call in which it waits.
+    pub fn cancel(&self) {
+        self.cancelled.store(1, SeqCst);
+        self.doorbell.ring();
+    }
+
+    pub(super) fn is_cancelled(&self) -> bool {
+        self.cancelled.load(SeqCst) != 0
+    }
+
+    pub(super) fn set_stuck(&self, call: &str, peer: Source, rings_seen: u32) {
+        for (slot, byte) in self.call.iter().zip(call.bytes().chain([0])) {
+            // Mostly the call is that of the last sleep, and a load is far cheaper than this store.
+            if slot.load(SeqCst) != byte {
+                slot.store(byte, SeqCst);
+            }
+        }
+        let peer = match peer {
+            Source::Any => ANY_PEER,
+            Source::Rank(rank) => rank.0.into(),
+        };
+        self.peer.store(peer, SeqCst);
+        self.rings_seen.store(rings_seen, SeqCst);
+        self.sleeps.fetch_or(1, SeqCst);
+    }
+
+    pub(super) fn clear_stuck(&self) {
+        self.sleeps.store((self.sleeps.load(SeqCst) | 1).wrapping_add(1), SeqCst);
+    }
+
+    /// If two calls return the same, the rank slept unrung from the first to the second.
+    pub fn stuck(&self) -> Option<Stuck> {
+        let serial = self.sleeps.load(SeqCst);
+        let unrung = serial & 1 == 1 && self.rings_seen.load(SeqCst) == self.doorbell.rings();
+        if !unrung || !is_alive(self.holder.load(SeqCst)) {
+            return None;
+        }
+        let call = self.call.iter().map(|byte| byte.load(SeqCst)).take_while(|&byte| byte != 0);
+        let call = String::from_utf8_lossy(&call.collect::<Vec<u8>>()).into_owned();
+        let peer =
+            u8::try_from(self.peer.load(SeqCst)).map_or(Source::Any, |rank| Rank(rank).into());
+        (self.sleeps.load(SeqCst) == serial).then_some(Stuck { call, peer, serial })
+    }
+}
+
+fn is_alive(process: u32) -> bool {
+    let pid = i32::try_from(process).ok().and_then(Pid::from_raw);
+    pid.is_some_and(|pid| test_kill_process(pid) != Err(Errno::SRCH))
+}

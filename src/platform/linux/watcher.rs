@@ -1,0 +1,84 @@
+//! A thread that sleeps on a doorbell on behalf of futures.
+
+use core::task::Waker;
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, Thread};
+
+use super::Controls;
+use super::doorbell::Doorbell;
+use crate::Rank;
+
+#[derive(Debug)]
+pub(super) struct Watcher {
+    shared: Arc<Shared>,
+    thread: Thread,
+}
+
+#[derive(Debug)]
+struct Shared {
+    controls: Controls,
+    rank: Rank,
+    orders: Mutex<Orders>,
+}
+
+#[derive(Debug)]
+struct Orders {
+    waker: Option<Waker>,
+    stop: bool,
+}
+
+impl Watcher {
+    pub fn start(controls: Controls, rank: Rank) -> io::Result<Self> {
+        let rings_seen = controls.of(rank).doorbell.rings();
+        let orders = Mutex::new(Orders { waker: None, stop: false });
+        let shared = Arc::new(Shared { controls, rank, orders });
+        let theirs = shared.clone();
+        let thread = thread::Builder::new()
+            .name("mpb doorbell".into())
+            .spawn(move || theirs.watch(rings_seen))?;
+        Ok(Watcher { shared, thread: thread.thread().clone() })
+    }
+
+    /// A ring that came while no waker was waiting wakes this one at once.
+    pub fn wake_on_ring(&mut self, waker: &Waker) {
+        let earlier = self.shared.orders().waker.replace(waker.clone());
+        if earlier.is_none() {
+            self.thread.unpark();
+        }
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        self.shared.orders().stop = true;
+        self.thread.unpark();
+        self.shared.doorbell().ring();
+    }
+}
+
+impl Shared {
+    fn watch(&self, mut rings_seen: u32) {
+        while !self.orders().stop {
+            if self.orders().waker.is_none() {
+                thread::park();
+                continue;
+            }
+            self.doorbell().wait(rings_seen, None);
+            rings_seen = self.doorbell().rings();
+            // Taken first, since waking may call back into `wake_on_ring`.
+            let waker = self.orders().waker.take();
+            if let Some(waker) = waker {
+                waker.wake();
+            }
+        }
+    }
+
+    fn doorbell(&self) -> &Doorbell {
+        &self.controls.of(self.rank).doorbell
+    }
+
+    fn orders(&self) -> MutexGuard<'_, Orders> {
+        self.orders.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

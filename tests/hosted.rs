@@ -1,0 +1,158 @@
+//! Hosted mode without a launcher: a lone rank, ranks as threads, and ranks on a file.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+use std::{env, fs, process, thread};
+
+use mpb::hosted::{self, Job, attach_file, threads, threads_within};
+use mpb::{Error, Geometry, Rank, Source, Tag};
+
+const PATIENCE: Duration = Duration::from_secs(90);
+
+fn geometries(ranks: usize) -> [Geometry; 2] {
+    [Geometry::new(ranks), Geometry::scc(ranks)]
+}
+
+fn panic_message<T>(body: impl FnOnce() -> T) -> String {
+    let payload = catch_unwind(AssertUnwindSafe(body)).err().expect("it did not panic");
+    *payload.downcast().expect("the panic has no formatted message")
+}
+
+#[test]
+fn a_program_without_a_launcher_is_a_single_rank() {
+    let mut ep = hosted::attach().unwrap();
+    assert_eq!((ep.rank(), ep.ranks()), (Rank(0), 1));
+    ep.send(Rank(0), Tag(1), &5u8).unwrap();
+    assert_eq!(ep.recv_value::<u8>(Source::Any).unwrap().0, 5);
+}
+
+#[test]
+fn threads_return_their_results_in_the_order_of_the_ranks() {
+    for geometry in geometries(48) {
+        let heard = threads(geometry, |ep| {
+            ep.send(ep.rank().previous(48), Tag(0), &ep.rank().0).unwrap();
+            ep.recv_value::<u8>(Source::Any).unwrap().0
+        });
+        assert!(heard.into_iter().eq((1..48).chain([0])));
+    }
+}
+
+#[test]
+fn a_thread_that_returns_is_gone_to_the_others() {
+    for geometry in geometries(2) {
+        let results = threads(geometry, |ep| (ep.rank() == Rank(0)).then(|| ep.barrier()));
+        assert_eq!(results, [Some(Err(Error::Gone(Rank(1)))), None]);
+    }
+}
+
+#[test]
+fn the_panic_that_came_first_is_passed_on() {
+    let message = panic_message(|| {
+        threads(Geometry::new(6), |ep| match ep.rank() {
+            Rank(4) => panic!("rank {} is the cause", ep.rank()),
+            _ => ep.barrier().unwrap(),
+        })
+    });
+    assert_eq!(message, "rank 4 is the cause");
+}
+
+#[test]
+fn threads_that_deadlock_say_who_waits_for_whom() {
+    let program = |ep: &mut mpb::Endpoint<_>| ep.recv(ep.rank().next(2), &mut [0u8]).unwrap();
+    let message = panic_message(|| threads(Geometry::new(2), program));
+    let waits = "\n  rank 0 waits in recv for rank 1\n  rank 1 waits in recv for rank 0";
+    assert!(message.starts_with("deadlock") && message.ends_with(waits), "{message}");
+}
+
+#[test]
+fn the_timeout_ends_threads_that_poll_or_sleep() {
+    let message = panic_message(|| {
+        threads_within(Duration::from_millis(200), Geometry::new(2), |ep| match ep.rank() {
+            Rank(0) => while ep.try_probe(Rank(1)) == Err(Error::WouldBlock) {},
+            _ => _ = ep.within(PATIENCE * 10).probe(Rank(1)),
+        })
+    });
+    assert_eq!(message, "timed out after 200ms; still running: rank 0, rank 1");
+}
+
+#[test]
+fn threads_refuse_a_bad_geometry() {
+    let message = panic_message(|| threads(Geometry::new(0), |_| ()));
+    assert_eq!(message, "rank count must be from 1 to 255, not 0");
+}
+
+#[test]
+fn a_rank_is_free_again_once_its_endpoint_is_dropped() {
+    let job = Job::new(Geometry::new(1)).unwrap();
+    let first = job.attach(Rank(0)).unwrap();
+    assert!(matches!(job.attach(Rank(0)), Err(hosted::Error::AlreadyAttached { .. })));
+    drop(first);
+    job.attach(Rank(0)).unwrap();
+}
+
+#[test]
+fn the_heap_lies_apart_from_the_mpbs() {
+    let job = Job::with_heap(Geometry::scc(1), 64 << 20).unwrap();
+    let mut ep = job.attach(Rank(0)).unwrap();
+    ep.send(Rank(0), Tag(0), &u32::MAX).unwrap();
+    assert_eq!(size_of_val(job.heap()), 64 << 20);
+    assert!(job.heap()[..4096].iter().all(|word| word.swap(1, Relaxed) == 0));
+    assert_eq!(ep.recv_value::<u32>(Rank(0)).unwrap().0, u32::MAX);
+}
+
+#[test]
+fn more_memory_than_exists_is_refused_with_its_size() {
+    for heap_bytes in [usize::MAX / 2, usize::MAX] {
+        let refusal = Job::with_heap(Geometry::new(2), heap_bytes).unwrap_err();
+        assert!(matches!(refusal, hosted::Error::Memory { bytes, .. } if bytes >= heap_bytes));
+    }
+}
+
+/// A path that is removed on drop.
+struct Scratch(PathBuf);
+
+impl Scratch {
+    fn new(name: &str) -> Self {
+        Scratch(env::temp_dir().join(format!("mpb-{name}-{}", process::id())))
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}
+
+#[test]
+fn ranks_meet_in_a_file_whatever_it_held() {
+    let (file, message) = (Scratch::new("meet"), Vec::from_iter(0..100_000u32));
+    for (geometry, before) in geometries(2).into_iter().zip([0, 1 << 20]) {
+        fs::write(&file.0, vec![0xa5; before]).unwrap();
+        let attach = |rank| attach_file(&file.0, geometry, rank, PATIENCE).unwrap();
+        let mut received = vec![0u32; message.len()];
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                attach(Rank(1)).within(PATIENCE).send(Rank(0), Tag(0), &message[..]).unwrap()
+            });
+            attach(Rank(0)).within(PATIENCE).recv(Rank(1), &mut received[..]).unwrap();
+        });
+        assert!(received == message);
+        let after = fs::read(&file.0).unwrap();
+        assert_eq!(after.len(), geometry.bytes().max(before));
+        assert!(after[geometry.bytes()..].iter().all(|&byte| byte == 0xa5));
+    }
+}
+
+#[test]
+fn a_file_names_the_rank_that_did_not_come_or_the_path_that_is_wrong() {
+    let file = Scratch::new("absent");
+    let attach = |path| attach_file(path, Geometry::scc(2), Rank(0), Duration::from_millis(20));
+    assert_eq!(attach(file.0.clone()).unwrap_err().to_string(), "rank 1 did not attach in time");
+    let refusal = attach(file.0.join("below")).unwrap_err().to_string();
+    assert!(
+        refusal.starts_with("cannot map 16384 bytes of") && refusal.contains("below"),
+        "{refusal}"
+    );
+}
