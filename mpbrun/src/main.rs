@@ -1,3 +1,92 @@
-//! The `mpbrun` command.
+//! Starts a program as the ranks of an mpb job.
 
-fn main() {}
+use std::ffi::OsString;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use clap::{Parser, ValueEnum, value_parser};
+use mpb::Geometry;
+use mpbrun::Launch;
+
+const SCC_CORES: u8 = 48;
+
+/// Starts PROGRAM as the ranks of an mpb job.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    /// How many ranks to start, up to 255
+    #[arg(short = 'n', long, value_name = "N", value_parser = value_parser!(u8).range(1..), allow_negative_numbers = true)]
+    ranks: u8,
+    /// How the shared memory is laid out
+    #[arg(long, value_enum, default_value_t = Layout::Default)]
+    geometry: Layout,
+    /// The size of each rank's MPB, such as 8192, 64K or 1MiB
+    #[arg(long, value_name = "SIZE", value_parser = size, allow_negative_numbers = true)]
+    mpb_size: Option<usize>,
+    /// End the job, with status 124, after this many seconds
+    #[arg(long, value_name = "SECS", value_parser = seconds, allow_negative_numbers = true)]
+    timeout: Option<Duration>,
+    /// Let the other ranks go on when one fails
+    #[arg(long)]
+    keep_going: bool,
+    /// Start a rank that fails again, up to this many times
+    #[arg(long, value_name = "TIMES", default_value_t = 0)]
+    restart: u32,
+    /// Begin each line of output with its rank
+    #[arg(long)]
+    prefix: bool,
+    /// Do not pin each rank to a CPU of its own
+    #[arg(long)]
+    no_pin: bool,
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Layout {
+    /// Sized for speed
+    Default,
+    /// That of Intel's SCC: up to 48 ranks, 32-byte lines, 8 KiB each
+    Scc,
+}
+
+fn size(text: &str) -> anyhow::Result<usize> {
+    let bytes = parse_size::Config::new().with_binary().parse_size(text);
+    Ok(bytes.context("expected a size such as 8192, 64K or 1MiB")?.try_into()?)
+}
+
+fn seconds(text: &str) -> anyhow::Result<Duration> {
+    let seconds: f64 = text.parse().context("expected a number of seconds")?;
+    ensure!(seconds > 0.0, "must be above zero");
+    Ok(Duration::try_from_secs_f64(seconds)?)
+}
+
+impl Arguments {
+    fn into_launch(mut self) -> anyhow::Result<Launch> {
+        let geometry = match self.geometry {
+            Layout::Default => Geometry::new(self.ranks.into()),
+            Layout::Scc if self.ranks <= SCC_CORES => Geometry::scc(self.ranks.into()),
+            Layout::Scc => {
+                bail!("the scc geometry has up to {SCC_CORES} ranks, not {}", self.ranks)
+            }
+        };
+        let geometry = self.mpb_size.map_or(geometry, |size| geometry.with_mpb_size(size));
+        geometry.check()?;
+        let program = self.command.remove(0);
+        Ok(Launch {
+            arguments: self.command,
+            timeout: self.timeout,
+            keep_going: self.keep_going,
+            restarts: self.restart,
+            prefix: self.prefix,
+            pin: !self.no_pin,
+            ..Launch::new(geometry, program)
+        })
+    }
+}
+
+fn main() -> ExitCode {
+    mpbrun::main(Arguments::into_launch)
+}

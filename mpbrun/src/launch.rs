@@ -1,0 +1,70 @@
+//! What to run, and the memory to run it in.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use anyhow::ensure;
+use mpb::Geometry;
+use mpb::hosted::Job;
+use sysinfo::System;
+
+/// A job to run.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    /// The number of ranks and the layout of their memory.
+    pub geometry: Geometry,
+    /// What each rank runs. A bare name is looked up in `PATH`.
+    pub program: OsString,
+    /// What it is given.
+    pub arguments: Vec<OsString>,
+    /// When to end a job that is still running.
+    pub timeout: Option<Duration>,
+    /// Whether the other ranks go on when one fails.
+    pub keep_going: bool,
+    /// How many times each rank is started again after failing.
+    pub restarts: u32,
+    /// Whether each line of output begins with its rank.
+    pub prefix: bool,
+    /// Whether each rank gets a CPU of its own, if there are enough.
+    pub pin: bool,
+    /// The size of the job's [heap](Job::heap).
+    pub heap_bytes: usize,
+    /// The least stack limit that the ranks get, as far as the hard limit allows.
+    pub stack_bytes: u64,
+}
+
+impl Launch {
+    /// Runs `program` as `mpbrun` does when it is given no flags.
+    pub fn new(geometry: Geometry, program: impl Into<OsString>) -> Self {
+        Launch {
+            geometry,
+            program: program.into(),
+            arguments: Vec::new(),
+            timeout: None,
+            keep_going: false,
+            restarts: 0,
+            prefix: false,
+            pin: true,
+            heap_bytes: 0,
+            stack_bytes: 0,
+        }
+    }
+
+    /// Refuses a job that would run out of memory if it came to use all of its pages.
+    pub(crate) fn create_job(&self) -> anyhow::Result<Job> {
+        let (bytes, available) = (Job::bytes(self.geometry, self.heap_bytes)?, available_memory());
+        ensure!(
+            bytes as u64 <= available,
+            "cannot get the {bytes} bytes of shared memory that the job needs: {available} are available"
+        );
+        Ok(Job::with_heap(self.geometry, self.heap_bytes)?)
+    }
+}
+
+fn available_memory() -> u64 {
+    let mut system = System::new();
+    system.refresh_memory();
+    // A container's limit rather than its free memory, which leaves out caches that it could drop.
+    let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+    system.available_memory().min(container) + system.free_swap()
+}

@@ -1,0 +1,8 @@
+//! `mpbrun` with real processes.
+
+mod deadlock;
+mod ending;
+mod failing;
+mod harness;
+mod output;
+mod starting;
