@@ -1,0 +1,3 @@
+//! Active messages.
+
+cases![];

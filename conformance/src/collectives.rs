@@ -1,0 +1,3 @@
+//! Operations that all ranks take part in.
+
+cases![];

@@ -1,0 +1,3 @@
+//! The async forms.
+
+cases![];

@@ -1,0 +1,49 @@
+//! Checks that mpb keeps its promises on a platform, such as a port to a new board.
+//!
+//! Every rank runs every case, in order, on one endpoint. Any rank count and geometry will do; a
+//! case that cannot run on them says that it was skipped. Nothing here needs `std` or a heap.
+//!
+//! ```
+//! use mpb::{Endpoint, Platform};
+//!
+//! fn conform<P: Platform>(ep: &mut Endpoint<P>, scratch: &mut [u8]) {
+//!     for case in mpb_conformance::cases() {
+//!         match case.run(ep, scratch) {
+//!             Ok(verdict) => println!("{case}: {verdict}"),
+//!             Err(failure) => panic!("{case} failed on rank {}: {failure}", ep.rank()),
+//!         }
+//!     }
+//! }
+//! ```
+//!
+//! Each module has a `cases` of its own, for a program that has room for only some of them.
+#![no_std]
+
+#[macro_use]
+mod case;
+#[macro_use]
+mod outcome;
+mod pattern;
+mod roles;
+
+pub mod active_messages;
+pub mod collectives;
+pub mod futures;
+pub mod messages;
+pub mod one_sided;
+pub mod shared;
+pub mod zero_copy;
+
+pub use case::{Case, MIN_SCRATCH};
+pub use outcome::{Failure, Verdict};
+
+/// All the cases.
+pub fn cases<P: mpb::Platform>() -> impl Iterator<Item = Case<P>> {
+    messages::cases()
+        .chain(collectives::cases())
+        .chain(one_sided::cases())
+        .chain(active_messages::cases())
+        .chain(zero_copy::cases())
+        .chain(futures::cases())
+        .chain(shared::cases())
+}

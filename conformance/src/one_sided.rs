@@ -1,0 +1,3 @@
+//! Access to another rank's window.
+
+cases![];

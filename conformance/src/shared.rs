@@ -1,0 +1,3 @@
+//! One endpoint with several users.
+
+cases![];

@@ -1,0 +1,3 @@
+//! Messages written and read in place.
+
+cases![];

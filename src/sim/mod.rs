@@ -1,0 +1,1 @@
+//! A deterministic simulator of cores whose caches are not coherent.
