@@ -20,9 +20,9 @@
 #![no_std]
 
 #[macro_use]
-mod case;
-#[macro_use]
 mod outcome;
+#[macro_use]
+mod case;
 mod pattern;
 mod roles;
 
