@@ -1,0 +1,60 @@
+//! An endpoint that buffers nothing, for finding programs that rely on buffering.
+
+use super::{Endpoint, Platform};
+use crate::protocol::{Delivery, Layer, Route};
+
+/// The [`Platform`] of an endpoint whose sends are all [synchronous](Endpoint::synchronous).
+#[derive(Debug)]
+pub struct Synchronous<'e, P>(&'e mut P);
+
+impl<P: Platform> Endpoint<P> {
+    /// Makes every send through the result that may wait, posted ones too, wait for its receiver
+    /// as [`send_sync`](Self::send_sync) does.
+    ///
+    /// A program that hangs this way relies on buffering, and would also hang with larger messages
+    /// or a smaller MPB.
+    ///
+    /// ```
+    /// # use core::time::Duration;
+    /// # use mpb::{Error, Geometry, Tag};
+    /// # mpb::hosted::threads(Geometry::new(2), |ep| {
+    /// // Both ranks send first, which works only while there is room.
+    /// let other = ep.rank().next(2);
+    /// let sent = ep.synchronous().within(Duration::from_millis(20)).send(other, Tag(0), b"hi");
+    /// assert_eq!(sent, Err(Error::TimedOut(other.into())));
+    /// # ep.barrier().unwrap() });
+    /// ```
+    pub fn synchronous(&mut self) -> Endpoint<Synchronous<'_, P>> {
+        Endpoint { platform: Synchronous(&mut self.platform), deadline: self.deadline }
+    }
+
+    /// When a send that does not ask for more counts as done.
+    pub(crate) const DELIVERY: Delivery =
+        if P::IS_SYNCHRONOUS { Delivery::Synchronous } else { Delivery::Standard };
+}
+
+impl<P: Layer> Layer for Synchronous<'_, P> {
+    type Wire = P::Wire;
+
+    const IS_SYNCHRONOUS: bool = true;
+
+    fn wire(&self) -> &P::Wire {
+        self.0.wire()
+    }
+
+    fn wire_mut(&mut self) -> &mut P::Wire {
+        self.0.wire_mut()
+    }
+
+    fn advance(&mut self) -> bool {
+        self.0.advance()
+    }
+
+    fn is_sending(&self, route: Route) -> bool {
+        self.0.is_sending(route)
+    }
+
+    fn is_receiving(&self, route: Route) -> bool {
+        self.0.is_receiving(route)
+    }
+}
