@@ -1,0 +1,1 @@
+//! Lanes to ranks that share no memory, over an unreliable datagram link.
