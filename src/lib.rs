@@ -1,7 +1,7 @@
 //! Message passing between cores through per-core buffers.
 #![no_std]
 
-#[cfg(any(test, feature = "hosted"))]
+#[cfg(any(test, feature = "hosted", feature = "sim"))]
 extern crate std;
 
 mod endpoint;
@@ -13,6 +13,8 @@ mod names;
 mod platform;
 mod protocol;
 mod services;
+#[cfg(feature = "sim")]
+pub mod sim;
 
 #[cfg(feature = "hosted")]
 pub use endpoint::GrowingRequests;

@@ -10,7 +10,7 @@ mod standing;
 mod wire;
 
 pub(crate) use layer::Layer;
-#[cfg(feature = "hosted")]
+#[cfg(any(feature = "hosted", feature = "sim"))]
 pub(crate) use local::Channel;
 pub(crate) use local::Table;
 pub use local::{Channels, Exit, Local, mark};

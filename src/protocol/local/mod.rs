@@ -84,7 +84,7 @@ impl<T: Table> Table for &mut T {
     }
 }
 
-#[cfg(feature = "hosted")]
+#[cfg(any(feature = "hosted", feature = "sim"))]
 impl Table for std::boxed::Box<[Channel]> {
     #[inline]
     fn channels(&mut self) -> &mut [Channel] {
