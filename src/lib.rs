@@ -19,7 +19,8 @@ pub mod sim;
 #[cfg(feature = "hosted")]
 pub use endpoint::GrowingRequests;
 pub use endpoint::{
-    Bare, Buffer, Completion, Completions, Endpoint, Mpbs, Platform, Request, Requests, Timed,
+    Bare, Buffer, Completion, Completions, Endpoint, Mpbs, Platform, Request, Requests,
+    Synchronous, Timed,
 };
 pub use error::{Error, ErrorKind, GeometryError, LayoutField, Service};
 pub use memory::geometry::Geometry;

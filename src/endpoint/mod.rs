@@ -5,6 +5,7 @@ mod deadline;
 pub(crate) mod recv;
 mod requests;
 pub(crate) mod send;
+mod synchronous;
 pub(crate) mod wait;
 
 pub use attach::{Bare, Mpbs};
@@ -12,6 +13,7 @@ pub use deadline::Timed;
 #[cfg(feature = "hosted")]
 pub use requests::GrowingRequests;
 pub use requests::{Buffer, Completion, Completions, Request, Requests};
+pub use synchronous::Synchronous;
 
 use crate::protocol::{Inlet, Layer, Route, Wire};
 use crate::{Error, Geometry, Instant, OnLane, Port, Rank, Source};

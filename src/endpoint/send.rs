@@ -21,7 +21,7 @@ impl<P: Platform> Endpoint<P> {
         T: IntoBytes + Immutable + ?Sized,
     {
         let route = self.route(to.into())?;
-        self.send_on("send", route, tag, data.as_bytes().into(), Delivery::Standard)
+        self.send_on("send", route, tag, data.as_bytes().into(), Self::DELIVERY)
     }
 
     /// Sends `data`, and returns once the receiver has taken it.
@@ -55,7 +55,7 @@ impl<P: Platform> Endpoint<P> {
     {
         let route = self.route(to.into())?;
         let data = Parts { head: header.as_bytes(), body: payload.as_bytes() };
-        self.send_on("send_parts", route, tag, data, Delivery::Standard)
+        self.send_on("send_parts", route, tag, data, Self::DELIVERY)
     }
 
     /// Sends all of `data` now, or none of it.
@@ -126,7 +126,7 @@ impl<P: Platform> Endpoint<P> {
         inlet: Inlet,
         buffer: &mut [u8],
     ) -> Result<Envelope, Error> {
-        let outgoing = self.outgoing(route, tag, data, Delivery::Standard);
+        let outgoing = self.outgoing(route, tag, data, Self::DELIVERY);
         let incoming = self.incoming(inlet, buffer, |_| Ok(()));
         self.block_on(call, Exchange::new(outgoing, incoming))
     }

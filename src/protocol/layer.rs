@@ -7,6 +7,9 @@ use super::{Route, Wire};
 pub trait Layer {
     type Wire: Wire;
 
+    /// Whether every send waits for its receiver. A layer passes on the answer of the one below.
+    const IS_SYNCHRONOUS: bool = false;
+
     fn wire(&self) -> &Self::Wire;
 
     fn wire_mut(&mut self) -> &mut Self::Wire;

@@ -87,7 +87,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
         tag: Tag,
         data: impl Into<Buffer<'b>>,
     ) -> Result<Request, Error> {
-        self.post_sending(to.into(), tag, data.into(), Delivery::Standard)
+        self.post_sending(to.into(), tag, data.into(), Self::DELIVERY)
     }
 
     /// Starts a [`send_sync`](Self::send_sync).

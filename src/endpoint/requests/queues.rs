@@ -241,6 +241,8 @@ impl<'e, 'b, P: Layer, C: Capacity> Queues<'e, 'b, P, C> {
 impl<P: Layer, C: Capacity> Layer for Queues<'_, '_, P, C> {
     type Wire = P::Wire;
 
+    const IS_SYNCHRONOUS: bool = P::IS_SYNCHRONOUS;
+
     #[inline]
     fn wire(&self) -> &P::Wire {
         self.below.wire()
@@ -320,6 +322,8 @@ struct Seniors<'a, P> {
 
 impl<P: Layer> Layer for Seniors<'_, P> {
     type Wire = P::Wire;
+
+    const IS_SYNCHRONOUS: bool = P::IS_SYNCHRONOUS;
 
     #[inline]
     fn wire(&self) -> &P::Wire {
