@@ -241,10 +241,10 @@ impl<M: Memory, P: Port, T: Table> Wire for Local<M, P, T> {
 
     #[inline]
     fn settle(&mut self) -> bool {
-        self.unsettled.take().is_some_and(|peer| {
+        if let Some(peer) = self.unsettled.take() {
             self.ring_if_asleep(peer);
-            self.patrol()
-        })
+        }
+        self.patrol()
     }
 
     fn doze(&mut self) {

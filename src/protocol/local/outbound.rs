@@ -77,20 +77,23 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         label: Label,
         rest: Parts<'_>,
     ) -> Result<Option<usize>, Error> {
-        if label.first {
-            self.set_signal(route, Signals::CUT, false);
-        }
         // Prompt credit keeps the pipeline full, and brings a chunk back.
         let label = Label { wants_receipt: true, ..label };
         let capacity = fast_box::capacity(&self.layout);
-        let Some(index) = self.find_chunk(route) else {
-            if self.chunks.is_borrowing(route) {
-                return Ok(None);
-            }
+        let chunk = self.find_chunk(route);
+        if chunk.is_none() && self.chunks.is_borrowing(route) {
+            return Ok(None);
+        }
+        let lines = if chunk.is_some() { 1 } else { fast_box::half(&self.layout) };
+        let Some(position) = self.make_room(route, lines)? else { return Ok(None) };
+        if label.first {
+            // Only now is a record sure to follow, which tells of the cut in the signal's place.
+            self.set_signal(route, Signals::CUT, false);
+        }
+        let Some(index) = chunk else {
             // Other lanes have all the chunks and may never give them back, so use the box.
             return self.send_in_box(route, label, rest.split_at(capacity).0, rest.len());
         };
-        let Some(position) = self.make_room(route, 1)? else { return Ok(None) };
         let (piece, _) = rest.split_at(self.layout.chunk_size());
 
         let chunk = self.layout.chunk(self.rank, index.into());

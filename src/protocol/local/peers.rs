@@ -122,7 +122,8 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             return Ok(Progress::advanced_if(has_news | self.believe_marks_if_job_runs()));
         }
         let running = Presence::new(self.presence.life(), Phase::Running);
-        self.announce(running.with_asleep(self.presence.is_asleep()));
+        // A peer may be waiting for this before it believes a mark.
+        self.announce_to_all(running.with_asleep(self.presence.is_asleep()));
         Ok(Progress::Done(()))
     }
 
@@ -160,7 +161,16 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let presence = Presence::of(&self.memory, route.peer);
         let channel = self.channel(route);
         channel.standing.health() == Health::Up && presence.is_running(channel.life)
-            || !self.watch_peer(route.peer) && self.health(route.peer) == Health::Up
+            || self.is_reachable_after_all(route)
+    }
+
+    /// A peer that turns out to have answered is sent to at once: nothing would wake a sender that
+    /// went to sleep on that news. One that turns out to have restarted must be reported first.
+    #[cold]
+    fn is_reachable_after_all(&mut self, route: Route) -> bool {
+        let life = self.channel(route).life;
+        self.watch_peer(route.peer);
+        self.health(route.peer) == Health::Up && self.channel(route).life == life
     }
 
     /// Keeps a rank that never waits from missing a restart, which is waiting for its greeting.
@@ -222,19 +232,19 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         for lane in self.layout.lanes() {
             let route = Route { peer, lane };
             self.write_off(route);
-            // Any position will do to start from. Keeping the credit that is there means that a
-            // peer that has not yet noticed this life never sees it jump.
+            // Any position will do to start from. Keeping the credit and the refusal that are there
+            // means that a peer that has not yet noticed this life never sees a receipt appear.
             let own_flag = self.layout.flag(peer, self.rank, Flag::Lane(lane));
-            let position = LaneFlag::from_word(self.memory.poll(own_flag)).credit;
+            let LaneFlag { credit, signals } = LaneFlag::from_word(self.memory.poll(own_flag));
             let channel = self.channel(route);
-            channel.inbound = Inbound::at(position);
+            channel.inbound = Inbound::at(credit);
             channel.life = life;
             channel.is_connected = false;
             channel.standing.set_health(Health::Joining);
             if is_restart {
                 channel.standing.note_restart();
             }
-            self.store_flag(route, Signals::empty());
+            self.store_flag(route, signals & Signals::REFUSING);
         }
         let greeting = Greeting { writer: self.presence.life(), reader: life };
         self.memory.signal(self.layout.flag(peer, self.rank, Flag::Greeting), greeting.to_word());
