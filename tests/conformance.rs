@@ -1,0 +1,41 @@
+//! The conformance suite on threads. `MPB_CASE=text` runs only the cases whose names contain `text`.
+
+use std::env;
+use std::time::Duration;
+
+use mpb::Geometry;
+use mpb::hosted::threads_within;
+
+fn conform(geometry: Geometry, scratch_len: usize) {
+    let wanted = env::var("MPB_CASE").unwrap_or_default();
+    threads_within(Duration::from_secs(600), geometry, |ep| {
+        let mut scratch = vec![0; scratch_len];
+        for case in mpb_conformance::cases().filter(|case| case.name().contains(&wanted)) {
+            match case.run(ep, &mut scratch) {
+                Ok(verdict) if ep.rank().index() == 0 => println!("{case}: {verdict}"),
+                Ok(_) => {}
+                Err(failure) => panic!("{case} on rank {} of {geometry:?}: {failure}", ep.rank()),
+            }
+        }
+    });
+}
+
+#[test]
+fn default_geometry() {
+    for ranks in [1, 2, 5] {
+        conform(Geometry::new(ranks), 2 << 20);
+    }
+}
+
+#[test]
+fn scc_geometry() {
+    for ranks in [1, 2, 3, 48] {
+        conform(Geometry::scc(ranks), 24 << 10);
+    }
+}
+
+#[test]
+fn least_memory_and_no_services() {
+    let geometry = Geometry::scc(2).with_mpb_size(1024).with_services(&[]);
+    conform(geometry, mpb_conformance::MIN_SCRATCH);
+}
