@@ -1,1 +1,40 @@
 //! A deterministic simulator of cores whose caches are not coherent.
+//!
+//! It runs the same protocol code as a kernel does, on one thread, and switches between the ranks at
+//! any access to an MPB. The seed decides everything, so a failure can be replayed.
+//!
+//! ```
+//! use mpb::sim::{Caches, Sim};
+//! use mpb::{Geometry, Source, Tag};
+//!
+//! for sim in Sim::new(Geometry::scc(3)).with_caches(Caches::WriteBack).seeds(100) {
+//!     sim.run(|ep| {
+//!         ep.send(ep.rank().next(3), Tag(0), b"hello").unwrap();
+//!         let got = ep.recv(Source::Any, &mut [0u8; 5]).unwrap();
+//!         assert_eq!(got.from, ep.rank().previous(3));
+//!     });
+//! }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | replay a failure | the `MPB_SEED` that it prints, or [`Sim::with_seed`] |
+//! | kill, restart or stall a rank, or damage memory | [`Sim::with_event`], [`Core::after`] |
+//! | count line transfers and doorbells | [`Run::counts`], [`Core::counts`] |
+//! | attach by hand | [`Sim::boot`] |
+
+mod caches;
+mod cores;
+mod event;
+mod failure;
+mod fiber;
+mod job;
+mod lives;
+mod machine;
+
+pub use caches::{Caches, Counts};
+pub use cores::{Core, Simulated};
+pub use event::Event;
+pub use failure::{Cause, Failure};
+pub use job::{Run, Sim};
+pub use machine::STEP;

@@ -1,0 +1,240 @@
+//! A simulated core: the memory and the port that an endpoint runs on.
+
+use core::cell::{RefCell, RefMut};
+use core::fmt;
+use core::ops::{Range, RangeBounds};
+use core::sync::atomic::Ordering;
+use core::task::Waker;
+use core::time::Duration;
+use std::boxed::Box;
+use std::rc::Rc;
+use std::{panic, thread, vec};
+
+use super::caches::SharedMemory;
+use super::machine::{Activity, CoreState, Machine};
+use super::{Cause, Counts, Event, fiber};
+use crate::memory::layout::WORD;
+use crate::memory::{Address, Memory};
+use crate::protocol::Channel;
+use crate::{Endpoint, Error, Geometry, Instant, Local, Port, Rank, Wait};
+
+/// What an [`Endpoint`] in the simulator runs on. Its [`port`](Endpoint::port) is its [`Core`].
+pub type Simulated = Local<Core, Core, Box<[Channel]>>;
+
+/// What a rank unwinds with when it is stopped from outside.
+pub(super) struct Stopped;
+
+/// One rank's core: its [`Memory`], its [`Port`], and its hold on the simulator.
+#[derive(Clone)]
+pub struct Core {
+    pub(super) machine: Rc<RefCell<Machine>>,
+    pub(super) rank: Rank,
+}
+
+impl Core {
+    /// The rank that runs on it.
+    pub fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    /// How many times this rank has been [restarted](Event::Restart) after it had started.
+    pub fn restarts(&self) -> u32 {
+        self.state().lives - 1
+    }
+
+    /// What this rank has done so far.
+    pub fn counts(&self) -> Counts {
+        self.machine.borrow().memory.counts[self.rank.index()]
+    }
+
+    /// A number in `range` that the seed decides.
+    pub fn random(&self, range: impl RangeBounds<u64>) -> u64 {
+        self.machine.borrow_mut().rng.u64(range)
+    }
+
+    /// Has `event` strike after `delay`. With no delay, it strikes before this returns.
+    ///
+    /// # Panics
+    /// If the event names a rank or bytes that do not exist.
+    #[track_caller]
+    pub fn after(&self, delay: Duration, event: Event) {
+        self.machine.borrow_mut().schedule(delay, event);
+        self.step();
+    }
+
+    /// Does nothing for `time`, as if it computed.
+    pub fn pause(&self, time: Duration) {
+        self.after(Duration::ZERO, Event::Stall(self.rank, time));
+    }
+
+    /// Joins the job as this core's rank. See [`Endpoint::attach`].
+    pub fn attach(
+        &self,
+        geometry: Geometry,
+        timeout: Duration,
+    ) -> Result<Endpoint<Simulated>, Error> {
+        geometry.check()?;
+        let table = vec![Channel::UNUSED; geometry.channels()].into();
+        Endpoint::attach(self.clone(), table, geometry, self.rank, self.clone(), timeout)
+    }
+
+    pub(super) fn state(&self) -> RefMut<'_, CoreState> {
+        RefMut::map(self.machine.borrow_mut(), |machine| &mut machine.cores[self.rank.index()])
+    }
+
+    /// Comes before all that other ranks could notice, and lets them run now and then. Says whether
+    /// this rank is still alive.
+    fn step(&self) -> bool {
+        let is_turn_over = self.machine.borrow_mut().step();
+        if is_turn_over {
+            self.end_turn();
+        }
+        self.is_alive()
+    }
+
+    /// The ranks share a thread, so one that unwinds keeps its turn, lest the others seem to panic.
+    fn end_turn(&self) {
+        if !thread::panicking() {
+            fiber::suspend();
+        }
+    }
+
+    /// Unwinds a rank that has been stopped, and so returns `false` only to its destructors.
+    fn is_alive(&self) -> bool {
+        let is_alive = self.state().activity != Activity::Dying;
+        if !is_alive && !thread::panicking() {
+            panic::resume_unwind(Box::new(Stopped));
+        }
+        is_alive
+    }
+
+    fn fail(&self, cause: Cause) {
+        self.machine.borrow_mut().fail(cause);
+        self.machine.borrow_mut().stop(self.rank, None);
+        self.is_alive();
+    }
+
+    /// Takes a step for each line that these bytes lie in, and gives `access` their range in it.
+    fn each_line(
+        &self,
+        at: Address,
+        len: usize,
+        mut access: impl FnMut(&mut SharedMemory, Address, Range<usize>) -> Result<(), Cause>,
+    ) {
+        if !self.machine.borrow().memory.contains(at, len) {
+            return self.fail(Cause::OutOfBounds { rank: self.rank, at, len });
+        }
+        let (line_size, mut done) = (self.machine.borrow().memory.line_size, 0);
+        while done < len && self.step() {
+            let here = at.plus(done);
+            let end = len.min(done + line_size - (here.offset as usize & (line_size - 1)));
+            let outcome = access(&mut self.machine.borrow_mut().memory, here, done..end);
+            outcome.unwrap_or_else(|cause| self.fail(cause));
+            done = end;
+        }
+    }
+
+    fn check_alignment(&self, at: Address) {
+        if !(at.offset as usize).is_multiple_of(WORD) {
+            self.fail(Cause::Misaligned { rank: self.rank, at });
+        }
+    }
+}
+
+/// A core's accesses reach its cache in program order, so orderings and fences change nothing.
+impl Memory for Core {
+    fn mpb_len(&self, rank: Rank) -> usize {
+        let geometry = self.machine.borrow().geometry;
+        if rank.index() < geometry.ranks() { geometry.mpb_size() } else { 0 }
+    }
+
+    fn is_supervised(&self) -> bool {
+        self.machine.borrow().is_supervised
+    }
+
+    fn load(&self, at: Address, _: Ordering) -> u32 {
+        self.check_alignment(at);
+        let mut word = [0; WORD];
+        self.read(at, &mut word);
+        u32::from_ne_bytes(word)
+    }
+
+    fn store(&self, at: Address, value: u32, _: Ordering) {
+        self.check_alignment(at);
+        self.write(at, &value.to_ne_bytes());
+    }
+
+    fn read(&self, at: Address, into: &mut [u8]) {
+        self.each_line(at, into.len(), |memory, at, range| {
+            memory.read(self.rank, at, &mut into[range]);
+            Ok(())
+        });
+    }
+
+    fn write(&self, at: Address, bytes: &[u8]) {
+        self.each_line(at, bytes.len(), |memory, at, range| {
+            memory.write(self.rank, at, &bytes[range])
+        });
+    }
+
+    fn fence(&self, _: Ordering) {}
+
+    fn flush(&self, at: Address, len: usize) {
+        self.each_line(at, len, |memory, at, _| {
+            memory.flush(self.rank, at);
+            Ok(())
+        });
+    }
+
+    fn invalidate(&self, at: Address, len: usize) {
+        self.each_line(at, len, |memory, at, _| memory.invalidate(self.rank, at));
+    }
+}
+
+/// A sleeper never wakes for no reason, so a lost wake-up shows as a deadlock.
+impl Port for Core {
+    fn now(&self) -> Instant {
+        self.step();
+        self.machine.borrow().now
+    }
+
+    fn ring(&self, rank: Rank) {
+        if !self.step() {
+            return;
+        }
+        self.machine.borrow_mut().memory.counts[self.rank.index()].doorbells += 1;
+        let waker = self.machine.borrow_mut().cores.get_mut(rank.index()).and_then(|core| {
+            core.was_rung = true;
+            core.waker.take()
+        });
+        waker.into_iter().for_each(Waker::wake);
+    }
+
+    fn sleep(&mut self, wait: &Wait) {
+        assert!(!thread::panicking(), "the simulator cannot wait while a rank unwinds");
+        self.step();
+        self.state().activity = Activity::Asleep(*wait);
+        fiber::suspend();
+        self.is_alive();
+        let mut state = self.state();
+        (state.activity, state.was_rung) = (Activity::Running, false);
+    }
+
+    fn linger(&mut self, idle_polls: u32) -> bool {
+        idle_polls < self.state().patience
+    }
+
+    fn wake_on_ring(&mut self, waker: &Waker) {
+        if core::mem::take(&mut self.state().was_rung) {
+            waker.wake_by_ref();
+        } else {
+            self.state().waker = Some(waker.clone());
+        }
+    }
+}
+
+impl fmt::Debug for Core {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Core").field("rank", &self.rank).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,209 @@
+//! Setting up a simulated job, and running it.
+
+use core::cell::RefCell;
+use core::ops::Add;
+use core::time::Duration;
+use std::env;
+use std::rc::Rc;
+use std::vec::Vec;
+
+use fastrand::Rng;
+
+use super::caches::SharedMemory;
+use super::fiber::Fiber;
+use super::machine::{Machine, Order};
+use super::{Caches, Core, Counts, Event, Failure, Simulated};
+use crate::{Endpoint, Geometry, Instant, Rank};
+
+pub(super) const SEED_VARIABLE: &str = "MPB_SEED";
+
+const DEFAULT_STEP_LIMIT: u64 = 200_000_000;
+
+/// What the ranks find when they start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Setting {
+    Zeros,
+    Garbage,
+    Launcher,
+}
+
+/// A simulated job. Running it twice gives the same run twice.
+#[derive(Clone, Debug)]
+#[must_use = "nothing happens until it is run"]
+pub struct Sim {
+    geometry: Geometry,
+    caches: Caches,
+    cache_line: usize,
+    setting: Setting,
+    events: Vec<(Duration, Event)>,
+    step_limit: u64,
+    seed: u64,
+}
+
+/// A run in which nothing was detected.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Run<T> {
+    /// What each rank's program returned; `None` for a rank that an [`Event`] ended.
+    pub results: Vec<Option<T>>,
+    /// What all the ranks did, attaching included.
+    pub counts: Counts,
+    /// The simulated time that it took.
+    pub elapsed: Duration,
+}
+
+impl Sim {
+    /// A job on [`Caches::Scc`] over zeroed memory. Its seed is `MPB_SEED` from the environment, or 0.
+    ///
+    /// # Panics
+    /// If the geometry cannot be laid out, or `MPB_SEED` is not a number.
+    #[track_caller]
+    pub fn new(geometry: Geometry) -> Self {
+        if let Err(error) = geometry.check() {
+            panic!("{error}");
+        }
+        Sim {
+            geometry,
+            caches: Caches::Scc,
+            cache_line: geometry.line_size(),
+            setting: Setting::Zeros,
+            events: Vec::new(),
+            step_limit: DEFAULT_STEP_LIMIT,
+            seed: seed_to_replay().unwrap_or(0),
+        }
+    }
+
+    /// Sets how the caches behave.
+    pub fn with_caches(self, caches: Caches) -> Self {
+        Sim { caches, ..self }
+    }
+
+    /// Sets the bytes in a cache line, which are otherwise those of the geometry's line.
+    ///
+    /// # Panics
+    /// Unless `bytes` is 32, 64 or 128.
+    #[track_caller]
+    pub fn with_cache_line(self, bytes: usize) -> Self {
+        assert!(
+            matches!(bytes, 32 | 64 | 128),
+            "a cache line has 32, 64 or 128 bytes, not {bytes}"
+        );
+        Sim { cache_line: bytes, ..self }
+    }
+
+    /// Starts with random bytes in the MPBs, and no launcher.
+    pub fn with_garbage(self) -> Self {
+        Sim { setting: Setting::Garbage, ..self }
+    }
+
+    /// Acts as `mpbrun` does: the MPBs start as zeros, and a rank is marked when its program returns.
+    pub fn with_launcher(self) -> Self {
+        Sim { setting: Setting::Launcher, ..self }
+    }
+
+    /// Has `event` strike at `time` from the start. Events with one time strike in the order given.
+    pub fn with_event(mut self, time: Duration, event: Event) -> Self {
+        self.events.push((time, event));
+        self
+    }
+
+    /// Sets the [steps](super::STEP) after which a run fails as a livelock. The default is 200 million.
+    pub fn with_step_limit(self, step_limit: u64) -> Self {
+        Sim { step_limit, ..self }
+    }
+
+    /// Sets the seed.
+    pub fn with_seed(self, seed: u64) -> Self {
+        Sim { seed, ..self }
+    }
+
+    /// The seed, from which a test can also derive its own choices.
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// This job with each of `count` seeds from its own on; or only with `MPB_SEED`, if that is set.
+    pub fn seeds(self, count: u64) -> impl Iterator<Item = Sim> {
+        let (first, count) = seed_to_replay().map_or((self.seed, count), |seed| (seed, 1));
+        (0..count).map(move |index| self.clone().with_seed(first.wrapping_add(index)))
+    }
+
+    /// Attaches every rank, and runs `program` on each.
+    ///
+    /// # Panics
+    /// With the [`Failure`], if there is one; and if an event names a rank or bytes that do not exist.
+    #[track_caller]
+    pub fn run<T>(&self, program: impl Fn(&mut Endpoint<Simulated>) -> T) -> Run<T> {
+        match self.try_run(program) {
+            Ok(run) => run,
+            Err(failure) => panic!("{failure}"),
+        }
+    }
+
+    /// As [`run`](Self::run), but returns the failure.
+    #[track_caller]
+    pub fn try_run<T>(
+        &self,
+        program: impl Fn(&mut Endpoint<Simulated>) -> T,
+    ) -> Result<Run<T>, Failure> {
+        self.boot(|core| match core.attach(self.geometry, Duration::MAX) {
+            Ok(mut endpoint) => program(&mut endpoint),
+            Err(error) => panic!("cannot attach: {error}"),
+        })
+    }
+
+    /// As [`try_run`](Self::try_run), for a program that [attaches](Core::attach) by itself, if at all.
+    #[track_caller]
+    pub fn boot<T>(&self, program: impl Fn(&Core) -> T) -> Result<Run<T>, Failure> {
+        let machine = Rc::new(RefCell::new(self.machine()));
+        let ranks = Rank::all(self.geometry.ranks());
+        let mut results: Vec<Option<T>> = ranks.clone().map(|_| None).collect();
+        let fibers = ranks.clone().zip(&mut results).map(|(rank, result)| {
+            let (core, program) = (Core { machine: machine.clone(), rank }, &program);
+            Fiber::new(move || core.serve(program, result))
+        });
+        let mut fibers: Vec<_> = fibers.collect();
+
+        let next_turn = || machine.borrow_mut().next_turn();
+        while let Some(rank) = next_turn() {
+            fibers[rank.index()].resume();
+        }
+        for (rank, mut fiber) in ranks.zip(fibers) {
+            machine.borrow_mut().stop(rank, Some(Order::Halt));
+            while !fiber.has_returned() {
+                fiber.resume();
+            }
+        }
+
+        let mut machine = machine.borrow_mut();
+        let Sim { seed, geometry, caches, .. } = *self;
+        match machine.failure.take() {
+            Some(cause) => Err(Failure { cause, seed, geometry, caches }),
+            None => Ok(Run {
+                results,
+                counts: machine.memory.counts.iter().copied().fold(Counts::default(), Add::add),
+                elapsed: machine.now.since(Instant::from_nanos(0)),
+            }),
+        }
+    }
+
+    #[track_caller]
+    fn machine(&self) -> Machine {
+        let Sim { geometry, caches, cache_line, setting, step_limit, seed, .. } = *self;
+        let mut rng = Rng::with_seed(seed);
+        let is_garbage = setting == Setting::Garbage;
+        let memory = SharedMemory::new(geometry, caches, cache_line, is_garbage, rng.fork());
+        let mut machine =
+            Machine::new(geometry, setting == Setting::Launcher, memory, step_limit, rng);
+        for (time, event) in &self.events {
+            machine.schedule(*time, event.clone());
+        }
+        machine
+    }
+}
+
+fn seed_to_replay() -> Option<u64> {
+    let text = env::var_os(SEED_VARIABLE)?;
+    let seed = text.to_str().and_then(|text| text.parse().ok());
+    Some(seed.unwrap_or_else(|| panic!("{SEED_VARIABLE} must be a whole number, not {text:?}")))
+}

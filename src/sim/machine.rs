@@ -1,0 +1,232 @@
+//! The clock, the doorbells, and the choice of which rank runs next.
+
+use core::task::Waker;
+use core::time::Duration;
+use std::collections::VecDeque;
+use std::vec::Vec;
+
+use fastrand::Rng;
+
+use super::caches::SharedMemory;
+use super::{Cause, Event};
+use crate::{Exit, Geometry, Instant, Rank, Wait};
+
+/// The simulated time that one step takes: an access to a line, a doorbell or a look at the clock.
+/// The ranks share one clock, and take their steps one after another.
+pub const STEP: Duration = Duration::from_nanos(100);
+
+const NEVER: Instant = Instant::from_nanos(u64::MAX);
+
+/// What a core does next, once it is not in its program.
+#[derive(Clone, Copy)]
+pub(super) enum Order {
+    Start,
+    Mark(Exit),
+    Halt,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Activity {
+    /// Between programs.
+    Idle,
+    /// Telling the others that its program has ended, which nothing interrupts.
+    Marking,
+    Running,
+    Asleep(Wait),
+    /// Unwinding out of its program. What it does meanwhile has no effect.
+    Dying,
+}
+
+pub(super) struct CoreState {
+    pub activity: Activity,
+    pub orders: VecDeque<Order>,
+    /// How many times its program has started.
+    pub lives: u32,
+    pub was_rung: bool,
+    pub waker: Option<Waker>,
+    /// How many idle polls it makes before it sleeps.
+    pub patience: u32,
+    stalled_until: Instant,
+    /// Its share of the turns.
+    weight: u32,
+}
+
+impl CoreState {
+    /// When it can next run, unless another rank or an event brings that forward.
+    fn ready_at(&self) -> Instant {
+        let wake_at = match self.activity {
+            Activity::Idle if self.orders.is_empty() => NEVER,
+            Activity::Asleep(wait) if !self.was_rung => wait.deadline.unwrap_or(NEVER),
+            _ => self.stalled_until,
+        };
+        wake_at.max(self.stalled_until)
+    }
+}
+
+pub(super) struct Machine {
+    pub geometry: Geometry,
+    pub is_supervised: bool,
+    pub memory: SharedMemory,
+    pub cores: Vec<CoreState>,
+    pub now: Instant,
+    pub failure: Option<Cause>,
+    pub rng: Rng,
+    /// Earliest first.
+    events: VecDeque<(Instant, Event)>,
+    steps: u64,
+    step_limit: u64,
+    longest_turn: u32,
+    steps_left_in_turn: u32,
+}
+
+impl Machine {
+    pub fn new(
+        geometry: Geometry,
+        is_supervised: bool,
+        memory: SharedMemory,
+        step_limit: u64,
+        mut rng: Rng,
+    ) -> Self {
+        let now = Instant::from_nanos(0);
+        let core = |_| CoreState {
+            activity: Activity::Idle,
+            orders: [Order::Start].into(),
+            lives: 0,
+            was_rung: false,
+            waker: None,
+            patience: rng.u32(0..3),
+            stalled_until: now,
+            weight: 1,
+        };
+        let cores = (0..geometry.ranks()).map(core).collect();
+        let mut machine = Machine {
+            geometry,
+            is_supervised,
+            memory,
+            cores,
+            now,
+            failure: None,
+            rng,
+            events: VecDeque::new(),
+            steps: 0,
+            step_limit,
+            longest_turn: 1,
+            steps_left_in_turn: 0,
+        };
+        machine.change_pace();
+        machine
+    }
+
+    /// Some races need ranks in lockstep, and others need one that is far ahead.
+    fn change_pace(&mut self) {
+        self.longest_turn = 2 << (2 * self.rng.u32(0..5));
+        for core in &mut self.cores {
+            core.weight = 1 << (2 * self.rng.u32(0..3));
+        }
+    }
+
+    /// Lets a step's time pass, and says whether that ends the turn.
+    pub fn step(&mut self) -> bool {
+        self.now = self.now + STEP;
+        self.steps += 1;
+        self.steps_left_in_turn = self.steps_left_in_turn.saturating_sub(1);
+        self.steps_left_in_turn == 0 || self.next_event_at() <= self.now
+    }
+
+    /// The rank whose turn it is; `None` once the run is over.
+    pub fn next_turn(&mut self) -> Option<Rank> {
+        while self.failure.is_none() {
+            while let Some((_, event)) = self.events.pop_front_if(|(at, _)| *at <= self.now) {
+                self.strike(event);
+            }
+            if let Some(rank) = self.draw_ready_rank() {
+                if self.steps >= self.step_limit {
+                    self.fail(Cause::Livelock { rank, steps: self.step_limit });
+                    break;
+                }
+                self.steps_left_in_turn = self.rng.u32(1..=self.longest_turn);
+                if self.rng.u32(..64) == 0 {
+                    self.change_pace();
+                }
+                return Some(rank);
+            }
+            let ready_at = self.cores.iter().map(CoreState::ready_at);
+            match ready_at.fold(self.next_event_at(), Instant::min) {
+                NEVER => {
+                    self.check_for_deadlock();
+                    break;
+                }
+                next => self.now = next,
+            }
+        }
+        None
+    }
+
+    fn draw_ready_rank(&mut self) -> Option<Rank> {
+        let now = self.now;
+        let weight = |core: &CoreState| if core.ready_at() <= now { core.weight } else { 0 };
+        let mut ticket = self.rng.choice(0..self.cores.iter().map(weight).sum())?;
+        let holds_ticket =
+            |core| ticket.checked_sub(weight(core)).map(|rest| ticket = rest).is_none();
+        self.cores.iter().position(holds_ticket).map(|index| Rank(index as u8))
+    }
+
+    fn check_for_deadlock(&mut self) {
+        let cores = Rank::all(self.cores.len()).zip(&self.cores);
+        let waits = cores.filter_map(|(rank, core)| match core.activity {
+            Activity::Asleep(wait) if core.stalled_until != NEVER => Some((rank, wait)),
+            _ => None,
+        });
+        let waits: Vec<_> = waits.collect();
+        if !waits.is_empty() {
+            self.fail(Cause::Deadlock(waits));
+        }
+    }
+
+    pub fn fail(&mut self, cause: Cause) {
+        self.failure.get_or_insert(cause);
+    }
+
+    fn next_event_at(&self) -> Instant {
+        self.events.front().map_or(NEVER, |(at, _)| *at)
+    }
+
+    /// # Panics
+    /// If the event names a rank or bytes that do not exist.
+    #[track_caller]
+    pub fn schedule(&mut self, delay: Duration, event: Event) {
+        let exists = match event {
+            Event::Crash(rank)
+            | Event::Kill(rank)
+            | Event::Restart(rank)
+            | Event::Stall(rank, _) => rank.index() < self.cores.len(),
+            Event::Overwrite(at, ref bytes) => self.memory.contains(at, bytes.len()),
+            Event::Scribble => true,
+        };
+        assert!(exists, "{event:?} is outside a job of {:?}", self.geometry);
+        let at = self.now + delay;
+        self.events.insert(self.events.partition_point(|(other, _)| *other <= at), (at, event));
+    }
+
+    fn strike(&mut self, event: Event) {
+        match event {
+            Event::Crash(rank) => self.stop(rank, None),
+            Event::Kill(rank) => self.stop(rank, Some(Order::Mark(Exit::Failed))),
+            Event::Restart(rank) => self.stop(rank, Some(Order::Start)),
+            Event::Stall(rank, time) => self.cores[rank.index()].stalled_until = self.now + time,
+            Event::Overwrite(at, bytes) => self.memory.overwrite(at, &bytes),
+            Event::Scribble => self.memory.scribble(),
+        }
+    }
+
+    /// Ends the program of `rank`, if it is in one or about to start one.
+    pub fn stop(&mut self, rank: Rank, then: Option<Order>) {
+        let core = &mut self.cores[rank.index()];
+        core.orders.retain(|order| !matches!(order, Order::Start));
+        core.orders.extend(then);
+        core.stalled_until = self.now;
+        if matches!(core.activity, Activity::Running | Activity::Asleep(_)) {
+            core.activity = Activity::Dying;
+        }
+    }
+}
