@@ -1,0 +1,67 @@
+//! The work of `bench/mpi_bench.c`, through mpb. `cargo xtask bench` compares the two.
+//!
+//! Prints one `pattern,bytes,ranks,ns_per_op` line per case.
+
+mod measure;
+mod patterns;
+mod scale;
+
+use anyhow::{Result, bail, ensure};
+use mpb::hosted::Hosted;
+
+use crate::measure::Bench;
+use crate::patterns::{WINDOW, barrier, echo, ring, stream};
+
+type Endpoint = mpb::Endpoint<Hosted>;
+
+const LARGEST: usize = 4 << 20;
+
+const USAGE: &str = "usage: bench [MODE]
+  on 2 ranks:   (none)    echo, stream, barrier and allreduce
+                echo      echo alone
+                tail      the median and 99th percentile of single 8-byte echoes
+                pending   a step with few and with many requests pending
+                blocked   the CPU time of a rank that waits for a second
+  on any more:  crowd     ring, barrier and allreduce, for more ranks than CPUs
+                sleepers  echo between two ranks while the others sleep
+                resident  the shared memory in use after a ring
+                nothing   attach and end";
+
+fn main() -> Result<()> {
+    let mode = std::env::args().nth(1).unwrap_or_default();
+    let ep = mpb::hosted::attach()?;
+    if mode == "nothing" {
+        return Ok(());
+    }
+    let bench = &mut Bench::new(ep, LARGEST);
+    ensure!(bench.ep.ranks() >= 2, "bench needs at least 2 ranks\n{USAGE}");
+    match (mode.as_str(), bench.ep.ranks()) {
+        ("", 2) => echoes(bench).and_then(|()| streams_and_collectives(bench)),
+        ("echo", 2) => echoes(bench),
+        ("tail", 2) => scale::tail(bench),
+        ("pending", 2) => scale::pending(bench),
+        ("blocked", 2) => scale::blocked(bench),
+        ("crowd", _) => crowd(bench),
+        ("sleepers", _) => scale::sleepers(bench),
+        ("resident", _) => scale::resident(bench),
+        _ => bail!(USAGE),
+    }
+}
+
+fn echoes(bench: &mut Bench) -> Result<()> {
+    for bytes in [8, 32, 100, 1024, 4096, 65536, 1 << 20, LARGEST] {
+        bench.measure("echo", echo, bytes, patterns::trips(bytes))?;
+    }
+    Ok(())
+}
+
+fn streams_and_collectives(bench: &mut Bench) -> Result<()> {
+    bench.measure("stream", stream, 8, WINDOW * 2000)?;
+    bench.measure("stream", stream, 1024, WINDOW * 400)?;
+    bench.measure("barrier", barrier, 0, 40000)
+}
+
+fn crowd(bench: &mut Bench) -> Result<()> {
+    bench.measure("ring", ring, 8, 50)?;
+    bench.measure("barrier", barrier, 0, 50)
+}
