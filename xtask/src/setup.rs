@@ -2,14 +2,24 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use xshell::{Shell, cmd};
 
 /// Makes sure that `program` is on the path, installing the Debian `packages` if it is not.
+pub fn require(sh: &Shell, program: &str, packages: &[&str]) -> Result<()> {
+    require_that(sh, program, packages, || which::which(program).is_ok())
+}
+
+/// Installs the Debian `packages` unless `program` `is_present`.
 ///
 /// Root installs at once. Anyone else is asked first, and told the command if they decline.
-pub fn require(sh: &Shell, program: &str, packages: &[&str]) -> Result<()> {
-    if which::which(program).is_ok() {
+pub fn require_that(
+    sh: &Shell,
+    program: &str,
+    packages: &[&str],
+    is_present: impl Fn() -> bool,
+) -> Result<()> {
+    if is_present() {
         return Ok(());
     }
     let names = packages.join(" ");
@@ -28,7 +38,7 @@ pub fn require(sh: &Shell, program: &str, packages: &[&str]) -> Result<()> {
     }
     eprintln!("xtask: {program} is missing; installing {names}");
     install(sh, is_root, packages).with_context(by_hand)?;
-    which::which(program).with_context(|| format!("{names} did not bring {program}"))?;
+    ensure!(is_present(), "{names} did not bring {program}");
     Ok(())
 }
 
