@@ -1,5 +1,6 @@
 //! `cargo xtask`: everything that takes more than one `cargo` command. One module per command.
 
+mod bench;
 mod project;
 mod run;
 #[allow(dead_code)]
@@ -16,6 +17,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Command {
+    Bench(bench::Args),
     Run(run::Args),
     Test(test::Args),
 }
@@ -23,6 +25,7 @@ enum Command {
 fn dispatch(command: Command) -> Result<ExitCode> {
     let sh = project::shell()?;
     match command {
+        Command::Bench(args) => bench::main(&sh, args),
         Command::Run(args) => run::main(&sh, args),
         Command::Test(args) => test::main(&sh, args),
     }

@@ -17,6 +17,7 @@ const STEPS: &[Step] = &[
     ("features", features),
     ("docs", docs),
     ("hosted", hosted),
+    ("bench", crate::bench::smoke_test),
 ];
 
 /// Run every check: format, clippy, docs, the hosted tests and the QEMU runs
