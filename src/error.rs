@@ -53,6 +53,9 @@ pub enum Error {
     /// The endpoint's private table is too short for the geometry.
     #[error("there is room for {len} channels, but the geometry needs {needed}")]
     TooFewChannels { len: usize, needed: usize },
+    /// The call needs shared memory, which the link cannot stand in for.
+    #[error("rank {0} is on another node, and this call needs shared memory")]
+    NotLocal(Rank),
 
     /// A rank did not attach in time.
     #[error("rank {0} did not attach in time")]
@@ -146,6 +149,12 @@ pub enum LayoutField {
     BoxDepth,
     /// The bytes in the one-sided window.
     WindowSize,
+    /// A hash of which ranks are on which node.
+    Placement,
+    /// The most bytes in one of the link's datagrams.
+    Mtu,
+    /// The most segments that the link has under way to one rank.
+    LinkWindow,
 }
 
 impl fmt::Display for LayoutField {
@@ -159,6 +168,9 @@ impl fmt::Display for LayoutField {
             Self::Services => "service set",
             Self::BoxDepth => "box depth",
             Self::WindowSize => "window size",
+            Self::Placement => "placement hash",
+            Self::Mtu => "MTU",
+            Self::LinkWindow => "link window",
         })
     }
 }

@@ -8,6 +8,8 @@ mod endpoint;
 mod error;
 #[cfg(feature = "hosted")]
 pub mod hosted;
+#[cfg(feature = "link")]
+pub mod link;
 pub mod memory;
 mod names;
 mod platform;

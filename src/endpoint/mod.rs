@@ -61,7 +61,13 @@ impl<P: Platform> Endpoint<P> {
         self.platform.wire().ranks()
     }
 
-    /// The geometry of the MPBs.
+    /// Whether `rank` is on this rank's own node, and so shares memory with it.
+    #[inline]
+    pub fn is_local(&self, rank: Rank) -> bool {
+        rank.index() < self.ranks() && self.platform.wire().is_local(rank)
+    }
+
+    /// The geometry of the MPBs. In a job of several nodes, it counts only this node's ranks.
     pub fn geometry(&self) -> Geometry {
         self.platform.wire().layout().geometry()
     }

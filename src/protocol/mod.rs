@@ -6,8 +6,8 @@ mod layer;
 mod local;
 mod receiving;
 mod sending;
-mod standing;
-mod wire;
+pub(crate) mod standing;
+pub(crate) mod wire;
 
 pub(crate) use layer::Layer;
 #[cfg(any(feature = "hosted", feature = "sim"))]

@@ -61,6 +61,13 @@ pub trait Wire {
     fn rank(&self) -> Rank;
     fn ranks(&self) -> usize;
 
+    /// Whether `rank`, which exists, shares memory with this one.
+    #[inline]
+    fn is_local(&self, rank: Rank) -> bool {
+        let _ = rank;
+        true
+    }
+
     /// Messages up to this size are always short, and need only room on the lane.
     fn eager_limit(&self) -> usize;
 
