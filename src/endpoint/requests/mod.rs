@@ -116,6 +116,24 @@ impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
         self.platform.post(State::Receiving(receiving), Buffer::from(buffer).first(0))
     }
 
+    /// Has a posted receive whose buffer is too small take its message all the same, into what
+    /// `allocate` returns for the message's length. The completion hands back that buffer instead.
+    ///
+    /// ```
+    /// # use mpb::{Geometry, Tag};
+    /// # mpb::hosted::threads(Geometry::new(1), |ep| {
+    /// let (me, mut small) = (ep.rank(), [0u8; 2]);
+    /// let mut requests = ep.requests::<1>();
+    /// requests.spill_into(|len| vec![0; len].leak());
+    /// let request = requests.post_recv(me, &mut small).unwrap();
+    /// requests.send(me, Tag(0), b"hello").unwrap();
+    /// assert_eq!(requests.wait(request).unwrap().buffer.message(), b"hello");
+    /// # });
+    /// ```
+    pub fn spill_into(&mut self, allocate: fn(usize) -> &'b mut [u8]) {
+        self.platform.spill = Some(allocate);
+    }
+
     /// Gives each queue of requests one step, and says whether any advanced.
     pub fn progress(&mut self) -> bool {
         let advanced =

@@ -54,6 +54,7 @@ pub struct Queues<'e, 'b, P: Layer, C: Capacity> {
     /// How many of the finished requests failed.
     failures: usize,
     last_serial: Serial,
+    pub(super) spill: Option<fn(usize) -> &'b mut [u8]>,
 }
 
 impl<'e, 'b, P: Layer, C: Capacity> Queues<'e, 'b, P, C> {
@@ -67,6 +68,7 @@ impl<'e, 'b, P: Layer, C: Capacity> Queues<'e, 'b, P, C> {
             finished: List::default(),
             failures: 0,
             last_serial: Serial(0),
+            spill: None,
         }
     }
 
@@ -112,7 +114,15 @@ impl<'e, 'b, P: Layer, C: Capacity> Queues<'e, 'b, P, C> {
             State::Receiving(receiving) => {
                 let mut seniors =
                     Seniors { below: self.below, queues: &self.queues, serial: *serial };
-                receiving.step(&mut seniors, buffer.writable())
+                let mut spill = self.spill;
+                loop {
+                    match (receiving.step(&mut seniors, buffer.writable()), spill.take()) {
+                        (Err(Error::BufferTooSmall { needed, .. }), Some(spill)) => {
+                            *buffer = Buffer::from(spill(needed)).first(0);
+                        }
+                        (step, _) => break step,
+                    }
+                }
             }
             State::Free | State::Finished(_) => return false,
         };
