@@ -25,13 +25,19 @@ mod outcome;
 mod case;
 mod pattern;
 mod roles;
+mod transfer;
 
 pub mod active_messages;
 pub mod collectives;
 pub mod futures;
+pub mod giving_up;
 pub mod messages;
 pub mod one_sided;
+pub mod order;
+pub mod progress;
+pub mod requests;
 pub mod shared;
+pub mod sizes;
 pub mod zero_copy;
 
 pub use case::{Case, MIN_SCRATCH};
@@ -40,6 +46,11 @@ pub use outcome::{Failure, Verdict};
 /// All the cases.
 pub fn cases<P: mpb::Platform>() -> impl Iterator<Item = Case<P>> {
     messages::cases()
+        .chain(sizes::cases())
+        .chain(order::cases())
+        .chain(requests::cases())
+        .chain(progress::cases())
+        .chain(giving_up::cases())
         .chain(collectives::cases())
         .chain(one_sided::cases())
         .chain(active_messages::cases())

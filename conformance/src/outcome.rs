@@ -16,6 +16,13 @@ macro_rules! check {
     }};
 }
 
+/// Fails the case, which expected what the text says.
+macro_rules! fail {
+    ($expected:literal) => {
+        return Err($crate::Failure::new($expected).into())
+    };
+}
+
 /// As `check!`, for two values that must be equal.
 macro_rules! check_eq {
     ($left:expr, $right:expr $(, $number:expr)? $(,)?) => {

@@ -1,6 +1,6 @@
 //! Who does what in a case that is about two ranks.
 
-use mpb::{Endpoint, Platform, Rank};
+use mpb::{Endpoint, Platform, Rank, Service, Tag};
 
 use crate::outcome::Outcome;
 
@@ -21,4 +21,23 @@ pub(crate) fn role<P: Platform>(ep: &Endpoint<P>) -> Outcome<Role> {
         rank if rank == last => Role::Sender { to: first },
         _ => Role::Bystander,
     })
+}
+
+/// Tells `peer` that it may go on. Only for a direction in which the case has nothing else under way.
+pub(crate) fn release<P: Platform>(ep: &mut Endpoint<P>, peer: Rank) -> Outcome {
+    Ok(ep.send(peer, RELEASE, &())?)
+}
+
+/// Waits for `peer` to [`release`] this rank.
+pub(crate) fn await_release<P: Platform>(ep: &mut Endpoint<P>, peer: Rank) -> Outcome {
+    check_eq!(ep.recv(peer, &mut ())?.tag, RELEASE);
+    Ok(())
+}
+
+const RELEASE: Tag = Tag(0x60);
+
+/// Skips a case that needs the barrier, by which ranks can meet while their lane is blocked.
+pub(crate) fn require_barrier<P: Platform>(ep: &Endpoint<P>) -> Outcome {
+    require!(ep.geometry().has(Service::Collectives), "the barrier");
+    Ok(())
 }

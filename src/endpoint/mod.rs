@@ -79,6 +79,12 @@ impl<P: Platform> Endpoint<P> {
         self.platform.wire().eager_limit()
     }
 
+    /// The bytes in each of the pieces in which a message over the
+    /// [`eager_limit`](Self::eager_limit) passes through the sender's MPB.
+    pub fn chunk_size(&self) -> usize {
+        self.platform.wire().layout().chunk_size()
+    }
+
     /// The time on the port's clock.
     pub fn now(&self) -> Instant {
         self.platform.wire().port().now()
