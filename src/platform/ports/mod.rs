@@ -1,1 +1,32 @@
-//! Ready-made ports, each behind the feature of its name.
+//! Ready-made ports.
+//!
+//! [`Halting`] is the [`Port`](crate::Port) of a core that sleeps until an interrupt. It is put
+//! together from a [`Doorbell`], some [`Interrupts`] and a [`Clock`]. Each architecture's module has
+//! the last two, and is built for that architecture when the feature of its name is on.
+//!
+//! | Feature | Interrupts | Clock | Cache |
+//! |---|---|---|---|
+//! | `x86_64` | `Ipi` | `TscClock` | |
+//! | `riscv` | `SbiIpi` | `SbiClock` | `Zicbom` |
+//! | `aarch64` | `Sgi` | `VirtualClock` | `DataCache` |
+//! | `cortex-m` | `Mailbox` | `SysTickClock` | `DataCache` |
+//!
+//! [`Polling`] adapts any port to peers that cannot ring it, as over `ivshmem-plain`.
+
+#[cfg(all(feature = "aarch64", target_arch = "aarch64"))]
+pub mod aarch64;
+mod clock;
+#[cfg(all(feature = "cortex-m", target_arch = "arm"))]
+pub mod cortex_m;
+mod halting;
+mod lines;
+mod polling;
+#[cfg(all(feature = "riscv", any(target_arch = "riscv32", target_arch = "riscv64")))]
+pub mod riscv;
+#[cfg(all(feature = "x86_64", target_arch = "x86_64"))]
+pub mod x86_64;
+
+pub use clock::{Clock, Frequency};
+pub use halting::{Doorbell, Halting, Interrupts};
+pub use lines::cache_lines;
+pub use polling::Polling;
