@@ -1,10 +1,12 @@
 //! `cargo xtask`: everything that takes more than one `cargo` command. One module per command.
 
 mod bench;
+mod machine;
 mod project;
+mod qemu;
 mod run;
-#[allow(dead_code)]
 mod setup;
+mod sysroot;
 mod tally;
 mod test;
 
@@ -18,6 +20,7 @@ use clap::Parser;
 #[command(bin_name = "cargo xtask")]
 enum Command {
     Bench(bench::Args),
+    Qemu(qemu::Args),
     Run(run::Args),
     Test(test::Args),
 }
@@ -26,6 +29,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
     let sh = project::shell()?;
     match command {
         Command::Bench(args) => bench::main(&sh, args),
+        Command::Qemu(args) => qemu::main(&sh, args),
         Command::Run(args) => run::main(&sh, args),
         Command::Test(args) => test::main(&sh, args),
     }

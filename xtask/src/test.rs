@@ -6,6 +6,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
+use crate::qemu;
 use crate::tally::Tally;
 
 type Step = (&'static str, fn(&Shell) -> Result<()>);
@@ -18,6 +19,8 @@ const STEPS: &[Step] = &[
     ("docs", docs),
     ("hosted", hosted),
     ("bench", crate::bench::smoke_test),
+    ("bare-metal lints", qemu::steps::lints),
+    ("qemu", qemu::steps::runs),
 ];
 
 /// Run every check: format, clippy, docs, the hosted tests and the QEMU runs

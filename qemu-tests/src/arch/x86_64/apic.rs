@@ -1,0 +1,72 @@
+//! Sets up the local APIC, and finds how fast time passes.
+
+use core::arch::x86_64::_rdtsc;
+
+use mpb::ports::Frequency;
+use mpb::ports::x86_64::{LocalApic, TscClock};
+use spin::Once;
+use volatile::VolatilePtr;
+use x86_64::instructions::port::PortWriteOnly;
+
+use super::interrupts::{ALARM, SPURIOUS};
+
+const PAGE: usize = 0xfee0_0000;
+/// The rate of QEMU's APIC timer, undivided.
+const TIMER_HZ: u64 = 1_000_000_000;
+
+// SAFETY: `boot.s` maps the page uncached, and each core calls `enable` before it uses this.
+pub(super) const APIC: LocalApic = unsafe { LocalApic::mapped(PAGE) };
+
+#[derive(Clone, Copy)]
+enum Register {
+    Spurious = 0xf0,
+    Timer = 0x320,
+    InitialCount = 0x380,
+    CurrentCount = 0x390,
+    Divider = 0x3e0,
+}
+
+fn register(register: Register) -> VolatilePtr<'static, u32> {
+    // SAFETY: every local APIC has these.
+    unsafe { crate::arch::register(PAGE + register as usize) }
+}
+
+pub(super) fn enable() {
+    const ENABLED: u32 = 1 << 8;
+    const UNDIVIDED: u32 = 0b1011;
+    register(Register::Spurious).write(ENABLED | u32::from(SPURIOUS));
+    // SAFETY: this masks the legacy interrupt controller, which the firmware left on.
+    unsafe { PortWriteOnly::new(0x21).write(u8::MAX) };
+    register(Register::Divider).write(UNDIVIDED);
+    register(Register::Timer).write(ALARM.into());
+}
+
+pub(super) fn clock() -> TscClock {
+    static TSC: Once<Frequency> = Once::new();
+    TscClock::new(APIC, *TSC.call_once(measure_tsc), Frequency::from_hz(TIMER_HZ))
+}
+
+fn measure_tsc() -> Frequency {
+    loop {
+        register(Register::InitialCount).write(u32::MAX);
+        let (first_tsc, first_count) = read_both();
+        while register(Register::CurrentCount).read() > first_count.saturating_sub(5_000_000) {}
+        let (last_tsc, last_count) = read_both();
+        register(Register::InitialCount).write(0);
+        // The timer runs out if the host stalls this core for seconds.
+        if last_count > 0 {
+            let ticks = u64::from(first_count - last_count);
+            let hz = u128::from(last_tsc - first_tsc) * u128::from(TIMER_HZ) / u128::from(ticks);
+            return Frequency::from_hz(hz as u64);
+        }
+    }
+}
+
+/// The two counters at one moment: the closest of several tries, as the host may stall any.
+fn read_both() -> (u64, u32) {
+    // SAFETY: every x86_64 has the instruction.
+    let tsc = || unsafe { _rdtsc() };
+    let tries = [(); 8].map(|()| (tsc(), register(Register::CurrentCount).read(), tsc()));
+    let closest = tries.into_iter().min_by_key(|(before, _, after)| after - before);
+    closest.map(|(before, count, _)| (before, count)).expect("there were tries")
+}

@@ -1,0 +1,55 @@
+//! Faults that xtask plants to see that each fails the run and says where.
+
+use core::time::Duration;
+
+use mpb::{Endpoint, Rank};
+use qemu_tests::{arch, option};
+
+use crate::Kernel;
+
+const CULPRIT: Rank = Rank(1);
+
+pub fn lets_start(rank: &Rank) -> bool {
+    (option("fault"), *rank) != (Some("core-never-starts"), CULPRIT)
+}
+
+/// Long enough for a loaded host, unless it is known to be in vain.
+pub fn attach_timeout() -> Duration {
+    Duration::from_millis(if lets_start(&CULPRIT) { 50_000 } else { 200 })
+}
+
+pub fn plant(ep: &mut Endpoint<Kernel>, fault: &str) {
+    if fault == "panic-while-logging" {
+        (0..100).for_each(|line| defmt::info!("chatter {=u8}", line));
+        ep.barrier().expect("all cores are well so far");
+    }
+    match (fault, ep.rank()) {
+        ("panic", CULPRIT) => panic!("a planted panic"),
+        ("panic-while-logging", CULPRIT) => defmt::info!("half of {}", Unprintable),
+        ("panic-while-logging", _) => loop {
+            defmt::info!("more chatter");
+        },
+        ("exception", CULPRIT) => arch::illegal_instruction(),
+        ("one-core-hangs", CULPRIT) | ("all-cores-hang", _) => spin_for_ever(),
+        ("one-core-hangs", _) => {
+            ep.port().give_up_in(Duration::from_millis(200));
+            _ = ep.recv(CULPRIT, &mut ());
+        }
+        _ => _ = ep.recv(CULPRIT, &mut ()),
+    }
+}
+
+struct Unprintable;
+
+impl defmt::Format for Unprintable {
+    fn format(&self, _: defmt::Formatter) {
+        panic!("in the middle of a log call");
+    }
+}
+
+#[inline(never)]
+fn spin_for_ever() {
+    loop {
+        core::hint::spin_loop();
+    }
+}

@@ -1,0 +1,105 @@
+//! The test kernel: the conformance suite and the examples, on all cores.
+//!
+//! | Option | Meaning |
+//! |---|---|
+//! | `geometry=scc` | The SCC's geometry, with cache maintenance where the machine has it |
+//! | `cores=N` | Fail unless this many cores are found |
+//! | `only=WORD` | Run only the tests whose names contain this |
+//! | `timeout=SECS`, `doorbell=none` | See [`Watched`] |
+//! | `fault=NAME` | Plant one of the [`faults`] |
+#![no_std]
+#![no_main]
+
+mod cache;
+mod faults;
+mod programs;
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use mpb::memory::{Adjacent, Direct};
+use mpb::{Channels, Endpoint, Geometry, Local, Rank};
+use mpb_conformance::Verdict;
+use qemu_tests::arch::MAX_CORES;
+use qemu_tests::{Core, Watched, check_stack, option, shared_memory, start_core};
+
+use self::cache::MachineCache;
+
+const CHANNELS: usize = Geometry::new(MAX_CORES).channels();
+
+/// The one platform that all tests run on, so that they are compiled once.
+type Kernel = Local<Direct<Adjacent<'static>, MachineCache>, Watched, Channels<CHANNELS>>;
+
+qemu_tests::entry!(main);
+
+fn main(Core { rank, cores, port, memory }: Core) {
+    let geometry = Core::geometry(cores);
+    if rank == Rank(0) {
+        prepare(geometry);
+        Rank::all(cores).skip(1).filter(faults::lets_start).for_each(start_core);
+    }
+    let mpbs = Direct::new(Adjacent::new(shared_memory(), geometry.mpb_size()));
+    let (mpbs, channels) = (mpbs.with_cache(MachineCache::new()), Channels::new());
+    let (port, timeout) = (Watched::new(port), faults::attach_timeout());
+    let mut ep: Endpoint<Kernel> = Endpoint::attach(mpbs, channels, geometry, rank, port, timeout)
+        .unwrap_or_else(|error| panic!("attach: {error}"));
+
+    if let Some(fault) = option("fault") {
+        return test(&mut ep, fault, |ep| {
+            faults::plant(ep, fault);
+            Verdict::Passed
+        });
+    }
+    let scratch = memory.len().min(3 * geometry.mpb_size());
+    for case in mpb_conformance::cases() {
+        test(&mut ep, case.name(), |ep| {
+            case.run(ep, &mut memory[..scratch]).unwrap_or_else(|failure| panic!("{failure}"))
+        });
+    }
+    for (name, program) in programs::ALL {
+        test(&mut ep, name, |ep| {
+            program(ep, memory).unwrap_or_else(|error| panic!("{error}"));
+            Verdict::Passed
+        });
+    }
+}
+
+fn prepare(geometry: Geometry) {
+    if let Some(cores) = option("cores") {
+        assert_eq!(cores.parse(), Ok(geometry.ranks()), "not all cores were found");
+    }
+    geometry.check().unwrap_or_else(|error| panic!("{error}"));
+    defmt::info!("{}", geometry);
+    // QEMU's memory starts as zeros, which would be too kind.
+    let mut garbage = 0x2545_f491_u32;
+    for word in shared_memory().iter().take(geometry.bytes().min(8 << 20) / size_of::<u32>()) {
+        garbage = garbage.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        word.store(garbage, Relaxed);
+    }
+}
+
+/// Runs `body` on this core. Core 0 tells xtask of the start, and of the end on all cores.
+fn test(
+    ep: &mut Endpoint<Kernel>,
+    name: &str,
+    body: impl FnOnce(&mut Endpoint<Kernel>) -> Verdict,
+) {
+    if !name.contains(option("only").unwrap_or_default()) {
+        return;
+    }
+    let meet = |ep: &mut Endpoint<Kernel>| ep.barrier().unwrap_or_else(|error| panic!("{error}"));
+    let reports = ep.rank() == Rank(0);
+    ep.port().start_test();
+    if reports {
+        defmt::info!("test {=str}", name);
+    }
+    // No core may fail before the test has been named.
+    meet(ep);
+    let verdict = body(ep);
+    check_stack();
+    meet(ep);
+    match verdict {
+        Verdict::Passed if reports => defmt::info!("passed"),
+        Verdict::Skipped { needs } if reports => defmt::info!("skipped, as it needs {=str}", needs),
+        _ => {}
+    }
+}

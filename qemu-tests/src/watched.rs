@@ -1,0 +1,82 @@
+//! A port that tells of a wait that goes on too long.
+
+use core::cell::Cell;
+use core::task::Waker;
+use core::time::Duration;
+
+use defmt::Display2Format;
+use mpb::ports::Polling;
+use mpb::{Instant, Port, Rank, Wait};
+
+use crate::{arch, option};
+
+/// The machine's port, which gives up on a test after `timeout=SECS` and logs what it waited for.
+///
+/// Attaching has its own timeout, so the watch begins with the first test.
+/// With `doorbell=none` it rings nobody, and polls.
+#[derive(Clone)]
+pub struct Watched {
+    halting: arch::Port,
+    polling: Option<Polling<arch::Port>>,
+    limit: Cell<Instant>,
+}
+
+impl Watched {
+    pub fn new(halting: arch::Port) -> Self {
+        let polling = (option("doorbell") == Some("none")).then(|| Polling::new(halting.clone()));
+        Watched { halting, polling, limit: Cell::new(Instant::from_nanos(u64::MAX)) }
+    }
+
+    /// How long one test may take.
+    fn timeout() -> Duration {
+        let secs = option("timeout").map(|secs| secs.parse().expect("the timeout is in seconds"));
+        Duration::from_secs(secs.unwrap_or(60))
+    }
+
+    /// Allows the whole timeout again.
+    pub fn start_test(&self) {
+        self.give_up_in(Self::timeout());
+    }
+
+    pub fn give_up_in(&self, timeout: Duration) {
+        self.limit.set(self.now() + timeout);
+    }
+
+    fn chosen(&mut self) -> &mut dyn Port {
+        match &mut self.polling {
+            Some(polling) => polling,
+            None => &mut self.halting,
+        }
+    }
+}
+
+impl Port for Watched {
+    fn now(&self) -> Instant {
+        self.halting.now()
+    }
+
+    fn ring(&self, rank: Rank) {
+        if self.polling.is_none() {
+            self.halting.ring(rank);
+        }
+    }
+
+    fn sleep(&mut self, wait: &Wait) {
+        let (limit, mut bounded) = (self.limit.get(), *wait);
+        bounded.deadline = Some(wait.deadline.map_or(limit, |deadline| deadline.min(limit)));
+        self.chosen().sleep(&bounded);
+        // It never polls again, or the alarm would cover up a lost wake-up.
+        if self.now() >= limit {
+            defmt::warn!("stuck in {=str}, waiting for {}", wait.call, Display2Format(&wait.peer));
+            arch::park();
+        }
+    }
+
+    fn linger(&mut self, idle_polls: u32) -> bool {
+        self.chosen().linger(idle_polls)
+    }
+
+    fn wake_on_ring(&mut self, waker: &Waker) {
+        self.chosen().wake_on_ring(waker);
+    }
+}

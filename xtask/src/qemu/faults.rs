@@ -1,0 +1,64 @@
+//! Plants faults in the test kernel, and checks that each fails the run and says where.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use xshell::Shell;
+
+use super::guest::{GRACE, Guest};
+use super::image::Image;
+use super::suite::{self, Report};
+use crate::machine::Machine;
+use crate::tally::Tally;
+
+/// Each fault of `qemu-tests/src/bin/kernel/faults.rs`, and what its failure must say. Core 1 is the culprit.
+const FAULTS: &[(&str, &[&str])] = &[
+    ("panic", &["core 1: panicked at src/bin/kernel/faults.rs:", "a planted panic"]),
+    (
+        "panic-while-logging",
+        &["core 1: panicked at src/bin/kernel/faults.rs:", "in the middle of a log call"],
+    ),
+    ("exception", &["core 1: ", "exception", "illegal_instruction"]),
+    ("one-core-hangs", &["stuck in recv, waiting for rank 1", "faults::spin_for_ever"]),
+    ("all-cores-hang", &["hung", "faults::spin_for_ever"]),
+    ("core-never-starts", &["attach: rank 1 did not attach in time"]),
+];
+
+pub fn check(sh: &Shell) -> Result<()> {
+    let mut tally = Tally::terse();
+    for machine in Machine::all(sh)? {
+        let image = Image::build(sh, &machine.name, "kernel")?;
+        for (fault, clues) in FAULTS {
+            tally.record(&format!("{fault} on {}", machine.name), check_one(&image, fault, clues));
+        }
+    }
+    tally.into_result("planted faults")
+}
+
+fn check_one(image: &Image, fault: &str, clues: &[&str]) -> Result<()> {
+    let cores = image.machine.cores;
+    let timeout = if fault == "all-cores-hang" { Duration::from_secs(3) } else { GRACE };
+    let guest = Guest::boot(image, cores, &format!("fault={fault}"), &[])?;
+    let (mut remarks, mut failure) = (Vec::new(), None);
+    suite::follow(guest, timeout, |report| match report {
+        Report::Remark(line) => remarks.push(line),
+        Report::Result(_, result) => failure = result.err(),
+        Report::Skipped(..) => {}
+    });
+    let failure = format!("{:#}", failure.context("the run passed")?);
+    for clue in clues {
+        ensure!(failure.contains(clue), "the failure does not say `{clue}`: {failure}");
+    }
+    if fault == "panic-while-logging" {
+        for core in (0..cores).map(|core| core.to_string()) {
+            let heard =
+                remarks.iter().filter(|line| line.core == core && line.text.starts_with("chatter"));
+            let in_order = heard.map(|line| &line.text).take(100).cloned();
+            ensure!(
+                in_order.eq((0..100).map(|n| format!("chatter {n}"))),
+                "core {core} lost lines"
+            );
+        }
+    }
+    Ok(())
+}

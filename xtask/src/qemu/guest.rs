@@ -1,0 +1,147 @@
+//! One QEMU process.
+
+use std::fmt::Write as _;
+use std::io::{Read, Write};
+use std::os::unix::net::UnixStream;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use tempfile::TempDir;
+
+use super::image::Image;
+use super::log::{self, Line};
+
+/// QEMU's exit status when a kernel has passed. Its own failures give 1, and a reset gives 0.
+const PASSED: i32 = 33;
+
+/// Time enough for QEMU to start or to answer, even on a loaded machine.
+pub const GRACE: Duration = Duration::from_secs(60);
+
+/// What a guest does next.
+pub enum Event {
+    Logged(Line),
+    Exited,
+    Silent,
+}
+
+/// A running guest. Dropping it pulls the plug.
+pub struct Guest<'a> {
+    image: &'a Image,
+    qemu: Child,
+    lines: Receiver<Line>,
+    /// Holds the monitor's socket.
+    dir: TempDir,
+}
+
+impl<'a> Guest<'a> {
+    /// Boots `image` on `cores`. `options` are the kernel's command line.
+    pub fn boot(
+        image: &'a Image,
+        cores: usize,
+        options: &str,
+        qemu_args: &[String],
+    ) -> Result<Self> {
+        let (emulator, table) = (&image.machine.qemu, image.log_table()?);
+        let dir = tempfile::tempdir()?;
+        let mut qemu = Command::new(&emulator.program)
+            .args(["-accel", "tcg,thread=multi", "-smp", &cores.to_string()])
+            .args(["-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"])
+            .args(["-monitor", &format!("unix:{}/monitor,server,nowait", dir.path().display())])
+            .args(&emulator.args)
+            .args(["-append", options, "-kernel"])
+            .arg(&image.elf)
+            .args(qemu_args)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .spawn()
+            .with_context(|| format!("cannot start {}", emulator.program))?;
+        let stdout = qemu.stdout.take().expect("stdout is piped");
+        let (sender, lines) = mpsc::channel();
+        thread::spawn(move || log::decode(stdout, table, sender));
+        Ok(Guest { image, qemu, lines, dir })
+    }
+
+    pub fn next_event(&mut self, deadline: Instant) -> Event {
+        // Checked first, so that a guest that never stops logging still runs out of time.
+        let Some(left) = deadline.checked_duration_since(Instant::now()) else {
+            return Event::Silent;
+        };
+        match self.lines.recv_timeout(left) {
+            Ok(line) => Event::Logged(line),
+            Err(RecvTimeoutError::Timeout) => Event::Silent,
+            Err(RecvTimeoutError::Disconnected) => Event::Exited,
+        }
+    }
+
+    /// After [`Event::Exited`], checks that the kernel reported success.
+    pub fn verdict(&mut self) -> Result<()> {
+        let status = self.qemu.wait()?;
+        ensure!(status.code() == Some(PASSED), "QEMU ended with {status}");
+        Ok(())
+    }
+
+    /// Waits for the guest to pass, and returns what it logged.
+    pub fn finish(mut self) -> Result<Vec<Line>> {
+        let (deadline, mut lines) = (Instant::now() + GRACE, Vec::new());
+        loop {
+            match self.next_event(deadline) {
+                Event::Logged(line) if line.is_error => bail!(self.explain(&line)),
+                Event::Logged(line) => lines.push(line),
+                Event::Exited => return self.verdict().map(|()| lines),
+                Event::Silent => bail!("hung{}", self.whereabouts()),
+            }
+        }
+    }
+
+    /// An error that a core logged, with the source lines behind it.
+    pub fn explain(&self, error: &Line) -> String {
+        let address = hex_after(&error.text, " pc 0x");
+        let source = address.and_then(|address| self.image.locate(address).ok());
+        format!("{error}{}", source.unwrap_or_default())
+    }
+
+    /// Where each CPU is now, starting on a new line. Those at one address are listed together.
+    pub fn whereabouts(&self) -> String {
+        self.try_whereabouts().unwrap_or_else(|error| format!("\n  cannot tell where: {error:#}"))
+    }
+
+    fn try_whereabouts(&self) -> Result<String> {
+        let mut monitor = UnixStream::connect(self.dir.path().join("monitor"))?;
+        monitor.set_read_timeout(Some(GRACE))?;
+        monitor.write_all(b"stop\ninfo registers -a\nquit\n")?;
+        let mut dump = Vec::new();
+        // QEMU may reset the connection as it quits; what came before that is all there is.
+        let _ = monitor.read_to_end(&mut dump);
+
+        let label = &self.image.machine.qemu.program_counter;
+        let mut places = std::collections::BTreeMap::<_, Vec<_>>::new();
+        for (cpu, registers) in String::from_utf8_lossy(&dump).split("CPU#").skip(1).enumerate() {
+            places.entry(hex_after(registers, label)).or_default().push(cpu.to_string());
+        }
+        let mut report = String::new();
+        for (address, cpus) in places {
+            write!(report, "\n  CPU {}", cpus.join(", "))?;
+            match address {
+                Some(address) => write!(report, " at {address:#x}{}", self.image.locate(address)?)?,
+                None => write!(report, " never reached the kernel")?,
+            }
+        }
+        Ok(report)
+    }
+}
+
+impl Drop for Guest<'_> {
+    fn drop(&mut self) {
+        // These fail only if QEMU has ended already.
+        let _ = self.qemu.kill();
+        let _ = self.qemu.wait();
+    }
+}
+
+fn hex_after(text: &str, label: &str) -> Option<u64> {
+    let digits = text.split_once(label)?.1.split_whitespace().next()?;
+    u64::from_str_radix(digits, 16).ok()
+}

@@ -1,0 +1,91 @@
+//! `cargo xtask qemu`: the test kernel on an emulated machine.
+
+mod faults;
+pub mod guest;
+pub mod image;
+mod log;
+pub mod steps;
+mod suite;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use xshell::Shell;
+
+use self::guest::Guest;
+use self::image::Image;
+use self::suite::Report;
+use crate::machine::Machine;
+use crate::tally::Tally;
+
+/// Boot the test kernel and run the conformance suite and the examples on all its cores
+#[derive(Parser)]
+pub struct Args {
+    /// x86_64, riscv64, aarch64, cortex-m, or ivshmem for a process and two guests together
+    #[arg(long, default_value = "x86_64")]
+    machine: String,
+    /// The number of cores [default: 4, or all that the machine has]
+    #[arg(long, value_name = "N")]
+    smp: Option<usize>,
+    /// The layout of the MPBs
+    #[arg(long, default_value = "default", value_parser = ["default", "scc"])]
+    geometry: String,
+    /// Run only the tests whose names contain this word
+    #[arg(long, value_name = "WORD")]
+    only: Option<String>,
+    /// Ring no doorbell, so that the cores poll
+    #[arg(long)]
+    no_doorbell: bool,
+    /// How long one test may take
+    #[arg(long, value_name = "SECS", default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: u32,
+    /// More arguments for QEMU
+    #[arg(last = true)]
+    qemu_args: Vec<String>,
+}
+
+pub fn main(sh: &Shell, args: Args) -> Result<ExitCode> {
+    let mut tally = Tally::default();
+    run(sh, &args, &mut tally)?;
+    Ok(tally.finish())
+}
+
+/// Runs `cargo xtask qemu WORDS` as a step of a larger test, showing only what fails.
+fn check(sh: &Shell, words: &str) -> Result<()> {
+    let mut tally = Tally::terse();
+    run(sh, &Args::try_parse_from(["qemu"].into_iter().chain(words.split(' ')))?, &mut tally)?;
+    tally.into_result(words)
+}
+
+fn run(sh: &Shell, args: &Args, tally: &mut Tally) -> Result<()> {
+    let machine = Machine::named(sh, &args.machine)?;
+    let (cores, [fewest, most]) = (args.smp.unwrap_or(machine.cores), machine.core_range);
+    ensure!(
+        (fewest..=most).contains(&cores),
+        "--smp must be from {fewest} to {most} on {}",
+        args.machine
+    );
+    let only = args.only.as_deref().unwrap_or_default();
+    ensure!(!only.contains(char::is_whitespace), "--only takes one word");
+
+    let Args { geometry, timeout, .. } = args;
+    let mut options = format!("geometry={geometry} only={only} timeout={timeout}");
+    if !args.qemu_args.iter().any(|arg| arg == "-smp") {
+        options += &format!(" cores={cores}");
+    }
+    if args.no_doorbell {
+        options += " doorbell=none";
+    }
+    // The cores that are asleep get to say what they wait for.
+    let timeout = Duration::from_secs(args.timeout.into()) + suite::LAST_WORDS;
+    let image = Image::build(sh, &args.machine, "kernel")?;
+    let guest = Guest::boot(&image, cores, &options, &args.qemu_args)?;
+    suite::follow(guest, timeout, |report| match report {
+        Report::Remark(line) => tally.remark(line),
+        Report::Skipped(name, why) => tally.remark(format!("{name}: {why}")),
+        Report::Result(name, result) => tally.record(&name, result),
+    });
+    Ok(())
+}

@@ -1,0 +1,93 @@
+//! Finds or builds `core` for a bare-metal target.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use xshell::{Shell, cmd};
+
+use crate::machine::Machine;
+use crate::project;
+
+const LIBRARY: &str = "lib/rustlib/src/rust/library";
+
+/// The flags with which rustc finds `core` for `machine`.
+///
+/// It comes from the first of these that there is: the installed target, the toolchain's rust-src,
+/// conda-forge's rust-src, `rustup target add`.
+pub fn flags(sh: &Shell, machine: &Machine) -> Result<Vec<String>> {
+    let target = &machine.rust_target;
+    let toolchain = PathBuf::from(cmd!(sh, "rustc --print sysroot").read()?);
+    if target_libs(&toolchain, target).exists() {
+        return Ok(Vec::new());
+    }
+    let about = cmd!(sh, "rustc --version").read()?;
+    let version = about.split(' ').nth(1).context("rustc gives no version")?;
+    // Libraries built by one compiler are of no use to another.
+    let name = about.replace(|c: char| !c.is_alphanumeric() && c != '.', "-");
+    let sysroot = project::target_dir().join("sysroot").join(name);
+    if !target_libs(&sysroot, target).exists() {
+        let Some(library) = library_source(sh, &toolchain, version)? else {
+            eprintln!("xtask: there is no `core` for {target}; adding it with rustup");
+            let added = cmd!(sh, "rustup target add {target}").run();
+            return added
+                .map(|()| Vec::new())
+                .context("install the target, rust-src or micromamba");
+        };
+        eprintln!("xtask: building `core` for {target}, once");
+        build(sh, machine, &library, &sysroot)?;
+    }
+    Ok(vec![format!("--sysroot={}", sysroot.display())])
+}
+
+fn target_libs(sysroot: &Path, target: &str) -> PathBuf {
+    sysroot.join("lib/rustlib").join(target).join("lib")
+}
+
+/// The source of the standard library, from the toolchain or else from conda-forge.
+fn library_source(sh: &Shell, toolchain: &Path, version: &str) -> Result<Option<PathBuf>> {
+    let prefix = project::target_dir().join("rust-src").join(version);
+    let fetched = prefix.join("fetched");
+    if toolchain.join(LIBRARY).exists() {
+        return Ok(Some(toolchain.join(LIBRARY)));
+    }
+    if !fetched.exists() && which::which("micromamba").is_ok() {
+        eprintln!("xtask: fetching rust-src {version} from conda-forge");
+        sh.remove_path(&prefix)?;
+        let channel = ["--override-channels", "--channel", "conda-forge"];
+        let create =
+            cmd!(sh, "micromamba create -qy -p {prefix} --no-deps {channel...} rust-src={version}");
+        match create.quiet().ignore_stdout().run() {
+            Ok(()) => sh.write_file(&fetched, "")?,
+            Err(error) => eprintln!("xtask: {error}"),
+        }
+    }
+    Ok(fetched.exists().then(|| prefix.join(LIBRARY)))
+}
+
+fn build(sh: &Shell, machine: &Machine, library: &Path, sysroot: &Path) -> Result<()> {
+    let target = &machine.rust_target;
+    // Built aside and moved into place, so that an interrupted build is never taken for a whole one.
+    let staging = tempfile::tempdir_in(sh.create_dir(sysroot)?)?;
+    let (aside, libs) = (staging.path(), sh.create_dir(target_libs(staging.path(), target))?);
+    let rustc = |name: &str, source: &str| {
+        cmd!(sh, "rustc --crate-name {name} --target {target} --sysroot {aside} --out-dir {libs}")
+            .args(["--edition=2024", "--crate-type=rlib", "-O", "--cap-lints=allow"])
+            .args(["-Cdebuginfo=line-tables-only", "-Zforce-unstable-if-unmarked"])
+            .arg(library.join(source))
+            .env("RUSTC_BOOTSTRAP", "1")
+            .quiet()
+    };
+    rustc("core", "core/src/lib.rs").run()?;
+    let features = ["compiler-builtins", "mem", "unstable-intrinsics"];
+    rustc("compiler_builtins", "compiler-builtins/compiler-builtins/src/lib.rs")
+        .args(features.map(|feature| format!("--cfg=feature=\"{feature}\"")))
+        .args(machine.builtins_cfgs.iter().map(|cfg| format!("--cfg={cfg}")))
+        .arg("--cfg=intrinsics_enabled")
+        .run()?;
+
+    let home = target_libs(sysroot, target);
+    sh.create_dir(sysroot.join("lib/rustlib").join(target))?;
+    // Another xtask may have got there first.
+    fs::rename(libs, &home).or_else(|error| if home.exists() { Ok(()) } else { Err(error.into()) })
+}
