@@ -41,6 +41,9 @@ pub enum Error {
     /// The message is not the size of the value asked for. It stays receivable.
     #[error("the message from rank {from} has {len} bytes, not the {expected} expected")]
     WrongSize { from: Rank, len: usize, expected: usize },
+    /// The table has no handler of the right kind at this index.
+    #[error("handler {0} is not in the table, or is of the other kind")]
+    NoSuchHandler(u8),
     /// Only this rank could end the wait, and it is the one waiting.
     #[error("this rank waits for itself")]
     WaitsForItself,
@@ -57,6 +60,41 @@ pub enum Error {
     #[error("rank {0} is on another node, and this call needs shared memory")]
     NotLocal(Rank),
 
+    /// Two members of a group made different collective calls. No data was delivered.
+    #[error("ranks {0} and {1} disagree on a collective's operation, size, root or group")]
+    Disagreement(Rank, Rank),
+    /// A collective stopped halfway, on this rank or another. All ranks must call
+    /// [`reset_collectives`](crate::Endpoint::reset_collectives) before the next.
+    #[error("a collective stopped halfway, so all ranks must call `reset_collectives`")]
+    OutOfStep,
+    /// This rank has arrived at a barrier, and must see its end before any other collective.
+    #[error("an earlier barrier is still pending")]
+    BarrierPending,
+    /// The caller or the root of a collective is not in its group.
+    #[error("rank {0} is not in the group")]
+    NotAMember(Rank),
+    /// A group's list names a rank twice.
+    #[error("rank {0} is listed twice")]
+    RepeatedRank(Rank),
+    /// A collective's input and output do not fit each other.
+    #[error("the buffer has {len} bytes, but the collective needs {expected}")]
+    WrongLength { len: usize, expected: usize },
+    /// An access does not lie inside its block or message, or a block not inside the window.
+    #[error("the access ends at byte {end}, but there are only {size}")]
+    OutOfBounds { end: usize, size: usize },
+    /// The window has no run of free lines that is long enough.
+    #[error("the window has no room for {len} bytes: its largest gap has {largest}")]
+    WindowFull { len: usize, largest: usize },
+    /// The window's allocator cannot keep track of another block.
+    #[error("all {capacity} blocks of the window are in use")]
+    TooManyBlocks { capacity: usize },
+    /// The block was freed before, or is not one that the allocator gave out.
+    #[error("no such block")]
+    NoSuchBlock,
+    /// This rank does not hold the lock that it tried to release.
+    #[error("this rank does not hold the lock of rank {0}")]
+    NotLocked(Rank),
+
     /// A rank did not attach in time.
     #[error("rank {0} did not attach in time")]
     Absent(Rank),
@@ -72,6 +110,11 @@ pub enum Error {
     /// The sender gave up halfway through the message. The lane carries on with the next.
     #[error("rank {0} gave up halfway through its message")]
     Aborted(Rank),
+    /// An active message was discarded, as this rank has no such handler or no room for its payload.
+    #[error(
+        "dropped a message from rank {from} for handler {handler}, with {len} bytes of payload"
+    )]
+    Dropped { from: Rank, handler: u8, len: usize },
     /// Memory that a rank writes holds something that the protocol never puts there.
     #[error("rank {0} broke the protocol, or its lines were overwritten")]
     Corrupt(Rank),
@@ -102,6 +145,7 @@ impl Error {
             | Self::Gone(rank)
             | Self::Restarted(rank)
             | Self::Aborted(rank)
+            | Self::Dropped { from: rank, .. }
             | Self::Corrupt(rank) => ErrorKind::Peer(rank),
             _ => ErrorKind::Never,
         }

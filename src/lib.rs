@@ -21,12 +21,19 @@ pub mod sim;
 #[cfg(feature = "hosted")]
 pub use endpoint::GrowingRequests;
 pub use endpoint::{
-    Bare, Buffer, Completion, Completions, Endpoint, Mpbs, Platform, Request, Requests,
-    Synchronous, Timed,
+    Bare, Borrowed, Buffer, Completion, Completions, Endpoint, Mpbs, Platform, Request, Requests,
+    Reservation, Synchronous, Timed,
 };
 pub use error::{Error, ErrorKind, GeometryError, LayoutField, Service};
 pub use memory::geometry::Geometry;
 pub use names::{Envelope, Lane, OnLane, Rank, Source, Tag};
 pub use platform::{Instant, Port, Wait, ports};
 pub use protocol::{Channels, Exit, Local, mark};
+pub use services::active_messages;
+pub use services::collectives::{
+    Arrived, BitAnd, BitOr, BitXor, Element, Group, Max, Min, Product, Reduction, Sum, Team,
+};
+pub use services::one_sided::{Allocator, Block, Flag};
+#[cfg(feature = "shared")]
+pub use services::shared;
 pub use zerocopy;

@@ -10,7 +10,8 @@ fn conform(geometry: Geometry, scratch_len: usize) {
     let wanted = env::var("MPB_CASE").unwrap_or_default();
     threads_within(Duration::from_secs(600), geometry, |ep| {
         let mut scratch = vec![0; scratch_len];
-        for case in mpb_conformance::cases().filter(|case| case.name().contains(&wanted)) {
+        let cases = mpb_conformance::cases().chain(mpb_conformance::shared::cases());
+        for case in cases.filter(|case| case.name().contains(&wanted)) {
             match case.run(ep, &mut scratch) {
                 Ok(verdict) if ep.rank().index() == 0 => println!("{case}: {verdict}"),
                 Ok(_) => {}

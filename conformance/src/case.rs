@@ -17,8 +17,11 @@ pub const MIN_SCRATCH: usize = 2048;
 /// A case leaves every lane empty, and keeps anything large in the scratch and off the stack.
 macro_rules! cases {
     ($($case:ident),* $(,)?) => {
+        cases![mpb::Platform: $($case),*];
+    };
+    ($platform:path: $($case:ident),*) => {
         /// The cases of this module.
-        pub fn cases<P: mpb::Platform>() -> impl Iterator<Item = $crate::Case<P>> {
+        pub fn cases<P: $platform>() -> impl Iterator<Item = $crate::Case<P>> {
             // Looked up by index, so that the iterator does not carry the table on the stack.
             (0..).map_while(|index| {
                 let table: &[$crate::Case<P>] = &[$($crate::Case {

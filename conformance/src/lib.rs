@@ -36,6 +36,7 @@ pub mod one_sided;
 pub mod order;
 pub mod progress;
 pub mod requests;
+#[cfg(target_has_atomic = "8")]
 pub mod shared;
 pub mod sizes;
 pub mod zero_copy;
@@ -43,7 +44,7 @@ pub mod zero_copy;
 pub use case::{Case, MIN_SCRATCH};
 pub use outcome::{Failure, Verdict};
 
-/// All the cases.
+/// All the cases but those of a shared endpoint.
 pub fn cases<P: mpb::Platform>() -> impl Iterator<Item = Case<P>> {
     messages::cases()
         .chain(sizes::cases())
@@ -56,5 +57,4 @@ pub fn cases<P: mpb::Platform>() -> impl Iterator<Item = Case<P>> {
         .chain(active_messages::cases())
         .chain(zero_copy::cases())
         .chain(futures::cases())
-        .chain(shared::cases())
 }

@@ -10,7 +10,7 @@ use anyhow::{Result, bail, ensure};
 use mpb::hosted::Hosted;
 
 use crate::measure::Bench;
-use crate::patterns::{WINDOW, barrier, echo, ring, stream};
+use crate::patterns::{WINDOW, allreduce, barrier, echo, ring, stream};
 
 type Endpoint = mpb::Endpoint<Hosted>;
 
@@ -58,10 +58,12 @@ fn echoes(bench: &mut Bench) -> Result<()> {
 fn streams_and_collectives(bench: &mut Bench) -> Result<()> {
     bench.measure("stream", stream, 8, WINDOW * 2000)?;
     bench.measure("stream", stream, 1024, WINDOW * 400)?;
-    bench.measure("barrier", barrier, 0, 40000)
+    bench.measure("barrier", barrier, 0, 40000)?;
+    bench.measure("allreduce", allreduce, 8, 40000)
 }
 
 fn crowd(bench: &mut Bench) -> Result<()> {
     bench.measure("ring", ring, 8, 50)?;
-    bench.measure("barrier", barrier, 0, 50)
+    bench.measure("barrier", barrier, 0, 50)?;
+    bench.measure("allreduce", allreduce, 8, 50)
 }

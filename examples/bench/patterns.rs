@@ -1,7 +1,7 @@
 //! The patterns of `mpi_bench.c`, line for line.
 
 use anyhow::{Result, ensure};
-use mpb::{Rank, Source, Tag};
+use mpb::{Rank, Source, Sum, Tag};
 
 use crate::Endpoint;
 
@@ -80,4 +80,13 @@ pub fn ring(ep: &mut Endpoint, buffer: &mut [u8], bytes: usize, ops: usize) -> R
 
 pub fn barrier(ep: &mut Endpoint, _: &mut [u8], _: usize, ops: usize) -> Result<()> {
     Ok((0..ops).try_for_each(|_| ep.barrier())?)
+}
+
+pub fn allreduce(ep: &mut Endpoint, _: &mut [u8], _: usize, ops: usize) -> Result<()> {
+    let (mine, ranks) = (f64::from(ep.rank().0) + 1.0, ep.ranks());
+    for _ in 0..ops {
+        let sum = ep.allreduce_value(mine, Sum)?;
+        ensure!(sum == (ranks * (ranks + 1) / 2) as f64, "rank {} got a wrong sum", ep.rank());
+    }
+    Ok(())
 }

@@ -2,18 +2,21 @@
 
 mod attach;
 mod deadline;
+pub(crate) mod futures;
+pub(crate) mod in_place;
 pub(crate) mod recv;
 mod requests;
 pub(crate) mod send;
-mod synchronous;
+pub(crate) mod view;
 pub(crate) mod wait;
 
 pub use attach::{Bare, Mpbs};
 pub use deadline::Timed;
+pub use in_place::{Borrowed, Reservation};
 #[cfg(feature = "hosted")]
 pub use requests::GrowingRequests;
 pub use requests::{Buffer, Completion, Completions, Request, Requests};
-pub use synchronous::Synchronous;
+pub use view::Synchronous;
 
 use crate::protocol::{Inlet, Layer, Route, Wire};
 use crate::{Error, Geometry, Instant, OnLane, Port, Rank, Source};

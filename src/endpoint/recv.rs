@@ -113,7 +113,7 @@ impl<P: Platform> Endpoint<P> {
 
 /// A receive together with its buffer.
 pub(crate) struct Incoming<'b, A> {
-    receiving: Receiving,
+    pub receiving: Receiving,
     buffer: &'b mut [u8],
     accept: A,
 }

@@ -145,7 +145,7 @@ impl<P: Platform> Endpoint<P> {
 
 /// A send together with its data.
 pub(crate) struct Outgoing<'d> {
-    sending: Sending,
+    pub sending: Sending,
     data: Parts<'d>,
 }
 

@@ -37,7 +37,6 @@ impl LaneId {
     }
 
     /// A service's second lane.
-    #[expect(dead_code)]
     pub(crate) const fn next(self) -> LaneId {
         LaneId(self.0 + 1)
     }
@@ -47,6 +46,9 @@ impl LaneId {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Flag {
     Greeting,
+    LockTicket,
+    CounterTicket,
+    CounterShare,
     Lane(LaneId),
 }
 
@@ -181,6 +183,9 @@ impl Layout {
     pub(crate) fn flag(&self, owner: Rank, writer: Rank, flag: Flag) -> Address {
         let word = match flag {
             Flag::Greeting => 0,
+            Flag::LockTicket => 1,
+            Flag::CounterTicket => 2,
+            Flag::CounterShare => 3,
             Flag::Lane(lane) => PEER_WORDS + lane.index(),
         };
         let offset = self.line_size() + writer.index() * usize::from(self.flags_size) + word * WORD;
@@ -192,6 +197,17 @@ impl Layout {
         let index = lane.index() * self.ranks() + sender.index();
         let start = Address { rank: receiver, offset: self.boxes_at };
         start.plus((index * usize::from(self.box_depth)) << self.line_shift)
+    }
+
+    #[inline]
+    pub(crate) fn window_size(&self) -> usize {
+        self.geometry[2] as usize
+    }
+
+    #[inline]
+    pub(crate) fn window(&self, owner: Rank) -> Address {
+        let [_, mpb_size, window_size] = self.geometry;
+        Address { rank: owner, offset: mpb_size - window_size }
     }
 
     #[inline]

@@ -59,6 +59,13 @@ pub(crate) trait Lines: Memory {
         self.read(at, into);
     }
 
+    /// Makes ready to write in lines that another rank wrote last, so that the rest of those lines
+    /// is not written back stale.
+    #[inline]
+    fn take_over(&self, at: Address, len: usize) {
+        self.invalidate(at, len);
+    }
+
     /// Writes bytes that a flag in another line will announce.
     #[inline]
     fn put(&self, at: Address, data: Parts<'_>) {

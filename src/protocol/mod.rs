@@ -4,9 +4,13 @@
 
 mod layer;
 mod local;
+pub(crate) mod meeting;
 mod receiving;
+pub(crate) mod reset;
+pub(crate) mod roster;
 mod sending;
 pub(crate) mod standing;
+pub(crate) mod windows;
 pub(crate) mod wire;
 
 pub(crate) use layer::Layer;
@@ -14,13 +18,13 @@ pub(crate) use layer::Layer;
 pub(crate) use local::Channel;
 pub(crate) use local::Table;
 pub use local::{Channels, Exit, Local, mark};
-pub(crate) use receiving::{Inlet, Receiving};
+pub(crate) use receiving::{Arrival, Inlet, Receiving};
 pub(crate) use sending::{Delivery, Sending};
-pub(crate) use wire::{Route, Wire};
+pub(crate) use wire::{Label, Record, Route, Wire};
 
 /// What one step of a state machine achieved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Progress<T> {
+pub enum Progress<T> {
     /// Nothing, and nothing will until a peer acts.
     Idle,
     /// Something; step again.

@@ -66,8 +66,15 @@ impl Receiving {
     }
 
     /// Whether the buffer holds the start of a long message.
+    #[inline]
     pub fn has_started(&self) -> bool {
-        matches!(self.0, Stage::Streaming { .. })
+        self.started_on().is_some()
+    }
+
+    /// The lane of the long message whose start the buffer holds.
+    #[inline]
+    pub fn started_on(&self) -> Option<Route> {
+        if let Stage::Streaming { route, .. } = self.0 { Some(route) } else { None }
     }
 
     /// Takes at most one record. Once this is done or has failed, it must not be stepped again.

@@ -49,6 +49,12 @@ impl Standing {
         self.has_news = true;
     }
 
+    /// The era that the peer is in.
+    #[inline]
+    pub(crate) fn era(&self) -> Era {
+        self.era
+    }
+
     /// The era that the user believes the peer to be in.
     #[inline]
     pub(crate) fn known_era(&self) -> Era {
@@ -69,6 +75,12 @@ impl Standing {
     #[inline]
     pub(crate) fn is_gone(&self) -> bool {
         matches!(self.health, Health::Left | Health::Failed)
+    }
+
+    /// Whether the peer panicked or was killed.
+    #[inline]
+    pub(crate) fn has_failed(&self) -> bool {
+        self.health == Health::Failed
     }
 
     /// Fails if the peer will do nothing more.

@@ -4,7 +4,9 @@
 //! step or not at all. A *long* one is several, and stays the sender's until the receiver has taken
 //! the last, so that a receiver that gives up halfway can have it sent again.
 
+use super::meeting::Attendance;
 use super::standing::Standing;
+use super::windows::Windows;
 use crate::memory::layout::{LaneId, Layout};
 use crate::memory::parts::Parts;
 use crate::{Error, Port, Rank, Source, Tag};
@@ -51,7 +53,7 @@ pub enum Receipt {
 }
 
 /// Carries records between this rank and its peers. No method waits.
-pub trait Wire {
+pub trait Wire: Windows {
     type Port: Port;
     type Place: Copy;
 
@@ -77,6 +79,9 @@ pub trait Wire {
     /// The source that a wildcard on this lane tries first.
     fn turn(&mut self, lane: LaneId) -> &mut Rank;
 
+    /// Where this rank stands with its collectives.
+    fn attendance(&mut self) -> &mut Attendance;
+
     /// Sends a record with the start of `rest`, which is all that remains of the message, and
     /// returns the bytes taken. `None` if there is no room, or the peer cannot be sent to.
     fn offer(
@@ -97,6 +102,22 @@ pub trait Wire {
     /// Removes the record just peeked, and copies it `into` a buffer of its length, or discards it
     /// if the buffer is empty. Taking a first record ends any refusal.
     fn take(&mut self, route: Route, record: Record<Self::Place>, into: &mut [u8]);
+
+    /// The most bytes that `reserve` makes room for. At least the eager limit.
+    fn in_place_limit(&self) -> usize;
+
+    /// Where a message of `len` bytes can be built as one record, if there is room now. Nothing is
+    /// claimed: the room lasts until something is sent, and serves a short `offer` as well.
+    fn reserve(&mut self, route: Route, len: usize) -> Result<Option<Self::Place>, Error>;
+
+    /// Writes inside the room just reserved.
+    fn write_in(&mut self, route: Route, place: Self::Place, offset: usize, bytes: &[u8]);
+
+    /// Sends the first `len` bytes of the room just reserved, unless the peer cannot be sent to.
+    fn deliver(&mut self, route: Route, place: Self::Place, tag: Tag, len: usize) -> bool;
+
+    /// Reads inside the record just peeked, which stays on the lane.
+    fn read_in(&mut self, route: Route, place: Self::Place, offset: usize, into: &mut [u8]);
 
     /// Asks the sender to send the message under way again.
     fn refuse(&mut self, route: Route);

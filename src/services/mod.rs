@@ -1,3 +1,7 @@
 //! What is built on the lanes.
 
-mod collectives;
+pub mod active_messages;
+pub(crate) mod collectives;
+pub(crate) mod one_sided;
+#[cfg(feature = "shared")]
+pub mod shared;

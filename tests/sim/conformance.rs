@@ -13,7 +13,8 @@ fn conform(geometry: Geometry, scratch_len: usize, seeds: u64) {
         for sim in Sim::new(geometry).with_caches(caches).with_garbage().seeds(seeds) {
             sim.run(|ep| {
                 let mut scratch = vec![0; scratch_len];
-                for case in mpb_conformance::cases().filter(|case| case.name().contains(&wanted)) {
+                let cases = mpb_conformance::cases().chain(mpb_conformance::shared::cases());
+                for case in cases.filter(|case| case.name().contains(&wanted)) {
                     if let Err(failure) = case.run(ep, &mut scratch) {
                         panic!("{case}: {failure}");
                     }

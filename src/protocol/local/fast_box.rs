@@ -87,6 +87,14 @@ impl FastBox {
         usize::from(self.depth - (position.0 & (self.depth - 1))) * self.line_size
     }
 
+    /// Where byte `offset` of the record at `position` is, and the bytes from there to the wrap.
+    #[inline]
+    pub fn locate(self, position: Position, offset: usize) -> (Address, usize) {
+        let size = usize::from(self.depth) * self.line_size;
+        let at = (size - self.until_wrap(position) + HEADER + offset) & (size - 1);
+        (self.start.plus(at), size - at)
+    }
+
     /// Makes sure that the line at `position` is not taken for a record.
     #[inline]
     pub fn scrub(self, memory: &impl Memory, position: Position) {

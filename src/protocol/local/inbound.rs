@@ -37,7 +37,7 @@ pub enum Place {
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     #[inline]
-    fn inbox(&self, route: Route) -> FastBox {
+    pub(super) fn inbox(&self, route: Route) -> FastBox {
         FastBox::new(&self.layout, self.rank, route.peer, route.lane)
     }
 

@@ -1,11 +1,14 @@
 //! Lanes through the MPBs.
 
+mod bakery;
 mod chunks;
 mod doorbell;
 mod fast_box;
+mod in_place;
 mod inbound;
 mod outbound;
 mod peers;
+mod window;
 
 use core::fmt;
 
@@ -13,6 +16,7 @@ use self::chunks::Chunks;
 use self::inbound::{Inbound, Place};
 use self::outbound::Outbound;
 pub use self::peers::{Exit, mark};
+use super::meeting::Attendance;
 use super::standing::Standing;
 use super::wire::{Label, Receipt, Record, Route, Wire};
 use crate::memory::flags::{LaneFlag, Position, Signals};
@@ -21,7 +25,7 @@ use crate::memory::layout::{Flag, LaneId, Layout, MAX_LANES};
 use crate::memory::lines::Lines;
 use crate::memory::parts::Parts;
 use crate::platform::Memory;
-use crate::{Error, Port, Rank, Source};
+use crate::{Error, Port, Rank, Source, Tag};
 
 /// A rank's private state for one lane to and from one peer.
 #[derive(Clone, Copy, Debug)]
@@ -103,6 +107,7 @@ pub struct Local<M: Memory, P: Port, T: Table> {
     presence: Presence,
     chunks: Chunks,
     turns: [Rank; MAX_LANES],
+    attendance: Attendance,
     /// The peer that may have gone to sleep without seeing what this rank last did.
     unsettled: Option<Rank>,
     /// How many waits want the doorbell rung.
@@ -197,6 +202,11 @@ impl<M: Memory, P: Port, T: Table> Wire for Local<M, P, T> {
     }
 
     #[inline]
+    fn attendance(&mut self) -> &mut Attendance {
+        &mut self.attendance
+    }
+
+    #[inline]
     fn offer(
         &mut self,
         route: Route,
@@ -222,6 +232,30 @@ impl<M: Memory, P: Port, T: Table> Wire for Local<M, P, T> {
     #[inline]
     fn take(&mut self, route: Route, record: Record<Place>, into: &mut [u8]) {
         self.take_record(route, record, into);
+    }
+
+    fn in_place_limit(&self) -> usize {
+        self.eager_limit().max(self.layout.chunk_size())
+    }
+
+    #[inline]
+    fn reserve(&mut self, route: Route, len: usize) -> Result<Option<Place>, Error> {
+        self.find_place(route, len)
+    }
+
+    #[inline]
+    fn write_in(&mut self, route: Route, place: Place, offset: usize, bytes: &[u8]) {
+        self.write_in_place(route, place, offset, bytes);
+    }
+
+    #[inline]
+    fn deliver(&mut self, route: Route, place: Place, tag: Tag, len: usize) -> bool {
+        self.publish_place(route, place, tag, len)
+    }
+
+    #[inline]
+    fn read_in(&mut self, route: Route, place: Place, offset: usize, into: &mut [u8]) {
+        self.read_in_place(route, place, offset, into);
     }
 
     fn refuse(&mut self, route: Route) {

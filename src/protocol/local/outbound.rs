@@ -31,11 +31,22 @@ impl Outbound {
     fn in_flight(&self) -> u16 {
         self.position.since(self.credit)
     }
+
+    #[inline]
+    pub fn position(self) -> Position {
+        self.position
+    }
+
+    /// Notes that any line of the box may now start with bytes that look like a header.
+    #[inline]
+    pub fn soil(&mut self, depth: u16) {
+        self.unscrubbed = depth;
+    }
 }
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     #[inline]
-    fn outbox(&self, route: Route) -> FastBox {
+    pub(super) fn outbox(&self, route: Route) -> FastBox {
         FastBox::new(&self.layout, route.peer, self.rank, route.lane)
     }
 
@@ -105,7 +116,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         Ok(Some(piece.len()))
     }
 
-    fn find_chunk(&mut self, route: Route) -> Option<u8> {
+    pub(super) fn find_chunk(&mut self, route: Route) -> Option<u8> {
         self.chunks.free_for(route.peer, &self.layout).or_else(|| {
             for index in 0..self.layout.chunks() {
                 if let Some(borrower) = self.chunks.borrower(index) {
@@ -119,7 +130,11 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
     /// Where a record of `lines` lines can be written, if there is room for it.
     #[inline]
-    fn make_room(&mut self, route: Route, lines: u16) -> Result<Option<Position>, Error> {
+    pub(super) fn make_room(
+        &mut self,
+        route: Route,
+        lines: u16,
+    ) -> Result<Option<Position>, Error> {
         let spare = self.layout.box_depth() - lines;
         if self.channel(route).outbound.in_flight() > spare {
             self.read_credit(route)?;
@@ -146,7 +161,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
     /// Hands over the record of `lines` lines that has just been filled.
     #[inline]
-    fn publish(&mut self, route: Route, lines: u16, header: Header) {
+    pub(super) fn publish(&mut self, route: Route, lines: u16, header: Header) {
         let (outbox, depth) = (self.outbox(route), self.layout.box_depth());
         let outbound = &mut self.channel(route).outbound;
         let position = outbound.position;

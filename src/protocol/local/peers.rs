@@ -14,6 +14,7 @@ use crate::memory::header::{Description, Life, Phase, Presence};
 use crate::memory::layout::{Flag, LaneId, Layout, MAX_LANES};
 use crate::memory::lines::Lines;
 use crate::platform::Memory;
+use crate::protocol::meeting::Attendance;
 use crate::protocol::standing::Health;
 use crate::protocol::{Progress, Route, Step};
 use crate::{Error, Geometry, Port, Rank};
@@ -84,6 +85,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             presence: Presence::new(Life(0), Phase::Attaching),
             chunks: Chunks::new(first_route(rank)),
             turns: [Rank(0); MAX_LANES],
+            attendance: Attendance::FREE,
             unsettled: None,
             dozers: 0,
             patrol: (rank, 0),
@@ -246,6 +248,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             }
             self.store_flag(route, signals & Signals::REFUSING);
         }
+        self.stage_bakery(peer, life);
         let greeting = Greeting { writer: self.presence.life(), reader: life };
         self.memory.signal(self.layout.flag(peer, self.rank, Flag::Greeting), greeting.to_word());
         self.ring_if_asleep(peer);

@@ -1,20 +1,26 @@
-//! Operations that all ranks take part in.
+//! Operations that all members of a group take part in.
+//!
+//! Each begins with a [meeting](crate::protocol::meeting), which is all that a barrier or a few
+//! bytes need. More data moves only once the members have found that they agree.
 
-use crate::protocol::{Route, Wire};
-use crate::{Endpoint, Error, Platform, Rank, Service, Tag};
+mod agenda;
+mod all_to_all;
+mod barrier;
+mod broadcast;
+mod gather;
+mod group;
+mod reduce;
+mod reduction;
+mod team;
+mod tree;
+mod world;
 
-impl<P: Platform> Endpoint<P> {
-    /// Waits until every rank has called this.
-    pub fn barrier(&mut self) -> Result<(), Error> {
-        let lane = self.wire().layout().service_lane(Service::Collectives)?;
-        let (me, ranks) = (self.rank().index(), self.ranks());
-        let route = |index: usize| Route { peer: Rank((index % ranks) as u8), lane };
-        let mut distance = 1;
-        while distance < ranks {
-            let (to, from) = (route(me + distance), route(me + ranks - distance));
-            self.exchange("barrier", to, Tag(0), [][..].into(), from.into(), &mut [])?;
-            distance *= 2;
-        }
-        Ok(())
-    }
-}
+pub use barrier::Arrived;
+#[cfg(feature = "shared")]
+pub(crate) use barrier::Barrier;
+pub use group::Group;
+pub use reduction::{BitAnd, BitOr, BitXor, Element, Max, Min, Product, Reduction, Sum};
+pub use team::Team;
+
+/// The bytes in each of the two buffers that a collective may keep on the stack.
+const SEGMENT: usize = 512;

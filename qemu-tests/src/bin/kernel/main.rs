@@ -50,7 +50,10 @@ fn main(Core { rank, cores, port, memory }: Core) {
         });
     }
     let scratch = memory.len().min(3 * geometry.mpb_size());
-    for case in mpb_conformance::cases() {
+    let cases = mpb_conformance::cases();
+    #[cfg(target_has_atomic = "8")]
+    let cases = cases.chain(mpb_conformance::shared::cases());
+    for case in cases {
         test(&mut ep, case.name(), |ep| {
             case.run(ep, &mut memory[..scratch]).unwrap_or_else(|failure| panic!("{failure}"))
         });

@@ -1,11 +1,13 @@
-//! An endpoint that buffers nothing, for finding programs that rely on buffering.
+//! A borrowed endpoint, whose sends can all be made synchronous.
 
 use super::{Endpoint, Platform};
 use crate::protocol::{Delivery, Layer, Route};
 
 /// The [`Platform`] of an endpoint whose sends are all [synchronous](Endpoint::synchronous).
+pub type Synchronous<'e, P> = View<'e, P, true>;
+
 #[derive(Debug)]
-pub struct Synchronous<'e, P>(&'e mut P);
+pub struct View<'e, P, const IS_SYNCHRONOUS: bool>(&'e mut P);
 
 impl<P: Platform> Endpoint<P> {
     /// Makes every send through the result that may wait, posted ones too, wait for its receiver
@@ -25,7 +27,11 @@ impl<P: Platform> Endpoint<P> {
     /// # ep.barrier().unwrap() });
     /// ```
     pub fn synchronous(&mut self) -> Endpoint<Synchronous<'_, P>> {
-        Endpoint { platform: Synchronous(&mut self.platform), deadline: self.deadline }
+        self.view()
+    }
+
+    pub(crate) fn view<const S: bool>(&mut self) -> Endpoint<View<'_, P, S>> {
+        Endpoint { platform: View(&mut self.platform), deadline: self.deadline }
     }
 
     /// When a send that does not ask for more counts as done.
@@ -33,10 +39,10 @@ impl<P: Platform> Endpoint<P> {
         if P::IS_SYNCHRONOUS { Delivery::Synchronous } else { Delivery::Standard };
 }
 
-impl<P: Layer> Layer for Synchronous<'_, P> {
+impl<P: Layer, const S: bool> Layer for View<'_, P, S> {
     type Wire = P::Wire;
 
-    const IS_SYNCHRONOUS: bool = true;
+    const IS_SYNCHRONOUS: bool = S || P::IS_SYNCHRONOUS;
 
     fn wire(&self) -> &P::Wire {
         self.0.wire()

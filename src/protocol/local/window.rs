@@ -1,0 +1,79 @@
+//! One-sided access to the windows at the ends of the MPBs.
+//!
+//! Unlike the protocol's own lines, those of a window may pass from one writer to the next. So each
+//! write first drops whatever copy of its lines this rank may have cached.
+
+use super::{Local, Table};
+use crate::memory::layout::WORD;
+use crate::memory::lines::Lines;
+use crate::platform::{Address, Memory};
+use crate::protocol::windows::{Access, Lock, Windows};
+use crate::protocol::{Progress, Step};
+use crate::{Error, Port, Rank};
+
+impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
+    #[inline]
+    fn address(&self, access: &Access) -> Address {
+        self.layout.window(access.rank).plus(access.offset as usize)
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> Windows for Local<M, P, T> {
+    #[inline]
+    fn step_put(&mut self, access: &mut Access, bytes: &[u8]) -> Step<()> {
+        let at = self.address(access);
+        self.memory.take_over(at, bytes.len());
+        self.memory.put(at, bytes.into());
+        Ok(Progress::Done(()))
+    }
+
+    #[inline]
+    fn step_get(&mut self, access: &mut Access, into: &mut [u8]) -> Step<()> {
+        self.memory.get(self.address(access), into);
+        Ok(Progress::Done(()))
+    }
+
+    #[inline]
+    fn step_write_flag(&mut self, access: &mut Access, value: u32, bytes: &[u8]) -> Step<()> {
+        let at = self.address(access);
+        self.memory.take_over(at, WORD);
+        if !bytes.is_empty() {
+            self.memory.stage(at.plus(WORD), bytes.into());
+        }
+        self.memory.signal(at, value);
+        self.notify(access.rank);
+        Ok(Progress::Done(()))
+    }
+
+    #[inline]
+    fn step_read_flag(&mut self, access: &mut Access, into: &mut [u8]) -> Step<u32> {
+        let at = self.address(access);
+        let value = self.memory.poll(at);
+        if !into.is_empty() {
+            self.memory.staged(at.plus(WORD), into);
+        }
+        Ok(Progress::Done(value))
+    }
+
+    fn has_claim(&mut self, lock: Lock) -> Result<bool, Error> {
+        Ok(self.is_in_queue(lock))
+    }
+
+    fn ahead(&mut self, lock: Lock) -> Option<Rank> {
+        self.rank_ahead(lock)
+    }
+
+    fn step_lock(&mut self, lock: Lock) -> Step<()> {
+        self.queue_for(lock)
+    }
+
+    fn unlock(&mut self, lock: Lock) {
+        self.leave_queue(lock);
+    }
+
+    fn update_counter(&mut self, owner: Rank, update: impl FnOnce(u32) -> u32) -> u32 {
+        let old = self.sum_shares(owner);
+        self.add_to_share(owner, update(old).wrapping_sub(old));
+        old
+    }
+}

@@ -1,0 +1,68 @@
+//! A call, as the members compare it.
+
+use crate::protocol::meeting::Agenda;
+use crate::{Error, Tag};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Operation {
+    Barrier,
+    Broadcast,
+    Reduce,
+    Allreduce,
+    Gather,
+    Scatter,
+    Allgather,
+    AllToAll,
+    Split,
+}
+
+impl Operation {
+    /// The name under which a deadlock report lists it.
+    #[inline]
+    pub fn name(self) -> &'static str {
+        match self {
+            Operation::Barrier => "barrier",
+            Operation::Broadcast => "broadcast",
+            Operation::Reduce => "reduce",
+            Operation::Allreduce => "allreduce",
+            Operation::Gather => "gather",
+            Operation::Scatter => "scatter",
+            Operation::Allgather => "allgather",
+            Operation::AllToAll => "all_to_all",
+            Operation::Split => "split",
+        }
+    }
+}
+
+/// What tells one reduction from another.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Signature {
+    /// Four bits, which are 0 for the user's function.
+    pub(super) operator: u8,
+    pub(super) element: u8,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Call {
+    pub operation: Operation,
+    /// The root's place, or 0 if there is none.
+    pub root: usize,
+    /// The bytes that each member gives or gets.
+    pub len: usize,
+    pub signature: Signature,
+}
+
+impl Call {
+    #[inline]
+    pub fn new(operation: Operation, root: usize, len: usize) -> Self {
+        Call { operation, root, len, signature: Signature::default() }
+    }
+
+    #[inline]
+    pub fn agenda(self) -> Result<Agenda, Error> {
+        let Call { operation, root, len, signature: Signature { operator, element } } = self;
+        let len = len.try_into().map_err(|_| Error::TooLarge { len, max: u32::MAX as usize })?;
+        let tag = Tag(u16::from_be_bytes([(operation as u8) << 4 | operator, root as u8]));
+        Ok(Agenda { tag, detail: element, len })
+    }
+}

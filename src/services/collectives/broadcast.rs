@@ -1,0 +1,53 @@
+//! From one member to all.
+
+use zerocopy::{FromBytes, IntoBytes};
+
+use super::Team;
+use super::agenda::{Call, Operation};
+use super::team::Transfer;
+use super::tree::Tree;
+use crate::protocol::meeting::Contribution;
+use crate::{Error, Platform, Rank};
+
+impl<P: Platform> Team<'_, P> {
+    /// Copies the `data` of `root` over that of every other member.
+    pub fn broadcast<T>(&mut self, root: Rank, data: &mut T) -> Result<(), Error>
+    where
+        T: FromBytes + IntoBytes + ?Sized,
+    {
+        self.broadcast_bytes(self.place_of(root)?, data.as_mut_bytes())
+    }
+
+    fn broadcast_bytes(&mut self, root: usize, data: &mut [u8]) -> Result<(), Error> {
+        let call = Call::new(Operation::Broadcast, root, data.len());
+        if data.len() > size_of::<Contribution>() {
+            return self.meet_then(call, &mut |transfer| transfer.spread(root, data));
+        }
+        let mine = if self.roster.me() == root { &*data } else { &[] };
+        let merged = self.merge(call, 0, mine)?;
+        data.copy_from_slice(&merged[..data.len()]);
+        Ok(())
+    }
+
+    /// A meeting to which each member brings some of the bytes: `mine`, from `offset` on.
+    pub(super) fn merge(
+        &mut self,
+        call: Call,
+        offset: usize,
+        mine: &[u8],
+    ) -> Result<Contribution, Error> {
+        let mut value = Contribution::default();
+        value[offset..][..mine.len()].copy_from_slice(mine);
+        self.meet(call, value, |a, b| core::array::from_fn(|index| a[index] | b[index]))
+    }
+}
+
+impl<P: Platform> Transfer<'_, '_, P> {
+    pub fn spread(&mut self, root: usize, data: &mut [u8]) -> Result<(), Error> {
+        let tree = Tree::new(&self.roster, root);
+        if let Some(parent) = tree.parent() {
+            self.recv(parent.peer, data)?;
+        }
+        tree.children().rev().try_for_each(|child| self.send(child.peer, data))
+    }
+}

@@ -1,0 +1,126 @@
+//! Combining the members' values, element by element.
+
+use zerocopy::IntoBytes;
+
+use super::agenda::{Call, Operation};
+use super::team::{Transfer, check_len};
+use super::tree::Tree;
+use super::{Element, Reduction, SEGMENT, Team};
+use crate::protocol::meeting::Contribution;
+use crate::{Error, Platform, Rank};
+
+impl<P: Platform> Team<'_, P> {
+    /// Combines the members' `input`, element by element, into the `output` of `root`, which is as
+    /// long. The others' `output` is ignored, and may be empty.
+    pub fn reduce<T: Element>(
+        &mut self,
+        root: Rank,
+        input: &[T],
+        output: &mut [T],
+        reduction: impl Reduction<T>,
+    ) -> Result<(), Error> {
+        self.reduce_to(Some(self.place_of(root)?), input, output, reduction)
+    }
+
+    /// As [`reduce`](Self::reduce), into the `output` of every member.
+    #[inline]
+    pub fn allreduce<T: Element>(
+        &mut self,
+        input: &[T],
+        output: &mut [T],
+        reduction: impl Reduction<T>,
+    ) -> Result<(), Error> {
+        self.reduce_to(None, input, output, reduction)
+    }
+
+    /// As [`allreduce`](Self::allreduce), for one value.
+    #[inline]
+    pub fn allreduce_value<T: Element>(
+        &mut self,
+        value: T,
+        reduction: impl Reduction<T>,
+    ) -> Result<T, Error> {
+        let mut output = [value];
+        self.allreduce(&[value], &mut output, reduction).map(|()| output[0])
+    }
+
+    /// With no `root`, all members get the result.
+    #[inline]
+    fn reduce_to<T: Element, R: Reduction<T>>(
+        &mut self,
+        root: Option<usize>,
+        input: &[T],
+        output: &mut [T],
+        mut reduction: R,
+    ) -> Result<(), Error> {
+        const { assert!(matches!(size_of::<T>(), 1..=SEGMENT), "an element has 1 to 512 bytes") };
+        let (input, output, len) = (input.as_bytes(), output.as_mut_bytes(), size_of_val(input));
+        let gets_result = root.is_none_or(|root| root == self.roster.me());
+        if gets_result {
+            check_len(output, len)?;
+        }
+        let operation = if root.is_some() { Operation::Reduce } else { Operation::Allreduce };
+        let call = Call { operation, root: root.unwrap_or(0), len, signature: R::SIGNATURE };
+        let mut fold = |earlier: &mut [u8], later: &[u8]| fold(&mut reduction, earlier, later);
+
+        if len > size_of::<Contribution>() {
+            let segment = SEGMENT - SEGMENT % size_of::<T>();
+            return self.meet_then(call, &mut |transfer| {
+                transfer.fold_up(call.root, input, output, segment, &mut fold)?;
+                if root.is_none() { transfer.spread(call.root, output) } else { Ok(()) }
+            });
+        }
+        let mut mine = Contribution::default();
+        mine[..len].copy_from_slice(input);
+        let result = self.meet(call, mine, move |mut earlier, later| {
+            fold(&mut earlier[..len], &later[..len]);
+            earlier
+        })?;
+        if gets_result {
+            output.copy_from_slice(&result[..len]);
+        }
+        Ok(())
+    }
+}
+
+/// Combines each element of `later` into that of `earlier`. Neither need be aligned.
+#[inline]
+fn fold<T: Element>(reduction: &mut impl Reduction<T>, earlier: &mut [u8], later: &[u8]) {
+    let size = size_of::<T>();
+    for (earlier, later) in earlier.chunks_exact_mut(size).zip(later.chunks_exact(size)) {
+        if let (Ok(a), Ok(b)) = (T::read_from_bytes(earlier), T::read_from_bytes(later)) {
+            earlier.copy_from_slice(reduction.combine(a, b).as_bytes());
+        }
+    }
+}
+
+impl<P: Platform> Transfer<'_, '_, P> {
+    /// Reduces up the tree, `segment` bytes at a time, so that all its levels work at once.
+    fn fold_up(
+        &mut self,
+        root: usize,
+        input: &[u8],
+        output: &mut [u8],
+        segment: usize,
+        fold: &mut dyn FnMut(&mut [u8], &[u8]),
+    ) -> Result<(), Error> {
+        let tree = Tree::new(&self.roster, root);
+        let (parent, mut first, mut second) = (tree.parent(), [0; SEGMENT], [0; SEGMENT]);
+        for (index, mine) in input.chunks(segment).enumerate() {
+            let (mut ours, mut theirs) = (&mut first[..mine.len()], &mut second[..mine.len()]);
+            ours.copy_from_slice(mine);
+            for child in tree.children() {
+                self.recv(child.peer, theirs)?;
+                if child.peer < self.roster.me() {
+                    (ours, theirs) = (theirs, ours);
+                }
+                fold(ours, theirs);
+            }
+            match &parent {
+                Some(parent) => self.send(parent.peer, ours)?,
+                None => output[index * segment..][..ours.len()].copy_from_slice(ours),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! The ways in which values are combined.
+
+use core::ops::{Add as _, BitAnd as _, BitOr as _, BitXor as _, Mul as _};
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use super::agenda::Signature;
+
+/// Plain data that can be reduced. It has from 1 to 512 bytes, or the call does not compile.
+pub trait Element: FromBytes + IntoBytes + Immutable + Copy {}
+
+impl<T: FromBytes + IntoBytes + Immutable + Copy> Element for T {}
+
+/// A way to combine two values: [`Sum`], [`Product`], [`Min`], [`Max`], [`BitAnd`], [`BitOr`],
+/// [`BitXor`], or any `FnMut(T, T) -> T`.
+///
+/// It must be associative, but need not be commutative: operands keep the order of the members.
+/// How they are grouped depends only on the number of members and the size of the input, so a
+/// floating-point result has the same bits on every rank and in every run.
+pub trait Reduction<T> {
+    /// What the members compare. Functions cannot be compared, so only the size of `T` is.
+    #[doc(hidden)]
+    const SIGNATURE: Signature = Signature { operator: 0, element: size_of::<T>() as u8 };
+
+    /// Combines the value of some members with that of the members that follow them.
+    fn combine(&mut self, earlier: T, later: T) -> T;
+}
+
+impl<T, F: FnMut(T, T) -> T> Reduction<T> for F {
+    #[inline]
+    fn combine(&mut self, earlier: T, later: T) -> T {
+        self(earlier, later)
+    }
+}
+
+macro_rules! operators {
+    ($($(#[$doc:meta])* $name:ident),*) => {
+        enum Operator {
+            _Function,
+            $($name),*
+        }
+
+        $($(#[$doc])*
+        #[derive(Clone, Copy, Debug)]
+        pub struct $name;)*
+    };
+}
+
+operators! {
+    /// Adds numbers. Integers wrap.
+    Sum,
+    /// Multiplies numbers. Integers wrap.
+    Product,
+    /// Takes the least number. A NaN loses to any other.
+    Min,
+    /// Takes the greatest number. A NaN loses to any other.
+    Max,
+    /// Keeps the bits that all the integers have.
+    BitAnd,
+    /// Keeps the bits that any of the integers has.
+    BitOr,
+    /// Keeps the bits that an odd number of the integers have.
+    BitXor
+}
+
+/// Gives the numbers of one family the same operators.
+macro_rules! reductions {
+    ($family:literal: $($number:ty),* => $operators:tt) => {
+        $(reductions!($family, $number, $operators);)*
+    };
+    ($family:literal, $number:ty, { $($operator:ident: $combine:path),* }) => {
+        $(impl Reduction<$number> for $operator {
+            const SIGNATURE: Signature = Signature {
+                operator: Operator::$operator as u8,
+                element: $family << 5 | size_of::<$number>() as u8,
+            };
+
+            #[inline]
+            fn combine(&mut self, earlier: $number, later: $number) -> $number {
+                type Number = $number;
+                $combine(earlier, later)
+            }
+        })*
+    };
+}
+
+macro_rules! integer_reductions {
+    ($family:literal: $($number:ty),*) => {
+        reductions!($family: $($number),* => {
+            Sum: Number::wrapping_add, Product: Number::wrapping_mul, Min: Number::min,
+            Max: Number::max, BitAnd: Number::bitand, BitOr: Number::bitor, BitXor: Number::bitxor
+        });
+    };
+}
+
+integer_reductions!(0: u8, u16, u32, u64, u128, usize);
+integer_reductions!(1: i8, i16, i32, i64, i128, isize);
+reductions!(2: f32, f64 => {
+    Sum: Number::add, Product: Number::mul, Min: Number::min, Max: Number::max
+});

@@ -1,0 +1,192 @@
+//! The collectives of the whole job.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use super::{Arrived, Element, Group, Reduction};
+use crate::endpoint::wait::Task;
+use crate::protocol::meeting::Status;
+use crate::protocol::reset::Reset;
+use crate::protocol::roster::Roster;
+use crate::protocol::{Progress, Step, Wire};
+use crate::{Endpoint, Error, Platform, Rank, Source};
+
+/// Collectives among all ranks. [`Team`](crate::Team) has the rules.
+impl<P: Platform> Endpoint<P> {
+    /// Waits until every rank has called this. See [`Team::barrier`](crate::Team::barrier).
+    #[inline]
+    pub fn barrier(&mut self) -> Result<(), Error> {
+        self.world()?.barrier()
+    }
+
+    /// Polls a barrier. See [`Team::try_barrier`](crate::Team::try_barrier).
+    pub fn try_barrier(&mut self) -> Result<(), Error> {
+        self.world()?.try_barrier()
+    }
+
+    /// A barrier as a future. See [`Team::barrier_async`](crate::Team::barrier_async).
+    pub async fn barrier_async(&mut self) -> Result<(), Error> {
+        self.world()?.barrier_async().await
+    }
+
+    /// The first half of a [`barrier`](Self::barrier), which does not wait.
+    ///
+    /// ```
+    /// # mpb::hosted::threads(mpb::Geometry::scc(3), |ep| -> Result<(), mpb::Error> {
+    /// let arrived = ep.arrive()?;
+    /// // Work that needs no other rank to have arrived goes here.
+    /// arrived.wait()
+    /// # }).into_iter().for_each(Result::unwrap);
+    /// ```
+    pub fn arrive(&mut self) -> Result<Arrived<'_, P>, Error> {
+        self.world()?.arrive()
+    }
+
+    /// Copies the `data` of `root` over that of every other rank.
+    ///
+    /// ```
+    /// # use mpb::Rank;
+    /// # mpb::hosted::threads(mpb::Geometry::scc(3), |ep| -> Result<(), mpb::Error> {
+    /// let mut table = if ep.rank() == Rank(2) { [7u32; 100] } else { [0; 100] };
+    /// ep.broadcast(Rank(2), &mut table)?;
+    /// assert_eq!(table, [7; 100]);
+    /// # Ok(()) }).into_iter().for_each(Result::unwrap);
+    /// ```
+    pub fn broadcast<T>(&mut self, root: Rank, data: &mut T) -> Result<(), Error>
+    where
+        T: FromBytes + IntoBytes + ?Sized,
+    {
+        self.world()?.broadcast(root, data)
+    }
+
+    /// Combines every rank's `input` at `root`. See [`Team::reduce`](crate::Team::reduce).
+    pub fn reduce<T: Element>(
+        &mut self,
+        root: Rank,
+        input: &[T],
+        output: &mut [T],
+        reduction: impl Reduction<T>,
+    ) -> Result<(), Error> {
+        self.world()?.reduce(root, input, output, reduction)
+    }
+
+    /// Combines every rank's `input`, element by element, into the `output` of all.
+    #[inline]
+    pub fn allreduce<T: Element>(
+        &mut self,
+        input: &[T],
+        output: &mut [T],
+        reduction: impl Reduction<T>,
+    ) -> Result<(), Error> {
+        self.world()?.allreduce(input, output, reduction)
+    }
+
+    /// As [`allreduce`](Self::allreduce), for one value.
+    ///
+    /// ```
+    /// # mpb::hosted::threads(mpb::Geometry::scc(4), |ep| -> Result<(), mpb::Error> {
+    /// let mine = f64::from(ep.rank().0);
+    /// assert_eq!(ep.allreduce_value(mine, mpb::Sum)?, 6.0);
+    /// assert_eq!(ep.allreduce_value(mine, |_: f64, later: f64| later)?, 3.0);
+    /// # Ok(()) }).into_iter().for_each(Result::unwrap);
+    /// ```
+    #[inline]
+    pub fn allreduce_value<T: Element>(
+        &mut self,
+        value: T,
+        reduction: impl Reduction<T>,
+    ) -> Result<T, Error> {
+        self.world()?.allreduce_value(value, reduction)
+    }
+
+    /// Collects every rank's `input` at `root`. See [`Team::gather`](crate::Team::gather).
+    pub fn gather<T, U>(&mut self, root: Rank, input: &T, output: &mut U) -> Result<(), Error>
+    where
+        T: IntoBytes + Immutable + ?Sized,
+        U: FromBytes + IntoBytes + ?Sized,
+    {
+        self.world()?.gather(root, input, output)
+    }
+
+    /// Deals out the `input` of `root`. See [`Team::scatter`](crate::Team::scatter).
+    pub fn scatter<T, U>(&mut self, root: Rank, input: &T, output: &mut U) -> Result<(), Error>
+    where
+        T: IntoBytes + Immutable + ?Sized,
+        U: FromBytes + IntoBytes + ?Sized,
+    {
+        self.world()?.scatter(root, input, output)
+    }
+
+    /// Collects every rank's `input`, in the order of the ranks, in the `output` of all.
+    ///
+    /// ```
+    /// # mpb::hosted::threads(mpb::Geometry::scc(3), |ep| -> Result<(), mpb::Error> {
+    /// let mut all = [0u8; 3];
+    /// ep.allgather(&(10 * ep.rank().0), &mut all)?;
+    /// assert_eq!(all, [0, 10, 20]);
+    /// # Ok(()) }).into_iter().for_each(Result::unwrap);
+    /// ```
+    pub fn allgather<T, U>(&mut self, input: &T, output: &mut U) -> Result<(), Error>
+    where
+        T: IntoBytes + Immutable + ?Sized,
+        U: FromBytes + IntoBytes + ?Sized,
+    {
+        self.world()?.allgather(input, output)
+    }
+
+    /// Swaps a block with every rank. See [`Team::all_to_all`](crate::Team::all_to_all).
+    pub fn all_to_all<T, U>(&mut self, input: &T, output: &mut U) -> Result<(), Error>
+    where
+        T: IntoBytes + Immutable + ?Sized,
+        U: FromBytes + IntoBytes + ?Sized,
+    {
+        self.world()?.all_to_all(input, output)
+    }
+
+    /// Divides the ranks into groups. See [`Team::split`](crate::Team::split).
+    ///
+    /// ```
+    /// # mpb::hosted::threads(mpb::Geometry::scc(6), |ep| -> Result<(), mpb::Error> {
+    /// let me = ep.rank().0;
+    /// let row = ep.split((me / 3).into(), 0)?;
+    /// assert_eq!(ep.among(&row)?.allreduce_value(me, mpb::Min)?, me / 3 * 3);
+    /// # Ok(()) }).into_iter().for_each(Result::unwrap);
+    /// ```
+    pub fn split(&mut self, color: u16, key: u16) -> Result<Group, Error> {
+        self.world()?.split(color, key)
+    }
+
+    /// Makes collectives usable again after one has stopped halfway, in any group, or after a rank
+    /// has restarted. Every rank that is not gone must call it.
+    ///
+    /// All that was under way is discarded, a pending barrier too. A rank that waits for this one in
+    /// a collective gets [`Error::OutOfStep`]. After a timeout, the next call carries on.
+    pub fn reset_collectives(&mut self) -> Result<(), Error> {
+        self.block_on("reset_collectives", Resetting(self.everyone()?))
+    }
+}
+
+struct Resetting(Roster<'static>);
+
+fn reset_of(wire: &mut impl Wire) -> Reset {
+    match wire.attendance().0 {
+        Status::Resetting(reset) => reset,
+        _ => Reset::default(),
+    }
+}
+
+impl<P: Platform> Task<P> for Resetting {
+    type Output = ();
+
+    fn step(&mut self, platform: &mut P) -> Step<()> {
+        let wire = platform.wire_mut();
+        let mut reset = reset_of(wire);
+        let progress = reset.step(wire, &self.0);
+        let is_done = progress == Ok(Progress::Done(()));
+        wire.attendance().0 = if is_done { Status::Free } else { Status::Resetting(reset) };
+        progress
+    }
+
+    fn peer(&self, platform: &mut P) -> Source {
+        reset_of(platform.wire_mut()).awaited().into()
+    }
+}

@@ -1,0 +1,108 @@
+//! The lock and the counter that each rank has.
+
+use crate::endpoint::wait::Task;
+use crate::protocol::Step;
+use crate::protocol::windows::{Lock, Windows};
+use crate::{Endpoint, Error, Platform, Rank, Source};
+
+impl<P: Platform> Endpoint<P> {
+    /// Waits for the lock of `owner`, which takes no part in this. Ranks get it in the order in
+    /// which they asked, and each sees all that the last holder put.
+    ///
+    /// If a rank ends while it holds the lock or waits for it, what the lock guards may be half
+    /// written. From then on this fails with [`Error::Gone`], until that rank restarts.
+    ///
+    /// ```
+    /// # use mpb::Rank;
+    /// # mpb::hosted::threads(mpb::Geometry::scc(3), |ep| -> Result<(), mpb::Error> {
+    /// # let (total, mut sum) = (ep.window(), 0u32);
+    /// # ep.put(ep.rank(), total, 0, &sum)?;
+    /// # ep.barrier()?;
+    /// ep.lock(Rank(0))?;
+    /// ep.get(Rank(0), total, 0, &mut sum)?;
+    /// ep.put(Rank(0), total, 0, &(sum + 1))?;
+    /// ep.unlock(Rank(0))?;
+    /// # ep.barrier()?;
+    /// # ep.get(Rank(0), total, 0, &mut sum)?;
+    /// # assert_eq!(sum, 3);
+    /// # Ok(()) }).into_iter().for_each(Result::unwrap);
+    /// ```
+    pub fn lock(&mut self, owner: Rank) -> Result<(), Error> {
+        let locking = self.locking(Lock::User(owner))?;
+        self.block_on("lock", locking)
+    }
+
+    /// As [`lock`](Self::lock), but fails with [`Error::WouldBlock`] if another rank holds the lock
+    /// or is asking for it.
+    pub fn try_lock(&mut self, owner: Rank) -> Result<(), Error> {
+        let mut locking = self.locking(Lock::User(owner))?;
+        self.try_once(locking).inspect_err(|_| locking.abandon(&mut self.platform))
+    }
+
+    /// Lets go of the lock of `owner`.
+    pub fn unlock(&mut self, owner: Rank) -> Result<(), Error> {
+        let lock = Lock::User(self.check_rank(owner)?);
+        if !self.wire().has_claim(lock)? {
+            return Err(Error::NotLocked(owner));
+        }
+        self.wire().unlock(lock);
+        Ok(())
+    }
+
+    /// Adds to the counter of `owner` in one indivisible step, and returns what it was. A counter
+    /// starts at 0 and wraps. To read it, add 0.
+    ///
+    /// ```
+    /// # use mpb::Rank;
+    /// let mut tickets = mpb::hosted::threads(mpb::Geometry::scc(3), |ep| {
+    ///     ep.add_to_counter(Rank(0), 1).unwrap()
+    /// });
+    /// tickets.sort();
+    /// assert_eq!(tickets, [0, 1, 2]);
+    /// ```
+    pub fn add_to_counter(&mut self, owner: Rank, amount: u32) -> Result<u32, Error> {
+        self.update_counter("add_to_counter", owner, |old| old.wrapping_add(amount))
+    }
+
+    /// Sets the counter of `owner` in one indivisible step, and returns what it was.
+    pub fn swap_counter(&mut self, owner: Rank, value: u32) -> Result<u32, Error> {
+        self.update_counter("swap_counter", owner, |_| value)
+    }
+
+    fn update_counter(
+        &mut self,
+        call: &'static str,
+        owner: Rank,
+        update: impl FnOnce(u32) -> u32,
+    ) -> Result<u32, Error> {
+        let locking = self.locking(Lock::Counter(owner))?;
+        self.block_on(call, locking)?;
+        let old = self.wire().update_counter(owner, update);
+        self.wire().unlock(locking.0);
+        Ok(old)
+    }
+
+    fn locking(&mut self, lock: Lock) -> Result<Locking, Error> {
+        self.check_rank(lock.owner())?;
+        if self.wire().has_claim(lock)? { Err(Error::WaitsForItself) } else { Ok(Locking(lock)) }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Locking(Lock);
+
+impl<P: Platform> Task<P> for Locking {
+    type Output = ();
+
+    fn step(&mut self, platform: &mut P) -> Step<()> {
+        platform.wire_mut().step_lock(self.0)
+    }
+
+    fn peer(&self, platform: &mut P) -> Source {
+        platform.wire_mut().ahead(self.0).map_or(Source::Any, Source::Rank)
+    }
+
+    fn abandon(&mut self, platform: &mut P) {
+        platform.wire_mut().unlock(self.0);
+    }
+}
