@@ -2,6 +2,10 @@
 
 #[path = "../examples/ring/program.rs"]
 mod ring;
+#[path = "../examples/shards/program.rs"]
+mod shards;
+#[path = "../examples/sort/program.rs"]
+mod sort;
 #[path = "../examples/stencil"]
 mod stencil {
     pub mod plate;
@@ -45,5 +49,30 @@ fn the_stencil_equals_a_serial_run_at_every_rank_count() {
             stencil::program::run(ep, STEPS, &mut Bands::new_zeroed()).unwrap()
         });
         assert_eq!(sums, on_rank_0(serial, geometry.ranks()), "{geometry:?}");
+    }
+}
+
+#[test]
+fn the_shards_lose_no_update_and_the_sort_no_key() {
+    for ranks in [1, 2, 5, 48] {
+        for geometry in geometries(ranks) {
+            let results = threads(geometry, |ep| {
+                (shards::run(ep).unwrap(), sort::run(ep, &mut [0; sort::WORDS]).unwrap())
+            });
+            assert_eq!(results, vec![(32_640 * ranks as u32, 4096 * ranks); ranks]);
+        }
+    }
+}
+
+#[test]
+fn no_example_relies_on_buffering() {
+    for geometry in [1, 2, 5].into_iter().flat_map(geometries) {
+        threads(geometry, |ep| {
+            let ep = &mut ep.synchronous();
+            ring::run(ep, 5).unwrap();
+            stencil::program::run(ep, STEPS, &mut Bands::new_zeroed()).unwrap();
+            shards::run(ep).unwrap();
+            sort::run(ep, &mut [0; sort::WORDS]).unwrap();
+        });
     }
 }

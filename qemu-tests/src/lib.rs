@@ -7,6 +7,7 @@
 
 pub mod arch;
 mod boot;
+pub mod examples;
 mod log;
 mod memory;
 mod watched;

@@ -71,6 +71,13 @@ pub struct Wait {
     pub shared: bool,
 }
 
+impl Wait {
+    /// A wait with no deadline, for one who calls [`Port::sleep`] itself, as an executor does.
+    pub const fn new(call: &'static str, peer: Source) -> Self {
+        Wait { call, peer, deadline: None, shared: false }
+    }
+}
+
 /// A reading of a [`Port`]'s clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]

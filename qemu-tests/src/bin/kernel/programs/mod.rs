@@ -1,10 +1,10 @@
 //! What runs after the conformance suite. To add a program, write a module and list it here.
 
+mod executor;
 mod port;
-mod ring;
-mod stencil;
 
 use mpb::{Endpoint, Error};
+use qemu_tests::examples;
 
 use crate::Kernel;
 
@@ -12,9 +12,11 @@ use crate::Kernel;
 type Program = fn(&mut Endpoint<Kernel>, &mut [u8]) -> Result<(), Error>;
 
 pub const ALL: &[(&str, Program)] = &[
-    // One line each, in the order in which they run.
     ("port::the_doorbell_interrupts", port::the_doorbell_interrupts),
     ("port::the_alarm_ends_a_sleep", port::the_alarm_ends_a_sleep),
-    ("examples::ring", ring::run),
-    ("examples::stencil", stencil::run),
+    ("executor::the_doorbell_wakes_a_future", executor::the_doorbell_wakes_a_future),
+    ("examples::ring", examples::ring),
+    ("examples::stencil", examples::stencil),
+    ("examples::shards", examples::shards),
+    ("examples::sort", examples::sort),
 ];
