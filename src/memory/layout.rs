@@ -9,6 +9,7 @@ use crate::platform::Address;
 use crate::{Error, GeometryError, Lane, LayoutField, Rank, Service};
 
 pub(crate) const WORD: usize = size_of::<u32>();
+pub(crate) const MIN_LINE: usize = 32;
 pub(crate) const MAX_LINE: usize = 128;
 pub(crate) const MAX_CHUNKS: usize = 16;
 const MAX_USER_LANES: usize = 8;
@@ -234,7 +235,7 @@ const fn check_fields(geometry: Geometry) -> Result<(), GeometryError> {
     let Geometry { ranks, line_size, mpb_size, user_lanes, max_box_depth, .. } = geometry;
     require!(in_range(Ranks, ranks, 1, Rank::LIMIT));
     require!(in_range(UserLanes, user_lanes, 1, MAX_USER_LANES));
-    require!(power_of_two(LineSize, line_size, 32, MAX_LINE));
+    require!(power_of_two(LineSize, line_size, MIN_LINE, MAX_LINE));
     require!(power_of_two(BoxDepth, max_box_depth, 1, MAX_BOX_DEPTH));
     require!(whole_lines(MpbSize, mpb_size, line_size));
     whole_lines(WindowSize, geometry.window_size(), line_size)

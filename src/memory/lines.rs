@@ -2,7 +2,7 @@
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
-use super::layout::{MAX_LINE, WORD};
+use super::layout::{MAX_LINE, MIN_LINE, WORD};
 use super::parts::Parts;
 use crate::platform::{Address, Memory};
 
@@ -39,12 +39,12 @@ pub(crate) trait Lines: Memory {
     }
 
     /// As `stage_word`, for bytes.
-    #[inline]
+    #[inline(always)]
     fn stage(&self, at: Address, data: Parts<'_>) {
-        if !data.head.is_empty() {
-            self.write(at, data.head);
+        write_parts(self, at, data);
+        if let Some((beyond, len)) = beyond_flag(at, data.len()) {
+            self.flush(beyond, len);
         }
-        self.write(at.plus(data.head.len()), data.body);
     }
 
     /// Reads a word that came in one line with a polled flag.
@@ -56,6 +56,9 @@ pub(crate) trait Lines: Memory {
     /// As `staged_word`, for bytes.
     #[inline]
     fn staged(&self, at: Address, into: &mut [u8]) {
+        if let Some((beyond, len)) = beyond_flag(at, into.len()) {
+            self.invalidate(beyond, len);
+        }
         self.read(at, into);
     }
 
@@ -69,7 +72,7 @@ pub(crate) trait Lines: Memory {
     /// Writes bytes that a flag in another line will announce.
     #[inline]
     fn put(&self, at: Address, data: Parts<'_>) {
-        self.stage(at, data);
+        write_parts(self, at, data);
         self.flush(at, data.len());
     }
 
@@ -110,3 +113,19 @@ pub(crate) trait Lines: Memory {
 }
 
 impl<M: Memory + ?Sized> Lines for M {}
+
+#[inline(always)]
+fn write_parts<M: Memory + ?Sized>(memory: &M, at: Address, data: Parts<'_>) {
+    if !data.head.is_empty() {
+        memory.write(at, data.head);
+    }
+    memory.write(at.plus(data.head.len()), data.body);
+}
+
+/// A cache's line may be shorter than the geometry's. These are the bytes that it may then keep apart
+/// from the flag at the start of their line.
+#[inline(always)]
+fn beyond_flag(at: Address, len: usize) -> Option<(Address, usize)> {
+    let with_flag = MIN_LINE - at.offset as usize % MIN_LINE;
+    (len > with_flag).then(|| (at.plus(with_flag), len - with_flag))
+}

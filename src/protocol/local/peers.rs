@@ -11,7 +11,7 @@ use super::outbound::Outbound;
 use super::{Channel, Local, Table};
 use crate::memory::flags::{Greeting, LaneFlag, Signals};
 use crate::memory::header::{Description, Life, Phase, Presence};
-use crate::memory::layout::{Flag, LaneId, Layout, MAX_LANES};
+use crate::memory::layout::{Flag, LaneId, Layout, MAX_LANES, MIN_LINE};
 use crate::memory::lines::Lines;
 use crate::platform::Memory;
 use crate::protocol::meeting::Attendance;
@@ -38,7 +38,7 @@ pub enum Exit {
 /// Call it from that rank's panic handler, or from a supervisor once the rank has stopped. It takes
 /// no lock and never waits. Ranks that are not in `memory` are passed over.
 pub fn mark(memory: &impl Memory, geometry: Geometry, rank: Rank, port: &impl Port, exit: Exit) {
-    let has_header = |rank: &Rank| memory.mpb_len(*rank) >= geometry.line_size().max(32);
+    let has_header = |rank: &Rank| memory.mpb_len(*rank) >= geometry.line_size().max(MIN_LINE);
     if has_header(&rank) {
         let phase = if exit == Exit::Left { Phase::Left } else { Phase::Failed };
         Presence::new(Presence::of(memory, rank).life(), phase).announce(memory, rank);
@@ -100,7 +100,14 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         for peer in self.peers() {
             self.channel(first_route(peer)).life = Presence::of(&self.memory, peer).life();
         }
-        let mut life = self.channel(first_route(self.rank)).life.next();
+        let mut life = self.channel(first_route(self.rank)).life;
+        if life == Life(0) {
+            // A reset may have cleared this rank's MPB, but not what it last told a peer.
+            let told =
+                self.layout.flag(self.rank.next(self.layout.ranks()), self.rank, Flag::Greeting);
+            life = Greeting::from_word(self.memory.poll(told)).writer;
+        }
+        life = life.next();
         for _ in self.peers() {
             if !self.peers().any(|peer| self.greeting_from(peer).reader == life) {
                 break;
@@ -318,8 +325,10 @@ impl<M: Memory, P: Port, T: Table> Drop for Local<M, P, T> {
         if let Some(peer) = self.unsettled {
             self.ring_if_asleep(peer);
         }
-        // A launcher knows better how the rank ended.
-        if self.presence.phase() == Phase::Running && !self.memory.is_supervised() {
+        // A launcher knows better how the rank ended, and so does a mark or a later life.
+        if !self.memory.is_supervised()
+            && Presence::of(&self.memory, self.rank).is_running(self.presence.life())
+        {
             self.announce_to_all(Presence::new(self.presence.life(), Phase::Left));
         }
     }

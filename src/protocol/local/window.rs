@@ -36,7 +36,7 @@ impl<M: Memory, P: Port, T: Table> Windows for Local<M, P, T> {
     #[inline]
     fn step_write_flag(&mut self, access: &mut Access, value: u32, bytes: &[u8]) -> Step<()> {
         let at = self.address(access);
-        self.memory.take_over(at, WORD);
+        self.memory.take_over(at, WORD + bytes.len());
         if !bytes.is_empty() {
             self.memory.stage(at.plus(WORD), bytes.into());
         }
