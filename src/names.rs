@@ -22,11 +22,13 @@ impl Rank {
     }
 
     /// The rank after this one in a ring of `ranks`.
+    #[inline]
     pub const fn next(self, ranks: usize) -> Rank {
         Rank(if self.index() + 1 < ranks { self.0.wrapping_add(1) } else { 0 })
     }
 
     /// The rank before this one in a ring of `ranks`.
+    #[inline]
     pub const fn previous(self, ranks: usize) -> Rank {
         Rank((if self.0 == 0 { ranks as u8 } else { self.0 }).wrapping_sub(1))
     }

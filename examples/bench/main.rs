@@ -5,6 +5,7 @@
 mod measure;
 mod patterns;
 mod scale;
+mod services;
 
 use anyhow::{Result, bail, ensure};
 use mpb::hosted::Hosted;
@@ -19,6 +20,7 @@ const LARGEST: usize = 4 << 20;
 const USAGE: &str = "usage: bench [MODE]
   on 2 ranks:   (none)    echo, stream, barrier and allreduce
                 echo      echo alone
+                services  active messages, zero copy, one-sided, futures, collectives
                 tail      the median and 99th percentile of single 8-byte echoes
                 pending   a step with few and with many requests pending
                 blocked   the CPU time of a rank that waits for a second
@@ -38,6 +40,7 @@ fn main() -> Result<()> {
     match (mode.as_str(), bench.ep.ranks()) {
         ("", 2) => echoes(bench).and_then(|()| streams_and_collectives(bench)),
         ("echo", 2) => echoes(bench),
+        ("services", 2) => services::all(bench),
         ("tail", 2) => scale::tail(bench),
         ("pending", 2) => scale::pending(bench),
         ("blocked", 2) => scale::blocked(bench),

@@ -115,6 +115,7 @@ const STEPS_PER_TURN: usize = 16;
 pub(crate) struct Vigil {
     is_dozing: bool,
     has_succeeded: bool,
+    idle_polls: u32,
 }
 
 impl Vigil {
@@ -131,7 +132,14 @@ impl Vigil {
         }
     }
 
+    /// Pauses after an idle turn, and says whether to take another before dozing.
+    pub fn lingers(&mut self, port: &mut impl Port) -> bool {
+        self.idle_polls = self.idle_polls.saturating_add(1);
+        !self.is_dozing && port.linger(self.idle_polls - 1)
+    }
+
     fn rouse(&mut self, wire: &mut impl Wire) {
+        self.idle_polls = 0;
         if core::mem::take(&mut self.is_dozing) {
             wire.rouse();
         }
@@ -183,7 +191,8 @@ impl Vigil {
         listen: impl FnOnce(&mut P),
     ) -> Poll<Result<T::Output, Error>> {
         let mut progress = self.turn(platform, task, deadline)?;
-        if matches!(progress, Progress::Idle) {
+        // A ring costs the peer far more than a few more turns cost the executor.
+        if matches!(progress, Progress::Idle) && !self.lingers(platform.wire_mut().port_mut()) {
             // A ring that comes before `listen` may wake no one, but this turn sees its cause.
             listen(platform);
             self.doze(platform.wire_mut());

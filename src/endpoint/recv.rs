@@ -121,9 +121,12 @@ pub(crate) struct Incoming<'b, A> {
 impl<P: Platform, A: Fn(Envelope) -> Result<(), Error>> Task<P> for Incoming<'_, A> {
     type Output = Envelope;
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, platform: &mut P) -> Step<Envelope> {
-        self.receiving.step_if(platform, self.buffer, &self.accept)
+        match self.receiving.step_at_once(platform, self.buffer, &self.accept) {
+            Some(progress) => Ok(progress),
+            None => self.receiving.step(platform, self.buffer, &self.accept),
+        }
     }
 
     fn peer(&self, _: &mut P) -> Source {

@@ -6,7 +6,7 @@ use super::recv::Incoming;
 use super::wait::Task;
 use super::{Endpoint, Platform};
 use crate::memory::parts::Parts;
-use crate::protocol::{Delivery, Inlet, Progress, Route, Sending, Step};
+use crate::protocol::{Delivery, Inlet, Progress, Route, Sending, Step, Wire};
 use crate::{Envelope, Error, OnLane, Rank, Source, Tag};
 
 impl<P: Platform> Endpoint<P> {
@@ -21,7 +21,10 @@ impl<P: Platform> Endpoint<P> {
         T: IntoBytes + Immutable + ?Sized,
     {
         let route = self.route(to.into())?;
-        self.send_on("send", route, tag, data.as_bytes().into(), Self::DELIVERY)
+        match Self::DELIVERY {
+            Delivery::Standard => self.send_at_once("send", route, tag, data.as_bytes()),
+            delivery => self.send_on("send", route, tag, data.as_bytes().into(), delivery),
+        }
     }
 
     /// Sends `data`, and returns once the receiver has taken it.
@@ -103,7 +106,23 @@ impl<P: Platform> Endpoint<P> {
         if len <= max { Ok(()) } else { Err(Error::TooLarge { len, max }) }
     }
 
+    /// A standard send, by the express path if that is free.
     #[inline]
+    pub(crate) fn send_at_once(
+        &mut self,
+        call: &'static str,
+        route: Route,
+        tag: Tag,
+        data: &[u8],
+    ) -> Result<(), Error> {
+        if Sending::at_once(&mut self.platform, route, tag, data) {
+            self.wire().settle();
+            return Ok(());
+        }
+        self.send_on(call, route, tag, data.into(), Delivery::Standard)
+    }
+
+    #[inline(never)]
     pub(crate) fn send_on(
         &mut self,
         call: &'static str,
@@ -152,7 +171,7 @@ pub(crate) struct Outgoing<'d> {
 impl<P: Platform> Task<P> for Outgoing<'_> {
     type Output = ();
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, platform: &mut P) -> Step<()> {
         self.sending.step(platform, self.data)
     }
@@ -183,7 +202,7 @@ impl<'d, 'b, A> Exchange<'d, 'b, A> {
 impl<P: Platform, A: Fn(Envelope) -> Result<(), Error>> Task<P> for Exchange<'_, '_, A> {
     type Output = Envelope;
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, platform: &mut P) -> Step<Envelope> {
         let mut advanced = false;
         if let Some(outgoing) = &mut self.outgoing {

@@ -45,36 +45,43 @@ struct Idleness {
 
 impl<P: Platform> Endpoint<P> {
     /// Steps `task` and all pending work until it ends: spinning briefly, then asleep.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn block_on<T: Task<P>>(
         &mut self,
         call: &'static str,
         mut task: T,
     ) -> Result<T::Output, Error> {
         let mut idleness = Idleness::default();
-        let result = loop {
+        let error = loop {
             let advanced = match task.step(&mut self.platform) {
-                Ok(Progress::Done(output)) => break Ok(output),
+                Ok(Progress::Done(output)) => {
+                    self.stop_waiting(idleness);
+                    return Ok(output);
+                }
                 Ok(Progress::Advanced) => true,
                 Ok(Progress::Idle) => false,
-                Err(error) => break Err(error),
+                Err(error) => break error,
             };
             let advanced = advanced | self.platform.advance();
             let peer = task.peer(&mut self.platform);
             if let Err(error) = self.between_steps(call, peer, advanced, &mut idleness) {
-                break Err(error);
+                break error;
             }
         };
+        task.abandon(&mut self.platform);
+        self.stop_waiting(idleness);
+        Err(error)
+    }
+
+    #[inline(always)]
+    fn stop_waiting(&mut self, idleness: Idleness) {
         if idleness.is_dozing {
             self.wire().rouse();
         }
-        if result.is_err() {
-            task.abandon(&mut self.platform);
-        }
         self.wire().settle();
-        result
     }
 
+    #[inline]
     fn between_steps(
         &mut self,
         call: &'static str,

@@ -62,9 +62,12 @@ pub struct Layout {
     lanes: u8,
     services: Services,
     line_shift: u8,
+    line_size: u8,
     flags_size: u8,
     chunks: u8,
     box_depth: u16,
+    box_size: u32,
+    record_size: u32,
     boxes_at: u32,
     chunks_at: u32,
     chunk_size: u32,
@@ -108,9 +111,12 @@ impl Layout {
             lanes: lanes as u8,
             services,
             line_shift: line_shift as u8,
+            line_size: line_size as u8,
             flags_size: (flag_lines << line_shift) as u8,
             chunks: chunks as u8,
             box_depth: box_depth as u16,
+            box_size: (box_depth << line_shift) as u32,
+            record_size: (box_depth.div_ceil(2) << line_shift) as u32,
             boxes_at: (boxes_at << line_shift) as u32,
             chunks_at: ((boxes_at + boxes * box_depth) << line_shift) as u32,
             chunk_size: (chunk_lines << line_shift) as u32,
@@ -155,7 +161,7 @@ impl Layout {
 
     #[inline]
     pub(crate) fn line_size(&self) -> usize {
-        1 << self.line_shift
+        self.line_size.into()
     }
 
     /// The lines that `bytes` take up.
@@ -168,6 +174,12 @@ impl Layout {
     #[inline]
     pub(crate) fn box_depth(&self) -> u16 {
         self.box_depth
+    }
+
+    /// The bytes in half a fast box, or in its only line.
+    #[inline]
+    pub(crate) fn record_size(&self) -> usize {
+        self.record_size as usize
     }
 
     #[inline]
@@ -197,7 +209,7 @@ impl Layout {
     pub(crate) fn fast_box(&self, receiver: Rank, sender: Rank, lane: LaneId) -> Address {
         let index = lane.index() * self.ranks() + sender.index();
         let start = Address { rank: receiver, offset: self.boxes_at };
-        start.plus((index * usize::from(self.box_depth)) << self.line_shift)
+        start.plus(index * self.box_size as usize)
     }
 
     #[inline]

@@ -70,14 +70,14 @@ pub(crate) trait Lines: Memory {
     }
 
     /// Writes bytes that a flag in another line will announce.
-    #[inline]
+    #[inline(always)]
     fn put(&self, at: Address, data: Parts<'_>) {
         write_parts(self, at, data);
         self.flush(at, data.len());
     }
 
     /// Reads bytes that a flag in another line has announced.
-    #[inline]
+    #[inline(always)]
     fn get(&self, at: Address, into: &mut [u8]) {
         self.invalidate(at, into.len());
         self.read(at, into);

@@ -13,6 +13,15 @@ impl<'a> Parts<'a> {
         self.head.len() + self.body.len()
     }
 
+    /// All the bytes, if they lie in one slice.
+    #[inline]
+    pub(crate) fn as_one(self) -> Option<&'a [u8]> {
+        match self {
+            Parts { head: [], body: all } | Parts { head: all, body: [] } => Some(all),
+            _ => None,
+        }
+    }
+
     /// The first `len` bytes, or all if there are fewer, and the rest.
     #[inline]
     pub(crate) fn split_at(self, len: usize) -> (Parts<'a>, Parts<'a>) {

@@ -54,8 +54,59 @@ pub trait Memory {
     /// Drops this rank's cached copies of the lines that these bytes lie in.
     fn invalidate(&self, at: Address, len: usize);
 
-    /// Hints that these bytes will soon be written.
-    fn prefetch_for_write(&self, at: Address, len: usize) {
-        let _ = (at, len);
+    /// Hints that the cache line of this byte will soon be read.
+    fn prefetch(&self, at: Address) {
+        let _ = at;
+    }
+
+    /// Hints that the cache line of this byte will soon be written.
+    fn prefetch_for_write(&self, at: Address) {
+        let _ = at;
+    }
+
+    /// The same memory, for a run of accesses that all go to the MPB of `rank`. It may find that
+    /// MPB once for all of them.
+    #[inline(always)]
+    fn focus(&self, rank: Rank) -> impl Memory {
+        let _ = rank;
+        self
+    }
+}
+
+impl<M: Memory + ?Sized> Memory for &M {
+    fn mpb_len(&self, rank: Rank) -> usize {
+        M::mpb_len(self, rank)
+    }
+
+    fn is_supervised(&self) -> bool {
+        M::is_supervised(self)
+    }
+
+    fn load(&self, at: Address, order: Ordering) -> u32 {
+        M::load(self, at, order)
+    }
+
+    fn store(&self, at: Address, value: u32, order: Ordering) {
+        M::store(self, at, value, order);
+    }
+
+    fn read(&self, at: Address, into: &mut [u8]) {
+        M::read(self, at, into);
+    }
+
+    fn write(&self, at: Address, bytes: &[u8]) {
+        M::write(self, at, bytes);
+    }
+
+    fn fence(&self, order: Ordering) {
+        M::fence(self, order);
+    }
+
+    fn flush(&self, at: Address, len: usize) {
+        M::flush(self, at, len);
+    }
+
+    fn invalidate(&self, at: Address, len: usize) {
+        M::invalidate(self, at, len);
     }
 }

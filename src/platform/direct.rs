@@ -43,6 +43,12 @@ impl<M: Map, C: Cache> Direct<M, C> {
         &self.map.mpb(at.rank)[at.offset as usize / size_of::<u32>()]
     }
 
+    /// Unchecked, so good only as a hint.
+    #[inline(always)]
+    fn pointer(&self, at: Address) -> *const AtomicU32 {
+        self.map.mpb(at.rank).as_ptr().wrapping_byte_add(at.offset as usize)
+    }
+
     #[inline]
     fn span(&self, at: Address, len: usize) -> Span<'_> {
         Span::new(self.map.mpb(at.rank), at.offset as usize, len)
@@ -76,7 +82,7 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
         self.word(at).store(value, order);
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&self, at: Address, into: &mut [u8]) {
         if C::DEVICE {
             device::read(self.map.mpb(at.rank), at.offset as usize, into);
@@ -85,7 +91,7 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&self, at: Address, bytes: &[u8]) {
         if C::DEVICE {
             device::write(self.map.mpb(at.rank), at.offset as usize, bytes);
@@ -109,8 +115,43 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
         self.cache.invalidate(self.words(at, len));
     }
 
-    #[inline]
-    fn prefetch_for_write(&self, at: Address, len: usize) {
-        self.copier.prefetch_for_write(self.words(at, len));
+    #[inline(always)]
+    fn prefetch(&self, at: Address) {
+        self.copier.prefetch(self.pointer(at));
+    }
+
+    #[inline(always)]
+    fn prefetch_for_write(&self, at: Address) {
+        self.copier.prefetch_for_write(self.pointer(at));
+    }
+
+    #[inline(always)]
+    fn focus(&self, rank: Rank) -> impl Memory {
+        Direct { map: OneMpb(self.map.mpb(rank)), cache: Lent(&self.cache), copier: self.copier }
+    }
+}
+
+struct OneMpb<'a>(&'a [AtomicU32]);
+
+impl Map for OneMpb<'_> {
+    #[inline(always)]
+    fn mpb(&self, _: Rank) -> &[AtomicU32] {
+        self.0
+    }
+}
+
+struct Lent<'a, C>(&'a C);
+
+impl<C: Cache> Cache for Lent<'_, C> {
+    const DEVICE: bool = C::DEVICE;
+
+    #[inline(always)]
+    fn flush(&self, words: &[AtomicU32]) {
+        self.0.flush(words);
+    }
+
+    #[inline(always)]
+    fn invalidate(&self, words: &[AtomicU32]) {
+        self.0.invalidate(words);
     }
 }

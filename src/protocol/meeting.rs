@@ -11,7 +11,7 @@ use zerocopy::transmute;
 
 use super::reset::{Reset, unexpected};
 use super::roster::{Fingerprint, Roster};
-use super::wire::Label;
+use super::wire::{Express, Label};
 use super::{Progress, Route, Step, Wire};
 use crate::{Error, Rank, Tag};
 
@@ -163,14 +163,14 @@ impl Meeting {
 
     /// Goes as far as it can without waiting. Once done it stays so, and `value` is what `combine`
     /// makes of all contributions in the order of their places. An error comes again at each step.
-    #[inline]
+    #[inline(always)]
     pub fn step(
         &mut self,
         wire: &mut impl Wire,
         roster: &Roster<'_>,
         agenda: Agenda,
         value: &mut Contribution,
-        mut combine: impl FnMut(Contribution, Contribution) -> Contribution,
+        combine: &mut impl FnMut(Contribution, Contribution) -> Contribution,
     ) -> Step<()> {
         let heading = agenda.heading(roster.fingerprint());
         let mut advanced = false;
@@ -193,7 +193,7 @@ impl Meeting {
                     Ok(theirs) => {
                         // One call for both heads, so that they run the same instructions.
                         let (a, b) = if is_earlier { (theirs, *value) } else { (*value, theirs) };
-                        *value = combine(a, b);
+                        *value = (*combine)(a, b);
                     }
                     Err(fault @ Fault::Groups(..)) => {
                         (self.fault, self.stage) = (Some(fault), Stage::Over);
@@ -260,7 +260,7 @@ fn has_restarted(wire: &mut impl Wire, route: Route) -> bool {
 }
 
 /// Sends a note, unless there is no one to read it. `false` if that must wait.
-#[inline]
+#[inline(always)]
 fn tell(
     wire: &mut impl Wire,
     route: Route,
@@ -270,22 +270,49 @@ fn tell(
 ) -> Result<bool, Error> {
     let [low, high]: [[u8; 8]; 2] = transmute!(body);
     let note: Note = [heading.to_le_bytes(), low, high];
-    let label = Label { tag, first: true, wants_receipt: false };
+    let label = Label::short(tag);
     // An offer that fails may have learnt that the peer is lost.
-    Ok(has_restarted(wire, route)
+    Ok(wire.send_express(route, label, note.as_flattened())
+        || has_restarted(wire, route)
         || wire.offer(route, label, note.as_flattened().into())?.is_some()
         || has_restarted(wire, route)
         || wire.standing(route).is_gone())
 }
 
 /// Takes the next note and compares it with this rank's own. `None` if there is none yet.
-#[inline]
+#[inline(always)]
 fn hear(
     wire: &mut impl Wire,
     route: Route,
     tag: Tag,
     heading: u64,
 ) -> Result<Option<Result<Contribution, Fault>>, Error> {
+    let mut note = Note::default();
+    let their_tag = match wire.take_express(route, note.as_flattened_mut(), |_, len| len == NOTE) {
+        Express::Taken(tag, _) => tag,
+        Express::Empty => return Ok(None),
+        Express::Unusual => match take_note(wire, route, &mut note)? {
+            Some(Ok(tag)) => tag,
+            Some(Err(fault)) => return Ok(Some(Err(fault))),
+            None => return Ok(None),
+        },
+    };
+    let [their_heading, body @ ..] = note;
+    let body: Contribution = transmute!(body);
+    let difference = u64::from_le_bytes(their_heading) ^ heading;
+    Ok(Some(if difference == 0 && their_tag == tag {
+        Ok(body)
+    } else {
+        Err(find_fault(wire, route.peer, difference, (their_tag == FAULT).then_some(body)))
+    }))
+}
+
+#[inline(never)]
+fn take_note(
+    wire: &mut impl Wire,
+    route: Route,
+    note: &mut Note,
+) -> Result<Option<Result<Tag, Fault>>, Error> {
     let peer = route.peer;
     if has_restarted(wire, route) {
         return Ok(Some(Err(Fault::Restarted(peer))));
@@ -296,16 +323,8 @@ fn hear(
     if !record.label.first || record.len != NOTE || record.remaining != NOTE {
         return Err(unexpected(peer, record.label.tag));
     }
-    let mut note = Note::default();
     wire.take(route, record, note.as_flattened_mut());
-    let [their_heading, body @ ..] = note;
-    let body: Contribution = transmute!(body);
-    let difference = u64::from_le_bytes(their_heading) ^ heading;
-    Ok(Some(if difference == 0 && record.label.tag == tag {
-        Ok(body)
-    } else {
-        Err(find_fault(wire, peer, difference, (record.label.tag == FAULT).then_some(body)))
-    }))
+    Ok(Some(Ok(record.label.tag)))
 }
 
 #[cold]

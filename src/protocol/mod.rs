@@ -20,7 +20,7 @@ pub(crate) use local::Table;
 pub use local::{Channels, Exit, Local, mark};
 pub(crate) use receiving::{Arrival, Inlet, Receiving};
 pub(crate) use sending::{Delivery, Sending};
-pub(crate) use wire::{Label, Record, Route, Wire};
+pub(crate) use wire::{Express, Label, Record, Route, Wire};
 
 /// What one step of a state machine achieved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,10 +1,10 @@
 //! The receive state machine.
 
 use super::standing::Era;
-use super::wire::Record;
+use super::wire::{Express, Record};
 use super::{Layer, Progress, Route, Step, Wire};
 use crate::memory::layout::LaneId;
-use crate::{Envelope, Error, Source};
+use crate::{Envelope, Error, Rank, Source};
 
 /// Where a receive listens. The rank, if it names one, and the lane are known to exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +35,7 @@ impl<W: Wire> Arrival<W> {
 
 #[derive(Clone, Copy, Debug)]
 enum Stage {
-    FromAny(LaneId),
+    FromAny { lane: LaneId, has_waited: bool },
     From(Route, Era),
     Streaming { route: Route, era: Era, envelope: Envelope, received: usize },
 }
@@ -48,7 +48,7 @@ impl Receiving {
     #[inline]
     pub fn new(wire: &mut impl Wire, Inlet { source, lane }: Inlet) -> Self {
         Receiving(match source {
-            Source::Any => Stage::FromAny(lane),
+            Source::Any => Stage::FromAny { lane, has_waited: false },
             Source::Rank(peer) => {
                 let route = Route { peer, lane };
                 Stage::From(route, wire.standing(route).known_era())
@@ -60,7 +60,7 @@ impl Receiving {
     #[inline]
     pub fn inlet(&self) -> Inlet {
         match self.0 {
-            Stage::FromAny(lane) => Inlet { source: Source::Any, lane },
+            Stage::FromAny { lane, .. } => Inlet { source: Source::Any, lane },
             Stage::From(route, _) | Stage::Streaming { route, .. } => route.into(),
         }
     }
@@ -77,19 +77,59 @@ impl Receiving {
         if let Stage::Streaming { route, .. } = self.0 { Some(route) } else { None }
     }
 
-    /// Takes at most one record. Once this is done or has failed, it must not be stepped again.
-    #[inline]
-    pub fn step(&mut self, layer: &mut impl Layer, buffer: &mut [u8]) -> Step<Envelope> {
-        self.step_if(layer, buffer, |_| Ok(()))
-    }
-
-    /// As `step`, but leaves a message on the lane if `accept` objects to it.
-    #[inline]
-    pub fn step_if(
+    /// A shortcut for `step`. `None` if only that can tell.
+    #[inline(always)]
+    pub fn step_at_once(
         &mut self,
         layer: &mut impl Layer,
         buffer: &mut [u8],
-        accept: impl FnOnce(Envelope) -> Result<(), Error>,
+        accept: impl Fn(Envelope) -> Result<(), Error>,
+    ) -> Option<Progress<Envelope>> {
+        match self.0 {
+            Stage::From(route, era) if era == layer.wire_mut().standing(route).known_era() => {
+                Receiving::at_once(layer, route, buffer, accept)
+            }
+            Stage::FromAny { lane, ref mut has_waited } => {
+                let Some(peer) = sweep(layer.wire_mut(), lane, *has_waited) else {
+                    *has_waited = true;
+                    return Some(Progress::Idle);
+                };
+                let taken = Receiving::at_once(layer, Route { peer, lane }, buffer, accept)?;
+                *layer.wire_mut().turn(lane) = peer.next(layer.wire().ranks());
+                Some(taken).filter(|taken| *taken != Progress::Idle)
+            }
+            _ => None,
+        }
+    }
+
+    /// Takes a short message with no state machine at all. `None` if anything is unusual.
+    #[inline(always)]
+    pub fn at_once(
+        layer: &mut impl Layer,
+        route: Route,
+        buffer: &mut [u8],
+        accept: impl Fn(Envelope) -> Result<(), Error>,
+    ) -> Option<Progress<Envelope>> {
+        if layer.is_receiving(route) {
+            return None;
+        }
+        let envelope = |tag, len| Envelope { from: route.peer, tag, len };
+        let accepts = |tag, len| accept(envelope(tag, len)).is_ok();
+        match layer.wire_mut().take_express(route, buffer, accepts) {
+            Express::Taken(tag, len) => Some(Progress::Done(envelope(tag, len))),
+            Express::Empty => Some(Progress::Idle),
+            Express::Unusual => None,
+        }
+    }
+
+    /// Takes at most one record, and leaves a message on the lane if `accept` objects to it. Once
+    /// this is done or has failed, it must not be stepped again.
+    #[inline(never)]
+    pub fn step(
+        &mut self,
+        layer: &mut impl Layer,
+        buffer: &mut [u8],
+        accept: impl Fn(Envelope) -> Result<(), Error>,
     ) -> Step<Envelope> {
         if self.has_started() {
             return self.resume(layer.wire_mut(), buffer);
@@ -108,7 +148,7 @@ impl Receiving {
     #[inline]
     pub fn find<L: Layer>(&self, layer: &mut L) -> Step<Arrival<L::Wire>> {
         match self.0 {
-            Stage::FromAny(lane) => find_from_any(layer, lane),
+            Stage::FromAny { lane, .. } => find_from_any(layer, lane),
             Stage::From(route, era) | Stage::Streaming { route, era, .. } => {
                 find_from(layer, route, era)
             }
@@ -136,7 +176,7 @@ impl Receiving {
             let (from, needed) = (envelope.from, envelope.len);
             return Err(Error::BufferTooSmall { from, needed, capacity: buffer.len() });
         }
-        if let Stage::FromAny(lane) = self.0 {
+        if let Stage::FromAny { lane, .. } = self.0 {
             *wire.turn(lane) = route.peer.next(wire.ranks());
         }
         wire.take(route, record, &mut buffer[..record.len]);
@@ -189,6 +229,26 @@ fn find_from<L: Layer>(layer: &mut L, route: Route, era: Era) -> Step<Arrival<L:
             Ok(Progress::Advanced)
         }
     }
+}
+
+/// The next rank in turn that needs a closer look.
+///
+/// Once a receive `has_waited`, all had their turn. It then keeps an eye on the rank that was served
+/// last, which is the likeliest to send again, so that idle ranks do not delay that one.
+#[inline]
+fn sweep(wire: &mut impl Wire, lane: LaneId, has_waited: bool) -> Option<Rank> {
+    const BETWEEN_GLANCES: u8 = 8;
+    let (turn, ranks) = (*wire.turn(lane), wire.ranks() as u8);
+    if !has_waited {
+        return wire
+            .find_unquiet(lane, turn.0..ranks)
+            .or_else(|| wire.find_unquiet(lane, 0..turn.0));
+    }
+    let last = turn.previous(ranks.into()).0;
+    (0..ranks).step_by(BETWEEN_GLANCES.into()).find_map(|first| {
+        let some = first..ranks.min(first.saturating_add(BETWEEN_GLANCES));
+        wire.find_unquiet(lane, last..last + 1).or_else(|| wire.find_unquiet(lane, some))
+    })
 }
 
 /// Tries each rank in turn. Reports each failure and restart once, and fails for good when no

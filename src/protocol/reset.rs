@@ -8,7 +8,7 @@ use super::wire::{Label, Record};
 use super::{Progress, Route, Step, Wire};
 use crate::{Error, Rank, Tag};
 
-const MARKER: Label = Label { tag: Tag(0xfffe), first: true, wants_receipt: false };
+const MARKER: Label = Label::short(Tag(0xfffe));
 
 /// What to make of a message with `tag` that a collective has no use for.
 #[cold]

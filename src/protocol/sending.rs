@@ -43,17 +43,26 @@ impl Sending {
         Sending { route, tag, delivery, era, stage: Stage::Unstarted, sent: 0 }
     }
 
+    #[inline]
     pub fn route(&self) -> Route {
         self.route
     }
 
+    #[inline]
     pub fn tag(&self) -> Tag {
         self.tag
     }
 
     /// Whether the receiver can already see some of the message.
+    #[inline]
     pub fn has_started(&self) -> bool {
         self.stage != Stage::Unstarted
+    }
+
+    /// Sends a short message with no state machine at all, if nothing is in its way.
+    #[inline(always)]
+    pub fn at_once(layer: &mut impl Layer, route: Route, tag: Tag, data: &[u8]) -> bool {
+        !layer.is_sending(route) && layer.wire_mut().send_express(route, Label::short(tag), data)
     }
 
     /// Sends at most one record. Once this is done or has failed, it must not be stepped again.

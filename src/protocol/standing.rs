@@ -72,6 +72,12 @@ impl Standing {
         Err(Error::Restarted(peer))
     }
 
+    /// Whether the peer is up, with no restart that the user has yet to hear of.
+    #[inline]
+    pub(crate) fn is_untroubled(&self) -> bool {
+        self.health == Health::Up && self.era == self.told
+    }
+
     #[inline]
     pub(crate) fn is_gone(&self) -> bool {
         matches!(self.health, Health::Left | Health::Failed)

@@ -4,6 +4,8 @@
 //! step or not at all. A *long* one is several, and stays the sender's until the receiver has taken
 //! the last, so that a receiver that gives up halfway can have it sent again.
 
+use core::ops::Range;
+
 use super::meeting::Attendance;
 use super::standing::Standing;
 use super::windows::Windows;
@@ -52,6 +54,25 @@ pub enum Receipt {
     Refused,
 }
 
+/// What [`Wire::take_express`] found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Express {
+    /// It took a message with this tag and length.
+    Taken(Tag, usize),
+    /// The lane is empty, and its peer is well.
+    Empty,
+    /// Only the general path can tell.
+    Unusual,
+}
+
+impl Label {
+    /// That of a message in one record, whose sender does not wait.
+    #[inline]
+    pub(crate) const fn short(tag: Tag) -> Label {
+        Label { tag, first: true, wants_receipt: false }
+    }
+}
+
 /// Carries records between this rank and its peers. No method waits.
 pub trait Wire: Windows {
     type Port: Port;
@@ -90,6 +111,21 @@ pub trait Wire: Windows {
         label: Label,
         rest: Parts<'_>,
     ) -> Result<Option<usize>, Error>;
+
+    /// A shortcut for `offer` that sends all of a short message or nothing. It may always decline,
+    /// and does while the peer has a restart to be told.
+    fn send_express(&mut self, route: Route, label: Label, data: &[u8]) -> bool;
+
+    /// A shortcut for `peek` and `take`, for a short message that fits and that the caller `accepts`.
+    fn take_express(
+        &mut self,
+        route: Route,
+        buffer: &mut [u8],
+        accepts: impl FnOnce(Tag, usize) -> bool,
+    ) -> Express;
+
+    /// The first of `peers` that is not known to be well, with nothing on `lane`.
+    fn find_unquiet(&mut self, lane: LaneId, peers: Range<u8>) -> Option<Rank>;
 
     fn receipt(&mut self, route: Route) -> Result<Receipt, Error>;
 

@@ -27,6 +27,7 @@ impl Default for Bytes<'_> {
 impl<'b> Buffer<'b> {
     /// Has a send use at most the first `len` bytes. The whole buffer is still handed back.
     #[must_use]
+    #[inline]
     pub fn first(self, len: usize) -> Self {
         Buffer { len: len.min(self.len), ..self }
     }

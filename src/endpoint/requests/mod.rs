@@ -9,11 +9,11 @@ use zerocopy::{FromBytes, IntoBytes};
 
 pub use self::buffer::Buffer;
 use self::queues::Queues;
-use self::slots::{Serial, SlotId, State};
+use self::slots::{Serial, SlotId};
 use self::storage::{Capacity, Fixed};
 use super::wait::Task;
 use super::{Endpoint, Platform};
-use crate::protocol::{Delivery, Layer, Progress, Receiving, Sending, Step, Wire};
+use crate::protocol::{Delivery, Layer, Progress, Step, Wire};
 use crate::{Envelope, Error, OnLane, Rank, Source, Tag};
 
 /// An [`Endpoint`] that also holds up to `N` requests, whose buffers it borrows for `'b`.
@@ -112,8 +112,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
         T: FromBytes + IntoBytes + ?Sized,
     {
         let inlet = self.inlet(from.into())?;
-        let receiving = Receiving::new(self.wire(), inlet);
-        self.platform.post(State::Receiving(receiving), Buffer::from(buffer).first(0))
+        self.platform.post_recv(inlet, Buffer::from(buffer).first(0))
     }
 
     /// Has a posted receive whose buffer is too small take its message all the same, into what
@@ -193,7 +192,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
         Ok(self.platform.withdraw(slot))
     }
 
-    #[inline]
+    #[inline(always)]
     fn post_sending(
         &mut self,
         to: OnLane<Rank>,
@@ -202,8 +201,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
         delivery: Delivery,
     ) -> Result<Request, Error> {
         let route = self.route(to)?;
-        let sending = Sending::new(self.wire(), route, tag, delivery);
-        self.platform.post(State::Sending(sending), data)
+        self.platform.post_send(route, tag, delivery, data)
     }
 
     #[inline]

@@ -2,11 +2,14 @@
 
 use core::{fmt, mem};
 
-use super::slots::{List, Serial, Slot, SlotId, State};
+use super::slots::{List, Serial, Slot, SlotId, Spill, State};
 use super::storage::Capacity;
 use super::{Buffer, Completion, Request};
-use crate::protocol::{Inlet, Layer, Progress, Route, Wire};
-use crate::{Envelope, Error, Source};
+use crate::protocol::{Delivery, Inlet, Layer, Progress, Receiving, Route, Sending, Wire};
+use crate::{Envelope, Error, Source, Tag};
+
+/// The most requests of one queue that finish in one step.
+const BURST: usize = 64;
 
 /// What the requests in one queue have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +57,7 @@ pub struct Queues<'e, 'b, P: Layer, C: Capacity> {
     /// How many of the finished requests failed.
     failures: usize,
     last_serial: Serial,
-    pub(super) spill: Option<fn(usize) -> &'b mut [u8]>,
+    pub(super) spill: Option<Spill<'b>>,
 }
 
 impl<'e, 'b, P: Layer, C: Capacity> Queues<'e, 'b, P, C> {
@@ -72,82 +75,134 @@ impl<'e, 'b, P: Layer, C: Capacity> Queues<'e, 'b, P, C> {
         }
     }
 
-    /// Takes on a request, and gives it its first step unless it has to queue.
-    #[inline]
-    pub(super) fn post(&mut self, state: State, buffer: Buffer<'b>) -> Result<Request, Error> {
+    #[inline(always)]
+    pub(super) fn post_send(
+        &mut self,
+        route: Route,
+        tag: Tag,
+        delivery: Delivery,
+        data: Buffer<'b>,
+    ) -> Result<Request, Error> {
+        self.check_room()?;
+        if delivery == Delivery::Standard && Sending::at_once(self, route, tag, data.message()) {
+            let envelope = Envelope { from: self.wire().rank(), tag, len: data.message().len() };
+            return Ok(self.store_finished(envelope, data));
+        }
+        let sending = Sending::new(self.wire_mut(), route, tag, delivery);
+        Ok(self.store_pending(Key::To(route), State::Sending(sending), data))
+    }
+
+    #[inline(always)]
+    pub(super) fn post_recv(
+        &mut self,
+        inlet: Inlet,
+        mut buffer: Buffer<'b>,
+    ) -> Result<Request, Error> {
+        self.check_room()?;
+        if let Inlet { source: Source::Rank(peer), lane } = inlet
+            && let Some(Progress::Done(envelope)) =
+                Receiving::at_once(self, Route { peer, lane }, buffer.writable(), |_| Ok(()))
+        {
+            buffer.set_len(envelope.len);
+            return Ok(self.store_finished(envelope, buffer));
+        }
+        let receiving = Receiving::new(self.wire_mut(), inlet);
+        Ok(self.store_pending(Key::From(inlet), State::Receiving(receiving), buffer))
+    }
+
+    #[inline(always)]
+    fn check_room(&self) -> Result<(), Error> {
+        let has_room = self.slots.len() < C::LIMIT || self.free.head().is_some();
+        if has_room { Ok(()) } else { Err(Error::TooManyRequests { capacity: C::LIMIT }) }
+    }
+
+    #[inline(always)]
+    fn store_finished(&mut self, envelope: Envelope, buffer: Buffer<'b>) -> Request {
+        let request = self.store(State::Finished(Ok(envelope)), buffer);
+        self.finished.push_back(&mut self.slots, request.slot);
+        request
+    }
+
+    /// Gives the request its first step, unless it has to queue.
+    #[inline(always)]
+    fn store_pending(&mut self, key: Key, state: State, buffer: Buffer<'b>) -> Request {
+        let request = self.store(state, buffer);
+        match self.queue_of(key) {
+            Some(index) => self.queues[index].requests.push_back(&mut self.slots, request.slot),
+            None => self.begin(request.slot, key),
+        }
+        request
+    }
+
+    #[inline(never)]
+    fn begin(&mut self, id: SlotId, key: Key) {
+        self.enqueue(id, key);
+        self.advance_queue(self.queues.len() - 1);
+    }
+
+    /// Fills a slot, which is then in no list. There is room.
+    #[inline(always)]
+    fn store(&mut self, state: State, buffer: Buffer<'b>) -> Request {
         let serial = Serial(self.last_serial.0 + 1);
-        let key = Key::of(&state);
+        self.last_serial = serial;
         let slot = match self.free.head() {
             Some(slot) => {
                 self.free.remove(&mut self.slots, slot);
                 self.slots[slot.0] = Slot::new(slot, serial, state, buffer);
                 slot
             }
-            None if self.slots.len() < C::LIMIT => {
+            None => {
                 let slot = SlotId(self.slots.len());
                 C::push(&mut self.slots, Slot::new(slot, serial, state, buffer));
                 slot
             }
-            None => return Err(Error::TooManyRequests { capacity: C::LIMIT }),
         };
-        self.last_serial = serial;
-        if let Some(queue) = self.queues.iter_mut().find(|queue| Some(queue.key) == key) {
-            queue.requests.push_back(&mut self.slots, slot);
-        } else {
-            self.step(slot);
-            self.file(slot);
-        }
-        Ok(Request { slot, serial })
+        Request { slot, serial }
     }
 
-    /// Gives the request in `id` one step, and says if it advanced. It is left in the list it was in.
-    #[inline]
-    fn step(&mut self, id: SlotId) -> bool {
-        let Slot { serial, state, buffer, .. } = &mut self.slots[id.0];
-        let step = match state {
-            State::Sending(sending) => {
-                let (from, tag) = (self.below.wire().rank(), sending.tag());
-                let data = buffer.message();
-                let step = sending.step(self.below, data.into());
-                step.map(|progress| progress.map(|()| Envelope { from, tag, len: data.len() }))
+    /// Steps the head of a queue, and then the next for as long as they finish at once, up to a
+    /// [`BURST`]. Says if any advanced.
+    fn advance_queue(&mut self, index: usize) -> bool {
+        let key = self.queues[index].key;
+        for finished in 0..BURST {
+            let Some(head) = self.queues[index].requests.head() else { break };
+            let Slot { serial, state, buffer, .. } = &mut self.slots[head.0];
+            if finished > 0 {
+                self.queues[index].seniority = *serial;
             }
-            State::Receiving(receiving) => {
-                let mut seniors =
-                    Seniors { below: self.below, queues: &self.queues, serial: *serial };
-                let mut spill = self.spill;
-                loop {
-                    match (receiving.step(&mut seniors, buffer.writable()), spill.take()) {
-                        (Err(Error::BufferTooSmall { needed, .. }), Some(spill)) => {
-                            *buffer = Buffer::from(spill(needed)).first(0);
-                        }
-                        (step, _) => break step,
-                    }
-                }
+            let mut seniors = Seniors { below: self.below, queues: &self.queues, serial: *serial };
+            if !state.step(&mut seniors, buffer, self.spill) {
+                self.review(index);
+                return finished > 0;
             }
-            State::Free | State::Finished(_) => return false,
-        };
-        match step {
-            Ok(Progress::Idle) => return false,
-            Ok(Progress::Advanced) => {}
-            Ok(Progress::Done(envelope)) => {
-                buffer.set_len(envelope.len);
-                *state = State::Finished(Ok(envelope));
+            let home = Key::of(state);
+            if home == Some(key) {
+                break;
             }
-            Err(error) => {
-                abandon(state, self.below.wire_mut());
-                *state = State::Finished(Err(error));
-                self.failures += 1;
+            self.queues[index].requests.remove(&mut self.slots, head);
+            self.file(head);
+            if home.is_some() {
+                break;
             }
         }
+        self.review(index);
         true
     }
 
     /// Puts a request that has just been stepped, and is in no list, where it now belongs.
-    #[inline]
+    #[inline(always)]
     fn file(&mut self, id: SlotId) {
-        let Some(key) = Key::of(&self.slots[id.0].state) else {
-            return self.finished.push_back(&mut self.slots, id);
-        };
+        let state = &self.slots[id.0].state;
+        match Key::of(state) {
+            Some(key) => self.enqueue(id, key),
+            None => {
+                self.failures += usize::from(matches!(state, State::Finished(Err(_))));
+                self.finished.push_back(&mut self.slots, id);
+            }
+        }
+    }
+
+    fn enqueue(&mut self, id: SlotId, key: Key) {
         let index = self.queue_of(key).unwrap_or_else(|| {
             let queue = Queue { key, requests: List::default(), seniority: Serial(0) };
             C::push(&mut self.queues, queue);
@@ -268,16 +323,7 @@ impl<P: Layer, C: Capacity> Layer for Queues<'_, '_, P, C> {
         let mut advanced = self.below.advance();
         // Backwards, as a queue that is removed is replaced by the last.
         for index in (0..self.queues.len()).rev() {
-            let Queue { key, requests, .. } = self.queues[index];
-            let Some(head) = requests.head().filter(|&head| self.step(head)) else { continue };
-            advanced = true;
-            if Key::of(&self.slots[head.0].state) == Some(key) {
-                self.review(index);
-            } else {
-                self.queues[index].requests.remove(&mut self.slots, head);
-                self.review(index);
-                self.file(head);
-            }
+            advanced |= self.advance_queue(index);
         }
         advanced
     }
@@ -296,7 +342,7 @@ impl<P: Layer, C: Capacity> Layer for Queues<'_, '_, P, C> {
 impl<P: Layer, C: Capacity> Drop for Queues<'_, '_, P, C> {
     fn drop(&mut self) {
         for head in self.queues.iter().filter_map(|queue| queue.requests.head()) {
-            abandon(&mut self.slots[head.0].state, self.below.wire_mut());
+            self.slots[head.0].state.abandon(self.below.wire_mut());
         }
         self.below.wire_mut().settle();
     }
@@ -305,14 +351,6 @@ impl<P: Layer, C: Capacity> Drop for Queues<'_, '_, P, C> {
 impl<P: Layer, C: Capacity> fmt::Debug for Queues<'_, '_, P, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.slots.iter().map(|slot| &slot.state)).finish()
-    }
-}
-
-fn abandon(state: &mut State, wire: &mut impl Wire) {
-    match state {
-        State::Sending(sending) => sending.abandon(wire),
-        State::Receiving(receiving) => receiving.abandon(wire),
-        State::Free | State::Finished(_) => {}
     }
 }
 

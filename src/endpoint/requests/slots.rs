@@ -1,7 +1,7 @@
 //! The slots that hold requests, and the lists that are threaded through them.
 
 use super::Buffer;
-use crate::protocol::{Receiving, Sending};
+use crate::protocol::{Layer, Progress, Receiving, Sending, Wire};
 use crate::{Envelope, Error};
 
 /// An index into the slots.
@@ -20,6 +20,78 @@ pub(super) enum State {
     Finished(Result<Envelope, Error>),
 }
 
+/// Gives a receive a buffer of the size that its message needs.
+pub(super) type Spill<'b> = fn(usize) -> &'b mut [u8];
+
+impl State {
+    /// Gives a pending request one step, and says if it advanced.
+    #[inline(always)]
+    pub fn step<'b>(
+        &mut self,
+        layer: &mut impl Layer,
+        buffer: &mut Buffer<'b>,
+        spill: Option<Spill<'b>>,
+    ) -> bool {
+        // The outcome of the general path comes back through memory, which would stall this one.
+        if let State::Receiving(receiving) = self
+            && let Some(progress) = receiving.step_at_once(layer, buffer.writable(), |_| Ok(()))
+        {
+            let Progress::Done(envelope) = progress else { return false };
+            self.succeed(buffer, envelope);
+            return true;
+        }
+        self.step_in_general(layer, buffer, spill)
+    }
+
+    #[inline(always)]
+    fn succeed(&mut self, buffer: &mut Buffer<'_>, envelope: Envelope) {
+        buffer.set_len(envelope.len);
+        *self = State::Finished(Ok(envelope));
+    }
+
+    #[inline(never)]
+    fn step_in_general<'b>(
+        &mut self,
+        layer: &mut impl Layer,
+        buffer: &mut Buffer<'b>,
+        spill: Option<Spill<'b>>,
+    ) -> bool {
+        let step = match self {
+            State::Sending(sending) => {
+                let (from, tag, data) = (layer.wire().rank(), sending.tag(), buffer.message());
+                let step = sending.step(layer, data.into());
+                step.map(|progress| progress.map(|()| Envelope { from, tag, len: data.len() }))
+            }
+            State::Receiving(receiving) => receiving.step(layer, buffer.writable(), |_| Ok(())),
+            State::Free | State::Finished(_) => return false,
+        };
+        match (step, spill) {
+            (Ok(Progress::Idle), _) => return false,
+            (Ok(Progress::Advanced), _) => {}
+            (Ok(Progress::Done(envelope)), _) => self.succeed(buffer, envelope),
+            (Err(error @ Error::BufferTooSmall { needed, .. }), Some(spill)) => {
+                *buffer = Buffer::from(spill(needed)).first(0);
+                if buffer.writable().len() < needed {
+                    *self = State::Finished(Err(error));
+                }
+            }
+            (Err(error), _) => {
+                self.abandon(layer.wire_mut());
+                *self = State::Finished(Err(error));
+            }
+        }
+        true
+    }
+
+    pub fn abandon(&mut self, wire: &mut impl Wire) {
+        match self {
+            State::Sending(sending) => sending.abandon(wire),
+            State::Receiving(receiving) => receiving.abandon(wire),
+            State::Free | State::Finished(_) => {}
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Slot<'b> {
     pub serial: Serial,
@@ -35,6 +107,7 @@ impl<'b> Slot<'b> {
         Slot { serial, state, buffer, previous: id, next: id }
     }
 
+    #[inline]
     pub fn has_started(&self) -> bool {
         match &self.state {
             State::Sending(sending) => sending.has_started(),

@@ -22,7 +22,9 @@ impl Copier {
         Copier
     }
 
-    pub fn prefetch_for_write(self, _: &[AtomicU32]) {}
+    pub fn prefetch(self, _: *const AtomicU32) {}
+
+    pub fn prefetch_for_write(self, _: *const AtomicU32) {}
 }
 
 // The flag that announces the bytes orders these accesses, so they are all relaxed.

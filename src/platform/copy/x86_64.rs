@@ -53,40 +53,48 @@ impl Copier {
         .filter_map(move |(bulk, present)| present.then_some(Copier { bulk, ..plain }))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(self, from: Span<'_>, into: &mut [u8]) {
         let len = from.0.len().min(into.len());
         // SAFETY: both hold `len` bytes, and a `&mut` overlaps nothing.
         unsafe { self.copy(from.0.as_ptr().cast(), into.as_mut_ptr(), len) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(self, to: Span<'_>, bytes: &[u8]) {
         let len = to.0.len().min(bytes.len());
         // SAFETY: both hold `len` bytes. `to` is interior-mutable, so no `&[u8]` overlaps it.
         unsafe { self.copy(bytes.as_ptr(), to.0.as_ptr().cast_mut().cast(), len) }
     }
 
-    #[inline]
-    pub fn prefetch_for_write(self, words: &[AtomicU32]) {
+    #[inline(always)]
+    pub fn prefetch(self, line: *const AtomicU32) {
+        // SAFETY: every x86_64 has the instruction, which never faults and needs no vector state.
+        unsafe {
+            asm!("prefetcht0 [{}]", in(reg) line, options(nostack, preserves_flags, readonly))
+        };
+    }
+
+    #[inline(always)]
+    pub fn prefetch_for_write(self, line: *const AtomicU32) {
         if self.has_prefetchw {
-            for line in words.chunks(CACHE_LINE / size_of::<u32>()) {
-                // SAFETY: the CPU has the instruction, which changes nothing that code can see.
-                unsafe {
-                    asm!("prefetchw [{}]", in(reg) line.as_ptr(), options(nostack, preserves_flags, readonly));
-                }
-            }
+            // SAFETY: the CPU has the instruction, which never faults and changes nothing that code
+            // can see.
+            unsafe {
+                asm!("prefetchw [{}]", in(reg) line, options(nostack, preserves_flags, readonly))
+            };
         }
     }
 
     /// # Safety
     /// `from` must be readable and `to` writable for `len` bytes, and they must not overlap.
-    #[inline]
+    #[inline(always)]
     unsafe fn copy(self, from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: the caller's promise, with each length that the callee needs checked here.
         unsafe {
             match len {
-                8..=CACHE_LINE => by_quadwords(from, to, len),
+                8..=16 => by_two_quadwords(from, to, len),
+                17..=CACHE_LINE => by_quadwords(from, to, len),
                 0 => {}
                 _ => self.copy_odd_or_long(from, to, len),
             }
@@ -138,6 +146,24 @@ unsafe fn by_bytes(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: as for `Copier::copy`, with `len >= 1`.
     unsafe {
         copy_loop!(from, to, len, 1, ["mov {v}, [{from} + {at}]", "mov [{to} + {at}], {v}"], "", v = out(reg_byte) _);
+    }
+}
+
+#[inline(always)]
+unsafe fn by_two_quadwords(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: as for `Copier::copy`, with `len` from 8 to 16.
+    unsafe {
+        asm!(
+            "mov {v}, [{from}]",
+            "mov [{to}], {v}",
+            "mov {v}, [{from} + {len} - 8]",
+            "mov [{to} + {len} - 8], {v}",
+            from = in(reg) from,
+            to = in(reg) to,
+            len = in(reg) len,
+            v = out(reg) _,
+            options(nostack, preserves_flags),
+        );
     }
 }
 

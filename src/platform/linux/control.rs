@@ -40,6 +40,11 @@ impl Controls {
         unsafe { self.0.words().align_to().1 }
     }
 
+    /// The ranks that want a CPU, as far as a glance can tell.
+    pub fn awake(&self) -> impl Iterator<Item = &Control> {
+        self.all().iter().filter(|control| !control.doorbell.has_sleeper() && !control.has_ended())
+    }
+
     #[inline]
     pub fn of(&self, rank: Rank) -> &Control {
         &self.all()[rank.index()]

@@ -25,6 +25,11 @@ impl Doorbell {
         self.0.load(SeqCst) & !SLEEPER
     }
 
+    /// Whether someone has gone to sleep since the last ring.
+    pub fn has_sleeper(&self) -> bool {
+        self.0.load(SeqCst) & SLEEPER != 0
+    }
+
     #[inline]
     pub fn ring(&self) {
         // Releases to `rings`.

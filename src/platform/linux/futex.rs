@@ -62,7 +62,7 @@ impl Futex {
         controls.of(rank).claim()?;
         Ok(Futex {
             rings_seen: controls.of(rank).doorbell.rings(),
-            linger: Linger::new(controls.all().len(), cpus),
+            linger: Linger::new(cpus),
             watcher: None,
             claim: Arc::new(Claim { controls, rank }),
         })
@@ -105,7 +105,7 @@ impl Port for Futex {
 
     #[inline]
     fn linger(&mut self, idle_polls: u32) -> bool {
-        self.linger.pause(idle_polls)
+        self.linger.pause(idle_polls, &self.claim.controls)
     }
 
     fn wake_on_ring(&mut self, waker: &Waker) {

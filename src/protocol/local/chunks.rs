@@ -13,12 +13,13 @@ pub(super) struct ChunkName {
 }
 
 impl ChunkName {
-    pub fn to_word(self) -> u32 {
-        u32::from(self.index) << 24 | self.len as u32
+    pub fn to_bytes(self) -> [u8; 4] {
+        (u32::from(self.index) << 24 | self.len as u32).to_le_bytes()
     }
 
     /// `None` if the word names no bytes, or bytes outside the chunks.
-    pub fn from_word(word: u32, layout: &Layout) -> Option<Self> {
+    pub fn from_bytes(bytes: [u8; 4], layout: &Layout) -> Option<Self> {
+        let word = u32::from_le_bytes(bytes);
         let name = ChunkName { index: (word >> 24) as u8, len: (word & 0xff_ffff) as usize };
         let exists = usize::from(name.index) < layout.chunks();
         (exists && (1..=layout.chunk_size()).contains(&name.len)).then_some(name)

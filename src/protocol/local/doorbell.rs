@@ -14,18 +14,23 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     ///
     /// The fence would stall a stream of messages, so it waits for `settle`, unless the peer is
     /// plainly asleep already.
-    #[inline]
-    pub(crate) fn notify(&mut self, peer: Rank) {
+    pub(super) fn notify(&mut self, peer: Rank) {
+        self.notify_as(peer, Presence::of(&self.memory, peer).is_asleep());
+    }
+
+    /// As `notify`, for one who has just looked at the peer's header.
+    #[inline(always)]
+    pub(super) fn notify_as(&mut self, peer: Rank, is_asleep: bool) {
         if let Some(earlier) = self.unsettled.replace(peer).filter(|&earlier| earlier != peer) {
             self.ring_if_asleep(earlier);
         }
-        if Presence::of(&self.memory, peer).is_asleep() {
+        if is_asleep {
             self.unsettled = None;
             self.port.ring(peer);
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn ring_if_asleep(&self, peer: Rank) {
         ring_if_asleep(&self.memory, &self.port, peer);
     }

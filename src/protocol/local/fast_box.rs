@@ -15,6 +15,7 @@ use crate::memory::layout::{LaneId, Layout, WORD};
 use crate::memory::lines::Lines;
 use crate::memory::parts::Parts;
 use crate::platform::{Address, Memory};
+use crate::protocol::Label;
 
 const HEADER: usize = 2 * WORD;
 const STAMP: u32 = 0xfff0;
@@ -38,6 +39,22 @@ pub(super) struct Header {
     pub remaining: u32,
 }
 
+impl Header {
+    #[inline(always)]
+    pub fn new(label: Label, mut kind: Kind, remaining: usize) -> Header {
+        kind.set(Kind::FIRST, label.first);
+        kind.set(Kind::URGENT, label.wants_receipt);
+        Header { tag: label.tag, kind, remaining: remaining as u32 }
+    }
+
+    #[inline(always)]
+    pub fn label(self) -> Label {
+        let (first, wants_receipt) =
+            (self.kind.contains(Kind::FIRST), self.kind.contains(Kind::URGENT));
+        Label { tag: self.tag, first, wants_receipt }
+    }
+}
+
 /// Half a box: the most lines that a record takes, and the credit that a receiver may sit on. So
 /// whenever the receiver has taken everything, the sender has room for any record.
 #[inline]
@@ -48,7 +65,13 @@ pub(super) fn half(layout: &Layout) -> u16 {
 /// The most bytes that one record holds.
 #[inline]
 pub(super) fn capacity(layout: &Layout) -> usize {
-    usize::from(half(layout)) * layout.line_size() - HEADER
+    layout.record_size() - HEADER
+}
+
+/// The most bytes that a record of one line holds.
+#[inline]
+pub(super) fn line_capacity(layout: &Layout) -> usize {
+    layout.line_size() - HEADER
 }
 
 /// The lines of a record that holds `len` bytes, at most `capacity`.
@@ -65,55 +88,64 @@ fn stamp(position: Position) -> u32 {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct FastBox {
     start: Address,
-    line_size: usize,
+    line_size: u32,
     depth: u16,
 }
 
 impl FastBox {
-    #[inline]
+    #[inline(always)]
     pub fn new(layout: &Layout, receiver: Rank, sender: Rank, lane: LaneId) -> Self {
         let start = layout.fast_box(receiver, sender, lane);
-        FastBox { start, line_size: layout.line_size(), depth: layout.box_depth() }
+        FastBox { start, line_size: layout.line_size() as u32, depth: layout.box_depth() }
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn depth(self) -> u16 {
+        self.depth
+    }
+
+    #[inline(always)]
+    fn line_size(self) -> usize {
+        self.line_size as usize
+    }
+
+    #[inline(always)]
     fn line(self, position: Position) -> Address {
-        self.start.plus(usize::from(position.0 & (self.depth - 1)) * self.line_size)
+        self.start.plus(usize::from(position.0 & (self.depth - 1)) * self.line_size())
     }
 
     /// The bytes from `position` to where the ring wraps.
     #[inline]
     fn until_wrap(self, position: Position) -> usize {
-        usize::from(self.depth - (position.0 & (self.depth - 1))) * self.line_size
+        usize::from(self.depth - (position.0 & (self.depth - 1))) * self.line_size()
     }
 
     /// Where byte `offset` of the record at `position` is, and the bytes from there to the wrap.
     #[inline]
     pub fn locate(self, position: Position, offset: usize) -> (Address, usize) {
-        let size = usize::from(self.depth) * self.line_size;
+        let size = usize::from(self.depth) * self.line_size();
         let at = (size - self.until_wrap(position) + HEADER + offset) & (size - 1);
         (self.start.plus(at), size - at)
     }
 
     /// Makes sure that the line at `position` is not taken for a record.
-    #[inline]
+    #[inline(always)]
     pub fn scrub(self, memory: &impl Memory, position: Position) {
         memory.signal(self.line(position), !stamp(position));
     }
 
     /// Writes the bytes of the record that will be published at `position`.
-    #[inline]
-    pub fn fill(self, memory: &impl Memory, position: Position, mut data: Parts<'_>) {
-        let in_first_line = self.line_size - HEADER;
-        if data.len() > in_first_line {
-            // The receiver is polling the first line, so that one is written last and all at once.
-            let rest;
-            (data, rest) = data.split_at(in_first_line);
+    #[inline(always)]
+    pub fn fill(self, memory: &impl Memory, position: Position, data: Parts<'_>) {
+        // The receiver is polling the first line, so that one is written last and all at once.
+        let (first, rest) = data.split_at(self.line_size() - HEADER);
+        if rest.len() > 0 {
             self.fill_lines(memory, position.plus(1), rest);
         }
-        memory.stage(self.line(position).plus(HEADER), data);
+        memory.stage(self.line(position).plus(HEADER), first);
     }
 
+    #[inline(always)]
     fn fill_lines(self, memory: &impl Memory, position: Position, data: Parts<'_>) {
         let (before, after) = data.split_at(self.until_wrap(position));
         memory.put(self.line(position), before);
@@ -122,12 +154,7 @@ impl FastBox {
         }
     }
 
-    /// In place of `fill`, writes the word that names a chunk.
-    pub fn fill_word(self, memory: &impl Memory, position: Position, word: u32) {
-        memory.stage_word(self.line(position).plus(HEADER), word);
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn publish(self, memory: &impl Memory, position: Position, header: Header) {
         let line = self.line(position);
         memory.stage_word(line.plus(WORD), header.remaining);
@@ -136,18 +163,21 @@ impl FastBox {
     }
 
     /// Starts to fetch `lines` lines from `position` on, so that writing them later does not stall.
-    #[inline]
+    #[inline(always)]
     pub fn prepare(self, memory: &impl Memory, position: Position, lines: u16) {
-        let len = usize::from(lines) * self.line_size;
-        let before = len.min(self.until_wrap(position));
-        memory.prefetch_for_write(self.line(position), before);
-        if before < len {
-            memory.prefetch_for_write(self.start, len - before);
+        for line in 0..lines {
+            memory.prefetch_for_write(self.line(position.plus(line)));
         }
     }
 
+    /// Starts to fetch the line at `position`, which will be polled next.
+    #[inline(always)]
+    pub fn anticipate(self, memory: &impl Memory, position: Position) {
+        memory.prefetch(self.line(position));
+    }
+
     /// The header of the record at `position`, if it has been published. It is unchecked.
-    #[inline]
+    #[inline(always)]
     pub fn poll(self, memory: &impl Memory, position: Position) -> Option<Header> {
         let line = self.line(position);
         let sent = memory.poll(line);
@@ -159,25 +189,26 @@ impl FastBox {
     }
 
     /// Reads the bytes of the record just polled at `position`.
-    #[inline]
+    #[inline(always)]
     pub fn drain(self, memory: &impl Memory, position: Position, into: &mut [u8]) {
-        let (first, rest) = into.split_at_mut(into.len().min(self.line_size - HEADER));
-        memory.staged(self.line(position).plus(HEADER), first);
+        let (first, rest) = into.split_at_mut(into.len().min(self.line_size() - HEADER));
+        self.drain_first_line(memory, position, first);
         if !rest.is_empty() {
             self.drain_lines(memory, position.plus(1), rest);
         }
     }
 
+    #[inline(always)]
+    pub fn drain_first_line(self, memory: &impl Memory, position: Position, into: &mut [u8]) {
+        memory.staged(self.line(position).plus(HEADER), into);
+    }
+
+    #[inline(always)]
     fn drain_lines(self, memory: &impl Memory, position: Position, into: &mut [u8]) {
         let (before, after) = into.split_at_mut(into.len().min(self.until_wrap(position)));
         memory.get(self.line(position), before);
         if !after.is_empty() {
             memory.get(self.start, after);
         }
-    }
-
-    /// In place of `drain`, reads the word that names a chunk.
-    pub fn drain_word(self, memory: &impl Memory, position: Position) -> u32 {
-        memory.staged_word(self.line(position).plus(HEADER))
     }
 }

@@ -21,7 +21,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             let Some(index) = self.find_chunk(route) else { return Ok(None) };
             (Place::Chunk(index), 1)
         };
-        Ok(self.make_room(route, lines)?.map(|_| place))
+        Ok(self.make_room(route, lines)?.then_some(place))
     }
 
     #[inline]
@@ -55,18 +55,20 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         if !self.is_reachable(route) {
             return false;
         }
-        let (lines, kind) = match place {
+        let header = |kind| Header { tag, kind: Kind::FIRST | kind, remaining: len as u32 };
+        match place {
+            // Prompt credit brings the chunk back.
             Place::Chunk(index) if len > 0 => {
-                let position = self.channel(route).outbound.position();
-                self.chunks.lend(index, route, position);
-                let name = ChunkName { index, len };
-                self.outbox(route).fill_word(&self.memory, position, name.to_word());
-                // Prompt credit brings the chunk back.
-                (1, Kind::FIRST | Kind::CHUNK | Kind::URGENT)
+                self.publish_chunk(
+                    route,
+                    ChunkName { index, len },
+                    header(Kind::CHUNK | Kind::URGENT),
+                );
             }
-            _ => (fast_box::lines(&self.layout, len), Kind::FIRST),
-        };
-        self.publish(route, lines, Header { tag, kind, remaining: len as u32 });
+            _ => {
+                self.publish(route, fast_box::lines(&self.layout, len), header(Kind::empty()), None)
+            }
+        }
         true
     }
 

@@ -2,7 +2,7 @@
 
 use super::chunks::ChunkName;
 use super::fast_box::{self, FastBox, Kind};
-use super::{Local, Table};
+use super::{Channel, Local, Table};
 use crate::memory::flags::{Position, Signals};
 use crate::memory::lines::Lines;
 use crate::platform::Memory;
@@ -25,6 +25,24 @@ impl Inbound {
     #[inline]
     pub fn position(self) -> Position {
         self.position
+    }
+
+    #[inline]
+    pub fn is_open(self) -> bool {
+        self.is_open
+    }
+}
+
+impl Channel {
+    /// Moves past a record of `lines` lines, and says if its sender must now be given credit.
+    #[inline(always)]
+    pub(super) fn pass(&mut self, lines: u16, label: Label, half: u16) -> bool {
+        self.inbound.position = self.inbound.position.plus(lines);
+        if label.first {
+            // The next credit carries this, and only from then on could the sender misread it.
+            self.flag.signals.remove(Signals::REFUSING);
+        }
+        label.wants_receipt || self.inbound.position.since(self.flag.credit) >= half
     }
 }
 
@@ -59,19 +77,16 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let Some(header) = inbox.poll(&self.memory, position) else { return Ok(None) };
         let remaining = header.remaining as usize;
         let (len, place) = if header.kind.contains(Kind::CHUNK) {
-            let name = ChunkName::from_word(inbox.drain_word(&self.memory, position), &self.layout)
+            let mut name = [0; 4];
+            inbox.drain_first_line(&self.memory, position, &mut name);
+            let name = ChunkName::from_bytes(name, &self.layout)
                 .filter(|name| name.len <= remaining)
                 .ok_or(Error::Corrupt(route.peer))?;
             (name.len, Place::Chunk(name.index))
         } else {
             (remaining.min(fast_box::capacity(&self.layout)), Place::FastBox)
         };
-        let label = Label {
-            tag: header.tag,
-            first: header.kind.contains(Kind::FIRST),
-            wants_receipt: header.kind.contains(Kind::URGENT),
-        };
-        Ok(Some(Record { label, remaining, len, place }))
+        Ok(Some(Record { label: header.label(), remaining, len, place }))
     }
 
     #[inline]
@@ -90,16 +105,14 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         };
 
         let half = fast_box::half(&self.layout);
-        let channel = self.channel(route);
-        channel.inbound.position = position.plus(lines);
-        if record.label.first {
-            // The next credit carries this, and only from then on could the sender misread it.
-            channel.flag.signals.remove(Signals::REFUSING);
+        if self.channel(route).pass(lines, record.label, half) {
+            self.give_credit(route);
         }
-        if record.label.wants_receipt || channel.inbound.position.since(channel.flag.credit) >= half
-        {
-            let signals = channel.flag.signals;
-            self.write_flag(route, signals);
-        }
+    }
+
+    #[inline(never)]
+    pub(super) fn give_credit(&mut self, route: Route) {
+        let signals = self.channel(route).flag.signals;
+        self.write_flag(route, signals);
     }
 }

@@ -3,6 +3,7 @@
 mod bakery;
 mod chunks;
 mod doorbell;
+mod express;
 mod fast_box;
 mod in_place;
 mod inbound;
@@ -11,6 +12,7 @@ mod peers;
 mod window;
 
 use core::fmt;
+use core::ops::Range;
 
 use self::chunks::Chunks;
 use self::inbound::{Inbound, Place};
@@ -18,7 +20,7 @@ use self::outbound::Outbound;
 pub use self::peers::{Exit, mark};
 use super::meeting::Attendance;
 use super::standing::Standing;
-use super::wire::{Label, Receipt, Record, Route, Wire};
+use super::wire::{Express, Label, Receipt, Record, Route, Wire};
 use crate::memory::flags::{LaneFlag, Position, Signals};
 use crate::memory::header::{Life, Presence};
 use crate::memory::layout::{Flag, LaneId, Layout, MAX_LANES};
@@ -50,6 +52,11 @@ impl Channel {
         is_connected: false,
         standing: Standing::UNKNOWN,
     };
+}
+
+#[inline(always)]
+fn channel_index(layout: &Layout, route: Route) -> usize {
+    route.lane.index() * layout.ranks() + route.peer.index()
 }
 
 /// Room for a rank's private state. `N` is at least [`Geometry::channels`](crate::Geometry::channels).
@@ -121,10 +128,9 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         &self.memory
     }
 
-    #[inline]
+    #[inline(always)]
     fn channel(&mut self, route: Route) -> &mut Channel {
-        let index = route.lane.index() * self.layout.ranks() + route.peer.index();
-        &mut self.table.channels()[index]
+        &mut self.table.channels()[channel_index(&self.layout, route)]
     }
 
     /// What the peer says about the lane.
@@ -206,14 +212,36 @@ impl<M: Memory, P: Port, T: Table> Wire for Local<M, P, T> {
         &mut self.attendance
     }
 
-    #[inline]
     fn offer(
         &mut self,
         route: Route,
         label: Label,
         rest: Parts<'_>,
     ) -> Result<Option<usize>, Error> {
-        self.send_record(route, label, rest)
+        match rest.as_one() {
+            Some(all) if self.send_whole(route, label, all) => Ok(Some(all.len())),
+            _ => self.send_record(route, label, rest),
+        }
+    }
+
+    #[inline(always)]
+    fn send_express(&mut self, route: Route, label: Label, data: &[u8]) -> bool {
+        self.send_whole(route, label, data)
+    }
+
+    #[inline(always)]
+    fn take_express(
+        &mut self,
+        route: Route,
+        buffer: &mut [u8],
+        accepts: impl FnOnce(Tag, usize) -> bool,
+    ) -> Express {
+        self.take_whole(route, buffer, accepts)
+    }
+
+    #[inline]
+    fn find_unquiet(&mut self, lane: LaneId, peers: Range<u8>) -> Option<Rank> {
+        self.first_unquiet(lane, peers)
     }
 
     fn receipt(&mut self, route: Route) -> Result<Receipt, Error> {
@@ -224,12 +252,12 @@ impl<M: Memory, P: Port, T: Table> Wire for Local<M, P, T> {
         self.set_signal(route, Signals::CUT, true);
     }
 
-    #[inline]
+    #[inline(always)]
     fn peek(&mut self, route: Route) -> Result<Option<Record<Place>>, Error> {
         self.next_record(route)
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, route: Route, record: Record<Place>, into: &mut [u8]) {
         self.take_record(route, record, into);
     }
@@ -273,7 +301,7 @@ impl<M: Memory, P: Port, T: Table> Wire for Local<M, P, T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn settle(&mut self) -> bool {
         if let Some(peer) = self.unsettled.take() {
             self.ring_if_asleep(peer);

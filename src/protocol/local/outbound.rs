@@ -2,13 +2,16 @@
 
 use super::chunks::ChunkName;
 use super::fast_box::{self, FastBox, Header, Kind};
-use super::{Local, Table};
+use super::{Local, Table, channel_index};
 use crate::memory::flags::{Position, Signals};
 use crate::memory::lines::Lines;
 use crate::memory::parts::Parts;
 use crate::platform::Memory;
 use crate::protocol::wire::{Label, Receipt, Route};
 use crate::{Error, Port};
+
+/// How many lines ahead a stream of small messages fetches, so that each has come by its turn.
+const LEAD: u16 = 6;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Outbound {
@@ -42,6 +45,47 @@ impl Outbound {
     pub fn soil(&mut self, depth: u16) {
         self.unscrubbed = depth;
     }
+
+    #[inline(always)]
+    pub fn has_room(&self, depth: u16, lines: u16) -> bool {
+        self.in_flight() <= depth - lines
+    }
+
+    /// Moves past a record of `lines` lines, for which there is room, and returns where it goes.
+    #[inline(always)]
+    fn claim(&mut self, memory: &impl Memory, outbox: FastBox, lines: u16) -> Position {
+        let (position, depth) = (self.position, outbox.depth());
+        self.position = position.plus(lines);
+        // The receiver polls the next line as soon as it has this record. In a full box that line
+        // is the header of an older record, and must stay.
+        if self.unscrubbed > lines && self.in_flight() < depth {
+            outbox.scrub(memory, self.position);
+        }
+        self.unscrubbed = if lines > 1 { depth } else { self.unscrubbed.saturating_sub(1) };
+        position
+    }
+
+    /// Sends a record of `lines` lines, for which there is room. `fill` writes its bytes.
+    #[inline(always)]
+    pub fn put(
+        &mut self,
+        memory: &impl Memory,
+        outbox: FastBox,
+        lines: u16,
+        header: Header,
+        fill: impl FnOnce(Position),
+    ) {
+        if header.kind.contains(Kind::FIRST | Kind::URGENT) {
+            self.before_receipt = self.in_flight() + lines;
+        }
+        let position = self.claim(memory, outbox, lines);
+        fill(position);
+        outbox.publish(memory, position, header);
+        let lead = if lines == 1 { LEAD } else { 1 };
+        if self.in_flight() + lead + lines <= outbox.depth() {
+            outbox.prepare(memory, self.position.plus(lead), lines);
+        }
+    }
 }
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
@@ -50,7 +94,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         FastBox::new(&self.layout, route.peer, self.rank, route.lane)
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn send_record(
         &mut self,
         route: Route,
@@ -66,7 +110,6 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         }
     }
 
-    #[inline]
     fn send_in_box(
         &mut self,
         route: Route,
@@ -75,9 +118,10 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         remaining: usize,
     ) -> Result<Option<usize>, Error> {
         let lines = fast_box::lines(&self.layout, piece.len());
-        let Some(position) = self.make_room(route, lines)? else { return Ok(None) };
-        self.outbox(route).fill(&self.memory, position, piece);
-        self.publish(route, lines, header(label, Kind::empty(), remaining));
+        if !self.make_room(route, lines)? {
+            return Ok(None);
+        }
+        self.publish(route, lines, Header::new(label, Kind::empty(), remaining), Some(piece));
         Ok(Some(piece.len()))
     }
 
@@ -96,7 +140,9 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             return Ok(None);
         }
         let lines = if chunk.is_some() { 1 } else { fast_box::half(&self.layout) };
-        let Some(position) = self.make_room(route, lines)? else { return Ok(None) };
+        if !self.make_room(route, lines)? {
+            return Ok(None);
+        }
         if label.first {
             // Only now is a record sure to follow, which tells of the cut in the signal's place.
             self.set_signal(route, Signals::CUT, false);
@@ -109,11 +155,16 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
         let chunk = self.layout.chunk(self.rank, index.into());
         self.memory.put_lines(chunk, piece, self.layout.line_size());
-        self.chunks.lend(index, route, position);
         let name = ChunkName { index, len: piece.len() };
-        self.outbox(route).fill_word(&self.memory, position, name.to_word());
-        self.publish(route, 1, header(label, Kind::CHUNK, rest.len()));
+        self.publish_chunk(route, name, Header::new(label, Kind::CHUNK, rest.len()));
         Ok(Some(piece.len()))
+    }
+
+    /// Lends a chunk that has been filled, in a record for which there is room.
+    pub(super) fn publish_chunk(&mut self, route: Route, name: ChunkName, header: Header) {
+        let position = self.channel(route).outbound.position;
+        self.chunks.lend(name.index, route, position);
+        self.publish(route, 1, header, Some(name.to_bytes()[..].into()));
     }
 
     pub(super) fn find_chunk(&mut self, route: Route) -> Option<u8> {
@@ -128,24 +179,16 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         })
     }
 
-    /// Where a record of `lines` lines can be written, if there is room for it.
-    #[inline]
-    pub(super) fn make_room(
-        &mut self,
-        route: Route,
-        lines: u16,
-    ) -> Result<Option<Position>, Error> {
-        let spare = self.layout.box_depth() - lines;
-        if self.channel(route).outbound.in_flight() > spare {
+    /// Says whether a record of `lines` lines can be written now.
+    pub(super) fn make_room(&mut self, route: Route, lines: u16) -> Result<bool, Error> {
+        let depth = self.layout.box_depth();
+        if !self.channel(route).outbound.has_room(depth, lines) {
             self.read_credit(route)?;
-            if self.channel(route).outbound.in_flight() > spare {
-                return Ok(None);
-            }
         }
         if !self.channel(route).flag.signals.contains(Signals::OPEN) {
             self.open(route);
         }
-        Ok(Some(self.channel(route).outbound.position))
+        Ok(self.channel(route).outbound.has_room(depth, lines))
     }
 
     /// Lets the receiver start polling the box. Until now no one has had to touch its pages.
@@ -159,30 +202,25 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         self.set_signal(route, Signals::OPEN, true);
     }
 
-    /// Hands over the record of `lines` lines that has just been filled.
-    #[inline]
-    pub(super) fn publish(&mut self, route: Route, lines: u16, header: Header) {
-        let (outbox, depth) = (self.outbox(route), self.layout.box_depth());
-        let outbound = &mut self.channel(route).outbound;
-        let position = outbound.position;
-        if header.kind.contains(Kind::FIRST | Kind::URGENT) {
-            outbound.before_receipt = outbound.in_flight() + lines;
+    /// Sends a record for which there is room. With no `bytes`, they are in place already.
+    pub(super) fn publish(
+        &mut self,
+        route: Route,
+        lines: u16,
+        header: Header,
+        bytes: Option<Parts<'_>>,
+    ) {
+        let outbox = self.outbox(route);
+        {
+            let memory = self.memory.focus(route.peer);
+            let outbound = &mut self.table.channels()[channel_index(&self.layout, route)].outbound;
+            outbound.put(&memory, outbox, lines, header, |position| {
+                if let Some(bytes) = bytes {
+                    outbox.fill(&memory, position, bytes);
+                }
+            });
         }
-        outbound.position = position.plus(lines);
-        // The receiver polls the next line as soon as it has this record. In a full box that line
-        // is the header of an older record, and must stay.
-        let must_scrub = outbound.unscrubbed > lines && outbound.in_flight() < depth;
-        outbound.unscrubbed = if lines > 1 { depth } else { outbound.unscrubbed.saturating_sub(1) };
-        let (next, room) = (outbound.position, depth - outbound.in_flight());
-
-        if must_scrub {
-            outbox.scrub(&self.memory, next);
-        }
-        outbox.publish(&self.memory, position, header);
         self.notify(route.peer);
-        if room > 1 {
-            outbox.prepare(&self.memory, next.plus(1), lines.min(room - 1));
-        }
     }
 
     /// Takes back the lines and chunks that the receiver has finished with. Returns its signals.
@@ -218,11 +256,4 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let outbound = self.channel(route).outbound;
         self.chunks.reclaim(route, outbound.credit, outbound.in_flight());
     }
-}
-
-#[inline]
-fn header(label: Label, mut kind: Kind, remaining: usize) -> Header {
-    kind.set(Kind::FIRST, label.first);
-    kind.set(Kind::URGENT, label.wants_receipt);
-    Header { tag: label.tag, kind, remaining: remaining as u32 }
 }

@@ -20,7 +20,7 @@ use crate::protocol::{Progress, Route, Step};
 use crate::{Error, Geometry, Port, Rank};
 
 /// A busy rank checks on one peer for this many of its own transfers.
-const PATROL_INTERVAL: u8 = 16;
+const PATROL_INTERVAL: u8 = 64;
 
 /// How a rank ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -165,7 +165,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 
     /// Whether a record may be sent on `route`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_reachable(&mut self, route: Route) -> bool {
         let presence = Presence::of(&self.memory, route.peer);
         let channel = self.channel(route);

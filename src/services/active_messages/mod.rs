@@ -45,10 +45,9 @@ pub use self::handler::{Handler, ReplyToken, RequestToken, Token};
 use self::message::Heading;
 pub use self::message::{HandlerId, MAX_ARGS, Message};
 use self::server::{Server, Terms};
-use crate::endpoint::send::Outgoing;
 use crate::endpoint::wait::{Polling, Task};
 use crate::memory::parts::Parts;
-use crate::protocol::{Delivery, Layer, Progress, Wire};
+use crate::protocol::{Delivery, Layer, Progress, Route, Wire};
 use crate::{Block, Endpoint, Error, Platform, Rank, Service, Source};
 
 /// An [`Endpoint`] that runs handlers, with the state `S`.
@@ -109,8 +108,12 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
         T: IntoBytes + Immutable + ?Sized,
     {
         let body = Parts { head: args.as_bytes(), body: payload.as_bytes() };
-        let task = self.requesting(to, Heading::new::<N>(handler), body)?;
-        self.block_on("request", task)
+        let heading = Heading::new::<N>(handler);
+        let route = self.check_request(to, heading, body)?;
+        match body.as_one() {
+            Some(all) => self.send_at_once("request", route, heading.to_tag(), all),
+            None => self.send_on("request", route, heading.to_tag(), body, Delivery::Standard),
+        }
     }
 
     /// As [`request`](Self::request), once `payload` has landed at the start of `block` in the
@@ -130,9 +133,10 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
     {
         let place = block.part(0, size_of_val(payload))?.to_words();
         let body = Parts { head: args.as_bytes(), body: place.as_bytes() };
-        let task = self.requesting(to, Heading::long::<N>(handler), body)?;
+        let heading = Heading::long::<N>(handler);
+        let route = self.check_request(to, heading, body)?;
         self.put(to, block, 0, payload)?;
-        self.block_on("request", task)
+        self.send_on("request", route, heading.to_tag(), body, Delivery::Standard)
     }
 
     /// As [`request_medium`](Self::request_medium), but fails with [`Error::WouldBlock`] if the
@@ -148,7 +152,9 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
         T: IntoBytes + Immutable + ?Sized,
     {
         let body = Parts { head: args.as_bytes(), body: payload.as_bytes() };
-        let task = self.requesting(to, Heading::new::<N>(handler), body)?;
+        let heading = Heading::new::<N>(handler);
+        let route = self.check_request(to, heading, body)?;
+        let task = self.outgoing(route, heading.to_tag(), body, Delivery::Standard);
         self.try_once(task)
     }
 
@@ -205,15 +211,9 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
     }
 
     #[inline]
-    fn requesting<'d>(
-        &mut self,
-        to: Rank,
-        heading: Heading,
-        body: Parts<'d>,
-    ) -> Result<Outgoing<'d>, Error> {
+    fn check_request(&self, to: Rank, heading: Heading, body: Parts<'_>) -> Result<Route, Error> {
         let route = self.platform.terms.route(self.check_rank(to)?, Kind::Request);
-        self.platform.terms.check(Kind::Request, heading, body)?;
-        Ok(self.outgoing(route, heading.to_tag(), body, Delivery::Standard))
+        self.platform.terms.check(Kind::Request, heading, body).map(|()| route)
     }
 
     #[inline]

@@ -5,6 +5,7 @@
 //! not take its replies holds up only its own requests.
 
 use core::fmt;
+use core::ops::Range;
 
 use zerocopy::IntoBytes;
 
@@ -13,7 +14,7 @@ use super::message::{HandlerId, Heading, MAX_ARGS, Message};
 use crate::endpoint::in_place::check_life;
 use crate::memory::layout::LaneId;
 use crate::memory::parts::Parts;
-use crate::protocol::{Label, Layer, Record, Route, Wire};
+use crate::protocol::{Express, Label, Layer, Record, Route, Wire};
 use crate::{Block, Error, Rank};
 
 /// The [`Platform`](crate::Platform) of [`Serving`](super::Serving).
@@ -68,19 +69,33 @@ impl<P: Layer, S> Server<'_, P, S> {
         self.below.wire_mut().standing(self.terms.route(peer, Kind::Request)).is_gone()
     }
 
+    #[inline]
+    fn first_unquiet(&mut self, peers: Range<u8>) -> Option<Rank> {
+        let (wire, lane) = (self.below.wire_mut(), self.terms.request_lane);
+        let asking = wire.find_unquiet(lane, peers.clone());
+        wire.find_unquiet(lane.next(), peers.start..asking.map_or(peers.end, |rank| rank.0))
+            .or(asking)
+    }
+
     /// Serves at most one message from `peer`, and says if it did.
     #[inline]
     fn serve(&mut self, peer: Rank) -> Result<bool, Error> {
-        let wire = self.below.wire_mut();
         let (inward, back) =
             (self.terms.route(peer, Kind::Request), self.terms.route(peer, Kind::Reply));
         // Replies go first, and wait for nothing: that is what keeps floods from deadlocking.
+        if let Some(served) = self.serve_short(Kind::Reply, back) {
+            return served.map(|()| true);
+        }
+        let wire = self.below.wire_mut();
         if let Some(reply) = wire.peek(back)? {
             return self.dispatch(Kind::Reply, back, reply).map(|()| true);
         }
         if let Some(request) = wire.peek(inward)? {
             if wire.reserve(back, self.terms.eager_limit)?.is_some() {
-                return self.dispatch(Kind::Request, inward, request).map(|()| true);
+                let served = self.serve_short(Kind::Request, inward);
+                return served
+                    .unwrap_or_else(|| self.dispatch(Kind::Request, inward, request))
+                    .map(|()| true);
             }
             // A rank that is gone needs no room. Looking for some may have brought news of a
             // restart, which voids the request, so look again.
@@ -96,8 +111,22 @@ impl<P: Layer, S> Server<'_, P, S> {
         Ok(false)
     }
 
+    /// A shortcut for `dispatch`, if the next message is a short one.
+    #[inline(always)]
+    fn serve_short(&mut self, kind: Kind, route: Route) -> Option<Result<(), Error>> {
+        let mut args = [0; MAX_ARGS];
+        let is_short =
+            |tag, len| Heading::from_tag(tag).is_some_and(|it| it.len() == len && !it.is_long);
+        let Express::Taken(tag, _) =
+            self.below.wire_mut().take_express(route, args.as_mut_bytes(), is_short)
+        else {
+            return None;
+        };
+        Some(self.run(kind, route.peer, Heading::from_tag(tag)?.handler, args, Payload::Lent(0)))
+    }
+
     /// Takes the record off its lane, and only then runs the handler, which may panic.
-    #[inline]
+    #[inline(never)]
     fn dispatch(
         &mut self,
         kind: Kind,
@@ -127,16 +156,33 @@ impl<P: Layer, S> Server<'_, P, S> {
             None => wire.take(route, record, &mut []),
         }
 
-        let message = if heading.is_long {
-            let landed = Block::window(wire).part(place[0] as usize, place[1] as usize).ok();
-            let landed =
-                landed.filter(|_| len == size_of_val(&place)).ok_or(Error::Corrupt(from))?;
-            Some(Message { args, payload: &[], landed: Some(landed) })
+        let payload = if heading.is_long {
+            let block = Block::window(wire).part(place[0] as usize, place[1] as usize).ok();
+            Payload::Landed(
+                block.filter(|_| len == size_of_val(&place)).ok_or(Error::Corrupt(from))?,
+            )
         } else {
-            payload.map(|payload| Message { args, payload, landed: None })
+            Payload::Lent(len)
         };
+        self.run(kind, from, heading.handler, args, payload)
+    }
+
+    #[inline(always)]
+    fn run(
+        &mut self,
+        kind: Kind,
+        from: Rank,
+        HandlerId(handler): HandlerId,
+        args: [u32; MAX_ARGS],
+        payload: Payload,
+    ) -> Result<(), Error> {
+        let (len, landed) = match payload {
+            Payload::Lent(len) => (len, None),
+            Payload::Landed(block) => (0, Some(block)),
+        };
+        let message = self.buffer.get(..len).map(|payload| Message { args, payload, landed });
+        let wire = self.below.wire_mut();
         let mut visit = Visit { wire, terms: &self.terms, from, has_returned: false };
-        let HandlerId(handler) = heading.handler;
         let result = match (self.terms.table.get(usize::from(handler)), kind, message) {
             (Some(Handler::Request(run)), Kind::Request, Some(message)) => {
                 run(self.state, Token(&mut visit), message)
@@ -154,6 +200,14 @@ impl<P: Layer, S> Server<'_, P, S> {
     }
 }
 
+/// Where a message's payload is.
+#[derive(Clone, Copy)]
+enum Payload {
+    /// So many bytes at the start of the buffer, if that has room for them.
+    Lent(usize),
+    Landed(Block),
+}
+
 /// One run of a handler.
 struct Visit<'a, W: Wire, S> {
     wire: &'a mut W,
@@ -169,7 +223,7 @@ impl<W: Wire, S> Post for Visit<'_, W, S> {
 
     fn reply(&mut self, heading: Heading, body: Parts<'_>) -> Result<(), Error> {
         self.terms.check(Kind::Reply, heading, body)?;
-        let label = Label { tag: heading.to_tag(), first: true, wants_receipt: false };
+        let label = Label::short(heading.to_tag());
         // There is room, so nothing is taken only if the source is lost.
         self.wire.offer(self.terms.route(self.from, Kind::Reply), label, body).map(drop)
     }
@@ -217,7 +271,9 @@ impl<P: Layer, S> Layer for Server<'_, P, S> {
     #[inline]
     fn advance(&mut self) -> bool {
         let mut advanced = self.below.advance();
-        for peer in Rank::all(self.below.wire().ranks()) {
+        let (ranks, mut next) = (self.below.wire().ranks() as u8, 0);
+        while let Some(peer) = self.first_unquiet(next..ranks) {
+            next = peer.0 + 1;
             advanced |= self.serve(peer).unwrap_or_else(|error| {
                 // A broken lane fails the same way each time, which is no progress.
                 let is_progress = self.trouble.is_none() || error != Error::Corrupt(peer);

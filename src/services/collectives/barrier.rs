@@ -33,7 +33,7 @@ impl<'a, P: Platform> Team<'a, P> {
     /// The first half of a [`barrier`](Self::barrier), which does not wait. See [`Arrived`].
     pub fn arrive(self) -> Result<Arrived<'a, P>, Error> {
         let barrier = Barrier(self.roster);
-        barrier.pass(self.ep.wire())?;
+        barrier.pass(self.ep.wire(), false)?;
         self.ep.wire().settle();
         let platform = AtBarrier { below: &mut self.ep.platform, barrier };
         Ok(Endpoint { platform, deadline: self.ep.deadline })
@@ -61,9 +61,10 @@ impl<P: Platform> Endpoint<AtBarrier<'_, P>> {
 pub(crate) struct Barrier<'g>(pub Roster<'g>);
 
 impl Barrier<'_> {
-    /// Arrives if need be, and goes as far as it can. The barrier stays pending even once it is over.
-    #[inline]
-    fn pass(&self, wire: &mut impl Wire) -> Step<Meeting> {
+    /// Arrives if need be, and goes as far as it can. Unless it is to `report` the end, the barrier
+    /// stays pending even once it is over.
+    #[inline(always)]
+    fn pass(&self, wire: &mut impl Wire, report: bool) -> Step<()> {
         let (roster, group) = (&self.0, self.0.fingerprint());
         let mut meeting = match wire.attendance().0 {
             Status::Free => Meeting::new(roster),
@@ -73,25 +74,24 @@ impl Barrier<'_> {
         };
         let agenda = Call::new(Operation::Barrier, 0, 0).agenda()?;
         let nothing = Contribution::default();
-        let progress = meeting.step(wire, roster, agenda, &mut { nothing }, |_, _| nothing);
-        wire.attendance().0 = Status::AtBarrier(group, meeting);
-        Ok(progress?.map(|()| meeting))
+        let progress = meeting.step(wire, roster, agenda, &mut { nothing }, &mut |_, _| nothing);
+        let status = &mut wire.attendance().0;
+        if report && meeting.is_over() {
+            *status = if meeting.is_clean(false) { Status::Free } else { Status::OutOfStep };
+            meeting.verdict()?;
+        } else {
+            *status = Status::AtBarrier(group, meeting);
+        }
+        progress
     }
 }
 
 impl<P: Platform> Task<P> for Barrier<'_> {
     type Output = ();
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, platform: &mut P) -> Step<()> {
-        let wire = platform.wire_mut();
-        let progress = self.pass(wire)?;
-        if let Progress::Done(meeting) = progress {
-            let is_clean = meeting.is_clean(false);
-            wire.attendance().0 = if is_clean { Status::Free } else { Status::OutOfStep };
-            meeting.verdict()?;
-        }
-        Ok(progress.map(drop))
+        self.pass(platform.wire_mut(), true)
     }
 
     #[inline]
@@ -129,7 +129,7 @@ impl<P: Layer> Layer for AtBarrier<'_, P> {
             matches!(wire.attendance().0, Status::AtBarrier(_, meeting) if !meeting.is_over());
         // An error comes again in `wait`, which reports it.
         let advanced = is_under_way
-            && matches!(self.barrier.pass(wire), Ok(Progress::Advanced | Progress::Done(_)));
+            && matches!(self.barrier.pass(wire, false), Ok(Progress::Advanced | Progress::Done(_)));
         advanced | self.below.advance()
     }
 

@@ -23,7 +23,7 @@ impl<P: Platform> Team<'_, P> {
     }
 
     /// As [`reduce`](Self::reduce), into the `output` of every member.
-    #[inline]
+    #[inline(always)]
     pub fn allreduce<T: Element>(
         &mut self,
         input: &[T],
@@ -45,7 +45,7 @@ impl<P: Platform> Team<'_, P> {
     }
 
     /// With no `root`, all members get the result.
-    #[inline]
+    #[inline(always)]
     fn reduce_to<T: Element, R: Reduction<T>>(
         &mut self,
         root: Option<usize>,
@@ -61,9 +61,9 @@ impl<P: Platform> Team<'_, P> {
         }
         let operation = if root.is_some() { Operation::Reduce } else { Operation::Allreduce };
         let call = Call { operation, root: root.unwrap_or(0), len, signature: R::SIGNATURE };
-        let mut fold = |earlier: &mut [u8], later: &[u8]| fold(&mut reduction, earlier, later);
 
         if len > size_of::<Contribution>() {
+            let mut fold = |earlier: &mut [u8], later: &[u8]| fold(&mut reduction, earlier, later);
             let segment = SEGMENT - SEGMENT % size_of::<T>();
             return self.meet_then(call, &mut |transfer| {
                 transfer.fold_up(call.root, input, output, segment, &mut fold)?;
@@ -72,10 +72,15 @@ impl<P: Platform> Team<'_, P> {
         }
         let mut mine = Contribution::default();
         mine[..len].copy_from_slice(input);
-        let result = self.meet(call, mine, move |mut earlier, later| {
-            fold(&mut earlier[..len], &later[..len]);
-            earlier
-        })?;
+        let result = self.meet(
+            call,
+            mine,
+            #[inline(always)]
+            move |mut earlier, later| {
+                fold(&mut reduction, &mut earlier[..len], &later[..len]);
+                earlier
+            },
+        )?;
         if gets_result {
             output.copy_from_slice(&result[..len]);
         }

@@ -74,7 +74,7 @@ impl<P: Platform> Team<'_, P> {
     }
 
     /// A call that is nothing but a meeting. Returns what `combine` makes of the contributions.
-    #[inline]
+    #[inline(always)]
     pub(super) fn meet(
         &mut self,
         call: Call,
@@ -96,7 +96,7 @@ impl<P: Platform> Team<'_, P> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn attend(
         &mut self,
         call: Call,
@@ -140,7 +140,7 @@ impl<P: Platform, F: FnMut(Contribution, Contribution) -> Contribution> Task<P>
 {
     type Output = (Meeting, Contribution);
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, platform: &mut P) -> Step<Self::Output> {
         let Attending { meeting, roster, agenda, value, combine } = self;
         let progress = meeting.step(platform.wire_mut(), roster, *agenda, value, combine)?;
@@ -205,6 +205,7 @@ struct InCompany<'g, T>(T, Roster<'g>);
 impl<P: Platform, T: Task<P>> Task<P> for InCompany<'_, T> {
     type Output = T::Output;
 
+    #[inline(always)]
     fn step(&mut self, platform: &mut P) -> Step<T::Output> {
         let progress = self.0.step(platform);
         if matches!(progress, Ok(Progress::Idle)) {

@@ -83,7 +83,7 @@ impl<'s, P: Sharable> Handle<'s, P> {
         let deadline = self.deadline;
         let mut ep = self.lock(deadline)?;
         let mut task = begin(&mut ep)?;
-        let (mut vigil, mut held, mut idle_polls) = (Vigil::default(), None, 0u32);
+        let (mut vigil, mut held) = (Vigil::default(), None);
         let result = loop {
             let is_idle = match vigil.turn(&mut ep.platform, &mut task, deadline) {
                 Ok(Progress::Done(output)) => break Ok(output),
@@ -95,13 +95,10 @@ impl<'s, P: Sharable> Handle<'s, P> {
             let sleeps = is_idle && vigil.is_dozing();
             drop(ep);
 
-            idle_polls = if is_idle { idle_polls.saturating_add(1) } else { 0 };
-            let mut dozes = false;
             if sleeps {
                 self.port.sleep(&Wait { call, peer, deadline, shared: true });
-            } else if is_idle {
-                dozes = !self.port.linger(idle_polls - 1);
             }
+            let dozes = is_idle && !vigil.lingers(&mut self.port);
             // A call that has begun must tidy up, so it waits for the lock whatever its deadline.
             ep = self.lock(None)?;
             if dozes {

@@ -4,6 +4,7 @@ mod messages;
 mod plot;
 mod rig;
 mod scale;
+mod services;
 mod table;
 
 use std::num::NonZero;
@@ -18,8 +19,12 @@ use self::table::Table;
 
 type Section = (&'static str, fn(&Rig) -> Result<Table>);
 
-const SECTIONS: &[Section] =
-    &[("messages", messages::pair), ("crowd", messages::crowd), ("scale", scale::table)];
+const SECTIONS: &[Section] = &[
+    ("messages", messages::pair),
+    ("crowd", messages::crowd),
+    ("scale", scale::table),
+    ("services", services::table),
+];
 
 /// Measure mpb, Open MPI and the hardware in turn, and print tables of ratios
 #[derive(clap::Args)]

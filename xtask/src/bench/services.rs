@@ -1,0 +1,38 @@
+//! The services, beside Open MPI's echo and its collectives.
+
+use anyhow::Result;
+
+use super::rig::Rig;
+use super::table::Table;
+
+pub fn table(rig: &Rig) -> Result<Table> {
+    let [mpb, peer] =
+        rig.race([rig.mpb(2, &[], "services"), rig.open_mpi(2, "vader", "services")])?;
+    let (mut table, echo) = (Table::of_comparisons(), peer.median("echo,8,2")?);
+    let round_trip = ("Open MPI's round trip", 2.0 * echo);
+    table.compare(
+        "a short request and its reply",
+        mpb.median("request,8,2")?,
+        round_trip,
+        Some(0.45),
+    );
+    for (case, way) in [
+        ("in-place", "in place"),
+        ("put", "by put, signal and get"),
+        ("async", "by futures"),
+        ("shared", "on a shared endpoint"),
+    ] {
+        let ours = mpb.median(&format!("{case},8,2"))?;
+        table.compare(&format!("echo 8 B {way}"), ours, ("Open MPI's echo", echo), None);
+    }
+    for name in ["broadcast", "reduce", "gather", "scatter", "allgather", "all-to-all"] {
+        let case = format!("{name},8192,2");
+        table.compare(
+            &format!("{name} 8 KiB"),
+            mpb.median(&case)?,
+            ("Open MPI", peer.median(&case)?),
+            None,
+        );
+    }
+    Ok(table)
+}
