@@ -54,11 +54,6 @@ pub trait Memory {
     /// Drops this rank's cached copies of the lines that these bytes lie in.
     fn invalidate(&self, at: Address, len: usize);
 
-    /// Hints that the cache line of this byte will soon be read.
-    fn prefetch(&self, at: Address) {
-        let _ = at;
-    }
-
     /// Hints that the cache line of this byte will soon be written.
     fn prefetch_for_write(&self, at: Address) {
         let _ = at;

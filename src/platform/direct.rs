@@ -43,12 +43,6 @@ impl<M: Map, C: Cache> Direct<M, C> {
         &self.map.mpb(at.rank)[at.offset as usize / size_of::<u32>()]
     }
 
-    /// Unchecked, so good only as a hint.
-    #[inline(always)]
-    fn pointer(&self, at: Address) -> *const AtomicU32 {
-        self.map.mpb(at.rank).as_ptr().wrapping_byte_add(at.offset as usize)
-    }
-
     #[inline]
     fn span(&self, at: Address, len: usize) -> Span<'_> {
         Span::new(self.map.mpb(at.rank), at.offset as usize, len)
@@ -116,13 +110,9 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
     }
 
     #[inline(always)]
-    fn prefetch(&self, at: Address) {
-        self.copier.prefetch(self.pointer(at));
-    }
-
-    #[inline(always)]
     fn prefetch_for_write(&self, at: Address) {
-        self.copier.prefetch_for_write(self.pointer(at));
+        let mpb = self.map.mpb(at.rank).as_ptr();
+        self.copier.prefetch_for_write(mpb.wrapping_byte_add(at.offset as usize));
     }
 
     #[inline(always)]

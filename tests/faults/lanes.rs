@@ -44,14 +44,18 @@ fn a_tiny_message_never_overtakes_a_large_one_that_waits_for_room() {
         // Room is given back half a box at a time.
         expect_numbers(&mut b, A, 0..waiting / 2);
         requests.post_send(B, Tag(0), b"tiny").unwrap();
-        assert_eq!(requests.try_send(B, Tag(0), b"tinier"), Err(Error::WouldBlock));
+        // This may push the queue along, but may go only after all of it.
+        let has_gone = requests.try_send(B, Tag(0), b"tinier").is_ok();
 
         let receiver = rig.spawn(B, move || {
             expect_numbers(&mut b, A, waiting / 2..waiting);
-            [(); 2].map(|()| next_message(&mut b, A).unwrap())
+            [(); 3].map(|()| next_message(&mut b, A).unwrap())
         });
         requests.finish().unwrap();
-        assert_eq!(receiver.finish(), [large, b"tiny".into()]);
+        if !has_gone {
+            a.send(B, Tag(0), b"tinier").unwrap();
+        }
+        assert_eq!(receiver.finish(), [large, b"tiny".into(), b"tinier".into()]);
     }
 }
 

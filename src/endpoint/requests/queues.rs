@@ -180,10 +180,13 @@ impl<'e, 'b, P: Layer, C: Capacity> Queues<'e, 'b, P, C> {
                 break;
             }
             self.queues[index].requests.remove(&mut self.slots, head);
-            self.file(head);
             if home.is_some() {
-                break;
+                // A wildcard has narrowed. Its old queue may have to make room for its new one.
+                self.review(index);
+                self.file(head);
+                return true;
             }
+            self.file(head);
         }
         self.review(index);
         true

@@ -22,8 +22,6 @@ impl Copier {
         Copier
     }
 
-    pub fn prefetch(self, _: *const AtomicU32) {}
-
     pub fn prefetch_for_write(self, _: *const AtomicU32) {}
 }
 

@@ -68,14 +68,6 @@ impl Copier {
     }
 
     #[inline(always)]
-    pub fn prefetch(self, line: *const AtomicU32) {
-        // SAFETY: every x86_64 has the instruction, which never faults and needs no vector state.
-        unsafe {
-            asm!("prefetcht0 [{}]", in(reg) line, options(nostack, preserves_flags, readonly))
-        };
-    }
-
-    #[inline(always)]
     pub fn prefetch_for_write(self, line: *const AtomicU32) {
         if self.has_prefetchw {
             // SAFETY: the CPU has the instruction, which never faults and changes nothing that code

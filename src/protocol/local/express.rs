@@ -90,10 +90,8 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             inbox.drain_first_line(&memory, position, &mut buffer[..len]);
             1
         } else {
-            let lines = fast_box::lines(layout, len);
-            inbox.anticipate(&memory, position.plus(lines));
             inbox.drain(&memory, position, &mut buffer[..len]);
-            lines
+            fast_box::lines(layout, len)
         };
         drop(memory);
         if channel.pass(lines, header.label(), fast_box::half(layout)) {

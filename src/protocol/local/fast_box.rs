@@ -170,12 +170,6 @@ impl FastBox {
         }
     }
 
-    /// Starts to fetch the line at `position`, which will be polled next.
-    #[inline(always)]
-    pub fn anticipate(self, memory: &impl Memory, position: Position) {
-        memory.prefetch(self.line(position));
-    }
-
     /// The header of the record at `position`, if it has been published. It is unchecked.
     #[inline(always)]
     pub fn poll(self, memory: &impl Memory, position: Position) -> Option<Header> {
