@@ -1,3 +1,15 @@
 //! The simulator, and what it shows of the protocol. `MPB_SEED=N` replays one schedule.
 
 mod conformance;
+mod costs;
+mod detection;
+mod mishaps;
+mod random_programs;
+mod scribbles;
+
+/// Bytes that differ from seed to seed.
+fn pattern(seed: u64, len: usize) -> Vec<u8> {
+    let mut bytes = vec![0; len];
+    fastrand::Rng::with_seed(seed).fill(&mut bytes);
+    bytes
+}
