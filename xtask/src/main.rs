@@ -2,10 +2,12 @@
 
 mod bench;
 mod machine;
+mod mutate;
 mod project;
 mod qemu;
 mod run;
 mod setup;
+mod soak;
 mod sysroot;
 mod tally;
 mod test;
@@ -20,8 +22,10 @@ use clap::Parser;
 #[command(bin_name = "cargo xtask")]
 enum Command {
     Bench(bench::Args),
+    Mutate(mutate::Args),
     Qemu(qemu::Args),
     Run(run::Args),
+    Soak(soak::Args),
     Test(test::Args),
 }
 
@@ -29,8 +33,10 @@ fn dispatch(command: Command) -> Result<ExitCode> {
     let sh = project::shell()?;
     match command {
         Command::Bench(args) => bench::main(&sh, args),
+        Command::Mutate(args) => mutate::main(&sh, args),
         Command::Qemu(args) => qemu::main(&sh, args),
         Command::Run(args) => run::main(&sh, args),
+        Command::Soak(args) => soak::main(&sh, args),
         Command::Test(args) => test::main(&sh, args),
     }
 }

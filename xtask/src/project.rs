@@ -1,7 +1,7 @@
 //! Where the checkout and its build products are, and how its hosted programs are built.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use xshell::{Shell, cmd};
@@ -38,4 +38,14 @@ pub fn build_mpbrun(sh: &Shell) -> Result<PathBuf> {
 pub fn build_example(sh: &Shell, name: &str) -> Result<PathBuf> {
     cmd!(sh, "cargo build --release --package mpb --example {name}").quiet().run()?;
     Ok(target_dir().join("release/examples").join(name))
+}
+
+/// Makes `copy` hold the checkout's files as they are now, apart from those that git ignores.
+pub fn copy_sources(sh: &Shell, copy: &Path) -> Result<()> {
+    sh.remove_path(copy)?;
+    let files = cmd!(sh, "git ls-files -z --cached --others --exclude-standard").read()?;
+    for file in files.split_terminator('\0').filter(|file| sh.path_exists(file)) {
+        sh.write_file(copy.join(file), sh.read_binary_file(file)?)?;
+    }
+    Ok(())
 }

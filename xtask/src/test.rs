@@ -18,6 +18,7 @@ const STEPS: &[Step] = &[
     ("features", features),
     ("docs", docs),
     ("hosted", hosted),
+    ("soak", crate::soak::smoke_test),
     ("bench", crate::bench::smoke_test),
     ("bare-metal lints", qemu::steps::lints),
     ("qemu", qemu::steps::runs),

@@ -1,5 +1,6 @@
 //! One QEMU process.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
@@ -111,18 +112,25 @@ impl<'a> Guest<'a> {
     fn try_whereabouts(&self) -> Result<String> {
         let mut monitor = UnixStream::connect(self.dir.path().join("monitor"))?;
         monitor.set_read_timeout(Some(GRACE))?;
-        monitor.write_all(b"stop\ninfo registers -a\nquit\n")?;
+        // Several looks, as one may catch a CPU in an interrupt handler.
+        for _ in 0..3 {
+            monitor.write_all(b"stop\ninfo registers -a\ncont\n")?;
+            thread::sleep(Duration::from_millis(30));
+        }
+        monitor.write_all(b"quit\n")?;
         let mut dump = Vec::new();
         // QEMU may reset the connection as it quits; what came before that is all there is.
         let _ = monitor.read_to_end(&mut dump);
 
         let label = &self.image.machine.qemu.program_counter;
-        let mut places = std::collections::BTreeMap::<_, Vec<_>>::new();
-        for (cpu, registers) in String::from_utf8_lossy(&dump).split("CPU#").skip(1).enumerate() {
-            places.entry(hex_after(registers, label)).or_default().push(cpu.to_string());
+        let mut places = BTreeMap::<_, BTreeSet<_>>::new();
+        for registers in String::from_utf8_lossy(&dump).split("CPU#").skip(1) {
+            let cpu: usize = registers.split_whitespace().next().unwrap_or_default().parse()?;
+            places.entry(hex_after(registers, label)).or_default().insert(cpu);
         }
         let mut report = String::new();
         for (address, cpus) in places {
+            let cpus: Vec<_> = cpus.iter().map(usize::to_string).collect();
             write!(report, "\n  CPU {}", cpus.join(", "))?;
             match address {
                 Some(address) => write!(report, " at {address:#x}{}", self.image.locate(address)?)?,
