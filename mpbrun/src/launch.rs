@@ -17,6 +17,8 @@ pub struct Launch {
     pub program: OsString,
     /// What it is given.
     pub arguments: Vec<OsString>,
+    /// The variables that it gets besides the launcher's own.
+    pub environment: Vec<(OsString, OsString)>,
     /// When to end a job that is still running.
     pub timeout: Option<Duration>,
     /// Whether the other ranks go on when one fails.
@@ -40,6 +42,7 @@ impl Launch {
             geometry,
             program: program.into(),
             arguments: Vec::new(),
+            environment: Vec::new(),
             timeout: None,
             keep_going: false,
             restarts: 0,

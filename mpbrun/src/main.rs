@@ -10,6 +10,8 @@ use mpb::Geometry;
 use mpbrun::Launch;
 
 const SCC_CORES: u8 = 48;
+/// Numerical programs keep large arrays on the stack.
+const STACK_BYTES: u64 = 256 << 20;
 
 /// Starts PROGRAM as the ranks of an mpb job.
 #[derive(Parser)]
@@ -24,6 +26,9 @@ struct Arguments {
     /// The size of each rank's MPB, such as 8192, 64K or 1MiB
     #[arg(long, value_name = "SIZE", value_parser = size, allow_negative_numbers = true)]
     mpb_size: Option<usize>,
+    /// The size of the memory that all ranks share besides, as RCCE programs need
+    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "128MiB", allow_negative_numbers = true)]
+    heap_size: usize,
     /// End the job, with status 124, after this many seconds
     #[arg(long, value_name = "SECS", value_parser = seconds, allow_negative_numbers = true)]
     timeout: Option<Duration>,
@@ -82,6 +87,8 @@ impl Arguments {
             restarts: self.restart,
             prefix: self.prefix,
             pin: !self.no_pin,
+            stack_bytes: STACK_BYTES,
+            heap_bytes: self.heap_size,
             ..Launch::new(geometry, program)
         })
     }

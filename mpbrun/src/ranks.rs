@@ -35,6 +35,7 @@ impl<'a> Ranks<'a> {
         let mut command = Command::new(&self.launch.program);
         command
             .args(&self.launch.arguments)
+            .envs(self.launch.environment.iter().cloned())
             .env("MPB_RESTARTS", restarts.to_string())
             .env_remove(guard::VARIABLE)
             .stdin(if rank == Rank(0) { Stdio::inherit() } else { Stdio::null() })

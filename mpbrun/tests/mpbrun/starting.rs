@@ -43,6 +43,16 @@ fn the_geometry_flags_reach_the_ranks() {
 }
 
 #[test]
+fn the_heap_has_the_size_asked_for() {
+    let report = |_: &mut Endpoint<Hosted>| {
+        let (job, _) = hosted::Job::inherited().unwrap().unwrap();
+        println!("{} MiB", size_of_val(job.heap()) >> 20);
+    };
+    run(job("-n 1", report)).exited(0).printed("128 MiB");
+    run(job("-n 1 --heap-size 3M", report)).exited(0).printed("3 MiB");
+}
+
+#[test]
 fn the_most_ranks_fit_the_usual_descriptor_limit_and_256_mib() {
     let command = job("-n 255", |ep| {
         shift(ep, 0);
@@ -188,7 +198,7 @@ fn bad_input_gets_one_line_that_names_the_cause() {
 fn memory_that_cannot_be_had_fails_the_launch_with_its_size() {
     for (limit, ranks) in [("ulimit -v 600000", 2), ("ulimit -f 1000", 2)] {
         let geometry = mpb::Geometry::new(ranks).with_mpb_size(512 << 20);
-        let bytes = hosted::Job::bytes(geometry, 0).unwrap();
+        let bytes = hosted::Job::bytes(geometry, 128 << 20).unwrap();
         let done =
             run(after(limit, script(&format!("-n {ranks} --mpb-size 512M"), "echo started")));
         assert_eq!(done.exited(1).said(&format!("cannot get the {bytes} bytes")).stdout, b"");

@@ -1,0 +1,176 @@
+//! Allocating, putting and getting; the shared heap; the atomic counters.
+
+use std::ffi::{c_int, c_void};
+use std::ptr;
+use std::sync::atomic::{Ordering::SeqCst, fence};
+
+use crate::heap::{Counter, LINE};
+use crate::session::{call, within};
+use crate::status::{Error, SUCCESS, code, give};
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_malloc(size: usize) -> *mut u8 {
+    if size.is_multiple_of(LINE) { iRCCE_malloc(size) } else { ptr::null_mut() }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn iRCCE_malloc(size: usize) -> *mut u8 {
+    within("RCCE_malloc", |session| session.heap.buffer.allocate(size))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_malloc_request(wanted: usize, got: Option<&mut usize>) -> *mut u8 {
+    let first = wanted.checked_next_multiple_of(LINE);
+    let sizes = std::iter::successors(first, |&size| {
+        (size > LINE).then(|| (size / 2).next_multiple_of(LINE))
+    });
+    let found = sizes.map(|size| (RCCE_malloc(size), size)).find(|(block, _)| !block.is_null());
+    let (block, size) = found.unwrap_or((ptr::null_mut(), 0));
+    give(got, size);
+    block
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_free(block: *mut u8) {
+    within("RCCE_free", |session| session.heap.buffer.free(block));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_shmalloc(size: usize) -> *mut u8 {
+    within("RCCE_shmalloc", |session| session.heap.shared.allocate(size))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_shfree(block: *mut u8) {
+    within("RCCE_shfree", |session| session.heap.shared.free(block));
+}
+
+/// Caches are coherent here, so each of RCCE's flushes is a fence.
+macro_rules! fences {
+    ($($name:ident),*) => {
+        $(#[unsafe(no_mangle)]
+        extern "C" fn $name() {
+            fence(SeqCst);
+        })*
+    };
+}
+
+fences!(RCCE_fence, RCCE_shflush, RC_cache_invalidate);
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_DCMflush() -> c_int {
+    fence(SeqCst);
+    SUCCESS
+}
+
+/// Which end of a copy is in another rank's buffer.
+#[derive(Clone, Copy, PartialEq)]
+enum Far {
+    Target,
+    Source,
+}
+
+/// Copies a multiple of `unit` bytes, whose far end is aligned to that.
+unsafe fn copy(
+    far: Far,
+    unit: usize,
+    target: *mut u8,
+    source: *mut u8,
+    len: c_int,
+    id: c_int,
+) -> c_int {
+    call(if far == Far::Target { "RCCE_put" } else { "RCCE_get" }, |session| {
+        let rank = session.rank(id)?;
+        let len = usize::try_from(len).ok().filter(|len| len.is_multiple_of(unit));
+        let len = len.ok_or(Error::MessageLength)?;
+        let place = |pointer: *mut u8, end, error| match session.heap.rebase(pointer, len, rank) {
+            _ if end != far && !pointer.is_null() => Ok(pointer),
+            Some(there) if there.addr().is_multiple_of(unit) => Ok(there),
+            Some(_) => Err(Error::Alignment),
+            None => Err(error),
+        };
+        let target = place(target, Far::Target, Error::Target)?;
+        let source = place(source, Far::Source, Error::Source)?;
+        // Programs use plain bytes as flags, and count on puts and gets staying in order.
+        fence(SeqCst);
+        // SAFETY: the far end is inside a buffer, and the near end is the caller's promise.
+        unsafe { libc::memmove(target.cast(), source.cast(), len) };
+        Ok(())
+    })
+}
+
+macro_rules! copies {
+    ($($name:ident, $bytewise:ident, $byte:ident: $far:expr;)*) => {
+        $(#[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(target: *mut u8, source: *mut u8, len: c_int, id: c_int) -> c_int {
+            // SAFETY: the caller's promise.
+            unsafe { copy($far, LINE, target, source, len, id) }
+        }
+
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $bytewise(target: *mut u8, source: *mut u8, len: c_int, id: c_int) -> c_int {
+            // SAFETY: the caller's promise.
+            unsafe { copy($far, 1, target, source, len, id) }
+        }
+
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $byte(target: *mut u8, source: *mut u8, id: c_int) -> c_int {
+            // SAFETY: the caller's promise.
+            unsafe { copy($far, 1, target, source, 1, id) }
+        })*
+    };
+}
+
+copies! {
+    RCCE_put, iRCCE_put, RCCE_put_char: Far::Target;
+    RCCE_get, iRCCE_get, RCCE_get_char: Far::Source;
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn iRCCE_memcpy_put(
+    to: *mut c_void,
+    from: *const c_void,
+    len: usize,
+) -> *mut c_void {
+    // SAFETY: the caller's promise.
+    unsafe { libc::memmove(to, from, len) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn iRCCE_memcpy_get(
+    to: *mut c_void,
+    from: *const c_void,
+    len: usize,
+) -> *mut c_void {
+    // SAFETY: the caller's promise.
+    unsafe { libc::memmove(to, from, len) }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn iRCCE_atomic_alloc(result: Option<&mut *const Counter>) -> c_int {
+    let counter = within("iRCCE_atomic_alloc", |session| {
+        session.heap.counters_given += 1;
+        session.heap.registers.counters.get(session.heap.counters_given - 1)
+    });
+    counter.map_or(crate::requests::ERROR, |counter| {
+        give(result, counter);
+        SUCCESS
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn iRCCE_atomic_inc(counter: Option<&Counter>, old: Option<&mut c_int>) -> c_int {
+    code(
+        counter.map(|counter| give(old, counter.0.fetch_add(1, SeqCst))).ok_or(Error::ValUndefined),
+    )
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn iRCCE_atomic_read(counter: Option<&Counter>, value: Option<&mut c_int>) -> c_int {
+    code(counter.map(|counter| give(value, counter.0.load(SeqCst))).ok_or(Error::ValUndefined))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn iRCCE_atomic_write(counter: Option<&Counter>, value: c_int) -> c_int {
+    code(counter.map(|counter| counter.0.store(value, SeqCst)).ok_or(Error::ValUndefined))
+}

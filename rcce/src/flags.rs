@@ -1,0 +1,278 @@
+//! Flags, each a line of mpb's window, and the test-and-set locks.
+
+use std::ffi::{c_char, c_int};
+use std::ptr;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use mpb::{Rank, Source};
+
+use crate::chip::CORES;
+use crate::session::{Session, bytes, bytes_mut, call, within};
+use crate::status::{Error, Status, give};
+
+const SET: c_int = 1;
+const MAX_TAG: c_int = 28;
+
+/// Line 0 is no flag, so that a zeroed `RCCE_FLAG` is refused. It wakes those who wait for a lock.
+const LOCK_BELL: usize = 0;
+const FIRST_SENT: c_int = 1;
+const FIRST_READY: c_int = FIRST_SENT + CORES as c_int;
+pub const FIRST_FREE: c_int = FIRST_READY + CORES as c_int;
+
+/// `RCCE_FLAG`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Flag {
+    location: c_int,
+    addresses: [*mut u8; 2],
+}
+
+impl Flag {
+    pub const NONE: Flag = Flag::at(0);
+
+    const fn at(location: c_int) -> Flag {
+        Flag { location, addresses: [ptr::null_mut(); 2] }
+    }
+
+    pub fn sent(rank: usize) -> Flag {
+        Flag::at(FIRST_SENT + rank as c_int)
+    }
+
+    pub fn ready(rank: usize) -> Flag {
+        Flag::at(FIRST_READY + rank as c_int)
+    }
+}
+
+impl Session {
+    fn line(&self, flag: Flag) -> Status<mpb::Flag> {
+        let line = usize::try_from(flag.location).ok().filter(|&line| line != LOCK_BELL);
+        line.and_then(|line| self.ep.flag_at(line).ok()).ok_or(Error::FlagNotAllocated)
+    }
+
+    /// The rank whose messages `flag` announces, if it is one of `RCCE_sent_flag`.
+    fn announces(&self, flag: Flag) -> Option<Rank> {
+        self.rank(flag.location - FIRST_SENT).ok()
+    }
+
+    fn write_flag(&mut self, flag: Option<&Flag>, value: c_int, id: c_int, tag: &[u8]) -> Status {
+        let (line, rank) = (self.line(*flag.ok_or(Error::FlagUndefined)?)?, self.rank(id)?);
+        let written = self.ep.write_flag_with(rank, line, value as u32, tag);
+        self.must(written);
+        self.polled(Ok(()));
+        Ok(())
+    }
+
+    fn read_flag(&mut self, flag: Flag, id: c_int, tag: &mut [u8]) -> Status<c_int> {
+        let (line, rank) = (self.line(flag)?, self.rank(id)?);
+        let read = self.ep.read_flag_with(rank, line, tag);
+        let value = self.must(read) as c_int;
+        let sender = self.announces(flag).filter(|_| rank == self.ep.rank());
+        let has_message = sender.is_some_and(|sender| self.ep.try_probe(sender).is_ok());
+        // Which value the program is polling for, no one knows.
+        self.polled::<()>(Err(mpb::Error::WouldBlock));
+        Ok(if has_message { SET } else { value })
+    }
+
+    fn wait_flag(&mut self, flag: Flag, value: c_int, tag: &mut [u8]) -> Status {
+        let (line, me) = (self.line(flag)?, self.ep.rank().0.into());
+        if let Some(sender) = self.announces(flag) {
+            // Either a message or a write can set it.
+            while self.read_flag(flag, me, tag)? != value {
+                let probed = self.ep.within(Duration::from_millis(1)).probe(sender);
+                match probed {
+                    Ok(_) | Err(mpb::Error::TimedOut(_)) => {}
+                    Err(_) if self.read_flag(flag, me, tag)? == value => {}
+                    Err(error) => self.die(error),
+                }
+            }
+            return Ok(());
+        }
+        let waited = self.ep.wait_flag_with(Source::Any, line, |seen| seen == value as u32, tag);
+        self.must(waited);
+        Ok(())
+    }
+}
+
+fn plain(value: c_int) -> Status<c_int> {
+    if matches!(value, 0 | SET) { Ok(value) } else { Err(Error::FlagStatusUndefined) }
+}
+
+fn tag_len(tag: *const c_char, len: c_int) -> usize {
+    if tag.is_null() { 0 } else { len.clamp(0, MAX_TAG) as usize }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_flag_alloc(flag: Option<&mut Flag>) -> c_int {
+    call("RCCE_flag_alloc", |session| {
+        *flag.ok_or(Error::FlagUndefined)? =
+            Flag::at(session.free_flags.pop().ok_or(Error::FlagNotAllocated)?);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn iRCCE_flag_alloc(flag: Option<&mut Flag>) -> c_int {
+    RCCE_flag_alloc(flag)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn iRCCE_flag_alloc_tagged(flag: Option<&mut Flag>) -> c_int {
+    RCCE_flag_alloc(flag)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_flag_free(flag: Option<&mut Flag>) -> c_int {
+    call("RCCE_flag_free", |session| {
+        let flag = flag.ok_or(Error::FlagUndefined)?;
+        session.line(*flag)?;
+        if flag.location < FIRST_FREE || session.free_flags.contains(&flag.location) {
+            return Err(Error::FlagNotAllocated);
+        }
+        session.free_flags.push(std::mem::replace(flag, Flag::NONE).location);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_flag_write(flag: Option<&Flag>, value: c_int, id: c_int) -> c_int {
+    call("RCCE_flag_write", |session| session.write_flag(flag, plain(value)?, id, &[]))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn iRCCE_flag_write(flag: Option<&Flag>, value: c_int, id: c_int) -> c_int {
+    call("iRCCE_flag_write", |session| session.write_flag(flag, value, id, &[]))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_flag_read(flag: Flag, value: Option<&mut c_int>, id: c_int) -> c_int {
+    call("RCCE_flag_read", |session| {
+        *value.ok_or(Error::ValUndefined)? = session.read_flag(flag, id, &mut [])?;
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn iRCCE_flag_read(flag: Flag, value: Option<&mut c_int>, id: c_int) -> c_int {
+    RCCE_flag_read(flag, value, id)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_probe(flag: Flag) -> c_int {
+    within("RCCE_probe", |session| {
+        session
+            .read_flag(flag, session.ep.rank().0.into(), &mut [])
+            .is_ok_and(|value| value != 0)
+            .into()
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_wait_until(flag: Flag, value: c_int) -> c_int {
+    call("RCCE_wait_until", |session| session.wait_flag(flag, plain(value)?, &mut []))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn iRCCE_wait_until(flag: Flag, value: c_int) -> c_int {
+    call("iRCCE_wait_until", |session| session.wait_flag(flag, value, &mut []))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn iRCCE_flag_write_tagged(
+    flag: Option<&Flag>,
+    value: c_int,
+    id: c_int,
+    tag: *const c_char,
+    len: c_int,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    let tag = unsafe { bytes(tag, tag_len(tag, len)) };
+    call("iRCCE_flag_write_tagged", |session| session.write_flag(flag, value, id, tag?))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn iRCCE_flag_read_tagged(
+    flag: Flag,
+    value: Option<&mut c_int>,
+    id: c_int,
+    tag: *mut c_char,
+    len: c_int,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    let tag = unsafe { bytes_mut(tag, tag_len(tag, len)) };
+    call("iRCCE_flag_read_tagged", |session| {
+        session.read_flag(flag, id, tag?).map(|read| give(value, read))
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn iRCCE_wait_tagged(
+    flag: Flag,
+    value: c_int,
+    tag: *mut c_char,
+    len: c_int,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    let tag = unsafe { bytes_mut(tag, tag_len(tag, len)) };
+    call("iRCCE_wait_tagged", |session| session.wait_flag(flag, value, tag?))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn iRCCE_test_tagged(
+    flag: Flag,
+    value: c_int,
+    has_it: Option<&mut c_int>,
+    tag: *mut c_char,
+    len: c_int,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    let tag = unsafe { bytes_mut(tag, tag_len(tag, len)) };
+    call("iRCCE_test_tagged", |session| {
+        let (tag, mut seen) = (tag?, [0; MAX_TAG as usize]);
+        let is_there = session.read_flag(flag, session.ep.rank().0.into(), &mut seen)? == value;
+        if is_there {
+            tag.copy_from_slice(&seen[..tag.len()]);
+        }
+        give(has_it, is_there.into());
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn iRCCE_get_max_tagged_len() -> c_int {
+    MAX_TAG
+}
+
+/// Unlike mpb's own lock, this one has no holder: any rank may release it, as on the chip.
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_acquire_lock(id: c_int) -> c_int {
+    call("RCCE_acquire_lock", |session| {
+        let lock = &session.heap.registers.locks[session.rank(id)?.index()];
+        let take = |_| !lock.is_taken.swap(true, SeqCst);
+        if !take(0) {
+            let (me, bell) =
+                (1 << session.ep.rank().0, session.must(session.ep.flag_at(LOCK_BELL)));
+            // Either a releaser sees this bit, or the next try sees the release.
+            lock.waiters.fetch_or(me, SeqCst);
+            let taken = session.ep.wait_flag(Source::Any, bell, take);
+            session.must(taken);
+            lock.waiters.fetch_and(!me, SeqCst);
+        }
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_release_lock(id: c_int) -> c_int {
+    call("RCCE_release_lock", |session| {
+        let lock = &session.heap.registers.locks[session.rank(id)?.index()];
+        lock.is_taken.store(false, SeqCst);
+        let (waiters, bell) =
+            (lock.waiters.load(SeqCst), session.must(session.ep.flag_at(LOCK_BELL)));
+        for waiter in Rank::all(session.ep.ranks()).filter(|rank| waiters >> rank.0 & 1 == 1) {
+            let rung = session.ep.write_flag(waiter, bell, 0);
+            session.must(rung);
+        }
+        Ok(())
+    })
+}

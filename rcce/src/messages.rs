@@ -1,0 +1,238 @@
+//! Blocking sends and receives, and probes.
+
+use std::ffi::{c_char, c_int, c_void};
+
+use mpb::{Envelope, Source, Tag};
+
+use crate::session::{ANY, Session, bytes, bytes_mut, call, within};
+use crate::status::{Error, Status, give};
+
+#[unsafe(no_mangle)]
+static iRCCE_ANY_SOURCE: c_int = ANY;
+#[unsafe(no_mangle)]
+static iRCCE_ANY_LENGTH: c_int = ANY;
+
+/// Where a message goes.
+#[derive(Clone, Copy)]
+pub struct Destination {
+    start: *mut c_char,
+    /// `None` if the program promises room for any message.
+    len: Option<usize>,
+}
+
+// SAFETY: it is only an address, which is used under the session's lock.
+unsafe impl Send for Destination {}
+
+impl Destination {
+    /// # Safety
+    /// `start` has room for `len` bytes, or for any message if that is `iRCCE_ANY_LENGTH`, for as long
+    /// as the result is used.
+    pub unsafe fn new(start: *mut c_char, len: isize) -> Self {
+        Destination { start, len: (len != ANY as isize).then_some(len as usize) }
+    }
+
+    /// The bytes that are known to be there.
+    pub fn room<'a>(self) -> Status<&'a mut [u8]> {
+        self.room_for(0)
+    }
+
+    fn room_for<'a>(self, message: usize) -> Status<&'a mut [u8]> {
+        // SAFETY: the promise made to `new`.
+        unsafe { bytes_mut(self.start, self.len.unwrap_or(message)) }
+    }
+
+    /// Takes as much as fits of a message that had to be received elsewhere.
+    pub fn fill(self, message: &[u8]) -> Status {
+        let room = self.room_for(message.len())?;
+        let len = room.len().min(message.len());
+        room[..len].copy_from_slice(&message[..len]);
+        Ok(())
+    }
+}
+
+impl Session {
+    #[inline]
+    pub fn send(&mut self, data: &[u8], id: c_int) -> Status {
+        let sent = self.ep.send_sync(self.rank(id)?, Tag(0), data);
+        self.must(sent);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn recv(&mut self, into: Destination, from: Source) -> Status {
+        let got = match self.ep.recv(from, into.room()?) {
+            Err(mpb::Error::BufferTooSmall { from, needed, .. }) => {
+                self.recv_aside(into, from.into(), needed)?
+            }
+            got => self.must(got),
+        };
+        self.note_arrival(into, got)
+    }
+
+    /// Takes a message that is too long all the same, so that its sender and the next are not stuck.
+    #[cold]
+    fn recv_aside(&mut self, into: Destination, from: Source, len: usize) -> Status<Envelope> {
+        let mut aside = Vec::new();
+        let mut room = into.room_for(len)?;
+        if room.len() < len {
+            aside.resize(len, 0);
+            room = &mut aside;
+        }
+        let got = self.ep.recv(from, room);
+        into.fill(&aside).map(|()| self.must(got))
+    }
+
+    #[inline]
+    pub fn note_arrival(
+        &mut self,
+        into: Destination,
+        Envelope { from, len, .. }: Envelope,
+    ) -> Status {
+        self.latest = (from.0.into(), len);
+        match into.len {
+            Some(expected) if expected != len => {
+                self.complain(format_args!(
+                    "rank {from} sent {len} bytes, but {expected} were expected"
+                ));
+                Err(Error::MessageLength)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn try_probe(&mut self, id: c_int) -> Status<Option<Envelope>> {
+        let found = self.ep.try_probe(self.source(id)?);
+        Ok(self.polled(found))
+    }
+
+    fn recv_test(&mut self, into: Destination, id: c_int, received: Option<&mut c_int>) -> Status {
+        let found = self.try_probe(id)?;
+        give(received, found.is_some().into());
+        found.map_or(Ok(()), |found| self.recv(into, found.from.into()))
+    }
+}
+
+/// RCCE's own calls know no wildcard, and do nothing at all with no bytes.
+#[inline]
+fn plain(
+    name: &'static str,
+    len: usize,
+    id: c_int,
+    body: impl FnOnce(&mut Session) -> Status,
+) -> c_int {
+    call(name, |session| match (session.rank(id)?, len) {
+        (_, 0) => Ok(()),
+        (_, usize::MAX) => Err(Error::MessageLength),
+        _ => body(session),
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn RCCE_send(data: *const c_char, len: usize, id: c_int) -> c_int {
+    // SAFETY: the caller's promise.
+    plain("RCCE_send", len, id, |session| session.send(unsafe { bytes(data, len) }?, id))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn RCCE_recv(buffer: *mut c_char, len: usize, id: c_int) -> c_int {
+    // SAFETY: the caller's promise.
+    let into = unsafe { Destination::new(buffer, len as isize) };
+    plain("RCCE_recv", len, id, |session| session.recv(into, session.source(id)?))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn RCCE_recv_test(
+    buffer: *mut c_char,
+    len: usize,
+    id: c_int,
+    mut received: Option<&mut c_int>,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    let into = unsafe { Destination::new(buffer, len as isize) };
+    give(received.as_deref_mut(), (len == 0).into());
+    plain("RCCE_recv_test", len, id, |session| session.recv_test(into, id, received))
+}
+
+/// The `GORY` forms, whose block and flags are not needed.
+macro_rules! gory {
+    ($($name:ident = $plain:ident($($more:ident: $type:ty)?);)*) => {
+        $(#[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(
+            buffer: *mut c_char,
+            _block: *mut c_void,
+            _block_size: usize,
+            _ready: *mut c_void,
+            _sent: *mut c_void,
+            len: usize,
+            id: c_int,
+            $($more: $type)?
+        ) -> c_int {
+            // SAFETY: the caller's promise.
+            unsafe { $plain(buffer, len, id, $($more)?) }
+        })*
+    };
+}
+
+gory! {
+    RCCE_gory_send = RCCE_send();
+    RCCE_gory_recv = RCCE_recv();
+    RCCE_gory_recv_test = RCCE_recv_test(received: Option<&mut c_int>);
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn iRCCE_ssend(data: *const c_char, len: isize, id: c_int) -> c_int {
+    // SAFETY: the caller's promise.
+    call("iRCCE_send", |session| session.send(unsafe { bytes(data, len as usize) }?, id))
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn iRCCE_srecv(buffer: *mut c_char, len: isize, id: c_int) -> c_int {
+    // SAFETY: the caller's promise.
+    let into = unsafe { Destination::new(buffer, len) };
+    call("iRCCE_recv", |session| session.recv(into, session.source(id)?))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn iRCCE_srecv_test(
+    buffer: *mut c_char,
+    len: isize,
+    id: c_int,
+    received: Option<&mut c_int>,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    let into = unsafe { Destination::new(buffer, len) };
+    call("iRCCE_recv_test", |session| session.recv_test(into, id, received))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn iRCCE_probe(id: c_int, rank: Option<&mut c_int>) -> c_int {
+    call("iRCCE_probe", |session| {
+        let found = session.ep.probe(session.source(id)?);
+        let found = session.must(found);
+        session.latest = (found.from.0.into(), found.len);
+        give(rank, session.latest.0);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn iRCCE_iprobe(
+    id: c_int,
+    rank: Option<&mut c_int>,
+    is_there: Option<&mut c_int>,
+) -> c_int {
+    call("iRCCE_iprobe", |session| {
+        let found = session.try_probe(id)?;
+        give(is_there, found.is_some().into());
+        if let Some(found) = found {
+            session.latest = (found.from.0.into(), found.len);
+            give(rank, session.latest.0);
+        }
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn iRCCE_get_length() -> usize {
+    within("iRCCE_get_length", |session| session.latest.1)
+}

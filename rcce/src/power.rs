@@ -1,0 +1,133 @@
+//! The bookkeeping of power management. No voltage or clock changes.
+
+use std::ffi::c_int;
+
+use mpb::Rank;
+
+use crate::session::{call, within};
+use crate::status::{Error, Status, give};
+
+const GLOBAL_CLOCK_MHZ: c_int = 1600;
+/// The highest clock at each voltage level, from 0.7 V to 1.3 V.
+const MAX_MHZ: [c_int; 7] = [460, 598, 644, 748, 875, 1024, 1198];
+const POWER_DEFAULT: c_int = -99_999;
+const DEFAULT_DIVIDER: c_int = 3;
+const DEFAULT_LEVEL: c_int = 4;
+
+/// `RCCE_REQUEST`.
+#[repr(C)]
+struct Request {
+    release: c_int,
+    old_level: c_int,
+    new_level: c_int,
+    old_divider: c_int,
+    new_divider: c_int,
+}
+
+pub struct Power {
+    domain: c_int,
+    master: c_int,
+    size: c_int,
+    is_master: bool,
+    divider: c_int,
+    level: c_int,
+    is_changing: bool,
+}
+
+impl Power {
+    pub fn new(cores: &[c_int], me: Rank) -> Power {
+        // A domain is two tiles by two, on a mesh that is six tiles wide.
+        let domain_of = |core: c_int| core / 2 % 6 / 2 + 3 * (core / 24);
+        let domain = domain_of(cores[me.index()]);
+        let members = (0..).zip(cores).filter(|(_, core)| domain_of(**core) == domain);
+        let master = members.clone().map(|(rank, _)| rank).min().unwrap_or(0);
+        let (size, is_master) = (members.count() as c_int, master == c_int::from(me.0));
+        Power {
+            domain,
+            master,
+            size,
+            is_master,
+            divider: DEFAULT_DIVIDER,
+            level: DEFAULT_LEVEL,
+            is_changing: false,
+        }
+    }
+
+    /// Only a domain's master acts, so the calls of the other ranks cannot go wrong.
+    fn require(&self, holds: bool, error: Error) -> Status {
+        if holds || !self.is_master { Ok(()) } else { Err(error) }
+    }
+}
+
+fn nearest_divider(wanted: c_int) -> c_int {
+    if wanted == POWER_DEFAULT { DEFAULT_DIVIDER } else { wanted.clamp(2, 16) }
+}
+
+fn least_level(divider: c_int) -> c_int {
+    MAX_MHZ.partition_point(|&max| max < GLOBAL_CLOCK_MHZ / divider) as c_int
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_power_domain() -> c_int {
+    within("RCCE_power_domain", |session| session.power.domain)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_power_domain_master() -> c_int {
+    within("RCCE_power_domain_master", |session| session.power.master)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_power_domain_size() -> c_int {
+    within("RCCE_power_domain_size", |session| session.power.size)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_iset_power(
+    wanted: c_int,
+    request: Option<&mut Request>,
+    divider: Option<&mut c_int>,
+    level: Option<&mut c_int>,
+) -> c_int {
+    call("RCCE_iset_power", |session| {
+        let (power, request) = (&mut session.power, request.ok_or(Error::RpcNotAllocated)?);
+        power.require(!power.is_changing, Error::MultipleRpcRequests)?;
+        let new_divider = nearest_divider(wanted);
+        let new_level = least_level(new_divider);
+        *request = Request {
+            release: 0,
+            old_level: power.level,
+            new_level,
+            old_divider: power.divider,
+            new_divider,
+        };
+        (power.divider, power.level, power.is_changing) = (new_divider, new_level, true);
+        give(divider, new_divider);
+        give(level, new_level);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_wait_power(request: Option<&mut Request>) -> c_int {
+    call("RCCE_wait_power", |session| {
+        let (power, request) = (&mut session.power, request.ok_or(Error::RpcNotAllocated)?);
+        power.require(power.is_changing, Error::NoActiveRpcRequest)?;
+        power.require(request.release == 0, Error::StaleRpcRequest)?;
+        (request.release, power.is_changing) = (1, false);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_set_frequency_divider(wanted: c_int, divider: Option<&mut c_int>) -> c_int {
+    call("RCCE_set_frequency_divider", |session| {
+        let (power, wanted) = (&mut session.power, nearest_divider(wanted));
+        let allowed = power.require(least_level(wanted) <= power.level, Error::FrequencyExceeded);
+        if allowed.is_ok() {
+            power.divider = wanted;
+        }
+        give(divider, power.divider);
+        allowed
+    })
+}

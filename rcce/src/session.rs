@@ -1,0 +1,143 @@
+//! The state of this rank, and what every call has in common.
+
+use std::ffi::{c_char, c_int};
+use std::fmt::Display;
+use std::sync::{Mutex, PoisonError};
+use std::{process, slice, thread};
+
+use mpb::hosted::{self, Hosted};
+use mpb::{GrowingRequests, Rank, Source};
+
+use crate::heap::Heap;
+use crate::power::Power;
+use crate::requests::Pending;
+use crate::status::{Error, Status, code};
+
+pub const ANY: c_int = -1;
+
+/// Polls that find nothing before each one gives way to other processes.
+const EAGER_POLLS: u32 = 64;
+/// Polls in a row for ranks that have ended, after which the program is taken to wait for them.
+const HOPELESS_POLLS: u32 = 3_000_000;
+
+pub struct Session {
+    pub ep: GrowingRequests<'static, 'static, Hosted>,
+    pub heap: Heap,
+    pub free_flags: Vec<c_int>,
+    pub pending: Pending,
+    pub power: Power,
+    /// The source and the length of the latest message.
+    pub latest: (c_int, usize),
+    pub call: &'static str,
+    pub idle_polls: u32,
+    pub hopeless_polls: u32,
+}
+
+pub static SESSION: Mutex<Option<Session>> = Mutex::new(None);
+
+/// Runs the body of `call`, by which name a deadlock report then knows it.
+#[inline]
+pub fn within<T>(call: &'static str, body: impl FnOnce(&mut Session) -> T) -> T {
+    let mut session = SESSION.lock().unwrap_or_else(PoisonError::into_inner);
+    let Some(session) = session.as_mut() else {
+        fail(format!("{call} is called before RCCE_init"))
+    };
+    session.call = call;
+    hosted::in_call(call, || body(session))
+}
+
+/// As `within`, for a call that returns a status.
+#[inline]
+pub fn call(call: &'static str, body: impl FnOnce(&mut Session) -> Status) -> c_int {
+    code(within(call, body))
+}
+
+/// Ends this rank, and so the job.
+pub fn fail(why: impl Display) -> ! {
+    eprintln!("rcce: {why}");
+    process::exit(1)
+}
+
+impl Session {
+    #[inline]
+    pub fn rank(&self, id: c_int) -> Status<Rank> {
+        let rank = u8::try_from(id).map(Rank).ok();
+        rank.filter(|rank| rank.index() < self.ep.ranks()).ok_or(Error::Id)
+    }
+
+    #[inline]
+    pub fn source(&self, id: c_int) -> Status<Source> {
+        if id == ANY { Ok(Source::Any) } else { self.rank(id).map(Source::Rank) }
+    }
+
+    /// Most programs ignore status codes, so what they must not miss is also printed.
+    #[cold]
+    pub fn complain(&self, what: impl Display) {
+        eprintln!("rcce: {} on rank {}: {what}", self.call, self.ep.rank());
+    }
+
+    /// The result of a call of mpb's that fails only if the job cannot go on.
+    #[inline]
+    pub fn must<T>(&self, result: Result<T, mpb::Error>) -> T {
+        result.unwrap_or_else(|error| self.die(error))
+    }
+
+    #[cold]
+    pub fn die(&self, error: mpb::Error) -> ! {
+        // No exit handler runs, as one that calls this library would find it locked.
+        self.complain(error);
+        // SAFETY: flushing all streams and ending the process have no preconditions.
+        unsafe {
+            libc::fflush(std::ptr::null_mut());
+            libc::_exit(1)
+        }
+    }
+
+    /// Notes how a poll went, and says if it found something. Programs poll in tight loops, which
+    /// must not starve the ranks that they wait for. They also poll ranks that have finished.
+    pub fn polled<T>(&mut self, result: Result<T, mpb::Error>) -> Option<T> {
+        let error = match result {
+            Ok(found) => {
+                (self.idle_polls, self.hopeless_polls) = (0, 0);
+                return Some(found);
+            }
+            Err(error) => error,
+        };
+        self.idle_polls = self.idle_polls.saturating_add(1);
+        self.hopeless_polls = match error {
+            mpb::Error::WouldBlock => 0,
+            mpb::Error::Gone(_) if self.hopeless_polls < HOPELESS_POLLS => self.hopeless_polls + 1,
+            _ => self.die(error),
+        };
+        if self.idle_polls > EAGER_POLLS {
+            thread::yield_now();
+        }
+        None
+    }
+}
+
+/// # Safety
+/// `start` is null or valid for `len` bytes, for as long as the result is used.
+#[inline]
+pub unsafe fn bytes<'a>(start: *const c_char, len: usize) -> Status<&'a [u8]> {
+    match len {
+        0 => Ok(&[]),
+        _ if len > u32::MAX as usize => Err(Error::MessageLength),
+        _ if start.is_null() => Err(Error::Source),
+        // SAFETY: the caller's promise.
+        _ => Ok(unsafe { slice::from_raw_parts(start.cast(), len) }),
+    }
+}
+
+/// # Safety
+/// As for [`bytes`], and nothing else uses them meanwhile.
+#[inline]
+pub unsafe fn bytes_mut<'a>(start: *mut c_char, len: usize) -> Status<&'a mut [u8]> {
+    match len {
+        0 => Ok(&mut []),
+        _ if len > u32::MAX as usize => Err(Error::MessageLength),
+        _ if start.is_null() => Err(Error::Target),
+        // SAFETY: the caller's promise.
+        _ => Ok(unsafe { slice::from_raw_parts_mut(start.cast(), len) }),
+    }
+}
