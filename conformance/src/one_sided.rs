@@ -8,6 +8,7 @@ use crate::roles::{Role, require_barrier, role};
 
 cases![
     what_is_put_can_be_got,
+    ranks_take_turns_to_write_one_line,
     an_access_stays_inside_its_block,
     the_allocator_reuses_what_is_freed,
     a_signal_follows_its_put,
@@ -42,6 +43,24 @@ fn what_is_put_can_be_got<P: Platform>(ep: &mut Endpoint<P>, scratch: &mut [u8])
         }
         ep.barrier()?;
     }
+    Ok(())
+}
+
+fn ranks_take_turns_to_write_one_line<P: Platform>(ep: &mut Endpoint<P>, _: &mut [u8]) -> Outcome {
+    require_window(ep)?;
+    let (role, window, flag) = (role(ep)?, ep.window(), ep.flag_at(1)?);
+    for turn in 0..6u8 {
+        if matches!((role, turn % 2), (Role::Sender { .. }, 0) | (Role::Receiver { .. }, 1)) {
+            ep.put(Rank(0), window, turn.into(), &turn)?;
+            // Each write leaves the end of the one before it.
+            ep.write_flag_with(Rank(0), flag, 1, &[turn; 6][turn.into()..])?;
+        }
+        ep.barrier()?;
+    }
+    let (mut put, mut payload) = ([0u8; 6], [0u8; 6]);
+    ep.get(Rank(0), window, 0, &mut put)?;
+    ep.read_flag_with(Rank(0), flag, &mut payload)?;
+    check_eq!((put, payload), ([0, 1, 2, 3, 4, 5], [5, 4, 3, 2, 1, 0]));
     Ok(())
 }
 

@@ -19,8 +19,8 @@ use zerocopy::FromBytes;
 use self::stencil::program::Bands;
 
 /// The laps of [`ring`] and the steps of [`stencil`], which a hosted rank of the same job must match.
-const LAPS: u32 = 100;
-const STEPS: u32 = 10;
+pub const LAPS: u32 = 100;
+pub const STEPS: u32 = 10;
 
 pub fn ring<P: Platform>(ep: &mut Endpoint<P>, _: &mut [u8]) -> Result<(), Error> {
     if let Some(hops) = ring::run(ep, LAPS)? {

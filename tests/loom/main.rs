@@ -125,3 +125,22 @@ fn a_sender_to_two_ranks_wakes_both() {
         assert_eq!(receivers.map(|receiver| receiver.join().unwrap()), [1, 2]);
     });
 }
+
+#[test]
+fn a_lock_has_one_holder_who_sees_what_the_last_one_did() {
+    check(geometry(2, 1, 1), 2, |chip| {
+        let guarded = std::rc::Rc::new(loom::cell::Cell::new(0));
+        let [a, mut b] = chip.attach_all().map(|mut ep| {
+            let guarded = guarded.clone();
+            move || {
+                ep.lock(A).unwrap();
+                guarded.set(guarded.get() + 1);
+                ep.unlock(A).unwrap();
+            }
+        });
+        let other = spawn(a);
+        b();
+        other.join().unwrap();
+        assert_eq!(guarded.get(), 2);
+    });
+}

@@ -3,12 +3,16 @@
 mod bench;
 mod machine;
 mod mutate;
+mod outside;
 mod project;
 mod qemu;
+mod rcce;
 mod run;
 mod setup;
+mod size;
 mod soak;
 mod sysroot;
+mod table;
 mod tally;
 mod test;
 
@@ -24,7 +28,9 @@ enum Command {
     Bench(bench::Args),
     Mutate(mutate::Args),
     Qemu(qemu::Args),
+    Rcce(rcce::Args),
     Run(run::Args),
+    Size(size::Args),
     Soak(soak::Args),
     Test(test::Args),
 }
@@ -35,7 +41,9 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Bench(args) => bench::main(&sh, args),
         Command::Mutate(args) => mutate::main(&sh, args),
         Command::Qemu(args) => qemu::main(&sh, args),
+        Command::Rcce(args) => rcce::main(&sh, args),
         Command::Run(args) => run::main(&sh, args),
+        Command::Size(args) => size::main(&sh, args),
         Command::Soak(args) => soak::main(&sh, args),
         Command::Test(args) => test::main(&sh, args),
     }

@@ -18,9 +18,13 @@ const STEPS: &[Step] = &[
     ("features", features),
     ("docs", docs),
     ("hosted", hosted),
+    ("rcce", crate::rcce::check),
     ("soak", crate::soak::smoke_test),
     ("bench", crate::bench::smoke_test),
     ("bare-metal lints", qemu::steps::lints),
+    ("size", crate::size::check),
+    ("outside program", crate::outside::program),
+    ("outside kernel", crate::outside::kernel),
     ("qemu", qemu::steps::runs),
 ];
 

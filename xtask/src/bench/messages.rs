@@ -6,7 +6,7 @@ use xshell::cmd;
 
 use super::plot;
 use super::rig::{Figures, Rig};
-use super::table::{Table, figure, ratio};
+use crate::table::{Table, figure, ratio};
 
 const SCC: &[&str] = &["--geometry", "scc"];
 

@@ -2,10 +2,10 @@
 
 mod messages;
 mod plot;
+mod rcce;
 mod rig;
 mod scale;
 mod services;
-mod table;
 
 use std::num::NonZero;
 use std::path::PathBuf;
@@ -15,7 +15,7 @@ use anyhow::{Result, ensure};
 use xshell::Shell;
 
 use self::rig::Rig;
-use self::table::Table;
+use crate::table::Table;
 
 type Section = (&'static str, fn(&Rig) -> Result<Table>);
 
@@ -24,6 +24,7 @@ const SECTIONS: &[Section] = &[
     ("crowd", messages::crowd),
     ("scale", scale::table),
     ("services", services::table),
+    ("rcce", rcce::table),
 ];
 
 /// Measure mpb, Open MPI and the hardware in turn, and print tables of ratios

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::rig::{Figures, Rig};
-use super::table::Table;
+use crate::table::Table;
 
 pub fn table(rig: &Rig) -> Result<Table> {
     let [tail, two, many, pending, blocked, start, peer_start, resident] = rig.race([

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::rig::Rig;
-use super::table::Table;
+use crate::table::Table;
 
 pub fn table(rig: &Rig) -> Result<Table> {
     let [mpb, peer] =

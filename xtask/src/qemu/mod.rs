@@ -3,6 +3,7 @@
 mod faults;
 pub mod guest;
 pub mod image;
+mod ivshmem;
 mod log;
 pub mod steps;
 mod suite;
@@ -60,6 +61,9 @@ fn check(sh: &Shell, words: &str) -> Result<()> {
 }
 
 fn run(sh: &Shell, args: &Args, tally: &mut Tally) -> Result<()> {
+    if args.machine == "ivshmem" {
+        return ivshmem::run(sh, tally);
+    }
     let machine = Machine::named(sh, &args.machine)?;
     let (cores, [fewest, most]) = (args.smp.unwrap_or(machine.cores), machine.core_range);
     ensure!(

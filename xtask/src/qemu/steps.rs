@@ -8,10 +8,24 @@ use crate::machine::Machine;
 
 /// Format, clippy and docs of what the workspace's own checks cannot build.
 pub fn lints(sh: &Shell) -> Result<()> {
-    cmd!(sh, "cargo fmt --check --manifest-path qemu-tests/Cargo.toml").run()?;
+    for folder in ["footprint", "fuzz", "qemu-tests", "template"] {
+        cmd!(sh, "cargo fmt --check --manifest-path {folder}/Cargo.toml").run()?;
+    }
+    cmd!(sh, "cargo clippy -q --manifest-path fuzz/Cargo.toml -- -Dwarnings").run()?;
+    for (machine, folder, features) in [
+        ("cortex-m", "footprint", "--all-features"),
+        ("riscv64", "template", "--features="),
+        ("riscv64", "template", "--features=doorbell"),
+    ] {
+        let clippy = Machine::named(sh, machine)?.cargo(sh, "clippy")?;
+        let manifest = format!("--manifest-path={folder}/Cargo.toml");
+        clippy.args([&manifest, features, "--", "-Dwarnings"]).run()?;
+    }
     for machine in Machine::all(sh)? {
-        let packages = ["--package=qemu-tests"];
-        machine.cargo_kernels(sh, "clippy")?.args(packages).args(["--", "-Dwarnings"]).run()?;
+        machine.cargo_kernels(sh, "clippy")?.args(["--", "-Dwarnings"]).run()?;
+        let port = ["--package=mpb", "--features", &machine.port];
+        machine.cargo(sh, "clippy")?.args(port).args(["--", "-Dwarnings"]).run()?;
+        machine.cargo(sh, "doc")?.args(port).arg("--no-deps").run()?;
     }
     Ok(())
 }
@@ -27,5 +41,6 @@ pub fn runs(sh: &Shell) -> Result<()> {
     // APIC ids 0, 1, 2, 4, 5 and 6.
     check(sh, "--smp 6 --geometry scc -- -smp sockets=2,cores=3")?;
     check(sh, "--geometry scc --no-doorbell")?;
+    check(sh, "--machine ivshmem")?;
     faults::check(sh)
 }

@@ -1,0 +1,84 @@
+use core::hint::black_box;
+use core::time::Duration;
+
+use mpb::{Bare, Endpoint, Error, Geometry, Instant, Mpbs, Port, Rank, Service, Tag};
+
+const SERVICES: &[Service] = &[
+    #[cfg(feature = "collectives")]
+    Service::Collectives,
+    #[cfg(feature = "active-messages")]
+    Service::ActiveMessages,
+];
+const GEOMETRY: Geometry = Geometry::scc(2).with_mpb_size(1024).with_services(SERVICES);
+const CHANNELS: usize = GEOMETRY.channels();
+
+static MPBS: Mpbs<{ GEOMETRY.bytes() }, CHANNELS> = Mpbs::new();
+
+/// It is as long as all that a rank keeps to itself.
+#[unsafe(no_mangle)]
+static mut PRIVATE_RAM: [u8; size_of::<Endpoint<Bare<Board, CHANNELS>>>()] = [0; _];
+
+/// The doorbell and the clock are the firmware's own, but mpb's calls to them count.
+struct Board;
+
+impl Port for Board {
+    fn now(&self) -> Instant {
+        Instant::from_nanos(black_box(0))
+    }
+
+    fn ring(&self, rank: Rank) {
+        black_box(rank);
+    }
+
+    fn sleep(&mut self, wait: &mpb::Wait) {
+        black_box(wait.deadline);
+    }
+}
+
+pub fn run() -> Result<(), Error> {
+    black_box(&raw const PRIVATE_RAM);
+    let mut ep = MPBS.attach(GEOMETRY, black_box(Rank(0)), Board, Duration::MAX)?;
+    let (other, buffer) = (black_box(Rank(1)), black_box(&mut [][..] as &mut [u8]));
+    ep.send(other, Tag(0), buffer)?;
+    black_box(ep.recv(other, buffer)?);
+
+    #[cfg(feature = "requests")]
+    {
+        let mut requests = ep.requests::<2>();
+        requests.post_send(other, Tag(0), black_box(&[0u8][..]))?;
+        requests.post_recv(other, buffer)?;
+        requests.finish()?;
+    }
+    #[cfg(feature = "collectives")]
+    {
+        ep.barrier()?;
+        ep.broadcast(other, buffer)?;
+        black_box(ep.allreduce_value(black_box(1u32), mpb::Sum)?);
+    }
+    #[cfg(feature = "active-messages")]
+    {
+        use mpb::active_messages::{Handler, HandlerId};
+        let table: &[Handler<bool>] =
+            &[Handler::Request(|_, token, _| token.reply(HandlerId(1), []))];
+        let mut is_done = false;
+        let mut ep = ep.serve(black_box(table), &mut is_done, buffer)?;
+        ep.request(other, HandlerId(0), [1])?;
+        ep.serve_until(other, |is_done| *is_done)?;
+    }
+    #[cfg(feature = "one-sided")]
+    {
+        let (window, flag) = (ep.window(), ep.flag_at(0)?);
+        ep.put_then_signal(other, window, 0, buffer, flag, 1)?;
+        ep.wait_flag(other, flag, |value| value == 1)?;
+        ep.get(other, window, 0, buffer)?;
+        black_box(ep.add_to_counter(other, 1)?);
+    }
+    #[cfg(feature = "zero-copy")]
+    {
+        let mut message = ep.reserve(other, buffer.len())?;
+        message.write(0, buffer)?;
+        message.deliver(Tag(0))?;
+        ep.borrow(other)?.read(0, buffer)?;
+    }
+    Ok(())
+}

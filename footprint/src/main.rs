@@ -1,0 +1,25 @@
+//! Attaches, sends and receives between two cores with 1 KiB MPBs. Each feature uses one thing more.
+//! Whatever the program could know in advance about its messages is hidden from the compiler.
+#![no_std]
+#![no_main]
+
+#[cfg(feature = "messages")]
+mod firmware;
+
+#[unsafe(no_mangle)]
+extern "C" fn _start() -> ! {
+    #[cfg(feature = "messages")]
+    core::hint::black_box(firmware::run().is_ok());
+    halt()
+}
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    halt()
+}
+
+fn halt() -> ! {
+    loop {
+        core::hint::spin_loop();
+    }
+}

@@ -1,0 +1,87 @@
+//! `cargo xtask size`: the code and RAM that mpb adds to a Cortex-M0's firmware.
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
+use thousands::Separable;
+use xshell::Shell;
+
+use crate::machine::Machine;
+use crate::table::Table;
+
+const MOST_CODE: u64 = 6 << 10;
+const MOST_RAM: u64 = 256;
+
+/// The features of `footprint`. Each of the others includes the first.
+const USES: &[(&str, &str)] = &[
+    ("messages", "attach, send and receive"),
+    ("requests", "and requests"),
+    ("collectives", "and barrier, broadcast, allreduce"),
+    ("active-messages", "and active messages"),
+    ("one-sided", "and put, get, flags, counters"),
+    ("zero-copy", "and zero copy"),
+];
+
+/// Report the code and RAM that each part of mpb takes on thumbv6m at opt-level "z"
+#[derive(clap::Args)]
+pub struct Args {}
+
+struct Footprint {
+    code: u64,
+    ram: u64,
+    has_formatting: bool,
+}
+
+pub fn main(sh: &Shell, _: Args) -> Result<ExitCode> {
+    check(sh).map(|()| ExitCode::SUCCESS)
+}
+
+/// Prints the table, and fails if the least use has outgrown its budget.
+pub fn check(sh: &Shell) -> Result<()> {
+    let machine = Machine::named(sh, "cortex-m")?;
+    let without_mpb = weigh(sh, &machine, "")?.code;
+    let (mut table, mut least) =
+        (Table::new(&["use", "code", "private RAM", "formatting code"]), None);
+    for (feature, title) in USES {
+        let Footprint { code, ram, has_formatting } = weigh(sh, &machine, feature)?;
+        let code = code - without_mpb;
+        let formatting = if has_formatting { "some" } else { "none" };
+        table.push([
+            title.to_string(),
+            code.separate_with_commas(),
+            ram.to_string(),
+            formatting.into(),
+        ]);
+        least.get_or_insert(code <= MOST_CODE && ram <= MOST_RAM && !has_formatting);
+    }
+    print!("{table}");
+    ensure!(
+        least == Some(true),
+        "the first row is over {MOST_CODE} or {MOST_RAM} bytes, or formats"
+    );
+    Ok(())
+}
+
+/// Code includes constants, and what mpb needs of `core` and of the compiler's routines.
+fn weigh(sh: &Shell, machine: &Machine, feature: &str) -> Result<Footprint> {
+    machine
+        .cargo(sh, "build")?
+        .args(["--manifest-path=footprint/Cargo.toml", "--features", feature])
+        .run()?;
+    let bytes = sh.read_binary_file(machine.product("footprint"))?;
+    let elf = object::File::parse(&*bytes).context("cannot read the firmware")?;
+    let is_in_flash =
+        |kind| matches!(kind, SectionKind::Text | SectionKind::ReadOnlyData | SectionKind::Data);
+    Ok(Footprint {
+        code: elf
+            .sections()
+            .filter(|section| is_in_flash(section.kind()))
+            .map(|it| it.size())
+            .sum(),
+        ram: elf.symbol_by_name("PRIVATE_RAM").map_or(0, |symbol| symbol.size()),
+        has_formatting: elf
+            .symbols()
+            .any(|symbol| symbol.name().is_ok_and(|name| name.contains("3fmt"))),
+    })
+}
