@@ -56,6 +56,12 @@ pub enum Error {
     /// The endpoint's private table is too short for the geometry.
     #[error("there is room for {len} channels, but the geometry needs {needed}")]
     TooFewChannels { len: usize, needed: usize },
+    /// The link's pools are too small for its configuration.
+    #[error("the link needs pools for {ranks} ranks and of {bytes} bytes")]
+    PoolsTooSmall { ranks: u8, bytes: usize },
+    /// The link's placement does not agree with the rank and the rank count of this node's MPBs.
+    #[error("the placement does not put rank {0} where it is in its node's MPBs")]
+    Misplaced(Rank),
     /// The call needs shared memory, which the link cannot stand in for.
     #[error("rank {0} is on another node, and this call needs shared memory")]
     NotLocal(Rank),
@@ -193,11 +199,13 @@ pub enum LayoutField {
     BoxDepth,
     /// The bytes in the one-sided window.
     WindowSize,
+    /// The version of the link's datagram format.
+    LinkVersion,
     /// A hash of which ranks are on which node.
     Placement,
     /// The most bytes in one of the link's datagrams.
     Mtu,
-    /// The most segments that the link has under way to one rank.
+    /// The most segments that the link has under way on one lane.
     LinkWindow,
 }
 
@@ -212,6 +220,7 @@ impl fmt::Display for LayoutField {
             Self::Services => "service set",
             Self::BoxDepth => "box depth",
             Self::WindowSize => "window size",
+            Self::LinkVersion => "datagram version",
             Self::Placement => "placement hash",
             Self::Mtu => "MTU",
             Self::LinkWindow => "link window",

@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use anyhow::ensure;
-use mpb::Geometry;
 use mpb::hosted::Job;
+use mpb::{Geometry, Rank};
 use sysinfo::System;
 
 /// A job to run.
@@ -19,6 +19,8 @@ pub struct Launch {
     pub arguments: Vec<OsString>,
     /// The variables that it gets besides the launcher's own.
     pub environment: Vec<(OsString, OsString)>,
+    /// What the launcher calls its first rank, in a job that is one node of several.
+    pub first_rank: Rank,
     /// When to end a job that is still running.
     pub timeout: Option<Duration>,
     /// Whether the other ranks go on when one fails.
@@ -43,6 +45,7 @@ impl Launch {
             program: program.into(),
             arguments: Vec::new(),
             environment: Vec::new(),
+            first_rank: Rank(0),
             timeout: None,
             keep_going: false,
             restarts: 0,
@@ -51,6 +54,11 @@ impl Launch {
             heap_bytes: 0,
             stack_bytes: 0,
         }
+    }
+
+    /// The number by which the user knows one of this node's ranks.
+    pub(crate) fn in_job(&self, rank: Rank) -> Rank {
+        Rank(self.first_rank.0 + rank.0)
     }
 
     /// Refuses a job that would run out of memory if it came to use all of its pages.

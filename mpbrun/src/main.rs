@@ -1,13 +1,17 @@
 //! Starts a program as the ranks of an mpb job.
 
+mod nodes;
+
 use std::ffi::OsString;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use clap::{Parser, ValueEnum, value_parser};
-use mpb::Geometry;
+use mpb::{Geometry, Rank};
 use mpbrun::Launch;
+
+use crate::nodes::{NodeFlags, shares_machine};
 
 const SCC_CORES: u8 = 48;
 /// Numerical programs keep large arrays on the stack.
@@ -47,6 +51,8 @@ struct Arguments {
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
+    #[command(flatten)]
+    nodes: NodeFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -80,13 +86,16 @@ impl Arguments {
         let geometry = self.mpb_size.map_or(geometry, |size| geometry.with_mpb_size(size));
         geometry.check()?;
         let program = self.command.remove(0);
+        let nodes = self.nodes.check(self.ranks)?;
         Ok(Launch {
+            environment: nodes.iter().flat_map(|nodes| nodes.environment()).collect(),
+            first_rank: Rank(nodes.as_ref().map_or(0, |nodes| nodes.own as u8 * self.ranks)),
             arguments: self.command,
             timeout: self.timeout,
             keep_going: self.keep_going,
             restarts: self.restart,
             prefix: self.prefix,
-            pin: !self.no_pin,
+            pin: !self.no_pin && !nodes.as_ref().is_some_and(shares_machine),
             stack_bytes: STACK_BYTES,
             heap_bytes: self.heap_size,
             ..Launch::new(geometry, program)

@@ -35,13 +35,13 @@ impl<'a> Ranks<'a> {
         let mut command = Command::new(&self.launch.program);
         command
             .args(&self.launch.arguments)
-            .envs(self.launch.environment.iter().cloned())
             .env("MPB_RESTARTS", restarts.to_string())
             .env_remove(guard::VARIABLE)
             .stdin(if rank == Rank(0) { Stdio::inherit() } else { Stdio::null() })
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         self.job.enlist(rank, &mut command);
+        command.envs(self.launch.environment.iter().cloned());
         let child = self.on_cpu_of(rank, || command.spawn())?;
         self.running.insert(Pid::from_child(&child), rank);
         Ok(child)

@@ -98,7 +98,7 @@ impl Supervisor<'_> {
         match self.ranks.start(rank, self.restarts[rank.index()]) {
             Ok(child) => {
                 if let Some(output) = &self.output {
-                    output.follow(rank, child);
+                    output.follow(self.launch.in_job(rank), child);
                 }
                 Ok(())
             }
@@ -171,9 +171,10 @@ impl Supervisor<'_> {
             if status == 0 {
                 continue;
             }
+            let name = self.launch.in_job(rank);
             let what = match ending.terminating_signal() {
-                Some(signal) => format!("rank {rank} was killed by {}", describe(signal)),
-                None => format!("rank {rank} exited with status {status}"),
+                Some(signal) => format!("rank {name} was killed by {}", describe(signal)),
+                None => format!("rank {name} exited with status {status}"),
             };
             if restarts < self.launch.restarts {
                 self.note(format!("{what}; restart {} of {}", restarts + 1, self.launch.restarts));

@@ -7,7 +7,7 @@ use super::Endpoint;
 use super::wait::Task;
 use crate::memory::region::Region;
 use crate::platform::{Adjacent, Direct, Memory};
-use crate::protocol::{Channels, Exit, Local, Step, Table, Wire, mark};
+use crate::protocol::{Channels, Exit, Local, Step, Table, mark};
 use crate::{Error, Geometry, Port, Rank, Source};
 
 /// The [`Platform`](super::Platform) of an endpoint on an [`Mpbs`] static.
@@ -108,16 +108,6 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
             .map_err(|error| endpoint.platform.fail_attach(error))?;
         endpoint.deadline = None;
         Ok(endpoint)
-    }
-
-    /// The port that this endpoint was attached with.
-    pub fn port(&self) -> &P {
-        self.platform.port()
-    }
-
-    /// The memory that this endpoint was attached with.
-    pub fn memory(&self) -> &M {
-        self.platform.memory()
     }
 }
 

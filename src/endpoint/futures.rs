@@ -9,7 +9,7 @@ use super::send::Exchange;
 use super::wait::Task;
 use super::{Endpoint, Platform};
 use crate::protocol::{Layer, Progress, Step, Wire};
-use crate::{Envelope, Error, Instant, OnLane, Port, Rank, Source, Tag};
+use crate::{Envelope, Error, Instant, OnLane, Port, Rank, Source, Tag, Wait};
 
 impl<P: Platform> Endpoint<P> {
     /// As [`send`](Self::send), as a future that the doorbell wakes.
@@ -198,10 +198,15 @@ impl Vigil {
             self.doze(platform.wire_mut());
             progress = self.turn(platform, task, deadline)?;
         }
+        let mut wait = Wait::new("a future", Source::Any);
         match progress {
             Progress::Done(output) => return Poll::Ready(Ok(output)),
-            Progress::Idle if self.is_dozing => {}
+            Progress::Idle if self.is_dozing => platform.wire_mut().before_sleep(&mut wait),
             _ => waker.wake_by_ref(),
+        }
+        // A future has no timer, so it polls where the wire needs one.
+        if wait.deadline.is_some() {
+            waker.wake_by_ref();
         }
         Poll::Pending
     }

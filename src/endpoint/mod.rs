@@ -4,6 +4,8 @@ mod attach;
 mod deadline;
 pub(crate) mod futures;
 pub(crate) mod in_place;
+#[cfg(feature = "link")]
+mod linking;
 pub(crate) mod recv;
 mod requests;
 pub(crate) mod send;
@@ -86,6 +88,11 @@ impl<P: Platform> Endpoint<P> {
     /// [`eager_limit`](Self::eager_limit) passes through the sender's MPB.
     pub fn chunk_size(&self) -> usize {
         self.platform.wire().layout().chunk_size()
+    }
+
+    /// The port that this endpoint was attached with.
+    pub fn port(&self) -> &<P::Wire as Wire>::Port {
+        self.platform.wire().port()
     }
 
     /// The time on the port's clock.

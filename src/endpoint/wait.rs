@@ -117,7 +117,9 @@ impl<P: Platform> Endpoint<P> {
             if deadline.is_none() && (peer == wire.rank().into() || wire.ranks() == 1) {
                 return Err(Error::WaitsForItself);
             }
-            wire.port_mut().sleep(&Wait { call, peer, deadline, shared: false });
+            let mut wait = Wait { call, peer, deadline, shared: false };
+            wire.before_sleep(&mut wait);
+            wire.port_mut().sleep(&wait);
         }
         Ok(())
     }
@@ -127,7 +129,7 @@ impl<P: Platform> Endpoint<P> {
     #[inline]
     pub(crate) fn try_once<T: Task<P>>(&mut self, mut task: T) -> Result<T::Output, Error> {
         // Each of these steps but the last discards a record, of which a lane holds only so many.
-        let mut steps_left = self.platform.wire().layout().box_depth() + 2;
+        let mut steps_left = self.platform.wire().records_per_lane() + 2;
         let mut has_looked_around = false;
         let result = loop {
             match task.step(&mut self.platform) {

@@ -55,6 +55,25 @@ pub enum Error {
         /// The id of the process that has it, which may be this one.
         process: u32,
     },
+    /// The job's key file cannot be read, or is too short or too long.
+    #[error("cannot use the key file {}: {cause}", path.display())]
+    KeyFile {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: io::Error,
+    },
+    /// The rank cannot open its socket.
+    #[error("cannot listen on {address}: {cause}")]
+    Socket {
+        /// Where it was to listen.
+        address: core::net::SocketAddr,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The job has several nodes, but the program cannot reach them.
+    #[error("the job has several nodes, but the program was built without mpb's `link` feature")]
+    NoLink,
     /// The memory is there, but the ranks did not come together.
     #[error(transparent)]
     Attach(#[from] crate::Error),

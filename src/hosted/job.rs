@@ -11,7 +11,7 @@ use std::{io, thread};
 use rustix::param::page_size;
 
 use super::ticket::Ticket;
-use super::{DeadlockWatch, Error, Hosted, MappedMpbs};
+use super::{DeadlockWatch, Error, Hosted, MappedMpbs, Nodes};
 use crate::memory::Direct;
 use crate::platform::linux::{Controls, Futex, Mapping, MemoryFile, tie_to_launcher};
 use crate::{Endpoint, Exit, Geometry, Rank};
@@ -99,6 +99,12 @@ impl Job {
         self.heap.words()
     }
 
+    #[cfg(feature = "link")]
+    pub(super) fn ringer(&self, rank: Rank) -> impl Fn() + Send + 'static {
+        let controls = self.controls.clone();
+        move || crate::Port::ring(&controls, rank)
+    }
+
     /// Becomes `rank`, and waits for the other ranks to attach.
     pub fn attach(&self, rank: Rank) -> Result<Endpoint<Hosted>, Error> {
         let (geometry, ranks) = (self.geometry(), self.geometry().ranks());
@@ -120,6 +126,7 @@ impl Job {
     /// If the job has no such rank.
     pub fn enlist(&self, rank: Rank, command: &mut Command) {
         self.controls.of(rank).set_ended(false);
+        Nodes::forget(command);
         self.ticket.give(command, rank);
         tie_to_launcher(command, self.file.clone());
     }

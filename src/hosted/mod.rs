@@ -11,8 +11,11 @@ mod deadlock;
 mod error;
 mod job;
 mod mpbs;
+mod nodes;
 mod threads;
 mod ticket;
+#[cfg(feature = "link")]
+mod udp;
 
 use core::time::Duration;
 use std::fs::File;
@@ -23,6 +26,7 @@ pub use deadlock::{Deadlock, DeadlockWatch};
 pub use error::Error;
 pub use job::Job;
 pub use mpbs::{Hosted, MappedMpbs};
+pub use nodes::Nodes;
 pub use threads::{threads, threads_within};
 
 use crate::platform::linux::Mapping;
@@ -31,7 +35,7 @@ use crate::{Endpoint, Geometry, Rank};
 
 /// Joins the job that `mpbrun` started this process in, and waits for the other ranks to join.
 ///
-/// A program started in any other way becomes the only rank of a job of its own.
+/// A job of several nodes needs the `link` feature. A program started in any other way becomes the only rank of a job of its own.
 ///
 /// ```
 /// let mut ep = mpb::hosted::attach()?;
@@ -44,7 +48,13 @@ pub fn attach() -> Result<Endpoint<Hosted>, Error> {
         Some(inherited) => inherited,
         None => (Job::new(Geometry::new(1))?, Rank(0)),
     };
-    job.attach(rank)
+    match Nodes::inherited()? {
+        None => job.attach(rank),
+        #[cfg(feature = "link")]
+        Some(nodes) => udp::attach(&job, rank, &nodes),
+        #[cfg(not(feature = "link"))]
+        Some(_) => Err(Error::NoLink),
+    }
 }
 
 /// Joins a job whose MPBs lie side by side at the start of a file, such as the one behind a QEMU

@@ -11,7 +11,12 @@ use crate::protocol::Channel;
 use crate::{Endpoint, Error, Geometry, Local, Port, Rank};
 
 /// What a hosted [`Endpoint`] runs on.
-pub type Hosted<P = Futex> = Local<Direct<MappedMpbs>, P, Box<[Channel]>>;
+pub type Hosted<P = Futex> = Reach<Local<Direct<MappedMpbs>, P, Box<[Channel]>>>;
+
+#[cfg(feature = "link")]
+type Reach<Node> = crate::link::Linked<Node, super::udp::Udp, crate::link::HeapPools>;
+#[cfg(not(feature = "link"))]
+type Reach<Node> = Node;
 
 /// The MPBs of a hosted job, side by side in memory that its ranks share.
 #[derive(Clone, Debug)]
@@ -40,7 +45,11 @@ impl MappedMpbs {
     ) -> Result<Endpoint<Hosted<P>>, Error> {
         let table = vec![Channel::UNUSED; geometry.channels()].into();
         let memory = Direct::new(self).with_widest_copies();
-        Endpoint::attach(memory, table, geometry, rank, port, timeout)
+        let Endpoint { platform, deadline } =
+            Endpoint::attach(memory, table, geometry, rank, port, timeout)?;
+        #[cfg(feature = "link")]
+        let platform = Hosted::alone(platform);
+        Ok(Endpoint { platform, deadline })
     }
 }
 

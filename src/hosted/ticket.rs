@@ -58,7 +58,10 @@ impl Ticket {
     }
 }
 
-fn read<T>(variable: &'static str, parse: impl Fn(&str) -> Option<T>) -> Result<T, Error> {
+pub(super) fn read<T>(
+    variable: &'static str,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Result<T, Error> {
     let value: String = env::var_os(variable).unwrap_or_default().to_string_lossy().into();
     parse(&value).ok_or(Error::Environment { variable, value })
 }

@@ -1,1 +1,66 @@
-//! Lanes to ranks that share no memory, over an unreliable datagram link.
+//! Lanes over unreliable datagrams, for a job of several *nodes*.
+//!
+//! The ranks of a node share MPBs, and attach to them as a job of their own. Each then calls
+//! [`Endpoint::link`](crate::Endpoint::link), and from there on names ranks by their numbers in the
+//! whole job. Under `mpbrun --nodes`, `hosted::attach` does both.
+//!
+//! Datagrams carry a keyed checksum, but are not encrypted.
+
+mod access;
+mod config;
+mod datagram;
+mod handshake;
+mod lanes;
+mod linked;
+mod pools;
+mod remote;
+mod stream;
+
+pub use config::{Config, Identity, Key, Node};
+#[cfg(feature = "hosted")]
+pub(crate) use linked::Heartbeats;
+pub use linked::Linked;
+#[cfg(feature = "hosted")]
+pub(crate) use pools::HeapPools;
+pub use pools::Pools;
+pub(crate) use pools::Storage;
+
+use crate::{Exit, Instant, Rank};
+
+/// What a kernel supplies: a way to send and receive one datagram. Any may be lost, repeated,
+/// reordered, damaged or padded at its end.
+pub trait Datagrams {
+    /// Sends `datagram` to a rank on another node, or drops it. It must not wait for that rank.
+    fn send(&mut self, to: Rank, datagram: &[u8]);
+
+    /// Moves one datagram that has arrived into `buffer`, cut to its length, and returns the length.
+    fn recv(&mut self, buffer: &mut [u8]) -> Option<usize>;
+
+    /// Has this rank's doorbell rung once a datagram is there or `alarm` has passed, and returns
+    /// `true`. The default cannot, so a waiting rank polls between short sleeps.
+    fn listen(&mut self, alarm: Instant) -> bool {
+        let _ = alarm;
+        false
+    }
+
+    /// How this rank ends if its endpoint is dropped now. One that has failed does not wait for its
+    /// last messages to arrive.
+    fn exit(&self) -> Exit {
+        Exit::Left
+    }
+}
+
+/// What a rank's link has done. See [`Endpoint::link_counts`](crate::Endpoint::link_counts).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Counts {
+    /// Datagrams sent.
+    pub sent: u64,
+    /// Those of them that repeated a segment.
+    pub resent: u64,
+    /// Datagrams dropped as damaged, or as another job's. The checksum cannot tell which.
+    pub foreign: u64,
+    /// Datagrams dropped as being from or for an earlier start of a rank.
+    pub stale: u64,
+}

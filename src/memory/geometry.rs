@@ -168,7 +168,11 @@ impl Geometry {
 
     /// The entries in each rank's private table: one for each rank and lane.
     pub const fn channels(self) -> usize {
-        self.ranks.saturating_mul(self.user_lanes.saturating_add(self.services.lanes()))
+        self.ranks.saturating_mul(self.lanes())
+    }
+
+    pub(crate) const fn lanes(self) -> usize {
+        self.user_lanes.saturating_add(self.services.lanes())
     }
 
     /// A checked geometry, as an MPB's header holds it.

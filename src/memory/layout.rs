@@ -255,7 +255,7 @@ const fn check_fields(geometry: Geometry) -> Result<(), GeometryError> {
 
 type Checked = Result<(), GeometryError>;
 
-const fn in_range(field: LayoutField, value: usize, min: usize, max: usize) -> Checked {
+pub(crate) const fn in_range(field: LayoutField, value: usize, min: usize, max: usize) -> Checked {
     if min <= value && value <= max {
         Ok(())
     } else {
@@ -263,7 +263,12 @@ const fn in_range(field: LayoutField, value: usize, min: usize, max: usize) -> C
     }
 }
 
-const fn power_of_two(field: LayoutField, value: usize, min: usize, max: usize) -> Checked {
+pub(crate) const fn power_of_two(
+    field: LayoutField,
+    value: usize,
+    min: usize,
+    max: usize,
+) -> Checked {
     if value.is_power_of_two() {
         in_range(field, value, min, max)
     } else {

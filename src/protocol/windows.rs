@@ -44,11 +44,6 @@ pub trait Windows {
     /// Reads the flag's word, then the bytes after it.
     fn step_read_flag(&mut self, access: &mut Access, into: &mut [u8]) -> Step<u32>;
 
-    /// Gives up an access that is not done.
-    fn abandon_access(&mut self, access: &Access) {
-        let _ = access;
-    }
-
     /// Whether this rank holds `lock` or is queueing for it.
     fn has_claim(&mut self, lock: Lock) -> Result<bool, Error>;
 

@@ -11,7 +11,7 @@ use super::standing::Standing;
 use super::windows::Windows;
 use crate::memory::layout::{LaneId, Layout};
 use crate::memory::parts::Parts;
-use crate::{Error, Port, Rank, Source, Tag};
+use crate::{Error, Port, Rank, Source, Tag, Wait};
 
 /// One lane to and from one peer. Both are known to exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +41,13 @@ pub struct Record<Place> {
     pub len: usize,
     /// Where the wire keeps them.
     pub place: Place,
+}
+
+#[cfg(feature = "link")]
+impl<Place> Record<Place> {
+    pub(crate) fn at<Other>(self, place: Other) -> Record<Other> {
+        Record { label: self.label, remaining: self.remaining, len: self.len, place }
+    }
 }
 
 /// What became of the latest message that wants a receipt.
@@ -83,6 +90,17 @@ pub trait Wire: Windows {
     fn layout(&self) -> &Layout;
     fn rank(&self) -> Rank;
     fn ranks(&self) -> usize;
+
+    /// The rank by which the port knows this one.
+    fn rank_in_node(&self) -> Rank {
+        self.rank()
+    }
+
+    /// The most records that a lane holds.
+    #[inline]
+    fn records_per_lane(&self) -> u16 {
+        self.layout().box_depth()
+    }
 
     /// Whether `rank`, which exists, shares memory with this one.
     #[inline]
@@ -174,4 +192,10 @@ pub trait Wire: Windows {
 
     /// Undoes one `doze`.
     fn rouse(&mut self);
+
+    /// Comes last before a sleep, whose deadline it may bring forward.
+    #[inline]
+    fn before_sleep(&mut self, wait: &mut Wait) {
+        let _ = wait;
+    }
 }

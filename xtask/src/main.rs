@@ -3,6 +3,7 @@
 mod bench;
 mod machine;
 mod mutate;
+mod nodes;
 mod outside;
 mod project;
 mod qemu;

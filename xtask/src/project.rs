@@ -40,6 +40,15 @@ pub fn build_example(sh: &Shell, name: &str) -> Result<PathBuf> {
     Ok(target_dir().join("release/examples").join(name))
 }
 
+/// As [`build_example`], for a job of several nodes. It leaves the other build as it is.
+pub fn build_linked_example(sh: &Shell, name: &str) -> Result<PathBuf> {
+    let dir = target_dir().join("linked");
+    cmd!(sh, "cargo build --release --package mpb --example {name} --features link --target-dir {dir}")
+        .quiet()
+        .run()?;
+    Ok(dir.join("release/examples").join(name))
+}
+
 /// Makes `copy` hold the checkout's files as they are now, apart from those that git ignores.
 pub fn copy_sources(sh: &Shell, copy: &Path) -> Result<()> {
     sh.remove_path(copy)?;

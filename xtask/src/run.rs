@@ -20,11 +20,13 @@ pub struct Args {
 
 pub fn main(sh: &Shell, Args { mut words }: Args) -> Result<ExitCode> {
     let examples = examples(sh)?;
+    let has_nodes = words.iter().any(|word| word.as_encoded_bytes().starts_with(b"--nodes"));
+    let build = if has_nodes { project::build_linked_example } else { project::build_example };
     let example = words
         .iter_mut()
         .find(|word| examples.iter().any(|example| **word == **example))
         .with_context(|| format!("name one of the examples: {}", examples.join(", ")))?;
-    *example = project::build_example(sh, &example.to_string_lossy())?.into();
+    *example = build(sh, &example.to_string_lossy())?.into();
     // mpbrun takes this process's place, so that signals and the exit status are its own.
     Err(Command::new(project::build_mpbrun(sh)?).args(words).exec()).context("cannot start mpbrun")
 }

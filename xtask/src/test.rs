@@ -19,6 +19,7 @@ const STEPS: &[Step] = &[
     ("docs", docs),
     ("hosted", hosted),
     ("rcce", crate::rcce::check),
+    ("nodes", crate::nodes::check),
     ("soak", crate::soak::smoke_test),
     ("bench", crate::bench::smoke_test),
     ("bare-metal lints", qemu::steps::lints),
@@ -76,5 +77,7 @@ fn docs(sh: &Shell) -> Result<()> {
 }
 
 fn hosted(sh: &Shell) -> Result<()> {
-    Ok(cmd!(sh, "cargo test -q --workspace").run()?)
+    cmd!(sh, "cargo test -q --workspace").run()?;
+    // mpbrun's tests turn the link on for the whole workspace.
+    Ok(cmd!(sh, "cargo test -q --package mpb --test conformance --test hosted").run()?)
 }

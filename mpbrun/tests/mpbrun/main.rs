@@ -4,5 +4,6 @@ mod deadlock;
 mod ending;
 mod failing;
 mod harness;
+mod nodes;
 mod output;
 mod starting;

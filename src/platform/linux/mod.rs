@@ -23,7 +23,7 @@ use crate::Instant;
 
 /// The monotonic clock, which is also the one that a futex's deadline is read on.
 #[inline]
-fn now() -> Instant {
+pub(crate) fn now() -> Instant {
     let time = clock_gettime(ClockId::Monotonic);
     Instant::from_nanos(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
 }

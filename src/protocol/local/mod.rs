@@ -124,10 +124,6 @@ pub struct Local<M: Memory, P: Port, T: Table> {
 }
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
-    pub(crate) fn memory(&self) -> &M {
-        &self.memory
-    }
-
     #[inline(always)]
     fn channel(&mut self, route: Route) -> &mut Channel {
         &mut self.table.channels()[channel_index(&self.layout, route)]

@@ -67,8 +67,4 @@ impl<P: Platform, T, F: FnMut(&mut P::Wire, &mut Access) -> Step<T>> Task<P> for
     fn peer(&self, _: &mut P) -> Source {
         self.0.rank.into()
     }
-
-    fn abandon(&mut self, platform: &mut P) {
-        platform.wire_mut().abandon_access(&self.0);
-    }
 }

@@ -9,7 +9,7 @@ use super::turns::{Occupant, Track, Turns};
 use super::{Locked, PortOf, Sharable, Shared};
 use crate::endpoint::futures::Vigil;
 use crate::endpoint::wait::Task;
-use crate::protocol::Progress;
+use crate::protocol::{Progress, Wire};
 use crate::services::collectives::Barrier;
 use crate::{Endpoint, Envelope, Error, Instant, OnLane, Port, Rank, Source, Tag, Wait};
 
@@ -91,12 +91,15 @@ impl<'s, P: Sharable> Handle<'s, P> {
                 Ok(progress) => matches!(progress, Progress::Idle),
             };
             self.occupy(&mut ep, &mut held, task.track());
-            let peer = task.peer(&mut ep.platform);
+            let mut wait = Wait { call, peer: task.peer(&mut ep.platform), deadline, shared: true };
             let sleeps = is_idle && vigil.is_dozing();
+            if sleeps {
+                ep.wire().before_sleep(&mut wait);
+            }
             drop(ep);
 
             if sleeps {
-                self.port.sleep(&Wait { call, peer, deadline, shared: true });
+                self.port.sleep(&wait);
             }
             let dozes = is_idle && !vigil.lingers(&mut self.port);
             // A call that has begun must tidy up, so it waits for the lock whatever its deadline.
@@ -117,7 +120,7 @@ impl<'s, P: Sharable> Handle<'s, P> {
         if let Some(track) = held.take() {
             ep.platform.toggle(track);
             // Another sharer may be asleep, waiting for its turn.
-            self.port.ring(self.shared.rank);
+            self.port.ring(ep.wire().rank_in_node());
         }
         *held = wanted.inspect(|&track| ep.platform.toggle(track));
     }

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: mpb beside Open MPI and the hardware, in one run.
 
+mod link;
 mod messages;
 mod plot;
 mod rcce;
@@ -25,6 +26,7 @@ const SECTIONS: &[Section] = &[
     ("scale", scale::table),
     ("services", services::table),
     ("rcce", rcce::table),
+    ("link", link::table),
 ];
 
 /// Measure mpb, Open MPI and the hardware in turn, and print tables of ratios

@@ -8,10 +8,13 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use xshell::{Cmd, Shell, cmd};
 
-use crate::{project, setup};
+use crate::{nodes, project, setup};
 
 /// Seconds after which a contender counts as hung.
 const TIMEOUT: &str = "300";
+
+/// How `mpirun` gives each of two processes a CPU.
+pub const PINNED: &str = "core:overload-allowed";
 
 pub struct Rig<'a> {
     pub sh: &'a Shell,
@@ -57,14 +60,11 @@ impl<'a> Rig<'a> {
 
     /// `mpi_bench.c` on `ranks` processes, over one of Open MPI's transports.
     pub fn open_mpi(&self, ranks: usize, transport: &str, mode: &str) -> Cmd<'a> {
-        let binding = if ranks == 2 { "core:overload-allowed" } else { "none" };
-        let (ranks, dir) = (ranks.to_string(), &self.dir);
-        cmd!(
-            self.sh,
-            "mpirun.openmpi --allow-run-as-root --timeout {TIMEOUT} -n {ranks} --oversubscribe
-                --bind-to {binding} --mca pml ob1 --mca btl self,{transport}
-                --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo {dir}/mpi_bench {mode}"
-        )
+        let binding = if ranks == 2 { PINNED } else { "none" };
+        nodes::mpirun(self.sh, ranks, binding)
+            .args(["--mca", "pml", "ob1", "--mca", "btl", &format!("self,{transport}")])
+            .arg(self.dir.join("mpi_bench"))
+            .arg(mode)
     }
 
     /// Runs the contenders one after another, round after round, so that drift hits all alike.

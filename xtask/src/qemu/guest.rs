@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
@@ -50,7 +51,7 @@ impl<'a> Guest<'a> {
         let mut qemu = Command::new(&emulator.program)
             .args(["-accel", "tcg,thread=multi", "-smp", &cores.to_string()])
             .args(["-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"])
-            .args(["-monitor", &format!("unix:{}/monitor,server,nowait", dir.path().display())])
+            .args(["-monitor", &format!("unix:{}/monitor,server,nowait", path_option(dir.path()))])
             .args(&emulator.args)
             .args(["-append", options, "-kernel"])
             .arg(&image.elf)
@@ -147,6 +148,11 @@ impl Drop for Guest<'_> {
         let _ = self.qemu.kill();
         let _ = self.qemu.wait();
     }
+}
+
+/// `path` as the value of one of QEMU's options, which end at a comma unless it is doubled.
+pub fn path_option(path: &Path) -> String {
+    path.to_string_lossy().replace(',', ",,")
 }
 
 fn hex_after(text: &str, label: &str) -> Option<u64> {

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Result, ensure};
 use xshell::Shell;
 
-use super::guest::Guest;
+use super::guest::{Guest, path_option};
 use super::image::Image;
 use crate::project;
 use crate::tally::Tally;
@@ -16,8 +16,7 @@ pub fn run(sh: &Shell, tally: &mut Tally) -> Result<()> {
         (Image::build(sh, "x86_64", "ivshmem")?, project::build_example(sh, "ivshmem")?);
     let file = tempfile::NamedTempFile::new()?;
     file.as_file().set_len(1 << 20)?;
-    // QEMU's options end at a comma, unless it is doubled.
-    let path = file.path().to_string_lossy().replace(',', ",,");
+    let path = path_option(file.path());
     let backend = format!("memory-backend-file,id=mpbs,share=on,size=1M,mem-path={path}");
     // With room for only one CPU, QEMU leaves out the guest's fences.
     let args = ["-smp", "1,maxcpus=2", "-object", &backend, "-device", "ivshmem-plain,memdev=mpbs"];

@@ -5,6 +5,7 @@ pub mod guest;
 pub mod image;
 mod ivshmem;
 mod log;
+mod serial_link;
 pub mod steps;
 mod suite;
 
@@ -24,7 +25,8 @@ use crate::tally::Tally;
 /// Boot the test kernel and run the conformance suite and the examples on all its cores
 #[derive(Parser)]
 pub struct Args {
-    /// x86_64, riscv64, aarch64, cortex-m, or ivshmem for a process and two guests together
+    /// x86_64, riscv64, aarch64 or cortex-m; ivshmem for a process and two guests; serial-link for
+    /// two guests as two nodes
     #[arg(long, default_value = "x86_64")]
     machine: String,
     /// The number of cores [default: 4, or all that the machine has]
@@ -61,8 +63,10 @@ fn check(sh: &Shell, words: &str) -> Result<()> {
 }
 
 fn run(sh: &Shell, args: &Args, tally: &mut Tally) -> Result<()> {
-    if args.machine == "ivshmem" {
-        return ivshmem::run(sh, tally);
+    match &*args.machine {
+        "ivshmem" => return ivshmem::run(sh, tally),
+        "serial-link" => return serial_link::run(sh, tally),
+        _ => {}
     }
     let machine = Machine::named(sh, &args.machine)?;
     let (cores, [fewest, most]) = (args.smp.unwrap_or(machine.cores), machine.core_range);

@@ -42,5 +42,6 @@ pub fn runs(sh: &Shell) -> Result<()> {
     check(sh, "--smp 6 --geometry scc -- -smp sockets=2,cores=3")?;
     check(sh, "--geometry scc --no-doorbell")?;
     check(sh, "--machine ivshmem")?;
+    check(sh, "--machine serial-link")?;
     faults::check(sh)
 }

@@ -1,0 +1,222 @@
+//! How ranks on different nodes meet, restart and part.
+//!
+//! Each start of a rank has a higher *epoch* than the last. A peer is believed to be up once it has
+//! named this rank's epoch, which no datagram of an earlier run can.
+
+use core::time::Duration;
+
+use zerocopy::little_endian::U32;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use super::datagram::{Flags, HEADER, Header, Receipt, VERSION, kind};
+use super::pools::{Storage, streams};
+use super::remote::Remote;
+use super::stream::{Inward, NEVER, Outward};
+use super::{Config, Datagrams};
+use crate::memory::layout::MAX_LANES;
+use crate::protocol::standing::Health;
+use crate::{Error, Geometry, LayoutField, Rank, Service};
+
+const GREETING_INTERVAL: Duration = Duration::from_millis(20);
+/// A peer that is busy finds a farewell later, and one that has gone never answers.
+const FAREWELLS: u8 = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stage {
+    Joining,
+    Refused(Error),
+    Running,
+    /// With so many farewells left to send.
+    Leaving(u8),
+}
+
+const FIELDS: [LayoutField; 7] = {
+    use LayoutField::*;
+    [Placement, Mtu, LinkWindow, UserLanes, Services, LineSize, WindowSize]
+};
+
+/// The payload of a hello.
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(super) struct Terms {
+    /// The values of `FIELDS`, which must be the same.
+    fields: [U32; FIELDS.len()],
+    /// The job takes the least.
+    pub eager_limit: U32,
+}
+
+impl Terms {
+    pub fn new(config: Config<'_>, node: Geometry, eager_limit: usize) -> Terms {
+        let services = usize::from(node.has(Service::Collectives))
+            | usize::from(node.has(Service::ActiveMessages)) << 1;
+        let hash = config.placement_hash() as usize;
+        let fields = [
+            hash,
+            config.mtu,
+            config.window,
+            node.user_lanes(),
+            services,
+            node.line_size(),
+            node.window_size(),
+        ];
+        Terms {
+            fields: fields.map(|value| U32::new(value as u32)),
+            eager_limit: U32::new(eager_limit as u32),
+        }
+    }
+
+    fn mismatch(self, rank: Rank, theirs: Terms) -> Option<Error> {
+        let index = (0..FIELDS.len()).find(|&index| self.fields[index] != theirs.fields[index])?;
+        let (ours, theirs) = (self.fields[index].get(), theirs.fields[index].get());
+        Some(Error::Mismatch { rank, field: FIELDS[index], ours, theirs })
+    }
+}
+
+impl<D: Datagrams, S: Storage> Remote<D, S> {
+    /// A rank that has yet to answer.
+    pub(super) fn missing_peer(&mut self) -> Option<Rank> {
+        let peers = self.storage.parts().0[..self.peers].iter();
+        peers
+            .filter(|peer| matches!(peer.health(), Health::Unknown | Health::Joining))
+            .map(|peer| peer.rank)
+            .next()
+    }
+
+    /// Says hello to those who have not answered one, or farewell to those who have not seen one.
+    pub(super) fn greet_all(&mut self) {
+        self.next_greeting = NEVER;
+        for peer in 0..self.peers {
+            match (self.stage, self.peer(peer).health()) {
+                (Stage::Leaving(1..), Health::Up | Health::Joining) => {
+                    self.say_bye(peer, Flags::ASK)
+                }
+                (Stage::Joining | Stage::Running, Health::Unknown | Health::Joining) => {
+                    self.say_hello(peer, Flags::ASK)
+                }
+                _ => continue,
+            }
+            self.next_greeting = self.alarm_in(GREETING_INTERVAL);
+        }
+        if let Stage::Leaving(left) = &mut self.stage {
+            *left = if self.next_greeting == NEVER { 0 } else { *left - 1 };
+        }
+    }
+
+    pub(super) fn begin_to_leave(&mut self) {
+        self.stage = Stage::Leaving(FAREWELLS);
+        self.greet_all();
+    }
+
+    fn say_hello(&mut self, peer: usize, flags: Flags) {
+        self.send_note(peer, Header::new(kind::HELLO, flags), { self.terms }.as_bytes());
+    }
+
+    pub(super) fn hear_hello(&mut self, peer: usize, header: Header, len: usize) -> bool {
+        let (epoch, known) = (header.from_epoch.get(), self.peer(peer).epoch);
+        let terms = Terms::read_from_bytes(&self.storage.parts().1[HEADER..len]);
+        let (Ok(terms), true) = (terms, epoch >= known.max(1)) else {
+            self.counts.stale += 1;
+            return false;
+        };
+        if epoch > known {
+            self.begin_life(peer, epoch);
+        }
+        let knows_this_rank = header.to_epoch == self.epoch;
+        let mismatch = self.terms.mismatch(self.peer(peer).rank, terms);
+        let has_joined = knows_this_rank && self.peer(peer).health() == Health::Joining;
+        match mismatch {
+            Some(mismatch) if knows_this_rank => self.refuse_peer(peer, mismatch),
+            None if has_joined => self.peer(peer).set_health(Health::Up),
+            _ => {}
+        }
+        if self.stage == Stage::Joining && mismatch.is_none() {
+            self.terms.eager_limit = self.terms.eager_limit.min(terms.eager_limit);
+        }
+        if header.has(Flags::ASK) {
+            let is_sure = self.peer(peer).health() != Health::Joining;
+            self.say_hello(peer, if is_sure { Flags::empty() } else { Flags::ASK });
+        }
+        epoch > known || has_joined
+    }
+
+    /// Forgets all that was under way with `peer`. Each side numbers its segments from its epoch on.
+    fn begin_life(&mut self, index: usize, epoch: u64) {
+        let (own_epoch, now, is_restart) = (self.epoch, self.now, self.stage == Stage::Running);
+        let peer = self.peer(index);
+        (peer.epoch, peer.last_heard) = (epoch, now);
+        peer.set_health(Health::Joining);
+        for stream in &mut peer.streams {
+            (stream.outward, stream.inward) =
+                (Outward::at(own_epoch as u32), Inward::at(epoch as u32));
+            if is_restart {
+                stream.standing.note_restart();
+            }
+        }
+        self.next_greeting = self.next_greeting.min(self.alarm_in(GREETING_INTERVAL));
+    }
+
+    pub(super) fn meet_other_version(&mut self, peer: usize, version: u8) -> bool {
+        let (rank, is_news) = (self.peer(peer).rank, self.stage == Stage::Joining);
+        if is_news {
+            self.say_hello(peer, Flags::empty());
+            let (ours, theirs) = (VERSION.into(), version.into());
+            self.refuse_peer(
+                peer,
+                Error::Mismatch { rank, field: LayoutField::LinkVersion, ours, theirs },
+            );
+        }
+        is_news
+    }
+
+    /// A rank that comes back with other terms is as good as dead.
+    fn refuse_peer(&mut self, peer: usize, mismatch: Error) {
+        self.peer(peer).set_health(Health::Failed);
+        if self.stage == Stage::Joining {
+            self.stage = Stage::Refused(mismatch);
+        }
+    }
+
+    pub(super) fn say_bye(&mut self, peer: usize, mut flags: Flags) {
+        if self.datagrams.exit() != crate::Exit::Left {
+            flags |= Flags::FAILED;
+        }
+        let receipts = self.peer(peer).streams.each_mut().map(|stream| stream.inward.tell());
+        self.send_note(peer, Header::new(kind::BYE, flags), receipts[..self.streams].as_bytes());
+    }
+
+    pub(super) fn hear_bye(&mut self, peer: usize, header: Header, len: usize) -> bool {
+        if header.has(Flags::ASK) {
+            self.send_note(peer, Header::new(kind::BYE_SEEN, Flags::empty()), &[]);
+        }
+        if !matches!(self.peer(peer).health(), Health::Up | Health::Joining) {
+            return false;
+        }
+        let (table, pool) = self.storage.parts();
+        let receipts = <[Receipt]>::ref_from_bytes(&pool[HEADER..len]).unwrap_or_default();
+        for (stream, receipt) in table[peer].streams.iter_mut().zip(receipts) {
+            stream.outward.learn(*receipt);
+        }
+        table[peer].set_health(if header.has(Flags::FAILED) {
+            Health::Failed
+        } else {
+            Health::Left
+        });
+        true
+    }
+
+    pub(super) fn hear_bye_seen(&mut self, peer: usize) -> bool {
+        let is_awaited = matches!(self.stage, Stage::Leaving(_));
+        if is_awaited {
+            self.peer(peer).set_health(Health::Left);
+        }
+        is_awaited
+    }
+
+    pub(super) fn has_left(&mut self) -> bool {
+        self.stage == Stage::Leaving(0)
+            || (0..self.peers).all(|peer| self.peer(peer).streams[0].standing.is_gone())
+    }
+}
+
+const _: () =
+    assert!(streams(MAX_LANES) * size_of::<Receipt>() <= 256 - HEADER, "a farewell fits any MTU");

@@ -1,0 +1,104 @@
+//! Where a link keeps its state and its segments.
+
+use core::fmt;
+
+use super::stream::{RoundTrip, Stream};
+use crate::memory::layout::MAX_LANES;
+use crate::protocol::standing::Health;
+use crate::{Instant, Rank};
+
+/// The streams to one rank: its lanes, and then one-sided accesses and their answers.
+pub(super) const fn streams(lanes: usize) -> usize {
+    lanes + 2
+}
+
+/// What a rank knows of one on another node.
+#[derive(Clone, Copy, Debug)]
+pub struct Peer {
+    pub(super) rank: Rank,
+    /// 0 until it has said hello.
+    pub(super) epoch: u64,
+    pub(super) last_heard: Instant,
+    pub(super) round_trip: RoundTrip,
+    pub(super) streams: [Stream; streams(MAX_LANES)],
+}
+
+impl Peer {
+    pub(super) const UNUSED: Peer = Peer {
+        rank: Rank(0),
+        epoch: 0,
+        last_heard: Instant::from_nanos(0),
+        round_trip: RoundTrip::GUESS,
+        streams: [Stream::UNUSED; _],
+    };
+
+    pub(super) fn health(&self) -> Health {
+        self.streams[0].standing.health()
+    }
+
+    pub(super) fn set_health(&mut self, health: Health) {
+        self.streams.iter_mut().for_each(|stream| stream.standing.set_health(health));
+    }
+}
+
+/// Room for a rank's link to up to `RANKS` ranks on other nodes. `BYTES` is at least
+/// [`Config::bytes`](super::Config::bytes). Pass a `&mut` to one to keep it off the stack.
+pub struct Pools<const RANKS: usize, const BYTES: usize>([Peer; RANKS], [u8; BYTES]);
+
+impl<const RANKS: usize, const BYTES: usize> Pools<RANKS, BYTES> {
+    /// Unused pools.
+    pub const fn new() -> Self {
+        Pools([Peer::UNUSED; RANKS], [0; BYTES])
+    }
+}
+
+impl<const RANKS: usize, const BYTES: usize> Default for Pools<RANKS, BYTES> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<const RANKS: usize, const BYTES: usize> fmt::Debug for Pools<RANKS, BYTES> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Pools<{RANKS}, {BYTES}>")
+    }
+}
+
+/// Something that holds a link's pools.
+pub trait Storage {
+    fn parts(&mut self) -> (&mut [Peer], &mut [u8]);
+}
+
+impl<const RANKS: usize, const BYTES: usize> Storage for Pools<RANKS, BYTES> {
+    fn parts(&mut self) -> (&mut [Peer], &mut [u8]) {
+        (&mut self.0, &mut self.1)
+    }
+}
+
+impl<S: Storage> Storage for &mut S {
+    fn parts(&mut self) -> (&mut [Peer], &mut [u8]) {
+        S::parts(self)
+    }
+}
+
+/// Its pages cost nothing until they are used.
+#[cfg(feature = "hosted")]
+#[derive(Debug)]
+pub struct HeapPools(std::vec::Vec<Peer>, std::vec::Vec<u8>);
+
+#[cfg(feature = "hosted")]
+impl HeapPools {
+    pub(crate) fn new(config: super::Config<'_>, node: crate::Geometry) -> Self {
+        HeapPools(
+            std::vec![Peer::UNUSED; config.placement.len() - node.ranks()],
+            std::vec![0; config.bytes(node)],
+        )
+    }
+}
+
+#[cfg(feature = "hosted")]
+impl Storage for HeapPools {
+    fn parts(&mut self) -> (&mut [Peer], &mut [u8]) {
+        (&mut self.0, &mut self.1)
+    }
+}
