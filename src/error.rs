@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::{Lane, Rank, Source};
+use crate::{Lane, Rank, Service, Source};
 
 /// Why a call failed. [`Error::kind`] says what to do about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -224,26 +224,6 @@ impl fmt::Display for LayoutField {
             Self::Placement => "placement hash",
             Self::Mtu => "MTU",
             Self::LinkWindow => "link window",
-        })
-    }
-}
-
-/// A service that needs lanes of its own in the geometry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[non_exhaustive]
-pub enum Service {
-    /// The barrier and the other collectives: one lane.
-    Collectives,
-    /// Active messages: a lane for requests and one for replies.
-    ActiveMessages,
-}
-
-impl fmt::Display for Service {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Collectives => "collectives",
-            Self::ActiveMessages => "active messages",
         })
     }
 }

@@ -24,9 +24,9 @@ pub use endpoint::{
     Bare, Borrowed, Buffer, Completion, Completions, Endpoint, Mpbs, Platform, Request, Requests,
     Reservation, Synchronous, Timed,
 };
-pub use error::{Error, ErrorKind, GeometryError, LayoutField, Service};
+pub use error::{Error, ErrorKind, GeometryError, LayoutField};
 pub use memory::geometry::Geometry;
-pub use names::{Envelope, Lane, OnLane, Rank, Source, Tag};
+pub use names::{Envelope, Lane, OnLane, Rank, Service, Source, Tag};
 pub use platform::{Instant, Port, Wait, ports};
 pub use protocol::{Channels, Exit, Local, mark};
 pub use services::active_messages;

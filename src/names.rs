@@ -133,3 +133,23 @@ pub struct Envelope {
     /// Its length in bytes.
     pub len: usize,
 }
+
+/// A service that needs lanes of its own in the geometry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Service {
+    /// The barrier and the other collectives: one lane.
+    Collectives,
+    /// Active messages: a lane for requests and one for replies.
+    ActiveMessages,
+}
+
+impl fmt::Display for Service {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Collectives => "collectives",
+            Self::ActiveMessages => "active messages",
+        })
+    }
+}

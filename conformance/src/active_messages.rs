@@ -12,6 +12,7 @@ cases![
     a_medium_payload_is_lent_both_ways,
     a_long_payload_lands_in_the_window_first,
     floods_in_both_directions_finish,
+    a_try_request_is_sent_whole_or_not_at_all,
     the_sender_refuses_what_cannot_be_served,
     a_message_with_no_handler_is_dropped_and_reported,
 ];
@@ -142,6 +143,29 @@ fn floods_in_both_directions_finish<P: Platform>(ep: &mut Endpoint<P>, _: &mut [
         (0..flood).try_for_each(|number| ep.request(peer, ECHO, [number]))?;
         ep.serve_until(peer, |notes| (notes.requests, notes.replies) == (flood, flood))?;
         check_eq!(ep.state().args[0], flood - 1);
+        Ok(())
+    })
+}
+
+fn a_try_request_is_sent_whole_or_not_at_all<P: Platform>(
+    ep: &mut Endpoint<P>,
+    _: &mut [u8],
+) -> Outcome {
+    serving(ep, &mut [0; 4], |ep| {
+        let (next, mut sent) = (ep.rank().next(ep.ranks()), 0);
+        for attempt in 0..300 {
+            let result = match attempt % 2 {
+                0 => ep.try_request(next, ECHO, [sent]),
+                _ => ep.try_request_medium(next, ECHO, [sent], fill(&mut [0; 4], sent as usize)),
+            };
+            if result != Err(Error::WouldBlock) {
+                result?;
+                sent += 1;
+            }
+        }
+        check!(sent > 0);
+        await_replies(ep, next, sent)?;
+        check_eq!(ep.state().args[0], sent - 1);
         Ok(())
     })
 }

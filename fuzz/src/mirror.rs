@@ -27,7 +27,7 @@ pub fn run(change: impl FnMut(usize, &mut Vec<u8>)) -> Result<(), Error> {
     let pools = Pools::<1, { CONFIG.bytes(GEOMETRY) }>::new();
     let config = CONFIG.with_patience(TIMEOUT * 4);
     let mut ep = node.link(config, identity, mirror, pools, TIMEOUT)?;
-    let block = ep.allocator().alloc(400)?;
+    let block = ep.allocator::<1>().allocate(400)?;
     let (data, buffer) = ([7u8; 900], &mut [0u8; 900]);
     let mut first_error = Ok(());
     for call in 0..12 {

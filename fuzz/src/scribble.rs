@@ -9,7 +9,10 @@ use mpb::sim::{Event, STEP, Sim};
 
 use crate::workout::GEOMETRY;
 
-libfuzzer_sys::fuzz_target!(|input: (u8, Vec<(u16, u8, u16, [u8; 4])>)| {
+/// When, in whose MPB, in which word, and what.
+type Scribble = (u16, u8, u16, [u8; 4]);
+
+libfuzzer_sys::fuzz_target!(|input: (u8, Vec<Scribble>)| {
     let (seed, scribbles) = input;
     let mut sim = Sim::new(GEOMETRY).with_seed(seed.into());
     for (step, rank, word, bytes) in scribbles {

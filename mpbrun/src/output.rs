@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::process::Child;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
@@ -31,6 +32,10 @@ enum Order {
 pub struct Output {
     orders: Sender<Order>,
     bell: Arc<File>,
+    name: String,
+    notes: Vec<String>,
+    /// How many of the notes the thread has written.
+    said: Arc<AtomicUsize>,
 }
 
 impl Output {
@@ -43,6 +48,7 @@ impl Output {
         let (orders, inbox) = mpsc::channel();
         let bell = Arc::new(File::from(eventfd(0, EventfdFlags::CLOEXEC)?));
         let mut relay = Relay::new(name, prefix, bell.clone())?;
+        let said = relay.said.clone();
         thread::Builder::new().spawn(move || {
             let end = relay.run(&inbox);
             if let Some(error) =
@@ -54,7 +60,7 @@ impl Output {
             // Closing the pipes now would have the ranks fail of that, and hide the cause.
             inbox.iter().for_each(drop);
         })?;
-        Ok(Output { orders, bell })
+        Ok(Output { orders, bell, name: name.into(), notes: Vec::new(), said })
     }
 
     /// Passes on what `child` writes to its two pipes.
@@ -63,13 +69,27 @@ impl Output {
     }
 
     /// Writes a message of the launcher's own, after all that the ranks have written so far.
-    pub fn note(&self, text: String) {
+    pub fn note(&mut self, text: String) {
+        self.notes.push(text.clone());
         self.order(Order::Note(text));
     }
 
     /// Writes what is left in the pipes, and ends.
     pub fn finish(&self) {
         self.order(Order::Finish);
+    }
+
+    /// Gives up on a reader who does not read. The notes that were stuck behind the ranks' output
+    /// still go to standard error, if that has room.
+    pub fn abandon(self) {
+        let errors = io::stderr();
+        let has_room = || {
+            poll(&mut [PollFd::new(&errors, PollFlags::OUT)], Some(&Timespec::default())) == Ok(1)
+        };
+        let unsaid = &self.notes[self.said.load(Ordering::Relaxed)..];
+        for text in unsaid.iter().take_while(|_| has_room()) {
+            let _ = rustix::io::write(&errors, format!("{}: {text}\n", self.name).as_bytes());
+        }
     }
 
     fn order(&self, order: Order) {
@@ -91,6 +111,7 @@ struct Relay {
     name: String,
     prefix: bool,
     bell: Arc<File>,
+    said: Arc<AtomicUsize>,
     /// Standard output and then standard error, or just one if they are the same file.
     sinks: Vec<Merged<Sink>>,
     streams: Vec<Stream>,
@@ -108,6 +129,7 @@ impl Relay {
             name: name.into(),
             prefix,
             bell,
+            said: Arc::default(),
             sinks,
             streams: Vec::new(),
             buffer: vec![0; PIPE_BYTES],
@@ -120,7 +142,10 @@ impl Relay {
             for order in inbox.try_iter() {
                 match order {
                     Order::Follow(rank, child) => self.follow(rank, child),
-                    Order::Note(text) => self.drain().and_then(|()| self.say(&text))?,
+                    Order::Note(text) => {
+                        self.drain().and_then(|()| self.say(&text))?;
+                        self.said.fetch_add(1, Ordering::Relaxed);
+                    }
                     Order::Finish => return self.drain().and_then(|()| self.flush(|_| true)),
                 }
             }

@@ -230,6 +230,7 @@ impl Supervisor<'_> {
         while self.output.is_some() && start.elapsed() < TIME_TO_READ {
             let _ = self.attend(TIME_TO_READ.saturating_sub(start.elapsed()));
         }
+        self.output.take().into_iter().for_each(Output::abandon);
     }
 
     fn fail(&mut self, status: u8, why: String) {
@@ -237,8 +238,8 @@ impl Supervisor<'_> {
         self.note(why);
     }
 
-    fn note(&self, text: String) {
-        if let Some(output) = &self.output {
+    fn note(&mut self, text: String) {
+        if let Some(output) = &mut self.output {
             output.note(text);
         }
     }

@@ -30,12 +30,14 @@ pub use nodes::Nodes;
 pub use threads::{threads, threads_within};
 
 use crate::platform::linux::Mapping;
-pub use crate::platform::linux::{Futex, Polling, in_call};
+pub use crate::platform::linux::{Futex, Napping, in_call};
+use crate::ports::Polling;
 use crate::{Endpoint, Geometry, Rank};
 
 /// Joins the job that `mpbrun` started this process in, and waits for the other ranks to join.
 ///
-/// A job of several nodes needs the `link` feature. A program started in any other way becomes the only rank of a job of its own.
+/// A program started in any other way becomes the only rank of a job of its own. A job of several
+/// nodes needs the `link` feature.
 ///
 /// ```
 /// let mut ep = mpb::hosted::attach()?;
@@ -67,7 +69,7 @@ pub fn attach_file(
     geometry: Geometry,
     rank: Rank,
     timeout: Duration,
-) -> Result<Endpoint<Hosted<Polling>>, Error> {
+) -> Result<Endpoint<Hosted<Polling<Napping>>>, Error> {
     geometry.check()?;
     let (path, bytes) = (path.as_ref(), geometry.bytes());
     let mapping = (File::options().read(true).write(true).create(true).truncate(false).mode(0o600))
@@ -75,7 +77,7 @@ pub fn attach_file(
         .and_then(|file| Mapping::reserve(&file, bytes))
         .map_err(|cause| Error::File { path: path.into(), bytes, cause })?;
     Ok(MappedMpbs::unsupervised(mapping, geometry).attach(
-        Polling::new(),
+        Polling::new(Napping),
         geometry,
         rank,
         timeout,

@@ -56,7 +56,9 @@ impl Machine {
         let all = Machine::all(sh)?;
         let names = all.iter().map(|machine| &*machine.name).collect::<Vec<_>>().join(", ");
         let found = all.into_iter().find(|machine| machine.name == name);
-        found.with_context(|| format!("there is no machine `{name}`; try {names}, ivshmem or serial-link"))
+        found.with_context(|| {
+            format!("there is no machine `{name}`; try {names}, ivshmem or serial-link")
+        })
     }
 
     /// `cargo SUBCOMMAND` for this machine, in release. Gets its `core` first if need be.

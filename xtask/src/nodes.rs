@@ -20,7 +20,10 @@ impl Nodes {
     pub fn on_loopback(sh: &Shell) -> Result<Nodes> {
         setup::require(sh, "mpirun.openmpi", &["openmpi-bin"])?;
         let key_file = project::target_dir().join("loopback.key");
-        sh.write_file(&key_file, iter::repeat_with(fastrand::alphanumeric).take(32).collect::<String>())?;
+        sh.write_file(
+            &key_file,
+            iter::repeat_with(fastrand::alphanumeric).take(32).collect::<String>(),
+        )?;
         let free = |host| UdpSocket::bind((host, 0))?.local_addr();
         let addresses = format!("{},{}", free("127.78.0.1")?, free("127.78.0.2")?);
         Ok(Nodes { mpbrun: project::build_mpbrun(sh)?, key_file, addresses })
@@ -29,7 +32,10 @@ impl Nodes {
     /// An `mpbrun` for each node, with `ranks` ranks that `mpirun` binds to CPUs by `binding`.
     pub fn start<'a>(&self, sh: &'a Shell, ranks: usize, binding: &str) -> Cmd<'a> {
         let (Nodes { mpbrun, key_file, addresses }, ranks) = (self, ranks.to_string());
-        mpirun(sh, 2, binding).arg(mpbrun).args(["-n", &ranks, "--nodes", addresses, "--key-file"]).arg(key_file)
+        mpirun(sh, 2, binding)
+            .arg(mpbrun)
+            .args(["-n", &ranks, "--nodes", addresses, "--key-file"])
+            .arg(key_file)
     }
 }
 
@@ -49,6 +55,9 @@ pub fn check(sh: &Shell) -> Result<()> {
     let mpbrun = &nodes.mpbrun;
     let local = cmd!(sh, "{mpbrun} -n 4 --timeout 60 {stencil}").read()?;
     let linked = nodes.start(sh, 2, "none").arg(stencil).read()?;
-    ensure!(local.starts_with("checksum ") && linked == local, "{linked} on two nodes, {local} on one");
+    ensure!(
+        local.starts_with("checksum ") && linked == local,
+        "{linked} on two nodes, {local} on one"
+    );
     Ok(())
 }

@@ -43,9 +43,12 @@ pub fn build_example(sh: &Shell, name: &str) -> Result<PathBuf> {
 /// As [`build_example`], for a job of several nodes. It leaves the other build as it is.
 pub fn build_linked_example(sh: &Shell, name: &str) -> Result<PathBuf> {
     let dir = target_dir().join("linked");
-    cmd!(sh, "cargo build --release --package mpb --example {name} --features link --target-dir {dir}")
-        .quiet()
-        .run()?;
+    cmd!(
+        sh,
+        "cargo build --release --package mpb --example {name} --features link --target-dir {dir}"
+    )
+    .quiet()
+    .run()?;
     Ok(dir.join("release/examples").join(name))
 }
 

@@ -41,20 +41,22 @@ fn two_nodes(
     program: impl Fn(&mut Endpoint<Hosted>),
 ) -> [Finished; 2] {
     let keys = secrets.map(key_file);
-    let flags = |node: usize| format!("{flags} --node {node} --key-file {}", keys[node].path().display());
+    let flags =
+        |node: usize| format!("{flags} --node {node} --key-file {}", keys[node].path().display());
     [0, 1].map(|node| Running::start(job(&flags(node), &program))).map(Running::finish)
 }
 
 #[test]
 fn ranks_are_numbered_across_nodes_whatever_editor_saved_the_key() {
     let windows_text = format!("\u{feff}{SECRET}\r\n");
-    let [first, second] = two_nodes(&format!("-n 2 --prefix {}", nodes(1)), [SECRET, &windows_text], |ep| {
-        let (far, large) = (Rank(ep.rank().0 ^ 2), vec![ep.rank().0; 3 << 20]);
-        let mut got = vec![9u8; large.len()];
-        ep.sendrecv(far, Tag(0), &large[..], far, &mut got[..]).unwrap();
-        assert!(got.iter().all(|&byte| byte == far.0) && !ep.is_local(far));
-        println!("sum {}", ep.allreduce_value(u32::from(ep.rank().0), Sum).unwrap());
-    });
+    let [first, second] =
+        two_nodes(&format!("-n 2 --prefix {}", nodes(1)), [SECRET, &windows_text], |ep| {
+            let (far, large) = (Rank(ep.rank().0 ^ 2), vec![ep.rank().0; 3 << 20]);
+            let mut got = vec![9u8; large.len()];
+            ep.sendrecv(far, Tag(0), &large[..], far, &mut got[..]).unwrap();
+            assert!(got.iter().all(|&byte| byte == far.0) && !ep.is_local(far));
+            println!("sum {}", ep.allreduce_value(u32::from(ep.rank().0), Sum).unwrap());
+        });
     first.exited(0).printed("[0] sum 6").printed("[1] sum 6");
     second.exited(0).printed("[2] sum 6").printed("[3] sum 6");
 }
@@ -127,6 +129,8 @@ fn a_bad_flag_or_key_gets_one_line() {
         ("-n 1 --nodes 127.0.0.1:9000 --node 0".into(), "--key-file"),
     ] {
         let done = run(script(&flags, "echo started")).said(complaint);
-        assert!(!done.status.success() && done.stdout.is_empty() && done.stderr.lines().count() == 1);
+        assert!(
+            !done.status.success() && done.stdout.is_empty() && done.stderr.lines().count() == 1
+        );
     }
 }

@@ -6,7 +6,7 @@ mod doorbell;
 mod futex;
 mod linger;
 mod mapping;
-mod polling;
+mod napping;
 #[cfg(test)]
 mod tests;
 mod watcher;
@@ -15,7 +15,7 @@ pub(crate) use child::tie_to_launcher;
 pub(crate) use control::{Controls, Stuck};
 pub use futex::{Futex, in_call};
 pub(crate) use mapping::{Mapping, MemoryFile};
-pub use polling::Polling;
+pub use napping::Napping;
 
 use rustix::time::{ClockId, clock_gettime};
 

@@ -139,9 +139,19 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
         self.send_on("request", route, heading.to_tag(), body, Delivery::Standard)
     }
 
+    /// As [`request`](Self::request), but fails with [`Error::WouldBlock`] if the lane is full.
+    pub fn try_request<const N: usize>(
+        &mut self,
+        to: Rank,
+        handler: HandlerId,
+        args: [u32; N],
+    ) -> Result<(), Error> {
+        self.try_request_medium(to, handler, args, &())
+    }
+
     /// As [`request_medium`](Self::request_medium), but fails with [`Error::WouldBlock`] if the
-    /// lane is full. A payload of `&()` makes it short.
-    pub fn try_request<const N: usize, T>(
+    /// lane is full.
+    pub fn try_request_medium<const N: usize, T>(
         &mut self,
         to: Rank,
         handler: HandlerId,
@@ -201,7 +211,13 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
 
     /// The state that the handlers work on.
     #[inline]
-    pub fn state(&mut self) -> &mut S {
+    pub fn state(&self) -> &S {
+        self.platform.state
+    }
+
+    /// The state, for the program to change between calls.
+    #[inline]
+    pub fn state_mut(&mut self) -> &mut S {
         self.platform.state
     }
 

@@ -9,7 +9,8 @@ use crate::project;
 use crate::table::Table;
 
 pub fn table(rig: &Rig) -> Result<Table> {
-    let (nodes, bench) = (Nodes::on_loopback(rig.sh)?, project::build_linked_example(rig.sh, "bench")?);
+    let (nodes, bench) =
+        (Nodes::on_loopback(rig.sh)?, project::build_linked_example(rig.sh, "bench")?);
     let [linked, peer, beside_link, without] = rig.race([
         nodes.start(rig.sh, 1, PINNED).arg(&bench).arg("echo"),
         rig.open_mpi(2, "tcp", "echo"),
@@ -18,8 +19,14 @@ pub fn table(rig: &Rig) -> Result<Table> {
     ])?;
     let mut table = Table::of_comparisons();
     for (bytes, must) in [(8, Some(1.0)), (4 << 10, None), (64 << 10, None), (1 << 20, Some(4.0))] {
-        let (case, title) = (format!("echo,{bytes},2"), format!("echo {} between nodes", plot::size(bytes)));
-        table.compare(&title, linked.median(&case)?, ("Open MPI over TCP", peer.median(&case)?), must);
+        let (case, title) =
+            (format!("echo,{bytes},2"), format!("echo {} between nodes", plot::size(bytes)));
+        table.compare(
+            &title,
+            linked.median(&case)?,
+            ("Open MPI over TCP", peer.median(&case)?),
+            must,
+        );
     }
     let local = "echo-named,8,4";
     let yardstick = ("built without it", without.median(local)?);

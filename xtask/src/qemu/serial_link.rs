@@ -13,11 +13,16 @@ pub fn run(sh: &Shell, tally: &mut Tally) -> Result<()> {
     // QEMU reads a pipe named X from X.in, and writes it to X.out.
     let [there, back] = ["0.out", "0.in"].map(|end| dir.path().join(format!("wire{end}")));
     for (fifo, other_end) in [(there, "wire1.in"), (back, "wire1.out")] {
-        rustix::fs::mkfifoat(rustix::fs::CWD, &fifo, rustix::fs::Mode::RUSR | rustix::fs::Mode::WUSR)?;
+        rustix::fs::mkfifoat(
+            rustix::fs::CWD,
+            &fifo,
+            rustix::fs::Mode::RUSR | rustix::fs::Mode::WUSR,
+        )?;
         sh.hard_link(fifo, dir.path().join(other_end))?;
     }
     let boot = |rank| {
-        let args = ["-chardev", &format!("pipe,id=wire,path={wire}{rank}"), "-serial", "chardev:wire"];
+        let args =
+            ["-chardev", &format!("pipe,id=wire,path={wire}{rank}"), "-serial", "chardev:wire"];
         Guest::boot(&image, 1, &format!("rank={rank}"), &args.map(String::from))
     };
     let (first, second) = (boot(0)?, boot(1)?);
