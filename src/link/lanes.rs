@@ -12,9 +12,10 @@ use super::datagram::{Flags, HEADER, Header, kind};
 use super::pools::Storage;
 use super::remote::{Remote, StreamId};
 use super::stream::{NEVER, Outward, RECEIPT_DELAY};
+use crate::Tag;
+use crate::protocol::wire::Corrupt;
 use crate::protocol::wire::Receipt;
 use crate::protocol::{Label, Record};
-use crate::{Error, Tag};
 
 impl<D: Datagrams, S: Storage> Remote<D, S> {
     /// The most bytes of a message in one segment.
@@ -214,7 +215,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         (header, &segment[HEADER..header.prefix.len.get().into()])
     }
 
-    pub(super) fn peek(&mut self, id: StreamId) -> Result<Option<Record<()>>, Error> {
+    pub(super) fn peek(&mut self, id: StreamId) -> Result<Option<Record<()>>, Corrupt> {
         while !self.stream(id).inward.is_empty() {
             let (header, payload) = self.front(id);
             let (len, wants_receipt) = (payload.len(), header.has(Flags::URGENT));
@@ -226,7 +227,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             let remaining =
                 header.size.get().checked_sub(header.offset.get()).map(|it| it as usize);
             let remaining = remaining.filter(|&remaining| len == remaining.min(self.capacity()));
-            let remaining = remaining.ok_or(Error::Corrupt(self.peer(id.peer).rank))?;
+            let remaining = remaining.ok_or(Corrupt(self.peer(id.peer).rank))?;
             let label =
                 Label { tag: Tag(header.tag.get()), first: header.offset == 0, wants_receipt };
             return Ok(Some(Record { label, remaining, len, place: () }));

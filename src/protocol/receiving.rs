@@ -124,7 +124,8 @@ impl Receiving {
 
     /// Takes at most one record, and leaves a message on the lane if `accept` objects to it. Once
     /// this is done or has failed, it must not be stepped again.
-    #[inline(never)]
+    // Kept out of the express path's loop. Where there is none, inlining drops what is not used.
+    #[cfg_attr(target_pointer_width = "64", inline(never))]
     pub fn step(
         &mut self,
         layer: &mut impl Layer,

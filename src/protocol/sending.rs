@@ -6,9 +6,6 @@ use super::{Layer, Progress, Route, Step, Wire};
 use crate::memory::parts::Parts;
 use crate::{Error, Tag};
 
-/// A record gives a message's length in 32 bits.
-const MAX_MESSAGE: usize = u32::MAX as usize;
-
 /// When a send counts as done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Delivery {
@@ -94,8 +91,9 @@ impl Sending {
 
     #[inline]
     fn start(&mut self, wire: &mut impl Wire, data: Parts<'_>) -> Step<()> {
-        if data.len() > MAX_MESSAGE {
-            return Err(Error::TooLarge { len: data.len(), max: MAX_MESSAGE });
+        // A record gives a message's length in 32 bits.
+        if u32::try_from(data.len()).is_err() {
+            return Err(Error::TooLarge { len: data.len(), max: u32::MAX as usize });
         }
         let wants_receipt = self.delivery == Delivery::Synchronous;
         let label = Label { tag: self.tag, first: true, wants_receipt };

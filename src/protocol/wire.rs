@@ -50,6 +50,17 @@ impl<Place> Record<Place> {
     }
 }
 
+/// The one way in which a wire fails: this rank wrote what the protocol never does.
+#[derive(Clone, Copy, Debug)]
+pub struct Corrupt(pub Rank);
+
+impl From<Corrupt> for Error {
+    #[inline]
+    fn from(Corrupt(rank): Corrupt) -> Error {
+        Error::Corrupt(rank)
+    }
+}
+
 /// What became of the latest message that wants a receipt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Receipt {
@@ -128,7 +139,7 @@ pub trait Wire: Windows {
         route: Route,
         label: Label,
         rest: Parts<'_>,
-    ) -> Result<Option<usize>, Error>;
+    ) -> Result<Option<usize>, Corrupt>;
 
     /// A shortcut for `offer` that sends all of a short message or nothing. It may always decline,
     /// and does while the peer has a restart to be told.
@@ -145,13 +156,13 @@ pub trait Wire: Windows {
     /// The first of `peers` that is not known to be well, with nothing on `lane`.
     fn find_unquiet(&mut self, lane: LaneId, peers: Range<u8>) -> Option<Rank>;
 
-    fn receipt(&mut self, route: Route) -> Result<Receipt, Error>;
+    fn receipt(&mut self, route: Route) -> Result<Receipt, Corrupt>;
 
     /// Tells the receiver that the rest of the message under way will never come.
     fn cut(&mut self, route: Route);
 
     /// The next record, which stays on the lane.
-    fn peek(&mut self, route: Route) -> Result<Option<Record<Self::Place>>, Error>;
+    fn peek(&mut self, route: Route) -> Result<Option<Record<Self::Place>>, Corrupt>;
 
     /// Removes the record just peeked, and copies it `into` a buffer of its length, or discards it
     /// if the buffer is empty. Taking a first record ends any refusal.
@@ -162,7 +173,7 @@ pub trait Wire: Windows {
 
     /// Where a message of `len` bytes can be built as one record, if there is room now. Nothing is
     /// claimed: the room lasts until something is sent, and serves a short `offer` as well.
-    fn reserve(&mut self, route: Route, len: usize) -> Result<Option<Self::Place>, Error>;
+    fn reserve(&mut self, route: Route, len: usize) -> Result<Option<Self::Place>, Corrupt>;
 
     /// Writes inside the room just reserved.
     fn write_in(&mut self, route: Route, place: Self::Place, offset: usize, bytes: &[u8]);

@@ -178,15 +178,6 @@ impl<W: Wire, D: Datagrams, S: Storage> Linked<W, D, S> {
             .unwrap_or(local)
     }
 
-    #[inline]
-    fn renamed<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
-        result.map_err(|error| match error {
-            Error::Corrupt(rank) => Error::Corrupt(self.in_job(rank)),
-            Error::Gone(rank) => Error::Gone(self.in_job(rank)),
-            other => other,
-        })
-    }
-
     /// Steps the link until `is_done`, which it is in the end if the peers fall silent.
     fn linger_until(&mut self, mut is_done: impl FnMut(&mut Remote<D, S>) -> bool) {
         while self.remote.as_mut().is_some_and(|remote| !is_done(remote)) {

@@ -75,7 +75,10 @@ impl<W: Wire, D: Datagrams, S: Storage> Windows for Linked<W, D, S> {
 
     fn step_lock(&mut self, lock: Lock) -> Step<()> {
         let step = self.local.step_lock(self.in_node(lock)?);
-        self.renamed(step)
+        step.map_err(|error| match error {
+            Error::Gone(rank) => Error::Gone(self.in_job(rank)),
+            other => other,
+        })
     }
 
     fn unlock(&mut self, lock: Lock) {

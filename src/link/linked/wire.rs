@@ -11,9 +11,10 @@ use crate::memory::layout::{LaneId, Layout};
 use crate::memory::parts::Parts;
 use crate::protocol::meeting::Attendance;
 use crate::protocol::standing::Standing;
+use crate::protocol::wire::Corrupt;
 use crate::protocol::wire::Receipt;
 use crate::protocol::{Express, Label, Record, Route, Wire};
-use crate::{Error, Rank, Source, Tag, Wait};
+use crate::{Rank, Source, Tag, Wait};
 
 /// The longest sleep of a rank that no datagram can wake.
 const NAP: Duration = Duration::from_micros(500);
@@ -91,14 +92,12 @@ impl<W: Wire, D: Datagrams, S: Storage> Wire for Linked<W, D, S> {
         route: Route,
         label: Label,
         rest: Parts<'_>,
-    ) -> Result<Option<usize>, Error> {
+    ) -> Result<Option<usize>, Corrupt> {
         if self.must_hold_back(route.lane) {
             return Ok(None);
         }
-        by_seat!(self, route => {
-            let offered = self.local.offer(route, label, rest);
-            self.renamed(offered)
-        }, (remote, id) => {
+        let blame = Corrupt(route.peer);
+        by_seat!(self, route => self.local.offer(route, label, rest).map_err(|_| blame), (remote, id) => {
             if !remote.has_room(id) {
                 self.until_step = 0;
                 return Ok(None);
@@ -145,11 +144,9 @@ impl<W: Wire, D: Datagrams, S: Storage> Wire for Linked<W, D, S> {
         })
     }
 
-    fn receipt(&mut self, route: Route) -> Result<Receipt, Error> {
-        by_seat!(self, route => {
-            let receipt = self.local.receipt(route);
-            self.renamed(receipt)
-        }, (remote, id) => {
+    fn receipt(&mut self, route: Route) -> Result<Receipt, Corrupt> {
+        let blame = Corrupt(route.peer);
+        by_seat!(self, route => self.local.receipt(route).map_err(|_| blame), (remote, id) => {
             self.until_step = 0;
             Ok(remote.receipt(id))
         })
@@ -159,10 +156,11 @@ impl<W: Wire, D: Datagrams, S: Storage> Wire for Linked<W, D, S> {
         by_seat!(self, route => self.local.cut(route), (remote, id) => remote.cut(id));
     }
 
-    fn peek(&mut self, route: Route) -> Result<Option<Record<Self::Place>>, Error> {
+    fn peek(&mut self, route: Route) -> Result<Option<Record<Self::Place>>, Corrupt> {
+        let blame = Corrupt(route.peer);
         by_seat!(self, route => {
-            let peeked = self.local.peek(route);
-            Ok(self.renamed(peeked)?.map(|record| record.at(Some(record.place))))
+            let peeked = self.local.peek(route).map_err(|_| blame)?;
+            Ok(peeked.map(|record| record.at(Some(record.place))))
         }, (remote, id) => {
             let record = remote.peek(id)?;
             self.until_step *= u8::from(record.is_some());
@@ -176,11 +174,9 @@ impl<W: Wire, D: Datagrams, S: Storage> Wire for Linked<W, D, S> {
         }, (remote, id) => remote.take(id, record, into));
     }
 
-    fn reserve(&mut self, route: Route, len: usize) -> Result<Option<Self::Place>, Error> {
-        by_seat!(self, route => {
-            let reserved = self.local.reserve(route, len);
-            Ok(self.renamed(reserved)?.map(Some))
-        }, (remote, id) => {
+    fn reserve(&mut self, route: Route, len: usize) -> Result<Option<Self::Place>, Corrupt> {
+        let blame = Corrupt(route.peer);
+        by_seat!(self, route => Ok(self.local.reserve(route, len).map_err(|_| blame)?.map(Some)), (remote, id) => {
             let has_room = remote.has_room(id);
             self.until_step *= u8::from(has_room);
             Ok(has_room.then_some(None))

@@ -7,11 +7,16 @@ use super::{Local, Table};
 use crate::memory::lines::Lines;
 use crate::platform::Memory;
 use crate::protocol::Route;
-use crate::{Error, Port, Tag};
+use crate::protocol::wire::Corrupt;
+use crate::{Port, Tag};
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     #[inline]
-    pub(super) fn find_place(&mut self, route: Route, len: usize) -> Result<Option<Place>, Error> {
+    pub(super) fn find_place(
+        &mut self,
+        route: Route,
+        len: usize,
+    ) -> Result<Option<Place>, Corrupt> {
         if !self.is_reachable(route) {
             return Ok(None);
         }

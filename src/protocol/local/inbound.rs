@@ -3,11 +3,11 @@
 use super::chunks::ChunkName;
 use super::fast_box::{self, FastBox, Kind};
 use super::{Channel, Local, Table};
+use crate::Port;
 use crate::memory::flags::{Position, Signals};
 use crate::memory::lines::Lines;
 use crate::platform::Memory;
-use crate::protocol::wire::{Label, Record, Route};
-use crate::{Error, Port};
+use crate::protocol::wire::{Corrupt, Label, Record, Route};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Inbound {
@@ -69,7 +69,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 
     #[inline]
-    pub(super) fn next_record(&mut self, route: Route) -> Result<Option<Record<Place>>, Error> {
+    pub(super) fn next_record(&mut self, route: Route) -> Result<Option<Record<Place>>, Corrupt> {
         if !self.is_open(route) {
             return Ok(None);
         }
@@ -81,7 +81,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             inbox.drain_first_line(&self.memory, position, &mut name);
             let name = ChunkName::from_bytes(name, &self.layout)
                 .filter(|name| name.len <= remaining)
-                .ok_or(Error::Corrupt(route.peer))?;
+                .ok_or(Corrupt(route.peer))?;
             (name.len, Place::Chunk(name.index))
         } else {
             (remaining.min(fast_box::capacity(&self.layout)), Place::FastBox)

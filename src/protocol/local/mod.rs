@@ -20,14 +20,14 @@ use self::outbound::Outbound;
 pub use self::peers::{Exit, mark};
 use super::meeting::Attendance;
 use super::standing::Standing;
-use super::wire::{Express, Label, Receipt, Record, Route, Wire};
+use super::wire::{Corrupt, Express, Label, Receipt, Record, Route, Wire};
 use crate::memory::flags::{LaneFlag, Position, Signals};
 use crate::memory::header::{Life, Presence};
 use crate::memory::layout::{Flag, LaneId, Layout, MAX_LANES};
 use crate::memory::lines::Lines;
 use crate::memory::parts::Parts;
 use crate::platform::Memory;
-use crate::{Error, Port, Rank, Source, Tag};
+use crate::{Port, Rank, Source, Tag};
 
 /// A rank's private state for one lane to and from one peer.
 #[derive(Clone, Copy, Debug)]
@@ -213,7 +213,7 @@ impl<M: Memory, P: Port, T: Table> Wire for Local<M, P, T> {
         route: Route,
         label: Label,
         rest: Parts<'_>,
-    ) -> Result<Option<usize>, Error> {
+    ) -> Result<Option<usize>, Corrupt> {
         match rest.as_one() {
             Some(all) if self.send_whole(route, label, all) => Ok(Some(all.len())),
             _ => self.send_record(route, label, rest),
@@ -240,7 +240,7 @@ impl<M: Memory, P: Port, T: Table> Wire for Local<M, P, T> {
         self.first_unquiet(lane, peers)
     }
 
-    fn receipt(&mut self, route: Route) -> Result<Receipt, Error> {
+    fn receipt(&mut self, route: Route) -> Result<Receipt, Corrupt> {
         self.read_receipt(route)
     }
 
@@ -249,7 +249,7 @@ impl<M: Memory, P: Port, T: Table> Wire for Local<M, P, T> {
     }
 
     #[inline(always)]
-    fn peek(&mut self, route: Route) -> Result<Option<Record<Place>>, Error> {
+    fn peek(&mut self, route: Route) -> Result<Option<Record<Place>>, Corrupt> {
         self.next_record(route)
     }
 
@@ -263,7 +263,7 @@ impl<M: Memory, P: Port, T: Table> Wire for Local<M, P, T> {
     }
 
     #[inline]
-    fn reserve(&mut self, route: Route, len: usize) -> Result<Option<Place>, Error> {
+    fn reserve(&mut self, route: Route, len: usize) -> Result<Option<Place>, Corrupt> {
         self.find_place(route, len)
     }
 

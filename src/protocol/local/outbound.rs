@@ -3,12 +3,12 @@
 use super::chunks::ChunkName;
 use super::fast_box::{self, FastBox, Header, Kind};
 use super::{Local, Table, channel_index};
+use crate::Port;
 use crate::memory::flags::{Position, Signals};
 use crate::memory::lines::Lines;
 use crate::memory::parts::Parts;
 use crate::platform::Memory;
-use crate::protocol::wire::{Label, Receipt, Route};
-use crate::{Error, Port};
+use crate::protocol::wire::{Corrupt, Label, Receipt, Route};
 
 /// How many lines ahead a stream of small messages fetches, so that each has come by its turn.
 const LEAD: u16 = 6;
@@ -100,7 +100,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         route: Route,
         label: Label,
         rest: Parts<'_>,
-    ) -> Result<Option<usize>, Error> {
+    ) -> Result<Option<usize>, Corrupt> {
         if !self.is_reachable(route) {
             Ok(None)
         } else if rest.len() <= fast_box::capacity(&self.layout) {
@@ -116,7 +116,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         label: Label,
         piece: Parts<'_>,
         remaining: usize,
-    ) -> Result<Option<usize>, Error> {
+    ) -> Result<Option<usize>, Corrupt> {
         let lines = fast_box::lines(&self.layout, piece.len());
         if !self.make_room(route, lines)? {
             return Ok(None);
@@ -131,7 +131,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         route: Route,
         label: Label,
         rest: Parts<'_>,
-    ) -> Result<Option<usize>, Error> {
+    ) -> Result<Option<usize>, Corrupt> {
         // Prompt credit keeps the pipeline full, and brings a chunk back.
         let label = Label { wants_receipt: true, ..label };
         let capacity = fast_box::capacity(&self.layout);
@@ -180,7 +180,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 
     /// Says whether a record of `lines` lines can be written now.
-    pub(super) fn make_room(&mut self, route: Route, lines: u16) -> Result<bool, Error> {
+    pub(super) fn make_room(&mut self, route: Route, lines: u16) -> Result<bool, Corrupt> {
         let depth = self.layout.box_depth();
         if !self.channel(route).outbound.has_room(depth, lines) {
             self.read_credit(route)?;
@@ -224,12 +224,12 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 
     /// Takes back the lines and chunks that the receiver has finished with. Returns its signals.
-    fn read_credit(&mut self, route: Route) -> Result<Signals, Error> {
+    fn read_credit(&mut self, route: Route) -> Result<Signals, Corrupt> {
         let flag = self.read_flag(route);
         let outbound = &mut self.channel(route).outbound;
         let (start, lines) = (outbound.credit, flag.credit.since(outbound.credit));
         if lines > outbound.in_flight() {
-            return Err(Error::Corrupt(route.peer));
+            return Err(Corrupt(route.peer));
         }
         outbound.credit = flag.credit;
         outbound.before_receipt = outbound.before_receipt.saturating_sub(lines);
@@ -239,7 +239,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         Ok(flag.signals)
     }
 
-    pub(super) fn read_receipt(&mut self, route: Route) -> Result<Receipt, Error> {
+    pub(super) fn read_receipt(&mut self, route: Route) -> Result<Receipt, Corrupt> {
         let is_refusing = self.read_credit(route)?.contains(Signals::REFUSING);
         let outbound = self.channel(route).outbound;
         Ok(if is_refusing && outbound.before_receipt == 0 {

@@ -225,7 +225,7 @@ impl<W: Wire, S> Post for Visit<'_, W, S> {
         self.terms.check(Kind::Reply, heading, body)?;
         let label = Label::short(heading.to_tag());
         // There is room, so nothing is taken only if the source is lost.
-        self.wire.offer(self.terms.route(self.from, Kind::Reply), label, body).map(drop)
+        Ok(self.wire.offer(self.terms.route(self.from, Kind::Reply), label, body).map(drop)?)
     }
 
     fn reply_long(&mut self, heading: Heading, body: Parts<'_>, to: Block) -> Result<(), Error> {
