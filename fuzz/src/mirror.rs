@@ -4,9 +4,9 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use highway::{HighwayHash, HighwayHasher};
 use mpb::link::{Config, Datagrams, Identity, Key, Node, Pools};
 use mpb::{Error, Geometry, Instant, Mpbs, Port, Rank, Source, Tag};
+use siphasher::{sip, sip128};
 
 const GEOMETRY: Geometry = Geometry::scc(1).with_window_size(512);
 const CONFIG: Config = Config::new(&[Node(0), Node(1)]).with_mtu(256);
@@ -72,8 +72,8 @@ impl<F: FnMut(usize, &mut Vec<u8>)> Datagrams for Mirror<F> {
 fn sign(datagram: &mut [u8]) {
     let Some(&[low, high]) = datagram.get(8..10) else { return };
     let Some(signed) = datagram.get(8..u16::from_le_bytes([low, high]).into()) else { return };
-    let key = HighwayHasher::new(highway::Key([0; 4])).hash256(SECRET);
-    let checksum = HighwayHasher::new(highway::Key(key)).hash64(signed);
+    let key = sip128::SipHasher24::new().hash(SECRET).as_bytes();
+    let checksum = sip::SipHasher13::new_with_key(&key).hash(signed);
     datagram[..8].copy_from_slice(&checksum.to_le_bytes());
 }
 

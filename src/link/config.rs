@@ -1,9 +1,11 @@
 //! What the ranks of a job of several nodes agree on.
 
 use core::fmt;
+use core::hash::Hasher;
 use core::time::Duration;
 
-use highway::{HighwayHash, HighwayHasher};
+use siphasher::sip::SipHasher13;
+use siphasher::sip128::SipHasher24;
 
 use super::pools::streams;
 use crate::memory::layout::{in_range, power_of_two};
@@ -16,16 +18,16 @@ pub struct Node(pub u8);
 
 /// The secret under which a job's datagrams are checksummed.
 #[derive(Clone, Copy)]
-pub struct Key([u64; 4]);
+pub struct Key([u8; 16]);
 
 impl Key {
     /// The key made from `secret`, which should hold at least 128 random bits.
     pub fn new(secret: &[u8]) -> Key {
-        Key(HighwayHasher::new(highway::Key([0; 4])).hash256(secret))
+        Key(SipHasher24::new().hash(secret).as_bytes())
     }
 
     pub(super) fn checksum(self, bytes: &[u8]) -> u64 {
-        HighwayHasher::new(highway::Key(self.0)).hash64(bytes)
+        SipHasher13::new_with_key(&self.0).hash(bytes)
     }
 }
 
@@ -107,8 +109,8 @@ impl<'p> Config<'p> {
 
     /// Tells placements apart, in a word.
     pub(super) fn placement_hash(self) -> u32 {
-        let mut hasher = HighwayHasher::new(highway::Key([0; 4]));
-        self.placement.iter().for_each(|node| hasher.append(&[node.0]));
-        hasher.finalize64() as u32
+        let mut hasher = SipHasher13::new();
+        self.placement.iter().for_each(|node| hasher.write_u8(node.0));
+        hasher.finish() as u32
     }
 }
