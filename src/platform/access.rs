@@ -54,8 +54,9 @@ pub trait Memory {
     /// Drops this rank's cached copies of the lines that these bytes lie in.
     fn invalidate(&self, at: Address, len: usize);
 
-    /// Hints that the cache line of this byte will soon be written.
-    fn prefetch_for_write(&self, at: Address) {
+    /// Hints that the cache line of this aligned word will soon be written. The word may be
+    /// overwritten to that end, as nobody will read what it holds now.
+    fn prepare_to_write(&self, at: Address) {
         let _ = at;
     }
 

@@ -110,9 +110,8 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
     }
 
     #[inline(always)]
-    fn prefetch_for_write(&self, at: Address) {
-        let mpb = self.map.mpb(at.rank).as_ptr();
-        self.copier.prefetch_for_write(mpb.wrapping_byte_add(at.offset as usize));
+    fn prepare_to_write(&self, at: Address) {
+        self.copier.prepare_to_write(self.word(at));
     }
 
     #[inline(always)]

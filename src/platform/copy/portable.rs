@@ -22,7 +22,7 @@ impl Copier {
         Copier
     }
 
-    pub fn prefetch_for_write(self, _: *const AtomicU32) {}
+    pub fn prepare_to_write(self, _: &AtomicU32) {}
 }
 
 // The flag that announces the bytes orders these accesses, so they are all relaxed.

@@ -14,7 +14,7 @@ fn agrees_with_a_plain_copy(
     write: impl Fn(&[AtomicU32], usize, &[u8]),
     read: impl Fn(&[AtomicU32], usize, &mut [u8]),
 ) {
-    for len in (0..=330).chain([1023, 1024, 1025, 4096, 4099, 40_001]) {
+    for len in (0..=330).chain([1023, 1024, 1025, 4096, 4099, 8192, 40_001]) {
         for (shared_at, private_at) in [(0, 0), (1, 0), (3, 5), (8, 1), (63, 7), (64, 56)] {
             let case =
                 format!("{name}: {len} bytes, shared at {shared_at}, private at {private_at}");

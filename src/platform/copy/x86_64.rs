@@ -11,6 +11,10 @@ const CACHE_LINE: usize = 64;
 /// Below this, starting `rep movsb` costs more than it saves.
 const STRING_MOVE_MIN: usize = 256;
 
+/// From here on, a write is worth a trip through memory. No record of a default box is as long.
+#[cfg(feature = "hosted")]
+const STREAMING_MIN: usize = 8 << 10;
+
 /// The instructions that this core may copy with.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::platform) struct Copier {
@@ -26,6 +30,10 @@ enum Bulk {
     Avx,
     #[cfg(feature = "hosted")]
     Avx512,
+    /// As `Avx`, but long writes pass the caches by. AMD's cores fetch from memory faster than from
+    /// each other, several times so between dies.
+    #[cfg(feature = "hosted")]
+    Streaming,
 }
 
 impl Copier {
@@ -37,10 +45,13 @@ impl Copier {
 
     #[cfg(feature = "hosted")]
     pub fn widest() -> Self {
-        Self::available().last().unwrap_or_else(Self::without_vectors)
+        let vendor = __cpuid(0);
+        let is_amd = [vendor.ebx, vendor.edx, vendor.ecx].map(u32::to_le_bytes).as_flattened() == b"AuthenticAMD";
+        let paying = Self::available().filter(|copier| is_amd || copier.bulk != Bulk::Streaming);
+        paying.last().unwrap_or_else(Self::without_vectors)
     }
 
-    /// Every variant that this CPU can run, the narrowest first.
+    /// Every variant that this CPU can run, the plainest first.
     #[cfg(feature = "hosted")]
     pub fn available() -> impl Iterator<Item = Self> {
         let plain = Self::without_vectors();
@@ -48,6 +59,7 @@ impl Copier {
             (Bulk::StringMove, true),
             (Bulk::Avx, std::is_x86_feature_detected!("avx")),
             (Bulk::Avx512, std::is_x86_feature_detected!("avx512f")),
+            (Bulk::Streaming, std::is_x86_feature_detected!("avx")),
         ]
         .into_iter()
         .filter_map(move |(bulk, present)| present.then_some(Copier { bulk, ..plain }))
@@ -63,17 +75,29 @@ impl Copier {
     #[inline(always)]
     pub fn write(self, to: Span<'_>, bytes: &[u8]) {
         let len = to.0.len().min(bytes.len());
+        let (from, to) = (bytes.as_ptr(), to.0.as_ptr().cast_mut().cast());
         // SAFETY: both hold `len` bytes. `to` is interior-mutable, so no `&[u8]` overlaps it.
-        unsafe { self.copy(bytes.as_ptr(), to.0.as_ptr().cast_mut().cast(), len) }
+        unsafe {
+            #[cfg(feature = "hosted")]
+            if len >= STREAMING_MIN && self.bulk == Bulk::Streaming {
+                return by_streaming(from, to, len);
+            }
+            self.copy(from, to, len)
+        }
     }
 
     #[inline(always)]
-    pub fn prefetch_for_write(self, line: *const AtomicU32) {
+    pub fn prepare_to_write(self, spare: &AtomicU32) {
+        #[cfg(feature = "hosted")]
+        if self.bulk == Bulk::Streaming {
+            // There, `prefetchw` was measured to gain nothing on a line that the reader shares.
+            return spare.store(0, core::sync::atomic::Ordering::Relaxed);
+        }
         if self.has_prefetchw {
             // SAFETY: the CPU has the instruction, which never faults and changes nothing that code
             // can see.
             unsafe {
-                asm!("prefetchw [{}]", in(reg) line, options(nostack, preserves_flags, readonly))
+                asm!("prefetchw [{}]", in(reg) spare, options(nostack, preserves_flags, readonly))
             };
         }
     }
@@ -101,7 +125,7 @@ impl Copier {
             match self.bulk {
                 _ if len < 8 => by_bytes(from, to, len),
                 #[cfg(feature = "hosted")]
-                Bulk::Avx => by_avx(from, to, len),
+                Bulk::Avx | Bulk::Streaming => by_avx(from, to, len),
                 #[cfg(feature = "hosted")]
                 Bulk::Avx512 => by_avx512(from, to, len),
                 Bulk::StringMove if len < STRING_MOVE_MIN => by_quadwords(from, to, len),
@@ -176,28 +200,51 @@ unsafe fn by_string_move(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
+/// Copies a cache line at a time, through two AVX registers.
+#[cfg(feature = "hosted")]
+macro_rules! avx_loop {
+    ($from:expr, $to:expr, $len:expr, [$($store:literal),+], $last:literal) => {
+        copy_loop!(
+            $from, $to, $len, 64,
+            ["vmovups ymm0, [{from} + {at}]", "vmovups ymm1, [{from} + {at} + 32]", $($store),+],
+            $last,
+            out("ymm0") _, out("ymm1") _, out("ymm2") _, out("ymm3") _,
+            out("ymm4") _, out("ymm5") _, out("ymm6") _, out("ymm7") _,
+            out("ymm8") _, out("ymm9") _, out("ymm10") _, out("ymm11") _,
+            out("ymm12") _, out("ymm13") _, out("ymm14") _, out("ymm15") _
+        )
+    };
+}
+
 #[cfg(feature = "hosted")]
 #[target_feature(enable = "avx")]
 unsafe fn by_avx(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: as for `Copier::copy`, with `len >= 64`.
     unsafe {
-        copy_loop!(
-            from,
-            to,
-            len,
-            64,
-            [
-                "vmovups ymm0, [{from} + {at}]",
-                "vmovups ymm1, [{from} + {at} + 32]",
-                "vmovups [{to} + {at}], ymm0",
-                "vmovups [{to} + {at} + 32], ymm1"
-            ],
-            "vzeroupper",
-            out("ymm0") _, out("ymm1") _, out("ymm2") _, out("ymm3") _,
-            out("ymm4") _, out("ymm5") _, out("ymm6") _, out("ymm7") _,
-            out("ymm8") _, out("ymm9") _, out("ymm10") _, out("ymm11") _,
-            out("ymm12") _, out("ymm13") _, out("ymm14") _, out("ymm15") _
+        avx_loop!(from, to, len, ["vmovups [{to} + {at}], ymm0", "vmovups [{to} + {at} + 32], ymm1"], "vzeroupper");
+    }
+}
+
+#[cfg(feature = "hosted")]
+#[target_feature(enable = "avx")]
+unsafe fn by_streaming(from: *const u8, to: *mut u8, len: usize) {
+    let head = to.addr().wrapping_neg() % CACHE_LINE;
+    let (lines, tail) = ((len - head) & !(CACHE_LINE - 1), (len - head) % CACHE_LINE);
+    // SAFETY: as for `Copier::copy`, with `len >= 128`. The streaming stores are aligned, and the
+    // `sfence` puts them before the flag that follows, which a release store alone would not.
+    unsafe {
+        avx_loop!(
+            from.add(head),
+            to.add(head),
+            lines,
+            ["vmovntps [{to} + {at}], ymm0", "vmovntps [{to} + {at} + 32], ymm1"],
+            "sfence; vzeroupper"
         );
+        for (ragged, at) in [(head, 0), (tail, len - CACHE_LINE)] {
+            if ragged > 0 {
+                by_avx(from.add(at), to.add(at), CACHE_LINE);
+            }
+        }
     }
 }
 

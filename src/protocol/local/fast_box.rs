@@ -166,7 +166,7 @@ impl FastBox {
     #[inline(always)]
     pub fn prepare(self, memory: &impl Memory, position: Position, lines: u16) {
         for line in 0..lines {
-            memory.prefetch_for_write(self.line(position.plus(line)));
+            memory.prepare_to_write(self.line(position.plus(line)).plus(WORD));
         }
     }
 

@@ -10,8 +10,8 @@ use crate::memory::parts::Parts;
 use crate::platform::Memory;
 use crate::protocol::wire::{Corrupt, Label, Receipt, Route};
 
-/// How many lines ahead a stream of small messages fetches, so that each has come by its turn.
-const LEAD: u16 = 6;
+/// A stream of small messages fetches so many lines at once, and as far ahead.
+const BATCH: u16 = 4;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Outbound {
@@ -81,9 +81,14 @@ impl Outbound {
         let position = self.claim(memory, outbox, lines);
         fill(position);
         outbox.publish(memory, position, header);
-        let lead = if lines == 1 { LEAD } else { 1 };
-        if self.in_flight() + lead + lines <= outbox.depth() {
-            outbox.prepare(memory, self.position.plus(lead), lines);
+        // The receiver is about to poll the next line, so that one is left alone.
+        let (lead, count) = match lines {
+            1 if self.position.0.is_multiple_of(BATCH) => (BATCH, BATCH),
+            1 => return,
+            _ => (1, lines),
+        };
+        if self.in_flight() + lead + count <= outbox.depth() {
+            outbox.prepare(memory, self.position.plus(lead), count);
         }
     }
 }
