@@ -1,4 +1,36 @@
-//! Message passing between cores through per-core buffers.
+//! Message passing between cores through per-core message-passing buffers (MPBs): `no_std`, with no
+//! heap, no compare-and-swap and no need for coherent caches.
+//!
+//! Each rank of a job has an [`Endpoint`]. A program that is generic over its [`Platform`] runs in a
+//! kernel, as Linux processes or threads, and in a simulator.
+//!
+//! ```
+//! use mpb::{Endpoint, Error, Geometry, Platform, Source, Sum, Tag};
+//!
+//! fn talk<P: Platform>(ep: &mut Endpoint<P>) -> Result<u32, Error> {
+//!     ep.send(ep.rank().next(ep.ranks()), Tag(7), &10u32)?;
+//!     let (number, _) = ep.recv_value::<u32>(Source::Any)?;
+//!     ep.allreduce_value(number, Sum)
+//! }
+//!
+//! assert_eq!(mpb::hosted::threads(Geometry::new(4), talk), [Ok(40); 4]);
+//! ```
+//!
+//! | To | Start at | Feature |
+//! |---|---|---|
+//! | attach in a kernel | [`Mpbs`], [`Port`], [`ports`]; [`memory`] for other MPBs than a static | |
+//! | attach as a process or thread | `hosted` | `hosted` |
+//! | send and receive | [`Endpoint::send`], [`Endpoint::recv`], [`Endpoint::within`] | |
+//! | not wait | [`Endpoint::try_recv`], [`Endpoint::requests`], [`Endpoint::recv_async`] | |
+//! | act together | [`Endpoint::barrier`], [`Team`] | |
+//! | run a handler on another rank | [`active_messages`] | |
+//! | write or read in the MPB itself | [`Endpoint::reserve`], [`Endpoint::put`] | |
+//! | use one endpoint from several threads | `shared` | `shared` |
+//! | reach ranks that share no memory | `link` | `link` |
+//! | test against stale caches and failures | `sim` | `sim` |
+//!
+//! The features `x86_64`, `riscv`, `aarch64` and `cortex-m` add those [`ports`], and `defmt` adds
+//! its `Format` to errors and names. The manual is in the `docs` folder.
 #![no_std]
 
 #[cfg(any(test, feature = "hosted", feature = "sim"))]
@@ -37,3 +69,18 @@ pub use services::one_sided::{Allocator, Block, Flag};
 #[cfg(feature = "shared")]
 pub use services::shared;
 pub use zerocopy;
+
+/// Runs the programs in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/active-messages.md")]
+#[doc = include_str!("../docs/async.md")]
+#[doc = include_str!("../docs/collectives.md")]
+#[doc = include_str!("../docs/hosted.md")]
+#[doc = include_str!("../docs/messages.md")]
+#[doc = include_str!("../docs/one-sided.md")]
+#[doc = include_str!("../docs/porting.md")]
+#[doc = include_str!("../docs/sharing.md")]
+#[doc = include_str!("../docs/simulator.md")]
+#[doc = include_str!("../docs/zero-copy.md")]
+struct Manual;

@@ -134,6 +134,24 @@ pub struct Envelope {
     pub len: usize,
 }
 
+impl Envelope {
+    /// How many whole `T`s the message holds.
+    ///
+    /// ```
+    /// # mpb::hosted::threads(mpb::Geometry::new(1), |ep| {
+    /// # let me = ep.rank();
+    /// ep.send(me, mpb::Tag(0), &[1.5f64, 2.5]).unwrap();
+    /// let mut batch = [0.0f64; 64];
+    /// let got = ep.recv(me, &mut batch).unwrap();
+    /// assert_eq!(batch[..got.count::<f64>()], [1.5, 2.5]);
+    /// # });
+    /// ```
+    pub const fn count<T>(self) -> usize {
+        const { assert!(size_of::<T>() > 0, "a message holds any number of values that have no size") };
+        self.len / size_of::<T>()
+    }
+}
+
 /// A service that needs lanes of its own in the geometry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]

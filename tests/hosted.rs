@@ -156,3 +156,19 @@ fn a_file_names_the_rank_that_did_not_come_or_the_path_that_is_wrong() {
         "{refusal}"
     );
 }
+
+#[test]
+fn a_message_of_over_a_gibibyte_arrives_whole() {
+    const LEN: usize = (1 << 30) + 61;
+    // A prime, so that a piece in the wrong place shows.
+    let period: Vec<u8> = (0..65_521u32).map(|n| (n % 251) as u8).collect();
+    threads(Geometry::new(2), |ep| {
+        if ep.rank() == Rank(0) {
+            ep.send(Rank(1), Tag(0), &period.repeat(LEN / period.len() + 1)[..LEN]).unwrap();
+        } else {
+            let mut buffer = vec![0u8; 1 + LEN];
+            assert_eq!(ep.recv(Rank(0), &mut buffer[1..]).unwrap().len, LEN);
+            assert!(buffer[1..].chunks(period.len()).all(|piece| period.starts_with(piece)));
+        }
+    });
+}

@@ -75,6 +75,7 @@ impl From<Error> for Stop {
 
 /// How a case ended, if it did not fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Verdict {
     /// All of this rank's checks held.
     Passed,

@@ -10,6 +10,7 @@ use sysinfo::System;
 
 /// A job to run.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Launch {
     /// The number of ranks and the layout of their memory.
     pub geometry: Geometry,

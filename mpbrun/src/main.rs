@@ -87,19 +87,18 @@ impl Arguments {
         geometry.check()?;
         let program = self.command.remove(0);
         let nodes = self.nodes.check(self.ranks)?;
-        Ok(Launch {
-            environment: nodes.iter().flat_map(|nodes| nodes.environment()).collect(),
-            first_rank: Rank(nodes.as_ref().map_or(0, |nodes| nodes.own as u8 * self.ranks)),
-            arguments: self.command,
-            timeout: self.timeout,
-            keep_going: self.keep_going,
-            restarts: self.restart,
-            prefix: self.prefix,
-            pin: !self.no_pin && !nodes.as_ref().is_some_and(shares_machine),
-            stack_bytes: STACK_BYTES,
-            heap_bytes: self.heap_size,
-            ..Launch::new(geometry, program)
-        })
+        let mut launch = Launch::new(geometry, program);
+        launch.environment = nodes.iter().flat_map(|nodes| nodes.environment()).collect();
+        launch.first_rank = Rank(nodes.as_ref().map_or(0, |nodes| nodes.own as u8 * self.ranks));
+        launch.arguments = self.command;
+        launch.timeout = self.timeout;
+        launch.keep_going = self.keep_going;
+        launch.restarts = self.restart;
+        launch.prefix = self.prefix;
+        launch.pin = !self.no_pin && !nodes.as_ref().is_some_and(shares_machine);
+        launch.stack_bytes = STACK_BYTES;
+        launch.heap_bytes = self.heap_size;
+        Ok(launch)
     }
 }
 

@@ -88,7 +88,8 @@ impl<'p> Config<'p> {
 
     /// Sets how long a rank may stay silent before it counts as failed. The default is 30 seconds.
     ///
-    /// A rank speaks only within mpb's calls, unless it is hosted.
+    /// Unless it is hosted, a rank speaks only within mpb's calls: in those that sleep or deal with
+    /// another node, and in at least every 1,024th of the others.
     #[must_use]
     pub const fn with_patience(self, patience: Duration) -> Self {
         Config { patience, ..self }

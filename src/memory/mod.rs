@@ -11,5 +11,7 @@ pub(crate) mod layout;
 pub(crate) mod lines;
 pub(crate) mod parts;
 pub(crate) mod region;
+#[cfg(test)]
+mod tests;
 
 pub use crate::platform::{Address, Adjacent, Cache, Coherent, Direct, Map, Memory, Uncached};

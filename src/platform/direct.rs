@@ -33,11 +33,6 @@ impl<M: Map> Direct<M> {
 }
 
 impl<M: Map, C: Cache> Direct<M, C> {
-    /// The map of the MPBs.
-    pub fn map(&self) -> &M {
-        &self.map
-    }
-
     #[inline]
     fn word(&self, at: Address) -> &AtomicU32 {
         &self.map.mpb(at.rank)[at.offset as usize / size_of::<u32>()]

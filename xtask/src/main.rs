@@ -1,5 +1,6 @@
 //! `cargo xtask`: everything that takes more than one `cargo` command. One module per command.
 
+mod api;
 mod bench;
 mod machine;
 mod mutate;
@@ -26,6 +27,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Command {
+    Api(api::Args),
     Bench(bench::Args),
     Mutate(mutate::Args),
     Qemu(qemu::Args),
@@ -39,6 +41,7 @@ enum Command {
 fn dispatch(command: Command) -> Result<ExitCode> {
     let sh = project::shell()?;
     match command {
+        Command::Api(args) => api::main(&sh, args),
         Command::Bench(args) => bench::main(&sh, args),
         Command::Mutate(args) => mutate::main(&sh, args),
         Command::Qemu(args) => qemu::main(&sh, args),

@@ -23,6 +23,7 @@ const STEPS: &[Step] = &[
     ("soak", crate::soak::smoke_test),
     ("bench", crate::bench::smoke_test),
     ("bare-metal lints", qemu::steps::lints),
+    ("api", crate::api::check),
     ("size", crate::size::check),
     ("outside program", crate::outside::program),
     ("outside kernel", crate::outside::kernel),

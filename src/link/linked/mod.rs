@@ -19,6 +19,9 @@ enum Seat {
     Elsewhere(u8),
 }
 
+/// A step costs a system call when hosted, which a rank that is busy within its node seldom pays.
+const CALLS_PER_STEP: u16 = 1024;
+
 /// The [`Platform`](crate::Platform) of a rank in a job of several nodes.
 pub struct Linked<W: Wire, D: Datagrams, S: Storage> {
     local: W,
@@ -28,7 +31,7 @@ pub struct Linked<W: Wire, D: Datagrams, S: Storage> {
     rank: Rank,
     ranks: u8,
     /// The calls of `settle` before the link is next stepped. A rank that waits for it makes this 0.
-    until_step: u8,
+    until_step: u16,
     /// Whether something may have been sent that a collective must not overtake.
     has_sent: bool,
 }
@@ -132,7 +135,7 @@ impl<W: Wire, D: Datagrams, S: Storage> Linked<W, D, S> {
 
     #[inline(never)]
     fn step(&mut self) -> bool {
-        self.until_step = u8::MAX;
+        self.until_step = CALLS_PER_STEP;
         let Some(remote) = &mut self.remote else { return false };
         let has_news = remote.step(self.local.port().now());
         if remote.has_accesses {

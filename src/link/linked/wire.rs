@@ -163,7 +163,7 @@ impl<W: Wire, D: Datagrams, S: Storage> Wire for Linked<W, D, S> {
             Ok(peeked.map(|record| record.at(Some(record.place))))
         }, (remote, id) => {
             let record = remote.peek(id)?;
-            self.until_step *= u8::from(record.is_some());
+            self.until_step *= u16::from(record.is_some());
             Ok(record.map(|record| record.at(None)))
         })
     }
@@ -178,7 +178,7 @@ impl<W: Wire, D: Datagrams, S: Storage> Wire for Linked<W, D, S> {
         let blame = Corrupt(route.peer);
         by_seat!(self, route => Ok(self.local.reserve(route, len).map_err(|_| blame)?.map(Some)), (remote, id) => {
             let has_room = remote.has_room(id);
-            self.until_step *= u8::from(has_room);
+            self.until_step *= u16::from(has_room);
             Ok(has_room.then_some(None))
         })
     }

@@ -46,7 +46,8 @@ impl Copier {
     #[cfg(feature = "hosted")]
     pub fn widest() -> Self {
         let vendor = __cpuid(0);
-        let is_amd = [vendor.ebx, vendor.edx, vendor.ecx].map(u32::to_le_bytes).as_flattened() == b"AuthenticAMD";
+        let is_amd = [vendor.ebx, vendor.edx, vendor.ecx].map(u32::to_le_bytes).as_flattened()
+            == b"AuthenticAMD";
         let paying = Self::available().filter(|copier| is_amd || copier.bulk != Bulk::Streaming);
         paying.last().unwrap_or_else(Self::without_vectors)
     }
@@ -221,7 +222,13 @@ macro_rules! avx_loop {
 unsafe fn by_avx(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: as for `Copier::copy`, with `len >= 64`.
     unsafe {
-        avx_loop!(from, to, len, ["vmovups [{to} + {at}], ymm0", "vmovups [{to} + {at} + 32], ymm1"], "vzeroupper");
+        avx_loop!(
+            from,
+            to,
+            len,
+            ["vmovups [{to} + {at}], ymm0", "vmovups [{to} + {at} + 32], ymm1"],
+            "vzeroupper"
+        );
     }
 }
 

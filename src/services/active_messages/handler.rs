@@ -13,6 +13,7 @@ use crate::{Block, Error, Rank};
 /// An error that a handler returns is reported by [`poll`](crate::Endpoint::poll) or
 /// [`serve_until`](crate::Endpoint::serve_until).
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Handler<S> {
     /// Runs for a request, and may reply once.
     Request(fn(&mut S, RequestToken<'_>, Message<'_>) -> Result<(), Error>),

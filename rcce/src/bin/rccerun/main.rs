@@ -57,16 +57,15 @@ impl Arguments {
             None => (0..ranks).collect(),
         };
         let cores: Vec<String> = cores.iter().map(usize::to_string).collect();
-        Ok(Launch {
-            arguments: words.collect(),
-            environment: vec![
-                (chip::CORES_VARIABLE.into(), cores.join(" ").into()),
-                (chip::CLOCK_VARIABLE.into(), clock.to_string().into()),
-            ],
-            heap_bytes: chip::HEAP_BYTES,
-            stack_bytes: STACK_BYTES,
-            ..Launch::new(chip::geometry(ranks), in_this_directory_first(program))
-        })
+        let mut launch = Launch::new(chip::geometry(ranks), in_this_directory_first(program));
+        launch.arguments = words.collect();
+        launch.environment = vec![
+            (chip::CORES_VARIABLE.into(), cores.join(" ").into()),
+            (chip::CLOCK_VARIABLE.into(), clock.to_string().into()),
+        ];
+        launch.heap_bytes = chip::HEAP_BYTES;
+        launch.stack_bytes = STACK_BYTES;
+        Ok(launch)
     }
 }
 
