@@ -13,6 +13,9 @@ const CONFIG: Config = Config::new(&[Node(0), Node(1)]).with_mtu(256);
 const SECRET: &[u8] = b"the job's secret";
 const OTHER: Rank = Rank(1);
 const TIMEOUT: Duration = Duration::from_millis(20);
+/// Dropping an endpoint waits for as long as a live peer withholds its receipt, so this one falls
+/// silent in the end.
+const MOST_DATAGRAMS: usize = 2000;
 
 /// Runs a job in which `change` sees each datagram, by its number. They are signed afterwards, so
 /// that a change gets past the checksum. Returns the first error.
@@ -51,6 +54,9 @@ struct Mirror<F> {
 
 impl<F: FnMut(usize, &mut Vec<u8>)> Datagrams for Mirror<F> {
     fn send(&mut self, _: Rank, datagram: &[u8]) {
+        if self.sent == MOST_DATAGRAMS {
+            return;
+        }
         let mut datagram = datagram.to_vec();
         // The sender and the receiver.
         datagram.swap(12, 13);

@@ -17,7 +17,7 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     ///
     /// Fails with [`Error::Absent`] if a rank does not answer, as with another key, and with
     /// [`Error::Mismatch`] if its node or link is laid out differently. Dropping the result waits
-    /// until this rank's last messages have arrived.
+    /// until this rank's last messages have arrived, or their receivers are gone.
     pub fn link<D: Datagrams, S: Storage>(
         self,
         config: Config<'_>,
