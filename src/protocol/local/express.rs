@@ -61,6 +61,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             );
             presence.is_asleep()
         };
+        self.last_sent = Some(route);
         self.notify_as(route.peer, is_asleep);
         true
     }
@@ -80,13 +81,24 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let (memory, position) = (self.memory.focus(self.rank), channel.inbound.position());
         let Some(header) = inbox.poll(&memory, position) else { return Express::Empty };
         let (tag, len) = (header.tag, header.remaining as usize);
+        let is_one_line = len <= fast_box::line_capacity(layout);
+        // A rank that sent and now receives is likely to send the same way again. Claiming that line
+        // takes about as long as all the code up to the send, so the two overlap. After a longer
+        // record the peer's polling would have taken the line back by then.
+        if let Some(next) = self.last_sent.take().filter(|_| is_one_line) {
+            let outbound = self.table.channels()[channel_index(layout, next)].outbound;
+            if outbound.has_room(inbox.depth(), 1) {
+                let outbox = FastBox::new(layout, next.peer, self.rank, next.lane);
+                outbox.prepare(&self.memory, outbound.position(), 1);
+            }
+        }
         if header.kind - Kind::URGENT != Kind::FIRST
             || len > fast_box::capacity(layout).min(buffer.len())
             || !accepts(tag, len)
         {
             return Express::Unusual;
         }
-        let lines = if len <= fast_box::line_capacity(layout) {
+        let lines = if is_one_line {
             inbox.drain_first_line(&memory, position, &mut buffer[..len]);
             1
         } else {
@@ -94,7 +106,8 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             fast_box::lines(layout, len)
         };
         drop(memory);
-        if channel.pass(lines, header.label(), fast_box::half(layout)) {
+        let half = fast_box::half(layout);
+        if self.channel(route).pass(lines, header.label(), half) {
             self.give_credit(route);
         }
         Express::Taken(tag, len)

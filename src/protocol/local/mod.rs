@@ -117,6 +117,8 @@ pub struct Local<M: Memory, P: Port, T: Table> {
     attendance: Attendance,
     /// The peer that may have gone to sleep without seeing what this rank last did.
     unsettled: Option<Rank>,
+    /// Where this rank last sent by the express path, if it has received nothing since.
+    last_sent: Option<Route>,
     /// How many waits want the doorbell rung.
     dozers: u16,
     /// The peer whose health is checked next, and the count that paces those checks.

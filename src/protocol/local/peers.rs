@@ -87,6 +87,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             turns: [Rank(0); MAX_LANES],
             attendance: Attendance::FREE,
             unsettled: None,
+            last_sent: None,
             dozers: 0,
             patrol: (rank, 0),
         })
