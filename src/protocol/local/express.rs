@@ -84,8 +84,10 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let is_one_line = len <= fast_box::line_capacity(layout);
         // A rank that sent and now receives is likely to send the same way again. Claiming that line
         // takes about as long as all the code up to the send, so the two overlap. After a longer
-        // record the peer's polling would have taken the line back by then.
-        if let Some(next) = self.last_sent.take().filter(|_| is_one_line) {
+        // record, or a receipt, the peer's polling would have taken the line back by then.
+        if let Some(next) =
+            self.last_sent.take().filter(|_| is_one_line && header.kind == Kind::FIRST)
+        {
             let outbound = self.table.channels()[channel_index(layout, next)].outbound;
             if outbound.has_room(inbox.depth(), 1) {
                 let outbox = FastBox::new(layout, next.peer, self.rank, next.lane);
