@@ -89,7 +89,7 @@ impl<'p> Config<'p> {
     /// Sets how long a rank may stay silent before it counts as failed. The default is 30 seconds.
     ///
     /// Unless it is hosted, a rank speaks only within mpb's calls: in those that sleep or deal with
-    /// another node, and in at least every 1,024th of the others.
+    /// another node, and in about every 1,024th of the others.
     #[must_use]
     pub const fn with_patience(self, patience: Duration) -> Self {
         Config { patience, ..self }

@@ -15,7 +15,7 @@ use super::stream::{Inward, NEVER, Outward};
 use super::{Config, Datagrams};
 use crate::memory::layout::MAX_LANES;
 use crate::protocol::standing::Health;
-use crate::{Error, Geometry, LayoutField, Rank, Service};
+use crate::{Error, Geometry, LayoutField, Rank};
 
 const GREETING_INTERVAL: Duration = Duration::from_millis(20);
 /// A peer that is busy finds a farewell later, and one that has gone never answers.
@@ -47,15 +47,13 @@ pub(super) struct Terms {
 
 impl Terms {
     pub fn new(config: Config<'_>, node: Geometry, eager_limit: usize) -> Terms {
-        let services = usize::from(node.has(Service::Collectives))
-            | usize::from(node.has(Service::ActiveMessages)) << 1;
         let hash = config.placement_hash() as usize;
         let fields = [
             hash,
             config.mtu,
             config.window,
             node.user_lanes(),
-            services,
+            node.services.bits().into(),
             node.line_size(),
             node.window_size(),
         ];

@@ -41,7 +41,7 @@ pub struct Geometry {
     pub(super) line_size: usize,
     pub(super) mpb_size: usize,
     pub(super) user_lanes: usize,
-    pub(super) services: Services,
+    pub(crate) services: Services,
     pub(super) max_box_depth: usize,
     window_size: Option<usize>,
 }

@@ -76,6 +76,11 @@ impl Wait {
     pub const fn new(call: &'static str, peer: Source) -> Self {
         Wait { call, peer, deadline: None, shared: false }
     }
+
+    /// This wait, over by `end` at the latest.
+    pub(crate) fn ending_by(self, end: Instant) -> Self {
+        Wait { deadline: Some(self.deadline.map_or(end, |deadline| deadline.min(end))), ..self }
+    }
 }
 
 /// A reading of a [`Port`]'s clock.

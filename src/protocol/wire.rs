@@ -50,7 +50,7 @@ impl<Place> Record<Place> {
     }
 }
 
-/// The one way in which a wire fails: this rank wrote what the protocol never does.
+/// The one way in which a wire fails: the rank named wrote what the protocol never does.
 #[derive(Clone, Copy, Debug)]
 pub struct Corrupt(pub Rank);
 

@@ -24,7 +24,7 @@ pub struct Network {
     pub config: Config<'static>,
     placement: &'static [Node],
     /// The chance of each kind of mishap, in percent.
-    pub trouble: RefCell<u32>,
+    trouble: u32,
     pub queues: RefCell<Vec<VecDeque<Vec<u8>>>>,
     /// All that was sent.
     pub log: RefCell<Vec<(Rank, Vec<u8>)>>,
@@ -36,7 +36,7 @@ impl Network {
         Network {
             config: Config::new(placement).with_mtu(300).with_window(4),
             placement,
-            trouble: trouble.into(),
+            trouble,
             queues: vec![VecDeque::new(); placement.len()].into(),
             log: RefCell::default(),
             rng: Rng::with_seed(seed).into(),
@@ -93,8 +93,7 @@ impl Network {
                     .unwrap(),
             )
         });
-        run.unwrap_or_else(|failure| panic!("{failure}, {}% trouble", self.trouble.borrow()))
-            .results
+        run.unwrap_or_else(|failure| panic!("{failure}, {}% trouble", self.trouble)).results
     }
 }
 
@@ -113,7 +112,7 @@ impl Datagrams for Nic<'_> {
             let (rng, queue) = (&mut *rng.borrow_mut(), &mut queues.borrow_mut()[to.index()]);
             log.borrow_mut().push((to, datagram.into()));
             let [lost, repeated, early, damaged, padded] =
-                [(); 5].map(|()| rng.u32(..100) < *trouble.borrow());
+                [(); 5].map(|()| rng.u32(..100) < *trouble);
             let mut datagram = datagram.to_vec();
             if damaged {
                 let byte = rng.usize(..datagram.len());

@@ -245,8 +245,7 @@ impl<W: Wire, D: Datagrams, S: Storage> Wire for Linked<W, D, S> {
         remote.send_receipts_due_by(NEVER);
         (wait.shared, self.until_step) = (true, 0);
         if !remote.datagrams.listen(remote.alarm) {
-            let end = remote.alarm.min(remote.now + NAP);
-            wait.deadline = Some(wait.deadline.map_or(end, |deadline| deadline.min(end)));
+            *wait = wait.ending_by(remote.alarm.min(remote.now + NAP));
         }
     }
 }

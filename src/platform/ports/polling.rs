@@ -30,9 +30,7 @@ impl<P: Port> Port for Polling<P> {
     }
 
     fn sleep(&mut self, wait: &Wait) {
-        let end = self.now() + self.nap;
-        let deadline = Some(wait.deadline.map_or(end, |deadline| deadline.min(end)));
-        self.inner.sleep(&Wait { deadline, ..*wait });
+        self.inner.sleep(&wait.ending_by(self.now() + self.nap));
         self.nap = (self.nap * 2).min(LONGEST_NAP);
     }
 
