@@ -1,7 +1,7 @@
 //! Decodes what the cores of a guest log.
 
 use std::fmt;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::sync::mpsc::Sender;
 
 use defmt_decoder::{DecodeError, Frame, Table};
@@ -36,7 +36,10 @@ impl fmt::Display for Line {
 }
 
 /// Sends on each line of `stream` until that ends. Without a table there are none.
-pub fn decode(mut stream: impl Read, table: Option<Table>, lines: Sender<Line>) {
+pub fn decode(stream: impl Read, table: Option<Table>, lines: Sender<Line>) {
+    let mut stream = BufReader::new(stream);
+    // Firmware may print a banner first, as OpenSBI 1.5 does. Each frame starts with a zero.
+    let _ = stream.skip_until(0);
     let mut decoder = table.as_ref().map(Table::new_stream_decoder);
     let mut bytes = [0; 4096];
     while let Ok(len @ 1..) = stream.read(&mut bytes) {
