@@ -9,6 +9,8 @@ use crate::{Lane, Rank, Service, Source};
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message shows what its fields mean")]
+// With a tag of one byte, each `?` on a Cortex-M0 moves the other three one by one.
+#[cfg_attr(target_pointer_width = "32", repr(u32))]
 pub enum Error {
     /// A `try_` call would have had to wait.
     #[error("not ready yet")]

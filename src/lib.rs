@@ -58,6 +58,7 @@ pub use endpoint::{
 };
 pub use error::{Error, ErrorKind, GeometryError, LayoutField};
 pub use memory::geometry::Geometry;
+pub use memory::shape::{FixedGeometry, Shape};
 pub use names::{Envelope, Lane, OnLane, Rank, Service, Source, Tag};
 pub use platform::{Instant, Port, Wait, ports};
 pub use protocol::{Channels, Exit, Local, mark};

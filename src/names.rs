@@ -125,6 +125,8 @@ impl From<OnLane<Rank>> for OnLane<Source> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
+// The fields then line up with those of the errors that share a `Result` with it.
+#[repr(C)]
 pub struct Envelope {
     /// The rank that sent it.
     pub from: Rank,

@@ -12,11 +12,24 @@ const SERVICES: &[Service] = &[
 const GEOMETRY: Geometry = Geometry::scc(2).with_mpb_size(1024).with_services(SERVICES);
 const CHANNELS: usize = GEOMETRY.channels();
 
+cfg_select! {
+    feature = "by-value" => {
+        type Shape = Geometry;
+    }
+    _ => {
+        struct Shape;
+
+        impl mpb::FixedGeometry for Shape {
+            const GEOMETRY: Geometry = GEOMETRY;
+        }
+    }
+}
+
 static MPBS: Mpbs<{ GEOMETRY.bytes() }, CHANNELS> = Mpbs::new();
 
 /// It is as long as all that a rank keeps to itself.
 #[unsafe(no_mangle)]
-static mut PRIVATE_RAM: [u8; size_of::<Endpoint<Bare<Board, CHANNELS>>>()] = [0; _];
+static mut PRIVATE_RAM: [u8; size_of::<Option<Endpoint<Bare<Board, CHANNELS, Shape>>>>()] = [0; _];
 
 /// The doorbell and the clock are the firmware's own, but mpb's calls to them count.
 struct Board;
@@ -37,11 +50,19 @@ impl Port for Board {
 
 pub fn run() -> Result<(), Error> {
     black_box(&raw const PRIVATE_RAM);
-    let mut ep = MPBS.attach(GEOMETRY, black_box(Rank(0)), Board, Duration::MAX)?;
+    let rank = black_box(Rank(0));
+    #[cfg(feature = "by-value")]
+    let ep = &mut MPBS.attach(GEOMETRY, rank, Board, Duration::MAX)?;
+    #[cfg(not(feature = "by-value"))]
+    let mut place = None;
+    #[cfg(not(feature = "by-value"))]
+    let ep = MPBS.attach_in(&mut place, Shape, rank, Board, Duration::MAX)?;
     let (other, buffer) = (black_box(Rank(1)), black_box(&mut [][..] as &mut [u8]));
     ep.send(other, Tag(0), buffer)?;
     black_box(ep.recv(other, buffer)?);
 
+    #[cfg(feature = "any-source")]
+    black_box(ep.recv(mpb::Source::Any, buffer)?);
     #[cfg(feature = "requests")]
     {
         let mut requests = ep.requests::<2>();

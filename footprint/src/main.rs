@@ -1,4 +1,4 @@
-//! Attaches, sends and receives between two cores with 1 KiB MPBs. Each feature uses one thing more.
+//! Attaches, sends and receives between two cores with 1 KiB MPBs. Each feature changes one thing.
 //! Whatever the program could know in advance about its messages is hidden from the compiler.
 #![no_std]
 #![no_main]

@@ -8,10 +8,11 @@ use super::wait::Task;
 use crate::memory::region::Region;
 use crate::platform::{Adjacent, Direct, Memory};
 use crate::protocol::{Channels, Exit, Local, Step, Table, mark};
-use crate::{Error, Geometry, Port, Rank, Source};
+use crate::{Error, Geometry, Port, Rank, Shape, Source};
 
 /// The [`Platform`](super::Platform) of an endpoint on an [`Mpbs`] static.
-pub type Bare<'m, P, const CHANNELS: usize> = Local<Direct<Adjacent<'m>>, P, Channels<CHANNELS>>;
+pub type Bare<'m, P, const CHANNELS: usize, S = Geometry> =
+    Local<Direct<Adjacent<'m>>, P, Channels<CHANNELS, S>>;
 
 /// The MPBs of all ranks as one static, for cores that share an address space and coherent caches.
 ///
@@ -47,14 +48,29 @@ impl<const BYTES: usize, const CHANNELS: usize> Mpbs<BYTES, CHANNELS> {
 
     /// Joins the job as `rank`. See [`Endpoint::attach`].
     #[inline]
-    pub fn attach<P: Port>(
+    pub fn attach<P: Port, S: Shape>(
         &self,
-        geometry: Geometry,
+        geometry: S,
         rank: Rank,
         port: P,
         timeout: Duration,
-    ) -> Result<Endpoint<Bare<'_, P, CHANNELS>>, Error> {
-        Endpoint::attach(self.memory(geometry), Channels::new(), geometry, rank, port, timeout)
+    ) -> Result<Endpoint<Bare<'_, P, CHANNELS, S>>, Error> {
+        let memory = self.memory(geometry.geometry());
+        Endpoint::attach(memory, Channels::new(), geometry, rank, port, timeout)
+    }
+
+    /// As [`attach`](Self::attach), with the endpoint made in `place`. See [`Endpoint::attach_in`].
+    #[inline]
+    pub fn attach_in<'m, 'p, P: Port, S: Shape>(
+        &'m self,
+        place: &'p mut Option<Endpoint<Bare<'m, P, CHANNELS, S>>>,
+        geometry: S,
+        rank: Rank,
+        port: P,
+        timeout: Duration,
+    ) -> Result<&'p mut Endpoint<Bare<'m, P, CHANNELS, S>>, Error> {
+        let memory = self.memory(geometry.geometry());
+        Endpoint::attach_in(place, memory, const { Channels::new() }, geometry, rank, port, timeout)
     }
 
     /// Tells all the other ranks that `rank` has ended. See [`mark`].
@@ -84,6 +100,7 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     /// Joins the job in `memory` as `rank`, and waits up to `timeout` for all the other ranks.
     /// `Duration::MAX` waits for ever.
     ///
+    /// `geometry` is a [`Geometry`], or a [`FixedGeometry`](crate::FixedGeometry) for less code.
     /// `channels` is this rank's private state: a [`Channels`], or a `&mut` to one to keep it off
     /// the stack. Ranks may start in any order, and the memory need not be cleared. Attaching as a
     /// rank that was attached before is a restart, of which the peers are told.
@@ -93,21 +110,48 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     #[inline]
     pub fn attach(
         memory: M,
-        channels: T,
-        geometry: Geometry,
+        mut channels: T,
+        geometry: T::Shape,
         rank: Rank,
         port: P,
         timeout: Duration,
     ) -> Result<Self, Error> {
-        let deadline = (timeout != Duration::MAX).then(|| port.now() + timeout);
-        let platform = Local::new(memory, port, channels, geometry, rank)?;
-        let mut endpoint = Endpoint { platform, deadline };
-        endpoint.platform.begin_attach();
-        endpoint
-            .block_on("attach", Attaching)
-            .map_err(|error| endpoint.platform.fail_attach(error))?;
-        endpoint.deadline = None;
+        let layout = Local::<M, P, T>::check(&memory, &mut channels, &geometry, rank)?;
+        let platform = Local::new(memory, port, channels, layout, rank);
+        let mut endpoint = Endpoint { platform, deadline: None };
+        endpoint.join(timeout)?;
         Ok(endpoint)
+    }
+
+    /// As [`attach`](Self::attach), but the endpoint is made in `place` and never moved, which
+    /// saves stack and code. `place` may be a static; to leave the job, set it to `None`.
+    ///
+    /// An endpoint that is there already is dropped. A wrong argument leaves `place` as it was,
+    /// and any other failure leaves it empty.
+    #[inline]
+    pub fn attach_in(
+        place: &mut Option<Self>,
+        memory: M,
+        mut channels: T,
+        geometry: T::Shape,
+        rank: Rank,
+        port: P,
+        timeout: Duration,
+    ) -> Result<&mut Self, Error> {
+        let layout = Local::<M, P, T>::check(&memory, &mut channels, &geometry, rank)?;
+        let platform = Local::new(memory, port, channels, layout, rank);
+        let joined = place.insert(Endpoint { platform, deadline: None }).join(timeout);
+        joined.inspect_err(|_| *place = None)?;
+        Ok(place.as_mut().expect("it was just put there"))
+    }
+
+    #[inline]
+    fn join(&mut self, timeout: Duration) -> Result<(), Error> {
+        self.deadline = (timeout != Duration::MAX).then(|| self.now() + timeout);
+        self.platform.begin_attach();
+        let joined = self.block_on("attach", Attaching);
+        self.deadline = None;
+        joined.map_err(|error| self.platform.fail_attach(error))
     }
 }
 

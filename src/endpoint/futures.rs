@@ -26,7 +26,7 @@ impl<P: Platform> Endpoint<P> {
         T: IntoBytes + Immutable + ?Sized,
     {
         let route = self.route(to.into())?;
-        let task = self.outgoing(route, tag, data.as_bytes().into(), Self::DELIVERY);
+        let task = self.outgoing(route, tag, data.as_bytes(), Self::DELIVERY);
         self.run_async(task).await
     }
 
@@ -75,7 +75,7 @@ impl<P: Platform> Endpoint<P> {
         U: FromBytes + IntoBytes + ?Sized,
     {
         let (route, inlet) = (self.route(to.into())?, self.inlet(from.into())?);
-        let outgoing = self.outgoing(route, tag, data.as_bytes().into(), Self::DELIVERY);
+        let outgoing = self.outgoing(route, tag, data.as_bytes(), Self::DELIVERY);
         let incoming = self.incoming(inlet, buffer.as_mut_bytes(), |_| Ok(()));
         self.run_async(Exchange::new(outgoing, incoming)).await
     }
@@ -159,12 +159,14 @@ impl Vigil {
             platform.wire_mut().watch(peer);
         }
         let mut outcome = Progress::Advanced;
-        for _ in 0..STEPS_PER_TURN {
+        for step in 1..=STEPS_PER_TURN {
             let advanced = match task.step(platform)? {
                 Progress::Done(output) => {
                     self.has_succeeded = true;
                     return Ok(Progress::Done(output));
                 }
+                // Pending work could now bring what the task waits for, with no step left to see it.
+                _ if is_overdue && step == STEPS_PER_TURN => true,
                 progress => matches!(progress, Progress::Advanced) | platform.advance(),
             };
             let wire = platform.wire_mut();

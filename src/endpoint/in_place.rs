@@ -234,7 +234,7 @@ impl<P: Platform> Drop for Borrowed<'_, P> {
     #[inline]
     fn drop(&mut self) {
         let wire = self.platform.wire_mut();
-        wire.take(self.arrival.route, self.arrival.record, &mut []);
+        wire.take(self.arrival.route, &self.arrival.record, &mut []);
         wire.settle();
     }
 }

@@ -48,6 +48,8 @@ impl<L: Layer> Platform for L {}
 /// }
 /// ```
 #[derive(Debug)]
+// The platform comes first, so that a pointer to one is a pointer to the other.
+#[repr(C)]
 pub struct Endpoint<P> {
     pub(crate) platform: P,
     pub(crate) deadline: Option<Instant>,

@@ -5,7 +5,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use super::recv::Incoming;
 use super::wait::Task;
 use super::{Endpoint, Platform};
-use crate::memory::parts::Parts;
+use crate::memory::parts::{Data, Parts};
 use crate::protocol::{Delivery, Inlet, Progress, Route, Sending, Step, Wire};
 use crate::{Envelope, Error, OnLane, Rank, Source, Tag};
 
@@ -23,7 +23,7 @@ impl<P: Platform> Endpoint<P> {
         let route = self.route(to.into())?;
         match Self::DELIVERY {
             Delivery::Standard => self.send_at_once("send", route, tag, data.as_bytes()),
-            delivery => self.send_on("send", route, tag, data.as_bytes().into(), delivery),
+            delivery => self.send_on("send", route, tag, data.as_bytes(), delivery),
         }
     }
 
@@ -39,7 +39,7 @@ impl<P: Platform> Endpoint<P> {
         T: IntoBytes + Immutable + ?Sized,
     {
         let route = self.route(to.into())?;
-        self.send_on("send_sync", route, tag, data.as_bytes().into(), Delivery::Synchronous)
+        self.send_on("send_sync", route, tag, data.as_bytes(), Delivery::Synchronous)
     }
 
     /// As [`send`](Self::send), for one message made of `header` followed by `payload`. They are
@@ -77,7 +77,7 @@ impl<P: Platform> Endpoint<P> {
     {
         let route = self.route(to.into())?;
         self.check_eager(size_of_val(data))?;
-        let task = self.outgoing(route, tag, data.as_bytes().into(), Delivery::Standard);
+        let task = self.outgoing(route, tag, data.as_bytes(), Delivery::Standard);
         self.try_once(task)
     }
 
@@ -97,7 +97,7 @@ impl<P: Platform> Endpoint<P> {
         U: FromBytes + IntoBytes + ?Sized,
     {
         let (route, inlet) = (self.route(to.into())?, self.inlet(from.into())?);
-        self.exchange("sendrecv", route, tag, data.as_bytes().into(), inlet, buffer.as_mut_bytes())
+        self.exchange("sendrecv", route, tag, data.as_bytes(), inlet, buffer.as_mut_bytes())
     }
 
     #[inline]
@@ -119,16 +119,16 @@ impl<P: Platform> Endpoint<P> {
             self.wire().settle();
             return Ok(());
         }
-        self.send_on(call, route, tag, data.into(), Delivery::Standard)
+        self.send_on(call, route, tag, data, Delivery::Standard)
     }
 
-    #[inline(never)]
+    #[cfg_attr(target_pointer_width = "64", inline(never))]
     pub(crate) fn send_on(
         &mut self,
         call: &'static str,
         route: Route,
         tag: Tag,
-        data: Parts<'_>,
+        data: impl Data,
         delivery: Delivery,
     ) -> Result<(), Error> {
         let task = self.outgoing(route, tag, data, delivery);
@@ -141,7 +141,7 @@ impl<P: Platform> Endpoint<P> {
         call: &'static str,
         route: Route,
         tag: Tag,
-        data: Parts<'_>,
+        data: impl Data,
         inlet: Inlet,
         buffer: &mut [u8],
     ) -> Result<Envelope, Error> {
@@ -151,24 +151,24 @@ impl<P: Platform> Endpoint<P> {
     }
 
     #[inline]
-    pub(crate) fn outgoing<'d>(
+    pub(crate) fn outgoing<D: Data>(
         &mut self,
         route: Route,
         tag: Tag,
-        data: Parts<'d>,
+        data: D,
         delivery: Delivery,
-    ) -> Outgoing<'d> {
+    ) -> Outgoing<D> {
         Outgoing { sending: Sending::new(self.wire(), route, tag, delivery), data }
     }
 }
 
 /// A send together with its data.
-pub(crate) struct Outgoing<'d> {
+pub(crate) struct Outgoing<D> {
     pub sending: Sending,
-    data: Parts<'d>,
+    data: D,
 }
 
-impl<P: Platform> Task<P> for Outgoing<'_> {
+impl<P: Platform, D: Data> Task<P> for Outgoing<D> {
     type Output = ();
 
     #[inline(always)]
@@ -186,20 +186,20 @@ impl<P: Platform> Task<P> for Outgoing<'_> {
 }
 
 /// A send and a receive that advance together.
-pub(crate) struct Exchange<'d, 'b, A> {
-    outgoing: Option<Outgoing<'d>>,
+pub(crate) struct Exchange<'b, D, A> {
+    outgoing: Option<Outgoing<D>>,
     incoming: Incoming<'b, A>,
     received: Option<Envelope>,
 }
 
-impl<'d, 'b, A> Exchange<'d, 'b, A> {
+impl<'b, D, A> Exchange<'b, D, A> {
     #[inline]
-    pub fn new(outgoing: Outgoing<'d>, incoming: Incoming<'b, A>) -> Self {
+    pub fn new(outgoing: Outgoing<D>, incoming: Incoming<'b, A>) -> Self {
         Exchange { outgoing: Some(outgoing), incoming, received: None }
     }
 }
 
-impl<P: Platform, A: Fn(Envelope) -> Result<(), Error>> Task<P> for Exchange<'_, '_, A> {
+impl<P: Platform, D: Data, A: Fn(Envelope) -> Result<(), Error>> Task<P> for Exchange<'_, D, A> {
     type Output = Envelope;
 
     #[inline(always)]

@@ -43,6 +43,13 @@ struct Idleness {
     is_overdue: bool,
 }
 
+/// Whether a call should step again.
+enum Outlook {
+    Hopeful,
+    TimedOut,
+    WaitsForItself,
+}
+
 impl<P: Platform> Endpoint<P> {
     /// Steps `task` and all pending work until it ends: spinning briefly, then asleep.
     #[inline(always)]
@@ -54,28 +61,31 @@ impl<P: Platform> Endpoint<P> {
         let mut idleness = Idleness::default();
         let error = loop {
             let advanced = match task.step(&mut self.platform) {
+                // An exit of its own keeps the output in registers.
                 Ok(Progress::Done(output)) => {
-                    self.stop_waiting(idleness);
+                    self.stop_waiting(idleness.is_dozing);
                     return Ok(output);
                 }
                 Ok(Progress::Advanced) => true,
                 Ok(Progress::Idle) => false,
                 Err(error) => break error,
             };
-            let advanced = advanced | self.platform.advance();
+            let advanced = advanced | (!idleness.is_overdue && self.platform.advance());
             let peer = task.peer(&mut self.platform);
-            if let Err(error) = self.between_steps(call, peer, advanced, &mut idleness) {
-                break error;
+            match self.between_steps(call, peer, advanced, &mut idleness) {
+                Outlook::Hopeful => {}
+                Outlook::TimedOut => break Error::TimedOut(peer),
+                Outlook::WaitsForItself => break Error::WaitsForItself,
             }
         };
         task.abandon(&mut self.platform);
-        self.stop_waiting(idleness);
+        self.stop_waiting(idleness.is_dozing);
         Err(error)
     }
 
-    #[inline(always)]
-    fn stop_waiting(&mut self, idleness: Idleness) {
-        if idleness.is_dozing {
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    fn stop_waiting(&mut self, is_dozing: bool) {
+        if is_dozing {
             self.wire().rouse();
         }
         self.wire().settle();
@@ -88,23 +98,28 @@ impl<P: Platform> Endpoint<P> {
         peer: Source,
         advanced: bool,
         idleness: &mut Idleness,
-    ) -> Result<(), Error> {
+    ) -> Outlook {
         let deadline = self.deadline;
         let wire = self.platform.wire_mut();
         if deadline.is_some_and(|deadline| wire.port().now() >= deadline) {
-            // One more step if a peer turns out to be gone, as that is the better error.
-            let has_news = !core::mem::replace(&mut idleness.is_overdue, true) && wire.watch(peer);
-            return if has_news { Ok(()) } else { Err(Error::TimedOut(peer)) };
+            if core::mem::replace(&mut idleness.is_overdue, true) {
+                return Outlook::TimedOut;
+            }
+            // The task has the last word: a peer may turn out to be gone, which is the better
+            // error, or pending work may have brought what it waits for.
+            wire.watch(peer);
+            self.platform.advance();
+            return Outlook::Hopeful;
         }
         if advanced {
             idleness.polls = 0;
             if core::mem::take(&mut idleness.is_dozing) {
                 wire.rouse();
             }
-            return Ok(());
+            return Outlook::Hopeful;
         }
         if wire.settle() {
-            return Ok(());
+            return Outlook::Hopeful;
         }
         if !idleness.is_dozing {
             if wire.port_mut().linger(idleness.polls) {
@@ -115,13 +130,13 @@ impl<P: Platform> Endpoint<P> {
             }
         } else if !wire.watch(Source::Any) {
             if deadline.is_none() && (peer == wire.rank().into() || wire.ranks() == 1) {
-                return Err(Error::WaitsForItself);
+                return Outlook::WaitsForItself;
             }
             let mut wait = Wait { call, peer, deadline, shared: false };
             wire.before_sleep(&mut wait);
             wire.port_mut().sleep(&wait);
         }
-        Ok(())
+        Outlook::Hopeful
     }
 
     /// Steps `task` for as long as it advances without waiting. It must be one that ends in a

@@ -235,7 +235,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         Ok(None)
     }
 
-    pub(super) fn take<P>(&mut self, id: StreamId, record: Record<P>, into: &mut [u8]) {
+    pub(super) fn take<P>(&mut self, id: StreamId, record: &Record<P>, into: &mut [u8]) {
         into.copy_from_slice(&self.front(id).1[..into.len()]);
         if record.label.first {
             let inward = &mut self.stream(id).inward;

@@ -94,7 +94,7 @@ impl Presence {
 }
 
 /// The part of the header that is fixed for a life: the signature, then the geometry.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub(crate) struct Description {
     signature: u32,
     geometry: [u32; 3],
@@ -107,42 +107,54 @@ impl Description {
 
     /// The description that came with the presence last read from `rank`.
     pub fn of(memory: &impl Memory, rank: Rank) -> Self {
-        let mut geometry = [0; 3];
-        for (index, value) in geometry.iter_mut().enumerate() {
-            *value = memory.staged_word(word(rank, GEOMETRY + index));
-        }
-        Description { signature: memory.staged_word(word(rank, SIGNATURE)), geometry }
+        let read = |index| memory.staged_word(word(rank, index));
+        let geometry = [read(GEOMETRY), read(GEOMETRY + 1), read(GEOMETRY + 2)];
+        Description { signature: read(SIGNATURE), geometry }
     }
 
     /// Writes the description for the next presence to carry along.
-    pub fn stage(self, memory: &impl Memory, rank: Rank) {
+    pub fn stage(&self, memory: &impl Memory, rank: Rank) {
         memory.stage_word(word(rank, SIGNATURE), self.signature);
-        for (index, value) in self.geometry.iter().enumerate() {
-            memory.stage_word(word(rank, GEOMETRY + index), *value);
+        for index in 0..3 {
+            memory.stage_word(word(rank, GEOMETRY + index), self.geometry[index]);
         }
+    }
+
+    /// Whether any version of mpb could have written it.
+    pub fn is_header(&self) -> bool {
+        self.signature & !0xff == MAGIC
+    }
+
+    pub fn is_same(&self, other: &Description) -> bool {
+        let ([a, b, c], [x, y, z]) = (self.geometry, other.geometry);
+        (self.signature, a, b, c) == (other.signature, x, y, z)
     }
 
     /// The first field in which `rank` differs, unless its header is not a header at all.
-    pub fn mismatch(self, rank: Rank, theirs: Description) -> Option<Error> {
-        if theirs.signature & !0xff != MAGIC {
-            return None;
+    pub fn mismatch(&self, rank: Rank, theirs: &Description) -> Option<Error> {
+        use LayoutField::*;
+        let fields =
+            &[Version, Ranks, LineSize, MpbSize, UserLanes, Services, BoxDepth, WindowSize];
+        for &field in fields.iter().filter(|_| theirs.is_header()) {
+            let (ours, theirs) = (self.get(field), theirs.get(field));
+            if ours != theirs {
+                return Some(Error::Mismatch { rank, field, ours, theirs });
+            }
         }
-        let mut fields = self.fields().into_iter().zip(theirs.fields());
-        let ((field, ours), (_, theirs)) = fields.find(|(ours, theirs)| ours.1 != theirs.1)?;
-        Some(Error::Mismatch { rank, field, ours, theirs })
+        None
     }
 
-    fn fields(self) -> [(LayoutField, u32); 8] {
+    fn get(&self, field: LayoutField) -> u32 {
         let geometry = Geometry::from_words(self.geometry);
-        [
-            (LayoutField::Version, self.signature & 0xff),
-            (LayoutField::Ranks, geometry.ranks as u32),
-            (LayoutField::LineSize, geometry.line_size as u32),
-            (LayoutField::MpbSize, geometry.mpb_size as u32),
-            (LayoutField::UserLanes, geometry.user_lanes as u32),
-            (LayoutField::Services, geometry.services.bits().into()),
-            (LayoutField::BoxDepth, geometry.max_box_depth as u32),
-            (LayoutField::WindowSize, geometry.window_size() as u32),
-        ]
+        (match field {
+            LayoutField::Ranks => geometry.ranks,
+            LayoutField::LineSize => geometry.line_size,
+            LayoutField::MpbSize => geometry.mpb_size,
+            LayoutField::UserLanes => geometry.user_lanes,
+            LayoutField::Services => geometry.services.bits().into(),
+            LayoutField::BoxDepth => geometry.max_box_depth,
+            LayoutField::WindowSize => geometry.window_size(),
+            _ => self.signature as usize & 0xff,
+        }) as u32
     }
 }

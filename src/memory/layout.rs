@@ -140,6 +140,18 @@ impl Layout {
         (0..self.lanes).map(LaneId)
     }
 
+    /// `lane.index()`. Where one lane is all that a fixed geometry has, no code need pass it around.
+    #[inline(always)]
+    fn place_of(&self, lane: LaneId) -> usize {
+        if usize::BITS < 64 && self.lanes == 1 { 0 } else { lane.index() }
+    }
+
+    /// The place of a peer's lane among a rank's fast boxes, and among its channels.
+    #[inline(always)]
+    pub(crate) fn channel(&self, peer: Rank, lane: LaneId) -> usize {
+        self.place_of(lane) * self.ranks() + peer.index()
+    }
+
     #[inline]
     pub(crate) fn user_lane(&self, lane: Lane) -> Result<LaneId, Error> {
         if lane.0 < self.user_lanes {
@@ -199,7 +211,7 @@ impl Layout {
             Flag::LockTicket => 1,
             Flag::CounterTicket => 2,
             Flag::CounterShare => 3,
-            Flag::Lane(lane) => PEER_WORDS + lane.index(),
+            Flag::Lane(lane) => PEER_WORDS + self.place_of(lane),
         };
         let offset = self.line_size() + writer.index() * usize::from(self.flags_size) + word * WORD;
         Address { rank: owner, offset: offset as u32 }
@@ -207,7 +219,7 @@ impl Layout {
 
     #[inline]
     pub(crate) fn fast_box(&self, receiver: Rank, sender: Rank, lane: LaneId) -> Address {
-        let index = lane.index() * self.ranks() + sender.index();
+        let index = self.channel(sender, lane);
         let start = Address { rank: receiver, offset: self.boxes_at };
         start.plus(index * self.box_size as usize)
     }

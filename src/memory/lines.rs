@@ -3,7 +3,7 @@
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::layout::{MAX_LINE, MIN_LINE, WORD};
-use super::parts::Parts;
+use super::parts::{Data, Parts};
 use crate::platform::{Address, Memory};
 
 /// The protocol's verbs on any [`Memory`].
@@ -40,9 +40,9 @@ pub(crate) trait Lines: Memory {
 
     /// As `stage_word`, for bytes.
     #[inline(always)]
-    fn stage(&self, at: Address, data: Parts<'_>) {
+    fn stage(&self, at: Address, data: impl Data) {
         write_parts(self, at, data);
-        if let Some((beyond, len)) = beyond_flag(at, data.len()) {
+        if let Some((beyond, len)) = beyond_flag(at, data.size()) {
             self.flush(beyond, len);
         }
     }
@@ -71,9 +71,9 @@ pub(crate) trait Lines: Memory {
 
     /// Writes bytes that a flag in another line will announce.
     #[inline(always)]
-    fn put(&self, at: Address, data: Parts<'_>) {
+    fn put(&self, at: Address, data: impl Data) {
         write_parts(self, at, data);
-        self.flush(at, data.len());
+        self.flush(at, data.size());
     }
 
     /// Reads bytes that a flag in another line has announced.
@@ -85,15 +85,15 @@ pub(crate) trait Lines: Memory {
 
     /// As `put`, but moves only whole lines. The tail goes through a padline, so that no byte past
     /// the end of `data` is read.
-    fn put_lines(&self, at: Address, data: Parts<'_>, line_size: usize) {
-        let (whole, tail) = data.split_at(data.len() & !(line_size - 1));
+    fn put_lines(&self, at: Address, data: impl Data, line_size: usize) {
+        let (whole, tail) = data.divide(data.size() & !(line_size - 1));
         self.put(at, whole);
-        if tail.len() > 0 {
+        if tail.size() > 0 {
             let mut padline = [0; MAX_LINE];
-            for (pad, byte) in padline.iter_mut().zip(tail.head.iter().chain(tail.body)) {
-                *pad = *byte;
-            }
-            self.put(at.plus(whole.len()), padline[..line_size].into());
+            let Parts { head, body } = tail.parts();
+            copy(head, &mut padline);
+            copy(body, &mut padline[head.len()..]);
+            self.put(at.plus(whole.size()), &padline[..line_size]);
         }
     }
 
@@ -105,9 +105,7 @@ pub(crate) trait Lines: Memory {
         if !tail.is_empty() {
             let mut padline = [0; MAX_LINE];
             self.get(at.plus(whole.len()), &mut padline[..line_size]);
-            for (byte, pad) in tail.iter_mut().zip(&padline) {
-                *byte = *pad;
-            }
+            copy(&padline, tail);
         }
     }
 }
@@ -115,11 +113,20 @@ pub(crate) trait Lines: Memory {
 impl<M: Memory + ?Sized> Lines for M {}
 
 #[inline(always)]
-fn write_parts<M: Memory + ?Sized>(memory: &M, at: Address, data: Parts<'_>) {
-    if !data.head.is_empty() {
-        memory.write(at, data.head);
+fn write_parts<M: Memory + ?Sized>(memory: &M, at: Address, data: impl Data) {
+    let Parts { head, body } = data.parts();
+    if !head.is_empty() {
+        memory.write(at, head);
     }
-    memory.write(at.plus(data.head.len()), data.body);
+    memory.write(at.plus(head.len()), body);
+}
+
+/// Copies as much as the shorter holds. `copy_from_slice` would bring formatting code for its panic.
+#[inline(always)]
+fn copy(from: &[u8], into: &mut [u8]) {
+    for (into, from) in into.iter_mut().zip(from) {
+        *into = *from;
+    }
 }
 
 /// A cache's line may be shorter than the geometry's. These are the bytes that it may then keep apart

@@ -11,6 +11,7 @@ pub(crate) mod layout;
 pub(crate) mod lines;
 pub(crate) mod parts;
 pub(crate) mod region;
+pub(crate) mod shape;
 #[cfg(test)]
 mod tests;
 

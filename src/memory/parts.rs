@@ -1,5 +1,30 @@
 //! A message's bytes, which may lie in two slices.
 
+/// Bytes to send: a slice, or [`Parts`]. A program that sends only slices gets no code for parts.
+pub trait Data: Copy {
+    fn parts(&self) -> Parts<'_>;
+
+    /// The first `len` bytes, or all if there are fewer, and the rest.
+    fn divide(self, len: usize) -> (Self, Self);
+
+    #[inline(always)]
+    fn size(self) -> usize {
+        self.parts().head.len() + self.parts().body.len()
+    }
+}
+
+impl Data for &[u8] {
+    #[inline(always)]
+    fn parts(&self) -> Parts<'_> {
+        Parts { head: &[], body: self }
+    }
+
+    #[inline(always)]
+    fn divide(self, len: usize) -> (Self, Self) {
+        self.split_at(len.min(self.len()))
+    }
+}
+
 /// Two slices that are sent as if they were joined.
 #[derive(Clone, Copy, Debug)]
 pub struct Parts<'a> {
@@ -8,11 +33,6 @@ pub struct Parts<'a> {
 }
 
 impl<'a> Parts<'a> {
-    #[inline]
-    pub(crate) fn len(self) -> usize {
-        self.head.len() + self.body.len()
-    }
-
     /// All the bytes, if they lie in one slice.
     #[inline]
     pub(crate) fn as_one(self) -> Option<&'a [u8]> {
@@ -21,19 +41,18 @@ impl<'a> Parts<'a> {
             _ => None,
         }
     }
-
-    /// The first `len` bytes, or all if there are fewer, and the rest.
-    #[inline]
-    pub(crate) fn split_at(self, len: usize) -> (Parts<'a>, Parts<'a>) {
-        let head = self.head.split_at(len.min(self.head.len()));
-        let body = self.body.split_at((len - head.0.len()).min(self.body.len()));
-        (Parts { head: head.0, body: body.0 }, Parts { head: head.1, body: body.1 })
-    }
 }
 
-impl<'a> From<&'a [u8]> for Parts<'a> {
+impl Data for Parts<'_> {
+    #[inline(always)]
+    fn parts(&self) -> Parts<'_> {
+        *self
+    }
+
     #[inline]
-    fn from(body: &'a [u8]) -> Self {
-        Parts { head: &[], body }
+    fn divide(self, len: usize) -> (Self, Self) {
+        let head = self.head.divide(len);
+        let body = self.body.divide(len - head.0.len());
+        (Parts { head: head.0, body: body.0 }, Parts { head: head.1, body: body.1 })
     }
 }

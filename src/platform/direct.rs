@@ -71,7 +71,7 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
         self.word(at).store(value, order);
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn read(&self, at: Address, into: &mut [u8]) {
         if C::DEVICE {
             device::read(self.map.mpb(at.rank), at.offset as usize, into);
@@ -80,7 +80,7 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn write(&self, at: Address, bytes: &[u8]) {
         if C::DEVICE {
             device::write(self.map.mpb(at.rank), at.offset as usize, bytes);
@@ -104,38 +104,16 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
         self.cache.invalidate(self.words(at, len));
     }
 
+    #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     fn prepare_to_write(&self, at: Address) {
         self.copier.prepare_to_write(self.word(at));
     }
 
+    #[cfg(target_pointer_width = "64")]
     #[inline(always)]
     fn focus(&self, rank: Rank) -> impl Memory {
+        use super::focus::{Lent, OneMpb};
         Direct { map: OneMpb(self.map.mpb(rank)), cache: Lent(&self.cache), copier: self.copier }
-    }
-}
-
-struct OneMpb<'a>(&'a [AtomicU32]);
-
-impl Map for OneMpb<'_> {
-    #[inline(always)]
-    fn mpb(&self, _: Rank) -> &[AtomicU32] {
-        self.0
-    }
-}
-
-struct Lent<'a, C>(&'a C);
-
-impl<C: Cache> Cache for Lent<'_, C> {
-    const DEVICE: bool = C::DEVICE;
-
-    #[inline(always)]
-    fn flush(&self, words: &[AtomicU32]) {
-        self.0.flush(words);
-    }
-
-    #[inline(always)]
-    fn invalidate(&self, words: &[AtomicU32]) {
-        self.0.invalidate(words);
     }
 }

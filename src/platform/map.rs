@@ -36,7 +36,7 @@ impl<'a> Adjacent<'a> {
     #[inline]
     pub(crate) fn get(self, rank: Rank) -> &'a [AtomicU32] {
         let start = rank.index().wrapping_mul(self.words_each);
-        self.region.get(start..).and_then(|rest| rest.get(..self.words_each)).unwrap_or_else(|| {
+        self.region.get(start..start.wrapping_add(self.words_each)).unwrap_or_else(|| {
             // A branch, where a conditional move would delay every access.
             core::hint::cold_path();
             &[]

@@ -4,6 +4,8 @@ mod access;
 mod cache;
 mod copy;
 mod direct;
+#[cfg(target_pointer_width = "64")]
+mod focus;
 #[cfg(feature = "hosted")]
 pub(crate) mod linux;
 mod map;

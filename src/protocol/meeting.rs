@@ -274,7 +274,7 @@ fn tell(
     // An offer that fails may have learnt that the peer is lost.
     Ok(wire.send_express(route, label, note.as_flattened())
         || has_restarted(wire, route)
-        || wire.offer(route, label, note.as_flattened().into())?.is_some()
+        || wire.offer(route, label, note.as_flattened())?.is_some()
         || has_restarted(wire, route)
         || wire.standing(route).is_gone())
 }
@@ -323,7 +323,7 @@ fn take_note(
     if !record.label.first || record.len != NOTE || record.remaining != NOTE {
         return Err(unexpected(peer, record.label.tag));
     }
-    wire.take(route, record, note.as_flattened_mut());
+    wire.take(route, &record, note.as_flattened_mut());
     Ok(Some(Ok(record.label.tag)))
 }
 

@@ -1,7 +1,7 @@
 //! The receive state machine.
 
 use super::standing::Era;
-use super::wire::{Express, Record};
+use super::wire::{Express, HAS_EXPRESS, Record};
 use super::{Layer, Progress, Route, Step, Wire};
 use crate::memory::layout::LaneId;
 use crate::{Envelope, Error, Rank, Source};
@@ -29,7 +29,7 @@ pub(crate) struct Arrival<W: Wire> {
 impl<W: Wire> Arrival<W> {
     #[inline]
     pub fn envelope(&self) -> Envelope {
-        Envelope { from: self.route.peer, tag: self.record.label.tag, len: self.record.remaining }
+        self.record.envelope(self.route.peer)
     }
 }
 
@@ -86,6 +86,7 @@ impl Receiving {
         accept: impl Fn(Envelope) -> Result<(), Error>,
     ) -> Option<Progress<Envelope>> {
         match self.0 {
+            _ if !HAS_EXPRESS => None,
             Stage::From(route, era) if era == layer.wire_mut().standing(route).known_era() => {
                 Receiving::at_once(layer, route, buffer, accept)
             }
@@ -132,28 +133,42 @@ impl Receiving {
         buffer: &mut [u8],
         accept: impl Fn(Envelope) -> Result<(), Error>,
     ) -> Step<Envelope> {
-        if self.has_started() {
-            return self.resume(layer.wire_mut(), buffer);
-        }
-        match self.find(layer)? {
-            Progress::Idle => Ok(Progress::Idle),
-            Progress::Advanced => Ok(Progress::Advanced),
-            Progress::Done(arrival) => {
-                accept(arrival.envelope())?;
-                self.start(layer.wire_mut(), arrival, buffer)
+        let stage = self.0;
+        stage.find(layer, |layer, route, record| {
+            let (envelope, received) = match stage {
+                Stage::Streaming { envelope, received, .. } => (envelope, received),
+                _ => {
+                    let envelope = record.envelope(route.peer);
+                    accept(envelope)?;
+                    (envelope, 0)
+                }
+            };
+            let (needed, capacity) = (envelope.len, buffer.len());
+            let Some(unfilled) = buffer.get_mut(received..needed) else {
+                return Err(Error::BufferTooSmall { from: route.peer, needed, capacity });
+            };
+            let is_in_sequence = record.remaining == unfilled.len();
+            let Some(piece) = unfilled.get_mut(..record.len).filter(|_| is_in_sequence) else {
+                return Err(Error::Corrupt(route.peer));
+            };
+            let (wire, received) = (layer.wire_mut(), received + piece.len());
+            if let Stage::FromAny { lane, .. } = stage {
+                *wire.turn(lane) = route.peer.next(wire.ranks());
             }
-        }
+            wire.take(route, record, piece);
+            if received == needed {
+                return Ok(Progress::Done(envelope));
+            }
+            let era = wire.standing(route).known_era();
+            self.0 = Stage::Streaming { route, era, envelope, received };
+            Ok(Progress::Advanced)
+        })
     }
 
     /// Looks for the message that this receive would take, and leaves it on the lane.
     #[inline]
     pub fn find<L: Layer>(&self, layer: &mut L) -> Step<Arrival<L::Wire>> {
-        match self.0 {
-            Stage::FromAny { lane, .. } => find_from_any(layer, lane),
-            Stage::From(route, era) | Stage::Streaming { route, era, .. } => {
-                find_from(layer, route, era)
-            }
-        }
+        self.0.find(layer, |_, route, &record| Ok(Progress::Done(Arrival { route, record })))
     }
 
     /// Gives up, and leaves the lane usable. A half-received message will be sent again.
@@ -163,71 +178,47 @@ impl Receiving {
             self.0 = Stage::From(route, era);
         }
     }
-
-    #[inline]
-    fn start<W: Wire>(
-        &mut self,
-        wire: &mut W,
-        arrival: Arrival<W>,
-        buffer: &mut [u8],
-    ) -> Step<Envelope> {
-        let envelope = arrival.envelope();
-        let Arrival { route, record } = arrival;
-        if envelope.len > buffer.len() {
-            let (from, needed) = (envelope.from, envelope.len);
-            return Err(Error::BufferTooSmall { from, needed, capacity: buffer.len() });
-        }
-        if let Stage::FromAny { lane, .. } = self.0 {
-            *wire.turn(lane) = route.peer.next(wire.ranks());
-        }
-        wire.take(route, record, &mut buffer[..record.len]);
-        if record.len == envelope.len {
-            return Ok(Progress::Done(envelope));
-        }
-        let era = wire.standing(route).known_era();
-        self.0 = Stage::Streaming { route, era, envelope, received: record.len };
-        Ok(Progress::Advanced)
-    }
-
-    fn resume(&mut self, wire: &mut impl Wire, buffer: &mut [u8]) -> Step<Envelope> {
-        let Stage::Streaming { route, era, envelope, ref mut received } = self.0 else {
-            return Ok(Progress::Idle);
-        };
-        wire.standing(route).check_era(route.peer, era)?;
-        let Some(record) = wire.peek(route)? else {
-            // Records sent before the cut may have arrived since the last look.
-            if wire.was_cut(route) && wire.peek(route)?.is_none() {
-                return Err(Error::Aborted(route.peer));
-            }
-            return wire.standing(route).check_alive(route.peer).map(|()| Progress::Idle);
-        };
-        if record.label.first {
-            return Err(Error::Aborted(route.peer));
-        }
-        let unfilled = buffer.get_mut(*received..envelope.len).unwrap_or_default();
-        if record.remaining != unfilled.len() {
-            return Err(Error::Corrupt(route.peer));
-        }
-        wire.take(route, record, &mut unfilled[..record.len]);
-        *received += record.len;
-        Ok(if *received == envelope.len { Progress::Done(envelope) } else { Progress::Advanced })
-    }
 }
 
-#[inline]
-fn find_from<L: Layer>(layer: &mut L, route: Route, era: Era) -> Step<Arrival<L::Wire>> {
-    let wire = layer.wire_mut();
-    wire.standing(route).check_era(route.peer, era)?;
-    match wire.peek(route)? {
-        None => wire.standing(route).check_alive(route.peer).map(|()| Progress::Idle),
-        Some(_) if layer.is_receiving(route) => Ok(Progress::Idle),
-        Some(record) if record.label.first => Ok(Progress::Done(Arrival { route, record })),
-        Some(leftover) => {
-            // Of a message whose receive was abandoned, or forgotten without a word to the sender.
-            let wire = layer.wire_mut();
-            wire.refuse(route);
-            wire.take(route, leftover, &mut []);
-            Ok(Progress::Advanced)
+impl Stage {
+    /// Hands the record that a receive at this stage may take to `found`.
+    #[inline(always)]
+    fn find<L: Layer, T>(
+        self,
+        layer: &mut L,
+        found: impl FnOnce(&mut L, Route, &Record<<L::Wire as Wire>::Place>) -> Step<T>,
+    ) -> Step<T> {
+        let (route, era) = match self {
+            Stage::From(route, era) | Stage::Streaming { route, era, .. } => (route, era),
+            Stage::FromAny { lane, .. } => match choose_source(layer, lane)? {
+                Some(route) => (route, layer.wire_mut().standing(route).known_era()),
+                None => return Ok(Progress::Idle),
+            },
+        };
+        let (wire, has_started) = (layer.wire_mut(), matches!(self, Stage::Streaming { .. }));
+        wire.standing(route).check_era(route.peer, era)?;
+        // Asked before the look, which then sees every record that was sent before the cut.
+        let was_cut = has_started && wire.was_cut(route);
+        let peeked = wire.peek(route);
+        let record = match &peeked {
+            Ok(Some(record)) => record,
+            Ok(None) if was_cut => return Err(Error::Aborted(route.peer)),
+            Ok(None) => {
+                return wire.standing(route).check_alive(route.peer).map(|()| Progress::Idle);
+            }
+            Err(corrupt) => return Err((*corrupt).into()),
+        };
+        match (has_started, record.label.first) {
+            (true, true) => Err(Error::Aborted(route.peer)),
+            (false, _) if layer.is_receiving(route) => Ok(Progress::Idle),
+            (false, false) => {
+                // Of a message whose receive was abandoned, or forgotten without a word to the sender.
+                let wire = layer.wire_mut();
+                wire.refuse(route);
+                wire.take(route, record, &mut []);
+                Ok(Progress::Advanced)
+            }
+            _ => found(layer, route, record),
         }
     }
 }
@@ -252,33 +243,37 @@ fn sweep(wire: &mut impl Wire, lane: LaneId, has_waited: bool) -> Option<Rank> {
     })
 }
 
-/// Tries each rank in turn. Reports each failure and restart once, and fails for good when no
-/// other rank is left.
-fn find_from_any<L: Layer>(layer: &mut L, lane: LaneId) -> Step<Arrival<L::Wire>> {
+/// The next rank in turn that has a record for a wildcard. Reports each failure and restart once,
+/// and fails for good when no other rank is left.
+fn choose_source(layer: &mut impl Layer, lane: LaneId) -> Result<Option<Route>, Error> {
     let wire = layer.wire_mut();
     let (me, ranks, mut peer) = (wire.rank(), wire.ranks(), *wire.turn(lane));
     let mut has_company = ranks == 1;
     for _ in 0..ranks {
         let route = Route { peer, lane };
         peer = peer.next(ranks);
+        // A broken peer must not shut out those after it.
         let wire = layer.wire_mut();
-        let standing = *wire.standing(route);
-        if standing.has_news() || !matches!(wire.peek(route), Ok(None)) {
-            match find_from(layer, route, standing.known_era()) {
-                Ok(Progress::Idle) => has_company = true,
-                Ok(found) => {
-                    // So that a receive gets the message that a probe has just seen.
-                    *layer.wire_mut().turn(lane) = route.peer;
-                    return Ok(found);
-                }
-                Err(error) => {
-                    // A broken peer must not shut out those after it.
-                    *layer.wire_mut().turn(lane) = peer;
-                    return Err(error);
-                }
-            }
+        let has_record = has_record(wire, route).inspect_err(|_| *wire.turn(lane) = peer)?;
+        if has_record && !layer.is_receiving(route) {
+            // So that a receive gets the message that a probe has just seen.
+            *layer.wire_mut().turn(lane) = route.peer;
+            return Ok(Some(route));
         }
-        has_company |= route.peer != me && !standing.is_gone();
+        has_company |=
+            has_record || route.peer != me && !layer.wire_mut().standing(route).is_gone();
     }
-    if has_company { Ok(Progress::Idle) } else { Err(Error::Gone(me.next(ranks))) }
+    if has_company { Ok(None) } else { Err(Error::Gone(me.next(ranks))) }
+}
+
+/// Fails with any news of the peer: a restart at once, and a failure when the lane is empty.
+fn has_record(wire: &mut impl Wire, route: Route) -> Result<bool, Error> {
+    let standing = wire.standing(route);
+    standing.check_era(route.peer, standing.known_era())?;
+    let has_record = wire.peek(route)?.is_some();
+    let standing = wire.standing(route);
+    if standing.has_news() && !has_record {
+        standing.check_alive(route.peer)?;
+    }
+    Ok(has_record)
 }

@@ -49,7 +49,7 @@ impl Reset {
         }
         for route in others() {
             if let Some(marker) = wire.peek(route)?.filter(is_marker) {
-                wire.take(route, marker, &mut []);
+                wire.take(route, &marker, &mut []);
             }
         }
         Ok(Progress::Done(()))
@@ -57,7 +57,7 @@ impl Reset {
 
     fn mark(&mut self, wire: &mut impl Wire, route: Route) -> Step<()> {
         let (byte, bit) = (&mut self.marked[route.peer.index() / 8], 1 << (route.peer.0 % 8));
-        if *byte & bit == 0 && wire.offer(route, MARKER, [][..].into())?.is_some() {
+        if *byte & bit == 0 && wire.offer(route, MARKER, &[][..])?.is_some() {
             *byte |= bit;
         }
         let standing = wire.standing(route);
@@ -81,7 +81,7 @@ fn drain(wire: &mut impl Wire, route: Route) -> Step<()> {
     Ok(match wire.peek(route)? {
         Some(record) if is_marker(&record) => Progress::Done(()),
         Some(leftover) => {
-            wire.take(route, leftover, &mut []);
+            wire.take(route, &leftover, &mut []);
             Progress::Advanced
         }
         None if wire.standing(route).is_gone() => Progress::Done(()),

@@ -3,7 +3,7 @@
 use super::standing::Era;
 use super::wire::{Label, Receipt};
 use super::{Layer, Progress, Route, Step, Wire};
-use crate::memory::parts::Parts;
+use crate::memory::parts::Data;
 use crate::{Error, Tag};
 
 /// When a send counts as done.
@@ -64,21 +64,21 @@ impl Sending {
 
     /// Sends at most one record. Once this is done or has failed, it must not be stepped again.
     #[inline]
-    pub fn step(&mut self, layer: &mut impl Layer, data: Parts<'_>) -> Step<()> {
-        let Route { peer, .. } = self.route;
-        layer.wire_mut().standing(self.route).check_era(peer, self.era)?;
-        let progress = match self.stage {
-            Stage::Unstarted if layer.is_sending(self.route) => Progress::Idle,
-            Stage::Unstarted => self.start(layer.wire_mut(), data)?,
-            _ => self.resume(layer.wire_mut(), data)?,
-        };
-        if progress == Progress::Idle {
-            // The wire may have learnt of a restart just now.
-            let standing = layer.wire_mut().standing(self.route);
-            standing.check_era(peer, self.era)?;
-            standing.check_alive(peer)?;
+    pub fn step(&mut self, layer: &mut impl Layer, data: impl Data) -> Step<()> {
+        let Sending { route, era, .. } = *self;
+        let is_queued = !self.has_started() && layer.is_sending(route);
+        let wire = layer.wire_mut();
+        if wire.standing(route).era() == era && !is_queued {
+            let progress = self.advance(wire, data)?;
+            if progress != Progress::Idle {
+                return Ok(progress);
+            }
         }
-        Ok(progress)
+        // The wire may have learnt of a restart just now.
+        let standing = wire.standing(route);
+        standing.check_era(route.peer, era)?;
+        standing.check_alive(route.peer)?;
+        Ok(Progress::Idle)
     }
 
     /// Gives up, and leaves the lane usable. The receiver gets the whole message or an error.
@@ -90,42 +90,34 @@ impl Sending {
     }
 
     #[inline]
-    fn start(&mut self, wire: &mut impl Wire, data: Parts<'_>) -> Step<()> {
-        // A record gives a message's length in 32 bits.
-        if u32::try_from(data.len()).is_err() {
-            return Err(Error::TooLarge { len: data.len(), max: u32::MAX as usize });
-        }
-        let wants_receipt = self.delivery == Delivery::Synchronous;
-        let label = Label { tag: self.tag, first: true, wants_receipt };
-        Ok(match wire.offer(self.route, label, data)? {
-            None => Progress::Idle,
-            Some(len) if len == data.len() && !wants_receipt => Progress::Done(()),
-            Some(len) => self.reach(len, data),
-        })
-    }
-
-    fn resume(&mut self, wire: &mut impl Wire, data: Parts<'_>) -> Step<()> {
-        Ok(match (wire.receipt(self.route)?, self.stage) {
-            (Receipt::Refused, _) => {
-                self.stage = Stage::Unstarted;
-                Progress::Advanced
+    fn advance(&mut self, wire: &mut impl Wire, data: impl Data) -> Step<()> {
+        let first = !self.has_started();
+        if first {
+            // A record gives a message's length in 32 bits.
+            if u32::try_from(data.size()).is_err() {
+                return Err(Error::TooLarge { len: data.size(), max: u32::MAX as usize });
             }
-            (Receipt::Taken, Stage::AwaitingReceipt) => Progress::Done(()),
-            (Receipt::Pending, Stage::AwaitingReceipt) => Progress::Idle,
-            _ => {
-                let label = Label { tag: self.tag, first: false, wants_receipt: true };
-                match wire.offer(self.route, label, data.split_at(self.sent).1)? {
-                    None => Progress::Idle,
-                    Some(len) => self.reach(self.sent + len, data),
+            self.sent = 0;
+        } else {
+            match (wire.receipt(self.route)?, self.stage) {
+                (Receipt::Refused, _) => {
+                    self.stage = Stage::Unstarted;
+                    return Ok(Progress::Advanced);
                 }
+                (Receipt::Taken, Stage::AwaitingReceipt) => return Ok(Progress::Done(())),
+                (Receipt::Pending, Stage::AwaitingReceipt) => return Ok(Progress::Idle),
+                _ => {}
             }
-        })
-    }
-
-    #[inline]
-    fn reach(&mut self, sent: usize, data: Parts<'_>) -> Progress<()> {
-        self.sent = sent;
-        self.stage = if sent < data.len() { Stage::Streaming } else { Stage::AwaitingReceipt };
-        Progress::Advanced
+        }
+        let wants_receipt = !first || self.delivery == Delivery::Synchronous;
+        let (label, (_, rest)) =
+            (Label { tag: self.tag, first, wants_receipt }, data.divide(self.sent));
+        let Some(len) = wire.offer(self.route, label, rest)? else { return Ok(Progress::Idle) };
+        if len == rest.size() && !wants_receipt {
+            return Ok(Progress::Done(()));
+        }
+        self.sent += len;
+        self.stage = if len < rest.size() { Stage::Streaming } else { Stage::AwaitingReceipt };
+        Ok(Progress::Advanced)
     }
 }

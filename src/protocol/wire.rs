@@ -10,8 +10,11 @@ use super::meeting::Attendance;
 use super::standing::Standing;
 use super::windows::Windows;
 use crate::memory::layout::{LaneId, Layout};
-use crate::memory::parts::Parts;
-use crate::{Error, Port, Rank, Source, Tag, Wait};
+use crate::memory::parts::Data;
+use crate::{Envelope, Error, Port, Rank, Source, Tag, Wait};
+
+/// Whether short messages have their shortcuts. A microcontroller would rather have the code space.
+pub(crate) const HAS_EXPRESS: bool = usize::BITS >= 64;
 
 /// One lane to and from one peer. Both are known to exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,9 +46,15 @@ pub struct Record<Place> {
     pub place: Place,
 }
 
-#[cfg(feature = "link")]
 impl<Place> Record<Place> {
-    pub(crate) fn at<Other>(self, place: Other) -> Record<Other> {
+    /// That of the message which this record starts.
+    #[inline]
+    pub(crate) fn envelope(&self, from: Rank) -> Envelope {
+        Envelope { from, tag: self.label.tag, len: self.remaining }
+    }
+
+    #[cfg(feature = "link")]
+    pub(crate) fn at<Other>(&self, place: Other) -> Record<Other> {
         Record { label: self.label, remaining: self.remaining, len: self.len, place }
     }
 }
@@ -138,7 +147,7 @@ pub trait Wire: Windows {
         &mut self,
         route: Route,
         label: Label,
-        rest: Parts<'_>,
+        rest: impl Data,
     ) -> Result<Option<usize>, Corrupt>;
 
     /// A shortcut for `offer` that sends all of a short message or nothing. It may always decline,
@@ -166,7 +175,7 @@ pub trait Wire: Windows {
 
     /// Removes the record just peeked, and copies it `into` a buffer of its length, or discards it
     /// if the buffer is empty. Taking a first record ends any refusal.
-    fn take(&mut self, route: Route, record: Record<Self::Place>, into: &mut [u8]);
+    fn take(&mut self, route: Route, record: &Record<Self::Place>, into: &mut [u8]);
 
     /// The most bytes that `reserve` makes room for. At least the eager limit.
     fn in_place_limit(&self) -> usize;

@@ -1,7 +1,9 @@
 //! Transfers that are given up, or forgotten, halfway.
 
 use std::mem;
+use std::time::Duration;
 
+use mpb::active_messages::{Handler, HandlerId};
 use mpb::{Error, Geometry, Tag};
 
 use crate::rig::Rig;
@@ -64,5 +66,48 @@ fn a_forgotten_send_reads_nothing_more_and_leaves_the_lane_usable() {
         a.send(B, Tag(0), b"next").unwrap();
         assert_eq!(next_message(&mut b, A), Err(Error::Aborted(A)));
         assert_eq!(next_message(&mut b, A).unwrap(), b"next");
+    }
+}
+
+#[test]
+fn a_request_that_ends_at_the_deadline_is_not_reported_as_timed_out() {
+    for rig in rigs(2) {
+        let [mut a, mut b] = rig.attach_all();
+        let mut b = b.within(Duration::ZERO);
+        let (mut first, mut second) = (0u8, 0u8);
+
+        let mut requests = b.requests::<1>();
+        requests.post_recv(A, &mut first).unwrap();
+        a.send(B, Tag(0), &7u8).unwrap();
+        assert_eq!((requests.finish(), first), (Ok(()), 7));
+
+        let mut requests = b.requests::<1>();
+        requests.post_recv(A, &mut second).unwrap();
+        drop(a);
+        assert_eq!(requests.finish(), Err(Error::Gone(A)));
+    }
+}
+
+#[test]
+fn serving_times_out_only_if_its_condition_does_not_hold() {
+    let count: &[Handler<u32>] = &[Handler::Request(|served, _, _| {
+        *served += 1;
+        Ok(())
+    })];
+    for (wanted, is_async) in (1..40).flat_map(|wanted| [(wanted, false), (wanted, true)]) {
+        let [mut a] = Rig::new(Geometry::new(1)).attach_all();
+        let mut served = 0;
+        let mut a = a.serve(count, &mut served, &mut []).unwrap();
+        (0..wanted).for_each(|_| a.try_request(A, HandlerId(0), []).unwrap());
+
+        let mut a = a.within(Duration::ZERO);
+        let is_done = |served: &mut u32| *served == wanted;
+        let result = if is_async {
+            embassy_futures::block_on(a.serve_until_async(A, is_done))
+        } else {
+            a.serve_until(A, is_done)
+        };
+        let expected = if *a.state() == wanted { Ok(()) } else { Err(Error::TimedOut(A.into())) };
+        assert_eq!(result, expected, "{wanted} requests, is_async: {is_async}");
     }
 }

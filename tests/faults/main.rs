@@ -7,6 +7,7 @@ mod giving_up;
 mod lanes;
 mod restarts;
 mod rig;
+mod small;
 mod starting;
 
 use std::time::Duration;

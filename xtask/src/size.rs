@@ -11,14 +11,14 @@ use xshell::Shell;
 use crate::machine::Machine;
 use crate::table::Table;
 
-const CODE_TARGET: u64 = 6 << 10;
-/// The target is missed. This keeps the miss from growing unnoticed.
-const MOST_CODE: u64 = 12_000;
+const MOST_CODE: u64 = 6 << 10;
 const MOST_RAM: u64 = 256;
 
-/// The features of `footprint`. Each of the others includes the first.
+/// The features of `footprint`. Each of the others changes or extends the first.
 const USES: &[(&str, &str)] = &[
     ("messages", "attach, send and receive"),
+    ("by-value", "the same, by `attach` with a `Geometry`"),
+    ("any-source", "and receive from any rank"),
     ("requests", "and requests"),
     ("collectives", "and barrier, broadcast, allreduce"),
     ("active-messages", "and active messages"),
@@ -65,12 +65,7 @@ pub fn check(sh: &Shell) -> Result<()> {
     }
     print!("{table}");
     let (code, is_lean) = least.unwrap_or_default();
-    let verdict = if code <= CODE_TARGET { "met" } else { "missed" };
-    println!(
-        "The first row's target is {} bytes of code: {verdict}",
-        CODE_TARGET.separate_with_commas()
-    );
-    ensure!(code <= MOST_CODE, "the first row's code has grown past {MOST_CODE} bytes");
+    ensure!(code <= MOST_CODE, "the first row's code is over {MOST_CODE} bytes");
     ensure!(is_lean, "the first row has over {MOST_RAM} bytes of private RAM, or formatting code");
     Ok(())
 }

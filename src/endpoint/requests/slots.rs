@@ -59,7 +59,7 @@ impl State {
         let step = match self {
             State::Sending(sending) => {
                 let (from, tag, data) = (layer.wire().rank(), sending.tag(), buffer.message());
-                let step = sending.step(layer, data.into());
+                let step = sending.step(layer, data);
                 step.map(|progress| progress.map(|()| Envelope { from, tag, len: data.len() }))
             }
             State::Receiving(receiving) => receiving.step(layer, buffer.writable(), |_| Ok(())),

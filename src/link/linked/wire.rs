@@ -8,7 +8,7 @@ use crate::link::remote::StreamId;
 use crate::link::stream::NEVER;
 use crate::link::{Datagrams, Storage};
 use crate::memory::layout::{LaneId, Layout};
-use crate::memory::parts::Parts;
+use crate::memory::parts::Data;
 use crate::protocol::meeting::Attendance;
 use crate::protocol::standing::Standing;
 use crate::protocol::wire::Corrupt;
@@ -91,7 +91,7 @@ impl<W: Wire, D: Datagrams, S: Storage> Wire for Linked<W, D, S> {
         &mut self,
         route: Route,
         label: Label,
-        rest: Parts<'_>,
+        rest: impl Data,
     ) -> Result<Option<usize>, Corrupt> {
         if self.must_hold_back(route.lane) {
             return Ok(None);
@@ -102,12 +102,13 @@ impl<W: Wire, D: Datagrams, S: Storage> Wire for Linked<W, D, S> {
                 self.until_step = 0;
                 return Ok(None);
             }
-            let (piece, _) = rest.split_at(remote.capacity());
-            let (head, body) = remote.next_payload(id)[..piece.len()].split_at_mut(piece.head.len());
+            let (piece, _) = rest.divide(remote.capacity());
+            let piece = piece.parts();
+            let (head, body) = remote.next_payload(id)[..piece.size()].split_at_mut(piece.head.len());
             head.copy_from_slice(piece.head);
             body.copy_from_slice(piece.body);
-            self.send_segment(id, label, piece.len(), rest.len());
-            Ok(Some(piece.len()))
+            self.send_segment(id, label, piece.size(), rest.size());
+            Ok(Some(piece.size()))
         })
     }
 
@@ -168,9 +169,9 @@ impl<W: Wire, D: Datagrams, S: Storage> Wire for Linked<W, D, S> {
         })
     }
 
-    fn take(&mut self, route: Route, record: Record<Self::Place>, into: &mut [u8]) {
+    fn take(&mut self, route: Route, record: &Record<Self::Place>, into: &mut [u8]) {
         by_seat!(self, route => if let Some(place) = record.place {
-            self.local.take(route, record.at(place), into);
+            self.local.take(route, &record.at(place), into);
         }, (remote, id) => remote.take(id, record, into));
     }
 

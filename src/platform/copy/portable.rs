@@ -1,11 +1,9 @@
 //! Copies for any architecture: a machine word at a time, and bytes at the ragged ends.
 
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
+use core::sync::atomic::{AtomicU8, AtomicUsize};
 
 use super::Span;
-
-const WORD: usize = size_of::<usize>();
 
 /// There is only one way to copy here.
 #[derive(Clone, Copy, Debug)]
@@ -21,48 +19,48 @@ impl Copier {
     pub fn widest() -> Self {
         Copier
     }
-
-    pub fn prepare_to_write(self, _: &AtomicU32) {}
 }
 
 // The flag that announces the bytes orders these accesses, so they are all relaxed.
 impl Copier {
-    pub fn read(self, from: Span<'_>, into: &mut [u8]) {
-        let (head, words, tail) = split(from);
-        let mut into = into;
-        for (shared, private) in head.iter().zip(take(&mut into, head.len())) {
-            *private = shared.load(Relaxed);
-        }
-        let (whole, _) = take(&mut into, size_of_val(words)).as_chunks_mut::<WORD>();
-        for (shared, private) in words.iter().zip(whole) {
-            *private = shared.load(Relaxed).to_ne_bytes();
-        }
-        for (shared, private) in tail.iter().zip(into) {
-            *private = shared.load(Relaxed);
+    pub fn read(self, from: Span<'_>, mut into: &mut [u8]) {
+        let mut from = from.0;
+        while let Some(byte) = from.first() {
+            let words = leading_words(from);
+            for (shared, private) in words.iter().zip(into.as_chunks_mut().0) {
+                *private = shared.load(Relaxed).to_ne_bytes();
+            }
+            if words.is_empty() {
+                into[0] = byte.load(Relaxed);
+            }
+            let done = size_of_val(words).max(1);
+            (from, into) = (&from[done..], &mut into[done..]);
         }
     }
 
-    pub fn write(self, to: Span<'_>, bytes: &[u8]) {
-        let (head, words, tail) = split(to);
-        let (first, rest) = bytes.split_at(head.len().min(bytes.len()));
-        let (whole, last) = rest.as_chunks::<WORD>();
-        for (shared, private) in head.iter().zip(first) {
-            shared.store(*private, Relaxed);
-        }
-        for (shared, private) in words.iter().zip(whole) {
-            shared.store(usize::from_ne_bytes(*private), Relaxed);
-        }
-        for (shared, private) in tail.iter().zip(last) {
-            shared.store(*private, Relaxed);
+    pub fn write(self, to: Span<'_>, mut bytes: &[u8]) {
+        let mut to = to.0;
+        while let Some(byte) = to.first() {
+            let words = leading_words(to);
+            for (shared, private) in words.iter().zip(bytes.as_chunks().0) {
+                shared.store(usize::from_ne_bytes(*private), Relaxed);
+            }
+            if words.is_empty() {
+                byte.store(bytes[0], Relaxed);
+            }
+            let done = size_of_val(words).max(1);
+            (to, bytes) = (&to[done..], &bytes[done..]);
         }
     }
 }
 
-fn take<'a>(bytes: &mut &'a mut [u8], len: usize) -> &'a mut [u8] {
-    bytes.split_off_mut(..len).unwrap_or_default()
-}
-
-fn split(span: Span<'_>) -> (&[AtomicU8], &[AtomicUsize], &[AtomicU8]) {
-    // SAFETY: any initialised, interior-mutable bytes make a valid `AtomicUsize`.
-    unsafe { span.0.align_to() }
+/// The whole words that `bytes` start with: none if they are not aligned.
+#[inline(always)]
+fn leading_words(bytes: &[AtomicU8]) -> &[AtomicUsize] {
+    let start = bytes.as_ptr().cast::<AtomicUsize>();
+    if !start.is_aligned() {
+        return &[];
+    }
+    // SAFETY: the words lie in `bytes`, and any initialised, interior-mutable bytes make valid ones.
+    unsafe { core::slice::from_raw_parts(start, bytes.len() / size_of::<usize>()) }
 }

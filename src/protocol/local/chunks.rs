@@ -2,7 +2,7 @@
 
 use crate::Rank;
 use crate::memory::flags::Position;
-use crate::memory::layout::{Layout, MAX_CHUNKS};
+use crate::memory::layout::{LaneId, Layout, MAX_CHUNKS};
 use crate::protocol::Route;
 
 /// The word with which a record names a chunk.
@@ -33,6 +33,16 @@ struct Loan {
     record: Position,
 }
 
+/// Whether there is a chunk for a lane.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Vacancy {
+    Free(u8),
+    /// Not now, but the lane's own receiver has one.
+    ComingBack,
+    /// Other lanes have them, and may never give them back.
+    None,
+}
+
 #[derive(Debug)]
 pub(super) struct Chunks {
     loans: [Loan; MAX_CHUNKS],
@@ -41,9 +51,10 @@ pub(super) struct Chunks {
 }
 
 impl Chunks {
-    pub fn new(any: Route) -> Self {
-        Chunks { loans: [Loan { route: any, record: Position(0) }; MAX_CHUNKS], lent: 0 }
-    }
+    pub const ALL_FREE: Chunks = {
+        let route = Route { peer: Rank(0), lane: LaneId::FIRST };
+        Chunks { loans: [Loan { route, record: Position(0) }; MAX_CHUNKS], lent: 0 }
+    };
 
     #[inline]
     pub fn any_lent(&self) -> bool {
@@ -51,22 +62,27 @@ impl Chunks {
     }
 
     /// Who has chunk `index`.
+    #[inline(always)]
     pub fn borrower(&self, index: usize) -> Option<Route> {
-        self.loans.get(index).filter(|_| self.lent & 1 << index != 0).map(|loan| loan.route)
+        (self.lent >> index & 1 != 0).then_some(self.loans[index].route)
     }
 
-    pub fn is_borrowing(&self, route: Route) -> bool {
-        (0..MAX_CHUNKS).any(|index| self.borrower(index) == Some(route))
-    }
-
-    /// A chunk that `peer` may have. Where others could need the last one, it is kept from a peer
-    /// that has all the rest.
-    pub fn free_for(&self, peer: Rank, layout: &Layout) -> Option<u8> {
-        let index = self.lent.trailing_ones() as usize;
-        let is_theirs = |index| self.borrower(index).is_some_and(|route| route.peer == peer);
-        let held = (0..layout.chunks()).filter(|&index| is_theirs(index)).count();
+    /// Whether `route` may have a chunk. Where others could need the last one, it is kept from a
+    /// peer that has all the rest.
+    pub fn vacancy(&self, route: Route, layout: &Layout) -> Vacancy {
+        let (mut free, mut held, mut otherwise) = (None, 0, Vacancy::None);
+        for index in (0..layout.chunks()).rev() {
+            let Some(borrower) = self.borrower(index) else {
+                free = Some(index as u8);
+                continue;
+            };
+            held += usize::from(borrower.peer == route.peer);
+            if borrower == route {
+                otherwise = Vacancy::ComingBack;
+            }
+        }
         let would_have_all = layout.ranks() > 2 && held + 1 == layout.chunks();
-        (index < layout.chunks() && !would_have_all).then_some(index as u8)
+        free.filter(|_| !would_have_all).map_or(otherwise, Vacancy::Free)
     }
 
     pub fn lend(&mut self, index: u8, route: Route, record: Position) {
@@ -76,10 +92,12 @@ impl Chunks {
 
     /// Takes back the chunks named on `route` in the `lines` lines from `start` on.
     pub fn reclaim(&mut self, route: Route, start: Position, lines: u16) {
-        for (index, loan) in self.loans.iter().enumerate() {
+        let mut bit = 1;
+        for loan in &self.loans {
             if loan.route == route && loan.record.since(start) < lines {
-                self.lent &= !(1 << index);
+                self.lent &= !bit;
             }
+            bit <<= 1;
         }
     }
 }

@@ -12,19 +12,16 @@ use crate::memory::layout::{Flag, LaneId};
 use crate::memory::lines::Lines;
 use crate::platform::Memory;
 use crate::protocol::Route;
-use crate::protocol::wire::{Express, Label};
+use crate::protocol::wire::{Express, HAS_EXPRESS, Label};
 use crate::{Port, Rank, Tag};
-
-/// A microcontroller would rather have the code space.
-const IS_WORTH_ITS_SIZE: bool = usize::BITS >= 64;
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     #[inline(always)]
     pub(super) fn send_whole(&mut self, route: Route, label: Label, data: &[u8]) -> bool {
-        if IS_WORTH_ITS_SIZE && data.len() <= fast_box::line_capacity(&self.layout) {
+        if HAS_EXPRESS && data.len() <= fast_box::line_capacity(&self.layout) {
             self.send_lines(route, label, data, 1)
         } else {
-            IS_WORTH_ITS_SIZE && self.send_several_lines(route, label, data)
+            HAS_EXPRESS && self.send_several_lines(route, label, data)
         }
     }
 
@@ -48,7 +45,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             {
                 return false;
             }
-            let header = Header::new(label, Kind::empty(), data.len());
+            let header = Header::new(label, data.len());
             channel.outbound.put(
                 &memory,
                 outbox,
@@ -56,7 +53,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
                 header,
                 #[inline(always)]
                 |position| {
-                    outbox.fill(&memory, position, data.into());
+                    outbox.fill(&memory, position, data);
                 },
             );
             presence.is_asleep()
@@ -75,18 +72,18 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     ) -> Express {
         let (inbox, layout) = (self.inbox(route), &self.layout);
         let channel = &mut self.table.channels()[channel_index(layout, route)];
-        if !(IS_WORTH_ITS_SIZE && channel.standing.is_untroubled() && channel.inbound.is_open()) {
+        if !(HAS_EXPRESS && channel.standing.is_untroubled() && channel.inbound.is_open()) {
             return Express::Unusual;
         }
         let (memory, position) = (self.memory.focus(self.rank), channel.inbound.position());
         let Some(header) = inbox.poll(&memory, position) else { return Express::Empty };
-        let (tag, len) = (header.tag, header.remaining as usize);
+        let (tag, len) = (header.label().tag, header.remaining as usize);
         let is_one_line = len <= fast_box::line_capacity(layout);
         // A rank that sent and now receives is likely to send the same way again. Claiming that line
         // takes about as long as all the code up to the send, so the two overlap. After a longer
         // record, or a receipt, the peer's polling would have taken the line back by then.
         if let Some(next) =
-            self.last_sent.take().filter(|_| is_one_line && header.kind == Kind::FIRST)
+            self.last_sent.take().filter(|_| is_one_line && header.kind() == Kind::FIRST)
         {
             let outbound = self.table.channels()[channel_index(layout, next)].outbound;
             if outbound.has_room(inbox.depth(), 1) {
@@ -94,7 +91,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
                 outbox.prepare(&self.memory, outbound.position(), 1);
             }
         }
-        if header.kind - Kind::URGENT != Kind::FIRST
+        if header.kind() - Kind::URGENT != Kind::FIRST
             || len > fast_box::capacity(layout).min(buffer.len())
             || !accepts(tag, len)
         {
@@ -110,7 +107,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         drop(memory);
         let half = fast_box::half(layout);
         if self.channel(route).pass(lines, header.label(), half) {
-            self.give_credit(route);
+            self.write_flag(route);
         }
         Express::Taken(tag, len)
     }
@@ -122,7 +119,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let memory = self.memory.focus(me);
         peers.map(Rank).find(|&peer| {
             let channel = &channels[peer.index()];
-            if !IS_WORTH_ITS_SIZE || !channel.standing.is_untroubled() {
+            if !HAS_EXPRESS || !channel.standing.is_untroubled() {
                 true
             } else if channel.inbound.is_open() {
                 let inbox = FastBox::new(layout, me, peer, lane);

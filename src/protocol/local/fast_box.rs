@@ -13,7 +13,7 @@ use crate::Tag;
 use crate::memory::flags::Position;
 use crate::memory::layout::{LaneId, Layout, WORD};
 use crate::memory::lines::Lines;
-use crate::memory::parts::Parts;
+use crate::memory::parts::Data;
 use crate::platform::{Address, Memory};
 use crate::protocol::Label;
 
@@ -34,24 +34,37 @@ bitflags::bitflags! {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Header {
-    pub tag: Tag,
-    pub kind: Kind,
+    /// Word 0, whose stamp is added as it is published.
+    sent: u32,
     pub remaining: u32,
 }
 
 impl Header {
     #[inline(always)]
-    pub fn new(label: Label, mut kind: Kind, remaining: usize) -> Header {
+    pub fn new(label: Label, remaining: usize) -> Header {
+        let mut kind = Kind::empty();
         kind.set(Kind::FIRST, label.first);
         kind.set(Kind::URGENT, label.wants_receipt);
-        Header { tag: label.tag, kind, remaining: remaining as u32 }
+        Header { sent: u32::from(label.tag.0) << 16, remaining: remaining as u32 }.with(kind)
+    }
+
+    #[inline(always)]
+    pub fn with(self, kind: Kind) -> Header {
+        Header { sent: self.sent | u32::from(kind.bits()), ..self }
+    }
+
+    #[inline(always)]
+    pub fn kind(self) -> Kind {
+        Kind::from_bits_truncate(self.sent as u8)
     }
 
     #[inline(always)]
     pub fn label(self) -> Label {
-        let (first, wants_receipt) =
-            (self.kind.contains(Kind::FIRST), self.kind.contains(Kind::URGENT));
-        Label { tag: self.tag, first, wants_receipt }
+        Label {
+            tag: Tag((self.sent >> 16) as u16),
+            first: self.kind().contains(Kind::FIRST),
+            wants_receipt: self.kind().contains(Kind::URGENT),
+        }
     }
 }
 
@@ -136,20 +149,20 @@ impl FastBox {
 
     /// Writes the bytes of the record that will be published at `position`.
     #[inline(always)]
-    pub fn fill(self, memory: &impl Memory, position: Position, data: Parts<'_>) {
+    pub fn fill(self, memory: &impl Memory, position: Position, data: impl Data) {
         // The receiver is polling the first line, so that one is written last and all at once.
-        let (first, rest) = data.split_at(self.line_size() - HEADER);
-        if rest.len() > 0 {
+        let (first, rest) = data.divide(self.line_size() - HEADER);
+        if rest.size() > 0 {
             self.fill_lines(memory, position.plus(1), rest);
         }
         memory.stage(self.line(position).plus(HEADER), first);
     }
 
     #[inline(always)]
-    fn fill_lines(self, memory: &impl Memory, position: Position, data: Parts<'_>) {
-        let (before, after) = data.split_at(self.until_wrap(position));
+    fn fill_lines(self, memory: &impl Memory, position: Position, data: impl Data) {
+        let (before, after) = data.divide(self.until_wrap(position));
         memory.put(self.line(position), before);
-        if after.len() > 0 {
+        if after.size() > 0 {
             memory.put(self.start, after);
         }
     }
@@ -158,8 +171,7 @@ impl FastBox {
     pub fn publish(self, memory: &impl Memory, position: Position, header: Header) {
         let line = self.line(position);
         memory.stage_word(line.plus(WORD), header.remaining);
-        let sent = u32::from(header.tag.0) << 16 | stamp(position) | u32::from(header.kind.bits());
-        memory.signal(line, sent);
+        memory.signal(line, header.sent | stamp(position));
     }
 
     /// Starts to fetch `lines` lines from `position` on, so that writing them later does not stall.
@@ -175,11 +187,8 @@ impl FastBox {
     pub fn poll(self, memory: &impl Memory, position: Position) -> Option<Header> {
         let line = self.line(position);
         let sent = memory.poll(line);
-        (sent & STAMP == stamp(position)).then(|| Header {
-            tag: Tag((sent >> 16) as u16),
-            kind: Kind::from_bits_truncate(sent as u8),
-            remaining: memory.staged_word(line.plus(WORD)),
-        })
+        (sent & STAMP == stamp(position))
+            .then(|| Header { sent, remaining: memory.staged_word(line.plus(WORD)) })
     }
 
     /// Reads the bytes of the record just polled at `position`.

@@ -1,13 +1,13 @@
 //! Records that are written and read where they lie: in the fast box, or in one chunk.
 
-use super::chunks::ChunkName;
+use super::chunks::{ChunkName, Vacancy};
 use super::fast_box::{self, Header, Kind};
 use super::inbound::Place;
 use super::{Local, Table};
 use crate::memory::lines::Lines;
 use crate::platform::Memory;
-use crate::protocol::Route;
 use crate::protocol::wire::Corrupt;
+use crate::protocol::{Label, Route};
 use crate::{Port, Tag};
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
@@ -23,7 +23,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let (place, lines) = if len <= fast_box::capacity(&self.layout) {
             (Place::FastBox, fast_box::lines(&self.layout, len))
         } else {
-            let Some(index) = self.find_chunk(route) else { return Ok(None) };
+            let Vacancy::Free(index) = self.find_chunk(route) else { return Ok(None) };
             (Place::Chunk(index), 1)
         };
         Ok(self.make_room(route, lines)?.then_some(place))
@@ -33,7 +33,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     pub(super) fn write_in_place(&mut self, route: Route, place: Place, at: usize, bytes: &[u8]) {
         if let Place::Chunk(index) = place {
             let chunk = self.layout.chunk(self.rank, index.into());
-            return self.memory.put(chunk.plus(at), bytes.into());
+            return self.memory.put(chunk.plus(at), bytes);
         }
         let (outbox, depth) = (self.outbox(route), self.layout.box_depth());
         if fast_box::lines(&self.layout, at + bytes.len()) > 1 {
@@ -43,9 +43,9 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let position = self.channel(route).outbound.position();
         let (start, until_wrap) = outbox.locate(position, at);
         let (before, after) = bytes.split_at(bytes.len().min(until_wrap));
-        self.memory.put(start, before.into());
+        self.memory.put(start, before);
         if !after.is_empty() {
-            self.memory.put(outbox.locate(position, at + before.len()).0, after.into());
+            self.memory.put(outbox.locate(position, at + before.len()).0, after);
         }
     }
 
@@ -60,19 +60,13 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         if !self.is_reachable(route) {
             return false;
         }
-        let header = |kind| Header { tag, kind: Kind::FIRST | kind, remaining: len as u32 };
+        let header = Header::new(Label::short(tag), len);
         match place {
             // Prompt credit brings the chunk back.
             Place::Chunk(index) if len > 0 => {
-                self.publish_chunk(
-                    route,
-                    ChunkName { index, len },
-                    header(Kind::CHUNK | Kind::URGENT),
-                );
+                self.publish_chunk(route, ChunkName { index, len }, header.with(Kind::URGENT));
             }
-            _ => {
-                self.publish(route, fast_box::lines(&self.layout, len), header(Kind::empty()), None)
-            }
+            _ => self.publish(route, fast_box::lines(&self.layout, len), header, &[][..]),
         }
         true
     }

@@ -76,7 +76,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let (inbox, position) = (self.inbox(route), self.channel(route).inbound.position);
         let Some(header) = inbox.poll(&self.memory, position) else { return Ok(None) };
         let remaining = header.remaining as usize;
-        let (len, place) = if header.kind.contains(Kind::CHUNK) {
+        let (len, place) = if header.kind().contains(Kind::CHUNK) {
             let mut name = [0; 4];
             inbox.drain_first_line(&self.memory, position, &mut name);
             let name = ChunkName::from_bytes(name, &self.layout)
@@ -90,7 +90,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 
     #[inline]
-    pub(super) fn take_record(&mut self, route: Route, record: Record<Place>, into: &mut [u8]) {
+    pub(super) fn take_record(&mut self, route: Route, record: &Record<Place>, into: &mut [u8]) {
         let position = self.channel(route).inbound.position;
         let lines = match record.place {
             Place::FastBox => {
@@ -106,13 +106,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
         let half = fast_box::half(&self.layout);
         if self.channel(route).pass(lines, record.label, half) {
-            self.give_credit(route);
+            self.write_flag(route);
         }
-    }
-
-    #[inline(never)]
-    pub(super) fn give_credit(&mut self, route: Route) {
-        let signals = self.channel(route).flag.signals;
-        self.write_flag(route, signals);
     }
 }

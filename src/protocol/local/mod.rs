@@ -9,6 +9,7 @@ mod in_place;
 mod inbound;
 mod outbound;
 mod peers;
+mod table;
 mod window;
 
 use core::fmt;
@@ -18,6 +19,8 @@ use self::chunks::Chunks;
 use self::inbound::{Inbound, Place};
 use self::outbound::Outbound;
 pub use self::peers::{Exit, mark};
+use self::table::LayoutOf;
+pub use self::table::{Channels, Table};
 use super::meeting::Attendance;
 use super::standing::Standing;
 use super::wire::{Corrupt, Express, Label, Receipt, Record, Route, Wire};
@@ -25,12 +28,14 @@ use crate::memory::flags::{LaneFlag, Position, Signals};
 use crate::memory::header::{Life, Presence};
 use crate::memory::layout::{Flag, LaneId, Layout, MAX_LANES};
 use crate::memory::lines::Lines;
-use crate::memory::parts::Parts;
+use crate::memory::parts::Data;
 use crate::platform::Memory;
 use crate::{Port, Rank, Source, Tag};
 
 /// A rank's private state for one lane to and from one peer.
 #[derive(Clone, Copy, Debug)]
+// So that a table is cleared by words.
+#[repr(align(4))]
 pub struct Channel {
     outbound: Outbound,
     inbound: Inbound,
@@ -45,7 +50,7 @@ pub struct Channel {
 
 impl Channel {
     pub(crate) const UNUSED: Channel = Channel {
-        outbound: Outbound::at(Position(0)),
+        outbound: Outbound::UNUSED,
         inbound: Inbound::at(Position(0)),
         flag: LaneFlag { credit: Position(0), signals: Signals::empty() },
         life: Life(0),
@@ -56,73 +61,31 @@ impl Channel {
 
 #[inline(always)]
 fn channel_index(layout: &Layout, route: Route) -> usize {
-    route.lane.index() * layout.ranks() + route.peer.index()
-}
-
-/// Room for a rank's private state. `N` is at least [`Geometry::channels`](crate::Geometry::channels).
-#[derive(Debug)]
-pub struct Channels<const N: usize>([Channel; N]);
-
-impl<const N: usize> Channels<N> {
-    /// An unused table.
-    pub const fn new() -> Self {
-        Channels([Channel::UNUSED; N])
-    }
-}
-
-impl<const N: usize> Default for Channels<N> {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-/// Something that holds a rank's channels.
-pub trait Table {
-    fn channels(&mut self) -> &mut [Channel];
-}
-
-impl<const N: usize> Table for Channels<N> {
-    #[inline]
-    fn channels(&mut self) -> &mut [Channel] {
-        &mut self.0
-    }
-}
-
-impl<T: Table> Table for &mut T {
-    #[inline]
-    fn channels(&mut self) -> &mut [Channel] {
-        T::channels(self)
-    }
-}
-
-#[cfg(any(feature = "hosted", feature = "sim"))]
-impl Table for std::boxed::Box<[Channel]> {
-    #[inline]
-    fn channels(&mut self) -> &mut [Channel] {
-        self
-    }
+    layout.channel(route.peer, route.lane)
 }
 
 /// The [`Platform`](crate::Platform) of a rank whose peers all share memory with it.
+// In this order, as the loads of a Cortex-M0 reach only 32 to 128 bytes from the start.
+#[repr(C)]
 pub struct Local<M: Memory, P: Port, T: Table> {
     memory: M,
-    port: P,
-    table: T,
-    layout: Layout,
     rank: Rank,
-    /// This rank's own copy of what its header says.
-    presence: Presence,
-    chunks: Chunks,
-    turns: [Rank; MAX_LANES],
-    attendance: Attendance,
     /// The peer that may have gone to sleep without seeing what this rank last did.
     unsettled: Option<Rank>,
-    /// Where this rank last sent by the express path, if it has received nothing since.
-    last_sent: Option<Route>,
-    /// How many waits want the doorbell rung.
-    dozers: u16,
     /// The peer whose health is checked next, and the count that paces those checks.
     patrol: (Rank, u8),
+    /// Where this rank last sent by the express path, if it has received nothing since.
+    last_sent: Option<Route>,
+    /// This rank's own copy of what its header says.
+    presence: Presence,
+    /// How many waits want the doorbell rung.
+    dozers: u32,
+    layout: LayoutOf<T>,
+    table: T,
+    attendance: Attendance,
+    chunks: Chunks,
+    turns: [Rank; MAX_LANES],
+    port: P,
 }
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
@@ -138,15 +101,16 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 
     /// Tells the peer this rank's signals, and how far it has read.
-    fn write_flag(&mut self, route: Route, signals: Signals) {
-        self.store_flag(route, signals);
+    #[inline(never)]
+    fn write_flag(&mut self, route: Route) {
+        self.store_flag(route);
         self.notify(route.peer);
     }
 
     /// As `write_flag`, but wakes no one.
-    fn store_flag(&mut self, route: Route, signals: Signals) {
+    fn store_flag(&mut self, route: Route) {
         let channel = self.channel(route);
-        channel.flag = LaneFlag { credit: channel.inbound.position(), signals };
+        channel.flag.credit = channel.inbound.position();
         let word = channel.flag.to_word();
         self.memory.signal(self.layout.flag(route.peer, self.rank, Flag::Lane(route.lane)), word);
     }
@@ -154,9 +118,10 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// Raises or lowers one signal, and tells the peer if that is a change.
     #[inline]
     fn set_signal(&mut self, route: Route, signal: Signals, raised: bool) {
-        let signals = self.channel(route).flag.signals;
-        if signals.contains(signal) != raised {
-            self.write_flag(route, signals ^ signal);
+        let signals = &mut self.channel(route).flag.signals;
+        if signals.intersects(signal) != raised {
+            signals.toggle(signal);
+            self.write_flag(route);
         }
     }
 }
@@ -195,7 +160,7 @@ impl<M: Memory, P: Port, T: Table> Wire for Local<M, P, T> {
         fast_box::capacity(&self.layout)
     }
 
-    #[inline]
+    #[inline(always)]
     fn standing(&mut self, route: Route) -> &mut Standing {
         &mut self.channel(route).standing
     }
@@ -214,9 +179,9 @@ impl<M: Memory, P: Port, T: Table> Wire for Local<M, P, T> {
         &mut self,
         route: Route,
         label: Label,
-        rest: Parts<'_>,
+        rest: impl Data,
     ) -> Result<Option<usize>, Corrupt> {
-        match rest.as_one() {
+        match rest.parts().as_one() {
             Some(all) if self.send_whole(route, label, all) => Ok(Some(all.len())),
             _ => self.send_record(route, label, rest),
         }
@@ -256,7 +221,7 @@ impl<M: Memory, P: Port, T: Table> Wire for Local<M, P, T> {
     }
 
     #[inline(always)]
-    fn take(&mut self, route: Route, record: Record<Place>, into: &mut [u8]) {
+    fn take(&mut self, route: Route, record: &Record<Place>, into: &mut [u8]) {
         self.take_record(route, record, into);
     }
 
@@ -299,7 +264,7 @@ impl<M: Memory, P: Port, T: Table> Wire for Local<M, P, T> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn settle(&mut self) -> bool {
         if let Some(peer) = self.unsettled.take() {
             self.ring_if_asleep(peer);

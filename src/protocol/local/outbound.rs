@@ -1,12 +1,12 @@
 //! The sender's half of a lane: room, records, chunks and receipts.
 
-use super::chunks::ChunkName;
+use super::chunks::{ChunkName, Vacancy};
 use super::fast_box::{self, FastBox, Header, Kind};
 use super::{Local, Table, channel_index};
 use crate::Port;
 use crate::memory::flags::{Position, Signals};
 use crate::memory::lines::Lines;
-use crate::memory::parts::Parts;
+use crate::memory::parts::Data;
 use crate::platform::Memory;
 use crate::protocol::wire::{Corrupt, Label, Receipt, Route};
 
@@ -26,8 +26,12 @@ pub(super) struct Outbound {
 }
 
 impl Outbound {
-    pub const fn at(position: Position) -> Self {
-        Outbound { position, credit: position, unscrubbed: 0, before_receipt: 0 }
+    pub const UNUSED: Outbound =
+        Outbound { position: Position(0), credit: Position(0), unscrubbed: 0, before_receipt: 0 };
+
+    pub fn start_at(&mut self, position: Position) {
+        (self.position, self.credit) = (position, position);
+        (self.unscrubbed, self.before_receipt) = (0, 0);
     }
 
     #[inline]
@@ -75,7 +79,7 @@ impl Outbound {
         header: Header,
         fill: impl FnOnce(Position),
     ) {
-        if header.kind.contains(Kind::FIRST | Kind::URGENT) {
+        if header.kind().contains(Kind::FIRST | Kind::URGENT) {
             self.before_receipt = self.in_flight() + lines;
         }
         let position = self.claim(memory, outbox, lines);
@@ -99,89 +103,65 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         FastBox::new(&self.layout, route.peer, self.rank, route.lane)
     }
 
-    #[inline(never)]
+    /// Sends as much of `rest` as one record carries: in the box if all fits, or else in a chunk.
+    #[cfg_attr(target_pointer_width = "64", inline(never))]
     pub(super) fn send_record(
         &mut self,
         route: Route,
-        label: Label,
-        rest: Parts<'_>,
+        mut label: Label,
+        rest: impl Data,
     ) -> Result<Option<usize>, Corrupt> {
         if !self.is_reachable(route) {
-            Ok(None)
-        } else if rest.len() <= fast_box::capacity(&self.layout) {
-            self.send_in_box(route, label, rest, rest.len())
-        } else {
-            self.send_piece(route, label, rest)
-        }
-    }
-
-    fn send_in_box(
-        &mut self,
-        route: Route,
-        label: Label,
-        piece: Parts<'_>,
-        remaining: usize,
-    ) -> Result<Option<usize>, Corrupt> {
-        let lines = fast_box::lines(&self.layout, piece.len());
-        if !self.make_room(route, lines)? {
             return Ok(None);
         }
-        self.publish(route, lines, Header::new(label, Kind::empty(), remaining), Some(piece));
-        Ok(Some(piece.len()))
-    }
-
-    /// Sends the next piece of what is too much for one record in the box.
-    fn send_piece(
-        &mut self,
-        route: Route,
-        label: Label,
-        rest: Parts<'_>,
-    ) -> Result<Option<usize>, Corrupt> {
-        // Prompt credit keeps the pipeline full, and brings a chunk back.
-        let label = Label { wants_receipt: true, ..label };
         let capacity = fast_box::capacity(&self.layout);
-        let chunk = self.find_chunk(route);
-        if chunk.is_none() && self.chunks.is_borrowing(route) {
-            return Ok(None);
-        }
-        let lines = if chunk.is_some() { 1 } else { fast_box::half(&self.layout) };
+        let is_long = rest.size() > capacity;
+        let chunk = match if is_long { self.find_chunk(route) } else { Vacancy::None } {
+            Vacancy::Free(index) => Some(index),
+            Vacancy::ComingBack => return Ok(None),
+            Vacancy::None => None,
+        };
+        let (piece, _) =
+            rest.divide(if chunk.is_some() { self.layout.chunk_size() } else { capacity });
+        let lines = if chunk.is_some() { 1 } else { fast_box::lines(&self.layout, piece.size()) };
         if !self.make_room(route, lines)? {
             return Ok(None);
         }
-        if label.first {
+        if is_long && label.first {
             // Only now is a record sure to follow, which tells of the cut in the signal's place.
             self.set_signal(route, Signals::CUT, false);
         }
-        let Some(index) = chunk else {
-            // Other lanes have all the chunks and may never give them back, so use the box.
-            return self.send_in_box(route, label, rest.split_at(capacity).0, rest.len());
-        };
-        let (piece, _) = rest.split_at(self.layout.chunk_size());
-
-        let chunk = self.layout.chunk(self.rank, index.into());
-        self.memory.put_lines(chunk, piece, self.layout.line_size());
-        let name = ChunkName { index, len: piece.len() };
-        self.publish_chunk(route, name, Header::new(label, Kind::CHUNK, rest.len()));
-        Ok(Some(piece.len()))
+        // Prompt credit keeps the pipeline full, and brings a chunk back.
+        label.wants_receipt |= is_long;
+        let header = Header::new(label, rest.size());
+        if let Some(index) = chunk {
+            let chunk = self.layout.chunk(self.rank, index.into());
+            self.memory.put_lines(chunk, piece, self.layout.line_size());
+            self.publish_chunk(route, ChunkName { index, len: piece.size() }, header);
+        } else {
+            self.publish(route, lines, header, piece);
+        }
+        Ok(Some(piece.size()))
     }
 
     /// Lends a chunk that has been filled, in a record for which there is room.
     pub(super) fn publish_chunk(&mut self, route: Route, name: ChunkName, header: Header) {
         let position = self.channel(route).outbound.position;
         self.chunks.lend(name.index, route, position);
-        self.publish(route, 1, header, Some(name.to_bytes()[..].into()));
+        self.publish(route, 1, header.with(Kind::CHUNK), &name.to_bytes()[..]);
     }
 
-    pub(super) fn find_chunk(&mut self, route: Route) -> Option<u8> {
-        self.chunks.free_for(route.peer, &self.layout).or_else(|| {
-            for index in 0..self.layout.chunks() {
-                if let Some(borrower) = self.chunks.borrower(index) {
-                    // A corrupt credit is reported to those who use that lane.
-                    let _ = self.read_credit(borrower);
-                }
+    pub(super) fn find_chunk(&mut self, route: Route) -> Vacancy {
+        if let free @ Vacancy::Free(_) = self.chunks.vacancy(route, &self.layout) {
+            return free;
+        }
+        for index in 0..self.layout.chunks() {
+            if let Some(borrower) = self.chunks.borrower(index) {
+                // A corrupt credit is reported to those who use that lane.
+                let _ = self.read_credit(borrower);
             }
-            self.chunks.free_for(route.peer, &self.layout)
-        })
+        }
+        self.chunks.vacancy(route, &self.layout)
     }
 
     /// Says whether a record of `lines` lines can be written now.
@@ -207,22 +187,14 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         self.set_signal(route, Signals::OPEN, true);
     }
 
-    /// Sends a record for which there is room. With no `bytes`, they are in place already.
-    pub(super) fn publish(
-        &mut self,
-        route: Route,
-        lines: u16,
-        header: Header,
-        bytes: Option<Parts<'_>>,
-    ) {
+    /// Sends a record for which there is room. Any bytes beyond `bytes` are in place already.
+    pub(super) fn publish(&mut self, route: Route, lines: u16, header: Header, bytes: impl Data) {
         let outbox = self.outbox(route);
         {
             let memory = self.memory.focus(route.peer);
             let outbound = &mut self.table.channels()[channel_index(&self.layout, route)].outbound;
             outbound.put(&memory, outbox, lines, header, |position| {
-                if let Some(bytes) = bytes {
-                    outbox.fill(&memory, position, bytes);
-                }
+                outbox.fill(&memory, position, bytes);
             });
         }
         self.notify(route.peer);
@@ -246,7 +218,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
     pub(super) fn read_receipt(&mut self, route: Route) -> Result<Receipt, Corrupt> {
         let is_refusing = self.read_credit(route)?.contains(Signals::REFUSING);
-        let outbound = self.channel(route).outbound;
+        let outbound = &self.channel(route).outbound;
         Ok(if is_refusing && outbound.before_receipt == 0 {
             Receipt::Refused
         } else if outbound.in_flight() == 0 {
@@ -258,7 +230,8 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
     /// Takes back every chunk lent on a lane whose receiver will not read them.
     pub(super) fn write_off(&mut self, route: Route) {
-        let outbound = self.channel(route).outbound;
-        self.chunks.reclaim(route, outbound.credit, outbound.in_flight());
+        let outbound = &self.channel(route).outbound;
+        let (start, lines) = (outbound.credit, outbound.in_flight());
+        self.chunks.reclaim(route, start, lines);
     }
 }

@@ -7,17 +7,18 @@
 use super::chunks::Chunks;
 use super::doorbell::ring_if_asleep;
 use super::inbound::Inbound;
-use super::outbound::Outbound;
+use super::table::LayoutOf;
 use super::{Channel, Local, Table};
 use crate::memory::flags::{Greeting, LaneFlag, Signals};
 use crate::memory::header::{Description, Life, Phase, Presence};
-use crate::memory::layout::{Flag, LaneId, Layout, MAX_LANES, MIN_LINE};
+use crate::memory::layout::{Flag, LaneId, MAX_LANES, MIN_LINE};
 use crate::memory::lines::Lines;
+use crate::memory::shape::LayOut;
 use crate::platform::Memory;
 use crate::protocol::meeting::Attendance;
 use crate::protocol::standing::Health;
 use crate::protocol::{Progress, Route, Step};
-use crate::{Error, Geometry, Port, Rank};
+use crate::{Error, Geometry, Port, Rank, Source};
 
 /// A busy rank checks on one peer for this many of its own transfers.
 const PATROL_INTERVAL: u8 = 64;
@@ -48,49 +49,58 @@ pub fn mark(memory: &impl Memory, geometry: Geometry, rank: Rank, port: &impl Po
     }
 }
 
+/// A peer has attached with another version or geometry.
+struct OtherLayout;
+
 const fn first_route(peer: Rank) -> Route {
     Route { peer, lane: LaneId::FIRST }
 }
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
-    /// Checks the arguments. Nothing is written until `begin_attach`.
+    /// Checks the arguments for `new`.
     #[inline]
-    pub(crate) fn new(
-        memory: M,
-        port: P,
-        mut table: T,
-        geometry: Geometry,
+    pub(crate) fn check(
+        memory: &M,
+        table: &mut T,
+        shape: &T::Shape,
         rank: Rank,
-    ) -> Result<Self, Error> {
-        let layout = Layout::of(geometry)?;
-        if rank.index() >= layout.ranks() {
-            return Err(Error::NoSuchRank { rank, ranks: layout.ranks() });
+    ) -> Result<LayoutOf<T>, Error> {
+        let (geometry, layout) = (shape.geometry(), shape.lay_out()?);
+        let ranks = geometry.ranks();
+        if rank.index() >= ranks {
+            return Err(Error::NoSuchRank { rank, ranks });
         }
         let (len, needed) = (table.channels().len(), geometry.channels());
         if len < needed {
             return Err(Error::TooFewChannels { len, needed });
         }
-        for rank in Rank::all(layout.ranks()) {
+        for rank in Rank::all(ranks) {
             let (len, needed) = (memory.mpb_len(rank), geometry.mpb_size());
             if len < needed {
                 return Err(Error::MpbTooSmall { rank, len, needed });
             }
         }
-        Ok(Local {
+        Ok(layout)
+    }
+
+    /// Nothing is written until `begin_attach`.
+    #[inline]
+    pub(crate) fn new(memory: M, port: P, table: T, layout: LayoutOf<T>, rank: Rank) -> Self {
+        Local {
             memory,
             port,
             table,
             layout,
             rank,
             presence: Presence::new(Life(0), Phase::Attaching),
-            chunks: Chunks::new(first_route(rank)),
+            chunks: Chunks::ALL_FREE,
             turns: [Rank(0); MAX_LANES],
             attendance: Attendance::FREE,
             unsettled: None,
             last_sent: None,
             dozers: 0,
             patrol: (rank, 0),
-        })
+        }
     }
 
     /// Starts a new life, and says so in the header.
@@ -119,17 +129,19 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         self.announce_to_all(Presence::new(life, Phase::Attaching));
     }
 
-    /// Done once every peer is connected or known to be gone.
+    /// Done once every peer is connected or known to be gone. One with another layout is `Absent`.
     pub(crate) fn step_attach(&mut self) -> Step<()> {
-        let mut has_news = false;
+        let (believe_marks, mut has_news) = (self.can_believe_marks(), false);
         for peer in self.peers() {
-            has_news |= self.meet(peer, self.can_believe_marks()).inspect_err(|_| {
+            let Ok(is_news) = self.meet(peer, believe_marks) else {
                 // Change the header once more, in case the peer has not seen it change.
                 self.presence = Presence::new(self.presence.life().next(), Phase::Attaching);
-            })?;
+                return Err(Error::Absent(peer));
+            };
+            has_news |= is_news;
         }
         if self.missing_peer().is_some() {
-            return Ok(Progress::advanced_if(has_news | self.believe_marks_if_job_runs()));
+            return Ok(Progress::advanced_if(has_news));
         }
         let running = Presence::new(self.presence.life(), Phase::Running);
         // A peer may be waiting for this before it believes a mark.
@@ -138,12 +150,13 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 
     /// Tells the peers that attaching failed, and says what is best reported for `error`.
-    pub(crate) fn fail_attach(&mut self, error: Error) -> Error {
-        self.announce_to_all(Presence::new(self.presence.life(), Phase::Failed));
-        match (error, self.missing_peer()) {
-            (Error::TimedOut(_), Some(peer)) => self.mismatch(peer).unwrap_or(Error::Absent(peer)),
-            _ => error,
+    pub(crate) fn fail_attach(&mut self, mut error: Error) -> Error {
+        if let Error::Absent(peer) | Error::TimedOut(Source::Rank(peer)) = error {
+            let theirs = Description::of(&self.memory, peer);
+            error = self.description().mismatch(peer, &theirs).unwrap_or(Error::Absent(peer));
         }
+        self.announce_to_all(Presence::new(self.presence.life(), Phase::Failed));
+        error
     }
 
     pub(crate) fn missing_peer(&mut self) -> Option<Rank> {
@@ -152,17 +165,13 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
     /// A mark on a rank that has not answered may be left over from an earlier run. It is not if
     /// the memory was zeroed, or once a live rank has finished attaching, as that one met everybody.
-    fn can_believe_marks(&self) -> bool {
-        self.memory.is_supervised() || self.presence.phase() == Phase::Running
-    }
-
-    fn believe_marks_if_job_runs(&mut self) -> bool {
-        let job_runs = self.peers().any(|peer| {
-            let channel = *self.channel(first_route(peer));
-            channel.is_connected && Presence::of(&self.memory, peer).is_running(channel.life)
-        });
-        job_runs
-            && self.peers().fold(false, |news, peer| news | (self.meet(peer, true) == Ok(true)))
+    fn can_believe_marks(&mut self) -> bool {
+        self.memory.is_supervised()
+            || self.peers().any(|peer| {
+                let presence = Presence::of(&self.memory, peer);
+                let channel = self.channel(first_route(peer));
+                channel.is_connected && presence.is_running(channel.life)
+            })
     }
 
     /// Whether a record may be sent on `route`.
@@ -207,31 +216,32 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             && self.meet(peer, true).unwrap_or_else(|_| self.set_health(peer, Health::Failed))
     }
 
-    fn meet(&mut self, peer: Rank, believe_marks: bool) -> Result<bool, Error> {
+    fn meet(&mut self, peer: Rank, believe_marks: bool) -> Result<bool, OtherLayout> {
         let presence = Presence::of(&self.memory, peer);
-        let known = *self.channel(first_route(peer));
+        let known = self.channel(first_route(peer));
         let is_new_life = presence.life() != known.life;
         let mut has_news = false;
 
         if is_new_life || known.standing.health() == Health::Unknown {
-            if Description::of(&self.memory, peer) == self.description() {
+            let theirs = Description::of(&self.memory, peer);
+            if theirs.is_same(&self.description()) {
                 self.greet(peer, presence.life());
                 has_news = true;
-            } else if is_new_life && let Some(mismatch) = self.mismatch(peer) {
-                return Err(mismatch);
+            } else if is_new_life && theirs.is_header() {
+                return Err(OtherLayout);
             }
         }
         if self.health(peer) == Health::Joining {
             has_news |= self.connect_if_greeted(peer);
         }
-        if believe_marks || self.channel(first_route(peer)).is_connected {
-            has_news |= match presence.phase() {
-                Phase::Left if self.health(peer) != Health::Failed => {
-                    self.set_health(peer, Health::Left)
-                }
-                Phase::Failed => self.set_health(peer, Health::Failed),
-                _ => false,
-            };
+        let end = match presence.phase() {
+            Phase::Left => Health::Left,
+            Phase::Failed => Health::Failed,
+            _ => return Ok(has_news),
+        };
+        let known = self.channel(first_route(peer));
+        if (believe_marks || known.is_connected) && !known.standing.has_failed() {
+            has_news |= self.set_health(peer, end);
         }
         Ok(has_news)
     }
@@ -248,13 +258,14 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             let LaneFlag { credit, signals } = LaneFlag::from_word(self.memory.poll(own_flag));
             let channel = self.channel(route);
             channel.inbound = Inbound::at(credit);
+            channel.flag.signals = signals & Signals::REFUSING;
             channel.life = life;
             channel.is_connected = false;
             channel.standing.set_health(Health::Joining);
             if is_restart {
                 channel.standing.note_restart();
             }
-            self.store_flag(route, signals & Signals::REFUSING);
+            self.store_flag(route);
         }
         self.stage_bakery(peer, life);
         let greeting = Greeting { writer: self.presence.life(), reader: life };
@@ -271,7 +282,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             let route = Route { peer, lane };
             let position = self.read_flag(route).credit;
             let channel = self.channel(route);
-            channel.outbound = Outbound::at(position);
+            channel.outbound.start_at(position);
             channel.is_connected = true;
         }
         self.set_health(peer, Health::Up)
@@ -288,6 +299,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         is_change
     }
 
+    #[inline(always)]
     fn health(&mut self, peer: Rank) -> Health {
         self.channel(first_route(peer)).standing.health()
     }
@@ -302,10 +314,6 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
     fn description(&self) -> Description {
         Description::new(self.layout.geometry_words())
-    }
-
-    fn mismatch(&self, peer: Rank) -> Option<Error> {
-        self.description().mismatch(peer, Description::of(&self.memory, peer))
     }
 
     pub(super) fn announce(&mut self, presence: Presence) {

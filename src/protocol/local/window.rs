@@ -23,7 +23,7 @@ impl<M: Memory, P: Port, T: Table> Windows for Local<M, P, T> {
     fn step_put(&mut self, access: &mut Access, bytes: &[u8]) -> Step<()> {
         let at = self.address(access);
         self.memory.take_over(at, bytes.len());
-        self.memory.put(at, bytes.into());
+        self.memory.put(at, bytes);
         Ok(Progress::Done(()))
     }
 
@@ -38,7 +38,7 @@ impl<M: Memory, P: Port, T: Table> Windows for Local<M, P, T> {
         let at = self.address(access);
         self.memory.take_over(at, WORD + bytes.len());
         if !bytes.is_empty() {
-            self.memory.stage(at.plus(WORD), bytes.into());
+            self.memory.stage(at.plus(WORD), bytes);
         }
         self.memory.signal(at, value);
         self.notify(access.rank);

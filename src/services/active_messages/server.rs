@@ -138,7 +138,7 @@ impl<P: Layer, S> Server<'_, P, S> {
         let heading = Heading::from_tag(record.label.tag);
         let Some(heading) = heading.filter(|heading| is_whole && heading.len() <= record.len)
         else {
-            wire.take(route, record, &mut []);
+            wire.take(route, &record, &mut []);
             return Err(Error::Corrupt(from));
         };
         let (mut args, len) = ([0; MAX_ARGS], record.len - heading.len());
@@ -147,13 +147,13 @@ impl<P: Layer, S> Server<'_, P, S> {
         let room = if heading.is_long { place.as_mut_bytes() } else { &mut *self.buffer };
         let mut payload = room.get_mut(..len);
         match &mut payload {
-            Some([]) => wire.take(route, record, head),
+            Some([]) => wire.take(route, &record, head),
             Some(payload) => {
                 wire.read_in(route, record.place, 0, head);
                 wire.read_in(route, record.place, heading.len(), payload);
-                wire.take(route, record, &mut []);
+                wire.take(route, &record, &mut []);
             }
-            None => wire.take(route, record, &mut []),
+            None => wire.take(route, &record, &mut []),
         }
 
         let payload = if heading.is_long {

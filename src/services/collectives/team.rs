@@ -162,7 +162,7 @@ pub(super) struct Transfer<'e, 'g, P> {
 
 impl<P: Platform> Transfer<'_, '_, P> {
     pub fn send(&mut self, to: usize, data: &[u8]) -> Result<(), Error> {
-        let task = self.ep.outgoing(self.roster.route(to), DATA, data.into(), Delivery::Standard);
+        let task = self.ep.outgoing(self.roster.route(to), DATA, data, Delivery::Standard);
         self.run(task)
     }
 
@@ -177,7 +177,7 @@ impl<P: Platform> Transfer<'_, '_, P> {
     pub fn shift(&mut self, distance: usize, data: &[u8], buffer: &mut [u8]) -> Result<(), Error> {
         let (to, from) = self.partners(distance);
         let (to, from) = (self.roster.route(to), self.roster.route(from));
-        let outgoing = self.ep.outgoing(to, DATA, data.into(), Delivery::Standard);
+        let outgoing = self.ep.outgoing(to, DATA, data, Delivery::Standard);
         let incoming = self.ep.incoming(from.into(), buffer, data_of(data.len()));
         self.run(Exchange::new(outgoing, incoming)).map(drop)
     }

@@ -40,7 +40,7 @@ impl<'s, P: Sharable> Handle<'s, P> {
     {
         self.run("send", |ep| {
             let route = ep.route(to.into())?;
-            Ok(ep.outgoing(route, tag, data.as_bytes().into(), Endpoint::<P>::DELIVERY))
+            Ok(ep.outgoing(route, tag, data.as_bytes(), Endpoint::<P>::DELIVERY))
         })
     }
 

@@ -69,7 +69,7 @@ pub(super) trait Occupant {
     fn track(&self) -> Option<Track>;
 }
 
-impl Occupant for Outgoing<'_> {
+impl<D> Occupant for Outgoing<D> {
     fn track(&self) -> Option<Track> {
         self.sending.has_started().then(|| Track { is_inward: false, route: self.sending.route() })
     }
