@@ -1,4 +1,4 @@
-//! What differs between the machines. Each module has the same items.
+//! What differs between the machines. Each module has the same items; RISC-V adds `zicbom`.
 
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 #[cfg_attr(target_arch = "arm", path = "cortex_m.rs")]

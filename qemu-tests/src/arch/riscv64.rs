@@ -1,8 +1,10 @@
 //! RISC-V's `virt` board, in supervisor mode under OpenSBI.
 
 use core::arch::{asm, global_asm, naked_asm};
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::Relaxed;
 
-use mpb::ports::riscv::{SbiClock, SbiIpi};
+use mpb::ports::riscv::{SbiClock, SbiIpi, Zicbom};
 use mpb::ports::{Frequency, Halting};
 use riscv::interrupt::supervisor::{self, Interrupt};
 use riscv::register::{scause, sepc};
@@ -16,7 +18,11 @@ pub(crate) type HardwareId = usize;
 
 const TIMEBASE: Frequency = Frequency::from_hz(10_000_000);
 
-// Every hart enters here, with its id in a0. Whichever the firmware boots is the first to arrive.
+/// The block of the Zicbom extension, or 0 if the harts lack it. Set before a second hart starts.
+static CACHE_BLOCK: AtomicU32 = AtomicU32::new(0);
+
+// Every hart enters here, with its id in a0. Whichever the firmware boots is the first to arrive,
+// and has the device tree in a1.
 global_asm!(
     ".section .boot, \"ax\"",
     ".option arch, +a, +m",
@@ -48,12 +54,13 @@ unsafe extern "C" {
     fn _start();
 }
 
-unsafe extern "C" fn main(arrival: usize) -> ! {
+unsafe extern "C" fn main(arrival: usize, device_tree: *const u8) -> ! {
     let harts = (0..MAX_CORES).filter(|&hart| sbi_rt::hart_get_status(hart).is_ok());
     // SAFETY: no other hart runs beside the first to arrive. Each has its handler by now, and comes
     // here once, for its own doorbell.
     unsafe {
         if arrival == 0 {
+            CACHE_BLOCK.store(read_cache_block(device_tree).unwrap_or(0), Relaxed);
             boot::describe_machine(harts, semihosted::command_line());
         }
         SbiClock::acknowledge();
@@ -94,6 +101,20 @@ extern "C" fn handle() {
         // SAFETY: handlers do not nest.
         unsafe { boot::answer_doorbell() };
     }
+}
+
+/// # Safety
+///
+/// `device_tree` is what the firmware passed, and nothing has been written over it.
+unsafe fn read_cache_block(device_tree: *const u8) -> Option<u32> {
+    // SAFETY: the caller's promise.
+    let tree = unsafe { fdt::Fdt::from_ptr(device_tree) }.expect("a device tree");
+    Some(tree.cpus().next()?.property("riscv,cbom-block-size")?.as_usize()? as u32)
+}
+
+/// The harts' cache maintenance. QEMU has it from version 8 on.
+pub fn zicbom() -> Option<Zicbom<64>> {
+    (CACHE_BLOCK.load(Relaxed) == 64).then_some(Zicbom)
 }
 
 pub(crate) fn hardware_id() -> HardwareId {

@@ -3,6 +3,8 @@
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
+use super::guest::Guest;
+use super::image::Image;
 use super::{check, faults};
 use crate::machine::Machine;
 
@@ -13,6 +15,7 @@ pub fn lints(sh: &Shell) -> Result<()> {
     }
     cmd!(sh, "cargo clippy -q --manifest-path fuzz/Cargo.toml -- -Dwarnings").run()?;
     for (machine, folder, features) in [
+        ("cortex-m", "footprint", "--features=messages"),
         ("cortex-m", "footprint", "--all-features"),
         ("riscv64", "template", "--features="),
         ("riscv64", "template", "--features=doorbell"),
@@ -30,7 +33,7 @@ pub fn lints(sh: &Shell) -> Result<()> {
     Ok(())
 }
 
-/// The suite on every machine in both geometries, on odd PCs, and with faults planted.
+/// The suite on every machine in both geometries, on odd PCs, in the least firmware, and with faults planted.
 pub fn runs(sh: &Shell) -> Result<()> {
     for Machine { name, .. } in Machine::all(sh)? {
         check(sh, &format!("--machine {name}"))?;
@@ -40,7 +43,10 @@ pub fn runs(sh: &Shell) -> Result<()> {
     check(sh, "--smp 1 --geometry scc")?;
     // APIC ids 0, 1, 2, 4, 5 and 6.
     check(sh, "--smp 6 --geometry scc -- -smp sockets=2,cores=3")?;
+    // From QEMU 9 on, this CPU has an x2APIC.
+    check(sh, "--geometry scc -- -cpu max")?;
     check(sh, "--geometry scc --no-doorbell")?;
+    Guest::boot(&Image::build(sh, "cortex-m", "smallest")?, 2, "", &[])?.finish()?;
     check(sh, "--machine ivshmem")?;
     check(sh, "--machine serial-link")?;
     faults::check(sh)

@@ -8,7 +8,7 @@ use x86_64::instructions::tables::lidt;
 use x86_64::structures::DescriptorTablePointer;
 use x86_64::structures::idt::{Entry, HandlerFunc};
 
-use super::apic::APIC;
+use super::apic::apic;
 use crate::{boot, log};
 
 const EXCEPTIONS: usize = 32;
@@ -65,7 +65,7 @@ extern "C" fn handle(&[vector, ref pushed @ ..]: &[usize; 3]) {
         log::report_exception(vector, pushed[usize::from(has_error_code)]);
     }
     if vector != SPURIOUS.into() {
-        APIC.end_of_interrupt();
+        apic().end_of_interrupt();
     }
     if vector == DOORBELL.into() {
         // SAFETY: handlers do not nest.

@@ -15,7 +15,7 @@ use uart_16550::Uart16550;
 use uart_16550::backend::PioBackend;
 use x86_64::instructions::port::PortWriteOnly;
 
-use self::apic::APIC;
+use self::apic::apic;
 use self::firmware::StartInfo;
 use crate::{boot, memory};
 
@@ -50,12 +50,16 @@ unsafe extern "C" fn main(start_info: *const StartInfo, arrival: usize) -> ! {
             let page = ptr::with_exposed_provenance_mut(TRAMPOLINE);
             ptr::copy_nonoverlapping(start, page, end.addr() - start.addr());
         }
+        defmt::info!(
+            "the APICs are in {=str} mode",
+            if apic::has_x2() { "x2APIC" } else { "xAPIC" }
+        );
     }
     let clock = apic::clock();
     x86_64::instructions::interrupts::enable();
     // SAFETY: every core installs the handler first, and comes here once, for its own doorbell.
     unsafe {
-        let ipi = Ipi::new(APIC, interrupts::DOORBELL, boot::hardware_ids());
+        let ipi = Ipi::new(apic(), interrupts::DOORBELL, boot::hardware_ids());
         boot::run(Halting::new(boot::doorbell(), ipi, clock))
     }
 }
@@ -70,7 +74,7 @@ pub(crate) fn start_core(apic_id: HardwareId) {
     // QEMU needs none of the pauses that a real machine wants between these.
     for command in [INIT, START_UP, START_UP] {
         // SAFETY: the core has not been started, and the trampoline is in place.
-        unsafe { APIC.send_ipi(apic_id, command) };
+        unsafe { apic().send_ipi(apic_id, command) };
     }
 }
 

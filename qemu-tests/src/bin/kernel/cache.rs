@@ -10,15 +10,19 @@ use qemu_tests::option;
 cfg_select! {
     target_arch = "aarch64" => {
         use mpb::ports::aarch64::DataCache;
-        const DATA_CACHE: fn() -> DataCache = DataCache::detect;
+        const DETECT: fn() -> Option<DataCache> = || Some(DataCache::detect());
     }
     target_arch = "arm" => {
         use mpb::ports::cortex_m::DataCache;
-        const DATA_CACHE: fn() -> DataCache = DataCache::default;
+        const DETECT: fn() -> Option<DataCache> = || Some(DataCache);
+    }
+    target_arch = "riscv64" => {
+        type DataCache = mpb::ports::riscv::Zicbom<64>;
+        const DETECT: fn() -> Option<DataCache> = qemu_tests::arch::zicbom;
     }
     _ => {
         use mpb::memory::Coherent as DataCache;
-        const DATA_CACHE: fn() -> DataCache = DataCache::default;
+        const DETECT: fn() -> Option<DataCache> = || None;
     }
 }
 
@@ -26,7 +30,11 @@ pub struct MachineCache(Option<DataCache>);
 
 impl MachineCache {
     pub fn new() -> Self {
-        MachineCache((option("geometry") == Some("scc")).then(DATA_CACHE))
+        MachineCache(DETECT().filter(|_| option("geometry") == Some("scc")))
+    }
+
+    pub fn is_maintained(&self) -> bool {
+        self.0.is_some()
     }
 }
 

@@ -71,7 +71,8 @@ fn prepare(geometry: Geometry) {
         assert_eq!(cores.parse(), Ok(geometry.ranks()), "not all cores were found");
     }
     geometry.check().unwrap_or_else(|error| panic!("{error}"));
-    defmt::info!("{}", geometry);
+    let maintenance = if MachineCache::new().is_maintained() { "with" } else { "without" };
+    defmt::info!("{}, {=str} cache maintenance", geometry, maintenance);
     // QEMU's memory starts as zeros, which would be too kind.
     let mut garbage = 0x2545_f491_u32;
     for word in shared_memory().iter().take(geometry.bytes().min(8 << 20) / size_of::<u32>()) {
