@@ -125,6 +125,7 @@ impl Description {
         self.signature & !0xff == MAGIC
     }
 
+    /// Word by word, as `==` on the array would bring `memcmp`.
     pub fn is_same(&self, other: &Description) -> bool {
         let ([a, b, c], [x, y, z]) = (self.geometry, other.geometry);
         (self.signature, a, b, c) == (other.signature, x, y, z)
