@@ -38,6 +38,8 @@ pub struct Emulator {
     pub args: Vec<String>,
     /// What comes before the program counter in the monitor's `info registers`.
     pub program_counter: String,
+    /// What it prints for a CPU in an interrupt handler, on a machine with a periodic tick.
+    pub in_handler: Option<String>,
 }
 
 impl Machine {

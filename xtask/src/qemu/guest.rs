@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
 use std::io::{Read, Write};
+use std::ops::RangeInclusive;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -15,12 +16,16 @@ use tempfile::TempDir;
 
 use super::image::Image;
 use super::log::{self, Line};
+use crate::machine::Emulator;
 
 /// QEMU's exit status when a kernel has passed. Its own failures give 1, and a reset gives 0.
 const PASSED: i32 = 33;
 
 /// Time enough for QEMU to start or to answer, even on a loaded machine.
 pub const GRACE: Duration = Duration::from_secs(60);
+
+/// How often the CPUs of a guest that hangs are asked where they are.
+const LOOKS: RangeInclusive<usize> = 3..=300;
 
 /// What a guest does next.
 pub enum Event {
@@ -113,22 +118,30 @@ impl<'a> Guest<'a> {
     fn try_whereabouts(&self) -> Result<String> {
         let mut monitor = UnixStream::connect(self.dir.path().join("monitor"))?;
         monitor.set_read_timeout(Some(GRACE))?;
-        // Several looks, as one may catch a CPU in an interrupt handler.
-        for _ in 0..3 {
-            monitor.write_all(b"stop\ninfo registers -a\ncont\n")?;
-            thread::sleep(Duration::from_millis(30));
-        }
-        monitor.write_all(b"quit\n")?;
-        let mut dump = Vec::new();
-        // QEMU may reset the connection as it quits; what came before that is all there is.
-        let _ = monitor.read_to_end(&mut dump);
-
-        let label = &self.image.machine.qemu.program_counter;
+        answer(&mut monitor)?;
+        let Emulator { program_counter, in_handler, .. } = &self.image.machine.qemu;
         let mut places = BTreeMap::<_, BTreeSet<_>>::new();
-        for registers in String::from_utf8_lossy(&dump).split("CPU#").skip(1) {
-            let cpu: usize = registers.split_whitespace().next().unwrap_or_default().parse()?;
-            places.entry(hex_after(registers, label)).or_default().insert(cpu);
+        // QEMU tends to stop a CPU just as it takes a timer's interrupt, so look until each has been
+        // seen elsewhere.
+        let mut was_seen_outside = BTreeMap::new();
+        for look in 1..=*LOOKS.end() {
+            let mut ask = |command: &str| {
+                monitor.write_all(command.as_bytes())?;
+                answer(&mut monitor)
+            };
+            let [_, dump, _] = [ask("stop\n")?, ask("info registers -a\n")?, ask("cont\n")?];
+            for registers in dump.split("CPU#").skip(1) {
+                let cpu: usize = registers.split_whitespace().next().unwrap_or_default().parse()?;
+                places.entry(hex_after(registers, program_counter)).or_default().insert(cpu);
+                let is_in_handler = in_handler.as_ref().is_some_and(|it| registers.contains(it));
+                *was_seen_outside.entry(cpu).or_default() |= !is_in_handler;
+            }
+            if LOOKS.contains(&look) && was_seen_outside.values().all(|&it: &bool| it) {
+                break;
+            }
+            thread::sleep(Duration::from_millis(10));
         }
+
         let mut report = String::new();
         for (address, cpus) in places {
             let cpus: Vec<_> = cpus.iter().map(usize::to_string).collect();
@@ -148,6 +161,17 @@ impl Drop for Guest<'_> {
         let _ = self.qemu.kill();
         let _ = self.qemu.wait();
     }
+}
+
+/// What the monitor prints up to its next prompt.
+fn answer(monitor: &mut UnixStream) -> Result<String> {
+    let (mut text, mut more) = (Vec::new(), [0; 4096]);
+    while !text.ends_with(b"(qemu) ") {
+        let len = monitor.read(&mut more)?;
+        ensure!(len > 0, "QEMU closed its monitor");
+        text.extend(&more[..len]);
+    }
+    Ok(String::from_utf8_lossy(&text).into())
 }
 
 /// `path` as the value of one of QEMU's options, which end at a comma unless it is doubled.
