@@ -1,10 +1,6 @@
 //! One QEMU process.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
-use std::io::{Read, Write};
-use std::ops::RangeInclusive;
-use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -16,16 +12,13 @@ use tempfile::TempDir;
 
 use super::image::Image;
 use super::log::{self, Line};
-use crate::machine::Emulator;
+use super::monitor::{self, hex_after};
 
 /// QEMU's exit status when a kernel has passed. Its own failures give 1, and a reset gives 0.
 const PASSED: i32 = 33;
 
 /// Time enough for QEMU to start or to answer, even on a loaded machine.
 pub const GRACE: Duration = Duration::from_secs(60);
-
-/// How often the CPUs of a guest that hangs are asked where they are.
-const LOOKS: RangeInclusive<usize> = 3..=300;
 
 /// What a guest does next.
 pub enum Event {
@@ -116,32 +109,7 @@ impl<'a> Guest<'a> {
     }
 
     fn try_whereabouts(&self) -> Result<String> {
-        let mut monitor = UnixStream::connect(self.dir.path().join("monitor"))?;
-        monitor.set_read_timeout(Some(GRACE))?;
-        answer(&mut monitor)?;
-        let Emulator { program_counter, in_handler, .. } = &self.image.machine.qemu;
-        let mut places = BTreeMap::<_, BTreeSet<_>>::new();
-        // QEMU tends to stop a CPU just as it takes a timer's interrupt, so look until each has been
-        // seen elsewhere.
-        let mut was_seen_outside = BTreeMap::new();
-        for look in 1..=*LOOKS.end() {
-            let mut ask = |command: &str| {
-                monitor.write_all(command.as_bytes())?;
-                answer(&mut monitor)
-            };
-            let [_, dump, _] = [ask("stop\n")?, ask("info registers -a\n")?, ask("cont\n")?];
-            for registers in dump.split("CPU#").skip(1) {
-                let cpu: usize = registers.split_whitespace().next().unwrap_or_default().parse()?;
-                places.entry(hex_after(registers, program_counter)).or_default().insert(cpu);
-                let is_in_handler = in_handler.as_ref().is_some_and(|it| registers.contains(it));
-                *was_seen_outside.entry(cpu).or_default() |= !is_in_handler;
-            }
-            if LOOKS.contains(&look) && was_seen_outside.values().all(|&it: &bool| it) {
-                break;
-            }
-            thread::sleep(Duration::from_millis(10));
-        }
-
+        let places = monitor::places(&self.dir.path().join("monitor"), &self.image.machine.qemu)?;
         let mut report = String::new();
         for (address, cpus) in places {
             let cpus: Vec<_> = cpus.iter().map(usize::to_string).collect();
@@ -163,23 +131,7 @@ impl Drop for Guest<'_> {
     }
 }
 
-/// What the monitor prints up to its next prompt.
-fn answer(monitor: &mut UnixStream) -> Result<String> {
-    let (mut text, mut more) = (Vec::new(), [0; 4096]);
-    while !text.ends_with(b"(qemu) ") {
-        let len = monitor.read(&mut more)?;
-        ensure!(len > 0, "QEMU closed its monitor");
-        text.extend(&more[..len]);
-    }
-    Ok(String::from_utf8_lossy(&text).into())
-}
-
 /// `path` as the value of one of QEMU's options, which end at a comma unless it is doubled.
 pub fn path_option(path: &Path) -> String {
     path.to_string_lossy().replace(',', ",,")
-}
-
-fn hex_after(text: &str, label: &str) -> Option<u64> {
-    let digits = text.split_once(label)?.1.split_whitespace().next()?;
-    u64::from_str_radix(digits, 16).ok()
 }

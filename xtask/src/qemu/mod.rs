@@ -5,6 +5,7 @@ pub mod guest;
 pub mod image;
 mod ivshmem;
 mod log;
+mod monitor;
 mod serial_link;
 pub mod steps;
 mod suite;
