@@ -110,17 +110,15 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     #[inline]
     pub fn attach(
         memory: M,
-        mut channels: T,
+        channels: T,
         geometry: T::Shape,
         rank: Rank,
         port: P,
         timeout: Duration,
     ) -> Result<Self, Error> {
-        let layout = Local::<M, P, T>::check(&memory, &mut channels, &geometry, rank)?;
-        let platform = Local::new(memory, port, channels, layout, rank);
-        let mut endpoint = Endpoint { platform, deadline: None };
-        endpoint.join(timeout)?;
-        Ok(endpoint)
+        let mut place = None;
+        Self::attach_in(&mut place, memory, channels, geometry, rank, port, timeout)?;
+        Ok(place.expect("attaching has filled it"))
     }
 
     /// As [`attach`](Self::attach), but the endpoint is made in `place` and never moved, which

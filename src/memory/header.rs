@@ -134,9 +134,12 @@ impl Description {
     /// The first field in which `rank` differs, unless its header is not a header at all.
     pub fn mismatch(&self, rank: Rank, theirs: &Description) -> Option<Error> {
         use LayoutField::*;
+        if !theirs.is_header() {
+            return None;
+        }
         let fields =
             &[Version, Ranks, LineSize, MpbSize, UserLanes, Services, BoxDepth, WindowSize];
-        for &field in fields.iter().filter(|_| theirs.is_header()) {
+        for &field in fields {
             let (ours, theirs) = (self.get(field), theirs.get(field));
             if ours != theirs {
                 return Some(Error::Mismatch { rank, field, ours, theirs });

@@ -110,8 +110,8 @@ impl Sending {
             }
         }
         let wants_receipt = !first || self.delivery == Delivery::Synchronous;
-        let (label, (_, rest)) =
-            (Label { tag: self.tag, first, wants_receipt }, data.divide(self.sent));
+        let label = Label { tag: self.tag, first, wants_receipt };
+        let (_, rest) = data.divide(self.sent);
         let Some(len) = wire.offer(self.route, label, rest)? else { return Ok(Progress::Idle) };
         if len == rest.size() && !wants_receipt {
             return Ok(Progress::Done(()));

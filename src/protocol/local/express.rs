@@ -115,7 +115,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     #[inline]
     pub(super) fn first_unquiet(&mut self, lane: LaneId, peers: Range<u8>) -> Option<Rank> {
         let (layout, me) = (&self.layout, self.rank);
-        let channels = &self.table.channels()[lane.index() * layout.ranks()..];
+        let channels = &self.table.channels()[layout.channel(Rank(0), lane)..];
         let memory = self.memory.focus(me);
         peers.map(Rank).find(|&peer| {
             let channel = &channels[peer.index()];

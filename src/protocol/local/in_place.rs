@@ -5,6 +5,7 @@ use super::fast_box::{self, Header, Kind};
 use super::inbound::Place;
 use super::{Local, Table};
 use crate::memory::lines::Lines;
+use crate::memory::parts::Data;
 use crate::platform::Memory;
 use crate::protocol::wire::Corrupt;
 use crate::protocol::{Label, Route};
@@ -42,7 +43,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         }
         let position = self.channel(route).outbound.position();
         let (start, until_wrap) = outbox.locate(position, at);
-        let (before, after) = bytes.split_at(bytes.len().min(until_wrap));
+        let (before, after) = bytes.divide(until_wrap);
         self.memory.put(start, before);
         if !after.is_empty() {
             self.memory.put(outbox.locate(position, at + before.len()).0, after);

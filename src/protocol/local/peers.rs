@@ -168,9 +168,8 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     fn can_believe_marks(&mut self) -> bool {
         self.memory.is_supervised()
             || self.peers().any(|peer| {
-                let presence = Presence::of(&self.memory, peer);
-                let channel = self.channel(first_route(peer));
-                channel.is_connected && presence.is_running(channel.life)
+                let Channel { is_connected, life, .. } = *self.channel(first_route(peer));
+                is_connected && Presence::of(&self.memory, peer).is_running(life)
             })
     }
 
