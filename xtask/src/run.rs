@@ -31,11 +31,15 @@ pub fn main(sh: &Shell, Args { mut words }: Args) -> Result<ExitCode> {
     Err(Command::new(project::build_mpbrun(sh)?).args(words).exec()).context("cannot start mpbrun")
 }
 
+/// The names of mpb's examples, wherever their sources lie.
 fn examples(sh: &Shell) -> Result<Vec<String>> {
+    let manifest: toml::Table = sh.read_file("Cargo.toml")?.parse()?;
+    let declared = manifest["example"].as_array().into_iter().flatten();
+    let declared = declared.filter_map(|example| example["name"].as_str().map(String::from));
     let is_example = |path: &&std::path::PathBuf| {
         path.join("main.rs").exists() || path.extension().is_some_and(|end| end == "rs")
     };
     let paths = sh.read_dir("examples")?;
-    let names = paths.iter().filter(is_example).filter_map(|path| path.file_stem());
-    Ok(names.map(|name| name.to_string_lossy().into()).collect())
+    let found = paths.iter().filter(is_example).filter_map(|path| path.file_stem());
+    Ok(declared.chain(found.map(|name| name.to_string_lossy().into())).collect())
 }

@@ -14,7 +14,7 @@ use crate::table::Table;
 const MOST_CODE: u64 = 6 << 10;
 const MOST_RAM: u64 = 256;
 
-/// The features of `footprint`. Each of the others changes or extends the first.
+/// The features of `bench/footprint`. Each of the others changes or extends the first.
 const USES: &[(&str, &str)] = &[
     ("messages", "attach, send and receive"),
     ("by-value", "the same, by `attach` with a `Geometry`"),
@@ -74,7 +74,7 @@ pub fn check(sh: &Shell) -> Result<()> {
 fn weigh(sh: &Shell, machine: &Machine, feature: &str) -> Result<Footprint> {
     machine
         .cargo(sh, "build")?
-        .args(["--manifest-path=footprint/Cargo.toml", "--features", feature])
+        .args(["--manifest-path=bench/footprint/Cargo.toml", "--features", feature])
         .run()?;
     let bytes = sh.read_binary_file(machine.product("footprint"))?;
     let elf = object::File::parse(&*bytes).context("cannot read the firmware")?;

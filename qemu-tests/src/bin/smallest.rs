@@ -1,4 +1,4 @@
-//! The conformance suite on two cores that attach as the firmware in `footprint/` does.
+//! The conformance suite on two cores that attach as the firmware in `bench/footprint/` does.
 #![no_std]
 #![no_main]
 
