@@ -55,6 +55,12 @@ pub enum Error {
     /// The memory given for an MPB is too short for the geometry.
     #[error("the MPB of rank {rank} has {len} bytes, but the geometry needs {needed}")]
     MpbTooSmall { rank: Rank, len: usize, needed: usize },
+    /// The cache's line does not divide the geometry's, so two ranks could write one cache line.
+    #[error(
+        "a cache line of {cache_line} bytes does not divide the geometry's line of {line_size}: \
+         see `Geometry::with_line_size`"
+    )]
+    CacheLineMisfit { cache_line: usize, line_size: usize },
     /// The endpoint's private table is too short for the geometry.
     #[error("there is room for {len} channels, but the geometry needs {needed}")]
     TooFewChannels { len: usize, needed: usize },

@@ -1,10 +1,13 @@
 //! Access to flags and lines. Every ordering, flush and invalidation of the protocol is here.
+//!
+//! Words that share a line with a flag are *staged*. A cache that moves lines whole carries them
+//! along with the flag. On any other they are flushed before it, and fetched again after it.
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::layout::{MAX_LINE, MIN_LINE, WORD};
 use super::parts::{Data, Parts};
-use crate::platform::{Address, Memory};
+use crate::platform::{Address, CacheLine, Memory};
 
 /// The protocol's verbs on any [`Memory`].
 pub(crate) trait Lines: Memory {
@@ -32,32 +35,38 @@ pub(crate) trait Lines: Memory {
         self.fence(SeqCst);
     }
 
-    /// Writes a word in the line of a flag that is yet to be signalled, which will carry it along.
+    /// Writes a word within the same `MIN_LINE` bytes as a flag that is yet to be signalled.
     #[inline]
     fn stage_word(&self, at: Address, value: u32) {
         self.store(at, value, Relaxed);
-    }
-
-    /// As `stage_word`, for bytes.
-    #[inline(always)]
-    fn stage(&self, at: Address, data: impl Data) {
-        write_parts(self, at, data);
-        if let Some((beyond, len)) = beyond_flag(at, data.size()) {
-            self.flush(beyond, len);
+        if !moves_whole_lines(self) {
+            self.flush(at, WORD);
         }
     }
 
-    /// Reads a word that came in one line with a polled flag.
+    /// As `stage_word`, for bytes anywhere in the line that the flag starts.
+    #[inline(always)]
+    fn stage(&self, at: Address, data: impl Data) {
+        write_parts(self, at, data);
+        if let Some((apart, len)) = apart_from_flag(self, at, data.size()) {
+            self.flush(apart, len);
+        }
+    }
+
+    /// Reads a word that was staged for a flag that has been polled.
     #[inline]
     fn staged_word(&self, at: Address) -> u32 {
+        if !moves_whole_lines(self) {
+            self.invalidate(at, WORD);
+        }
         self.load(at, Relaxed)
     }
 
     /// As `staged_word`, for bytes.
     #[inline]
     fn staged(&self, at: Address, into: &mut [u8]) {
-        if let Some((beyond, len)) = beyond_flag(at, into.len()) {
-            self.invalidate(beyond, len);
+        if let Some((apart, len)) = apart_from_flag(self, at, into.len()) {
+            self.invalidate(apart, len);
         }
         self.read(at, into);
     }
@@ -129,10 +138,21 @@ fn copy(from: &[u8], into: &mut [u8]) {
     }
 }
 
-/// A cache's line may be shorter than the geometry's. These are the bytes that it may then keep apart
-/// from the flag at the start of their line.
+/// Whether a flag is never seen without what was written before it in the same `MIN_LINE` bytes.
 #[inline(always)]
-fn beyond_flag(at: Address, len: usize) -> Option<(Address, usize)> {
-    let with_flag = MIN_LINE - at.offset as usize % MIN_LINE;
+fn moves_whole_lines<M: Memory + ?Sized>(memory: &M) -> bool {
+    matches!(memory.cache_line(), CacheLine::Coherent | CacheLine::Whole(MIN_LINE..))
+}
+
+/// Those of the staged bytes that the cache may move apart from the flag at the start of their line.
+/// Even a whole cache line may be shorter than the geometry's.
+#[inline(always)]
+fn apart_from_flag<M: Memory + ?Sized>(
+    memory: &M,
+    at: Address,
+    len: usize,
+) -> Option<(Address, usize)> {
+    let with_flag =
+        if moves_whole_lines(memory) { MIN_LINE - at.offset as usize % MIN_LINE } else { 0 };
     (len > with_flag).then(|| (at.plus(with_flag), len - with_flag))
 }

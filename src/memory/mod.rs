@@ -15,4 +15,6 @@ pub(crate) mod shape;
 #[cfg(test)]
 mod tests;
 
-pub use crate::platform::{Address, Adjacent, Cache, Coherent, Direct, Map, Memory, Uncached};
+pub use crate::platform::{
+    Address, Adjacent, Cache, CacheLine, Coherent, Direct, Map, Memory, Uncached,
+};

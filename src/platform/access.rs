@@ -2,6 +2,7 @@
 
 use core::sync::atomic::Ordering;
 
+use super::CacheLine;
 use crate::Rank;
 
 /// A byte in an MPB. It holds no pointer, so it means the same to every rank.
@@ -33,6 +34,12 @@ pub trait Memory {
     /// Whether a launcher zeroed the memory before the job and marks each rank that ends.
     fn is_supervised(&self) -> bool;
 
+    /// What the lines of this rank's cache are like. The default promises nothing.
+    #[inline(always)]
+    fn cache_line(&self) -> CacheLine {
+        CacheLine::Unknown
+    }
+
     /// Loads an aligned word.
     fn load(&self, at: Address, order: Ordering) -> u32;
 
@@ -54,8 +61,10 @@ pub trait Memory {
     /// Drops this rank's cached copies of the lines that these bytes lie in.
     fn invalidate(&self, at: Address, len: usize);
 
-    /// Hints that the cache line of this aligned word will soon be written. The word may be
-    /// overwritten to that end, as nobody will read what it holds now.
+    /// Claims the cache line of this aligned word, which will soon be written.
+    ///
+    /// It counts as a write: it may store anything in the word, as [`Direct`](super::Direct) does
+    /// on AMD's cores. So mpb calls it only for a word that it owns, and that nobody will read.
     fn prepare_to_write(&self, at: Address) {
         let _ = at;
     }
@@ -76,6 +85,11 @@ impl<M: Memory + ?Sized> Memory for &M {
 
     fn is_supervised(&self) -> bool {
         M::is_supervised(self)
+    }
+
+    #[inline(always)]
+    fn cache_line(&self) -> CacheLine {
+        M::cache_line(self)
     }
 
     fn load(&self, at: Address, order: Ordering) -> u32 {
@@ -104,5 +118,9 @@ impl<M: Memory + ?Sized> Memory for &M {
 
     fn invalidate(&self, at: Address, len: usize) {
         M::invalidate(self, at, len);
+    }
+
+    fn prepare_to_write(&self, at: Address) {
+        M::prepare_to_write(self, at);
     }
 }

@@ -2,6 +2,37 @@
 
 use core::sync::atomic::AtomicU32;
 
+/// How long a cache's lines are, and how they move between the cache and the MPBs.
+///
+/// Attaching refuses a length that does not divide the geometry's line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum CacheLine {
+    /// No line needs maintenance: the hardware keeps the caches coherent, or there are none.
+    Coherent,
+    /// Lines of so many bytes. Each write-back and each fill is one indivisible transfer, so a
+    /// flag can share one flush and one invalidation with the payload in its line.
+    Whole(usize),
+    /// Lines of so many bytes, which may move a word at a time, in any order.
+    Torn(usize),
+    /// As `Torn`, with a length that mpb cannot check.
+    Unknown,
+}
+
+impl CacheLine {
+    /// Its length, if two ranks could write one such line in a geometry with lines of `line_size`.
+    #[inline(always)]
+    pub(crate) fn misfit(self, line_size: usize) -> Option<usize> {
+        match self {
+            Self::Whole(bytes) | Self::Torn(bytes) => {
+                (!bytes.is_power_of_two() || bytes > line_size).then_some(bytes)
+            }
+            Self::Coherent | Self::Unknown => None,
+        }
+    }
+}
+
 /// The cache maintenance that a core needs so that others see its writes and it sees theirs.
 ///
 /// Each call covers every cache line that `words` touch. The geometry's line must be no smaller
@@ -9,6 +40,12 @@ use core::sync::atomic::AtomicU32;
 pub trait Cache {
     /// Whether the MPBs are device memory, which takes only aligned 32-bit accesses.
     const DEVICE: bool = false;
+
+    /// What this cache's lines are like. The default promises nothing.
+    #[inline(always)]
+    fn line(&self) -> CacheLine {
+        CacheLine::Unknown
+    }
 
     /// Writes the lines back, and returns once other cores can see them.
     fn flush(&self, words: &[AtomicU32]);
@@ -24,6 +61,11 @@ pub trait Cache {
 pub struct Coherent;
 
 impl Cache for Coherent {
+    #[inline(always)]
+    fn line(&self) -> CacheLine {
+        CacheLine::Coherent
+    }
+
     #[inline]
     fn flush(&self, _: &[AtomicU32]) {}
 
@@ -37,6 +79,11 @@ pub struct Uncached;
 
 impl Cache for Uncached {
     const DEVICE: bool = true;
+
+    #[inline(always)]
+    fn line(&self) -> CacheLine {
+        CacheLine::Coherent
+    }
 
     #[inline]
     fn flush(&self, _: &[AtomicU32]) {}

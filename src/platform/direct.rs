@@ -3,7 +3,7 @@
 use core::sync::atomic::{self, AtomicU32, Ordering};
 
 use super::copy::{Copier, Span, device};
-use super::{Address, Cache, Coherent, Map, Memory};
+use super::{Address, Cache, CacheLine, Coherent, Map, Memory};
 use crate::Rank;
 
 /// The [`Memory`] of real hardware: a [`Map`] of the MPBs, and the [`Cache`] in front of them.
@@ -61,6 +61,11 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
         self.map.is_supervised()
     }
 
+    #[inline(always)]
+    fn cache_line(&self) -> CacheLine {
+        self.cache.line()
+    }
+
     #[inline]
     fn load(&self, at: Address, order: Ordering) -> u32 {
         self.word(at).load(order)
@@ -107,7 +112,10 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     fn prepare_to_write(&self, at: Address) {
-        self.copier.prepare_to_write(self.word(at));
+        // Only a coherent cache has a line to claim from another core.
+        if self.cache.line() == CacheLine::Coherent && !C::DEVICE {
+            self.copier.prepare_to_write(self.word(at));
+        }
     }
 
     #[cfg(target_pointer_width = "64")]

@@ -2,7 +2,7 @@
 
 use core::sync::atomic::AtomicU32;
 
-use super::{Cache, Map};
+use super::{Cache, CacheLine, Map};
 use crate::Rank;
 
 pub(super) struct OneMpb<'a>(pub &'a [AtomicU32]);
@@ -18,6 +18,11 @@ pub(super) struct Lent<'a, C>(pub &'a C);
 
 impl<C: Cache> Cache for Lent<'_, C> {
     const DEVICE: bool = C::DEVICE;
+
+    #[inline(always)]
+    fn line(&self) -> CacheLine {
+        self.0.line()
+    }
 
     #[inline(always)]
     fn flush(&self, words: &[AtomicU32]) {

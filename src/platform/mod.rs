@@ -13,7 +13,7 @@ mod port;
 pub mod ports;
 
 pub use access::{Address, Memory};
-pub use cache::{Cache, Coherent, Uncached};
+pub use cache::{Cache, CacheLine, Coherent, Uncached};
 pub use direct::Direct;
 pub use map::{Adjacent, Map};
 pub use port::{Instant, Port, Wait};

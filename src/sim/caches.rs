@@ -1,4 +1,4 @@
-//! The MPBs, and each rank's private copies of their lines.
+//! The MPBs, and the caches in front of them.
 
 use core::ops::{Add, Range, Sub};
 use std::vec;
@@ -7,11 +7,12 @@ use std::vec::Vec;
 use fastrand::Rng;
 
 use super::Cause;
-use crate::memory::Address;
+use super::line::{Line, Mask, copy_masked, mask};
 use crate::memory::layout::{MAX_LINE, WORD};
+use crate::memory::{Address, CacheLine};
 use crate::{Geometry, Rank};
 
-/// How the simulated caches behave. With either, a line that was read stays as it was until the
+/// How the simulated caches behave. With each, a line that was read stays as it was until the
 /// reader invalidates it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -22,11 +23,14 @@ pub enum Caches {
     /// As on AMP boards: writes stay in the cache until the whole line is flushed or evicted. Lines
     /// are evicted and prefetched at random.
     WriteBack,
+    /// As `WriteBack`, on a bus that is narrower than a line: other ranks run while only some
+    /// words of a flush or a fill have moved.
+    Torn,
 }
 
 impl Caches {
     /// Every kind.
-    pub const ALL: &[Caches] = &[Caches::Scc, Caches::WriteBack];
+    pub const ALL: &[Caches] = &[Caches::Scc, Caches::WriteBack, Caches::Torn];
 }
 
 /// What ranks have done. Subtract two readings to get the cost of what lay between.
@@ -65,66 +69,6 @@ impl Sub for Counts {
 
     fn sub(self, earlier: Counts) -> Counts {
         self.zip(earlier, u64::sub)
-    }
-}
-
-/// One bit for each byte of a line.
-type Mask = u128;
-
-fn mask(bytes: Range<usize>) -> Mask {
-    Mask::MAX >> (MAX_LINE - bytes.len()) << bytes.start
-}
-
-fn copy_masked(to: &mut [u8; MAX_LINE], from: &[u8; MAX_LINE], mut bytes: Mask) {
-    while bytes != 0 {
-        let start = bytes.trailing_zeros() as usize;
-        let run = start..start + (bytes >> start).trailing_ones() as usize;
-        to[run.clone()].copy_from_slice(&from[run.clone()]);
-        bytes &= !mask(run);
-    }
-}
-
-struct Line {
-    start: Address,
-    bytes: [u8; MAX_LINE],
-    /// Counts the writes that have reached it, from 1.
-    version: u64,
-    writer: Option<Rank>,
-    copies: Vec<Cached>,
-}
-
-/// What one rank has of a line.
-struct Cached {
-    rank: Rank,
-    bytes: [u8; MAX_LINE],
-    /// Whether the bytes that are not dirty may be read without fetching them.
-    is_valid: bool,
-    dirty: Mask,
-    fetched_version: u64,
-    counted_version: u64,
-}
-
-impl Line {
-    /// Where the copy of `rank` is in `copies`.
-    fn copy_of(&mut self, rank: Rank) -> usize {
-        self.copies.binary_search_by_key(&rank, |copy| copy.rank).unwrap_or_else(|index| {
-            let (fetched_version, counted_version) = (0, 0);
-            let (bytes, is_valid, dirty) = ([0; MAX_LINE], false, 0);
-            let copy = Cached { rank, bytes, is_valid, dirty, fetched_version, counted_version };
-            self.copies.insert(index, copy);
-            index
-        })
-    }
-
-    /// The copy of `rank`, which is fetched only if it is not valid.
-    fn fetch(&mut self, rank: Rank) -> &mut Cached {
-        let index = self.copy_of(rank);
-        let copy = &mut self.copies[index];
-        if !copy.is_valid {
-            copy_masked(&mut copy.bytes, &self.bytes, !copy.dirty);
-            (copy.is_valid, copy.fetched_version) = (true, self.version);
-        }
-        copy
     }
 }
 
@@ -173,6 +117,47 @@ impl SharedMemory {
             && (at.offset as usize).saturating_add(len) <= self.geometry.mpb_size()
     }
 
+    pub fn cache_line(&self) -> CacheLine {
+        match self.caches {
+            Caches::Torn => CacheLine::Torn(self.line_size),
+            Caches::Scc | Caches::WriteBack => CacheLine::Whole(self.line_size),
+        }
+    }
+
+    /// Where lines tear, fetches some words of a line that is missing. Says whether it did.
+    pub fn begin_fill(&mut self, rank: Rank, at: Address) -> bool {
+        let Some((place, words)) = self.tear(at) else { return false };
+        let line = &mut self.lines[place];
+        let index = line.copy_of(rank);
+        let copy = &mut line.copies[index];
+        if !copy.is_valid {
+            copy.filled = words;
+            copy_masked(&mut copy.bytes, &line.bytes, words & !copy.dirty);
+        }
+        !copy.is_valid
+    }
+
+    /// Where lines tear, writes back some words of a line that is dirty. Says whether it did.
+    pub fn begin_flush(&mut self, rank: Rank, at: Address) -> bool {
+        let Some((place, words)) = self.tear(at) else { return false };
+        let line = &mut self.lines[place];
+        let index = line.copy_of(rank);
+        let copy = &line.copies[index];
+        if copy.dirty != 0 {
+            copy_masked(&mut line.bytes, &copy.bytes, words);
+            line.is_torn = true;
+        }
+        copy.dirty != 0
+    }
+
+    /// The place of a line that tears, and a random choice of its words.
+    fn tear(&mut self, at: Address) -> Option<(usize, Mask)> {
+        const FIRST_BYTE_OF_EACH_WORD: Mask = Mask::MAX / 0xf;
+        let words = |rng: &mut Rng| (rng.u128(..) & FIRST_BYTE_OF_EACH_WORD) * 0xf;
+        (self.caches == Caches::Torn)
+            .then(|| (self.locate(at, 0).0, words(&mut self.rng) & mask(0..self.line_size)))
+    }
+
     pub fn read(&mut self, rank: Rank, at: Address, into: &mut [u8]) {
         let (place, bytes) = self.locate(at, into.len());
         let copy = self.lines[place].fetch(rank);
@@ -187,7 +172,7 @@ impl SharedMemory {
     pub fn write(&mut self, rank: Rank, at: Address, data: &[u8]) -> Result<(), Cause> {
         let (place, bytes) = self.locate(at, data.len());
         self.claim(rank, place)?;
-        if self.caches == Caches::WriteBack {
+        if self.caches != Caches::Scc {
             self.lines[place].fetch(rank);
         } else if let Some(&buffered) = self.dirty[rank.index()].first().filter(|&&it| it != place)
         {
@@ -204,6 +189,17 @@ impl SharedMemory {
             self.write_back(rank, place);
         }
         self.stir(rank, at);
+        Ok(())
+    }
+
+    /// Claims a line as a write does, and leaves garbage in one word, at no cost in transfers.
+    pub fn prepare_to_write(&mut self, rank: Rank, at: Address) -> Result<(), Cause> {
+        let (place, word) = self.locate(at, WORD);
+        self.claim(rank, place)?;
+        let (line, garbage) = (&mut self.lines[place], self.rng.u32(..).to_ne_bytes());
+        let index = line.copy_of(rank);
+        line.bytes[word.clone()].copy_from_slice(&garbage);
+        line.copies[index].bytes[word].copy_from_slice(&garbage);
         Ok(())
     }
 
@@ -226,7 +222,10 @@ impl SharedMemory {
     /// Empties the cache of `rank` without writing anything back.
     pub fn power_off(&mut self, rank: Rank) {
         self.dirty[rank.index()].clear();
-        self.lines.iter_mut().for_each(|line| line.copies.retain(|copy| copy.rank != rank));
+        for line in &mut self.lines {
+            line.copies.retain(|copy| copy.rank != rank);
+            line.is_torn &= line.writer != Some(rank);
+        }
     }
 
     pub fn overwrite(&mut self, at: Address, data: &[u8]) {
@@ -260,7 +259,8 @@ impl SharedMemory {
             if self.starts_as_garbage {
                 self.rng.fill(&mut bytes);
             }
-            self.lines.push(Line { start, bytes, version: 1, writer: None, copies: Vec::new() });
+            let (writer, is_torn, copies) = (None, false, Vec::new());
+            self.lines.push(Line { start, bytes, version: 1, writer, is_torn, copies });
             *place = self.lines.len() as u32;
         }
         (*place as usize - 1, within..within + len)
@@ -272,11 +272,16 @@ impl SharedMemory {
         let Some(first) = line.writer.replace(rank).filter(|&first| first != rank) else {
             return Ok(());
         };
-        let window_at = self.geometry.mpb_size() - self.geometry.window_size();
-        if line.start.offset as usize >= window_at && !self.dirty[first.index()].contains(&place) {
+        let (start, window_at) =
+            (line.start, self.geometry.mpb_size() - self.geometry.window_size());
+        // A write-back that has begun ends before a later one of the same line.
+        if line.is_torn {
+            self.write_back(first, place);
+        }
+        if start.offset as usize >= window_at && !self.dirty[first.index()].contains(&place) {
             return Ok(());
         }
-        Err(Cause::TwoWriters { line: line.start, first, second: rank })
+        Err(Cause::TwoWriters { line: start, first, second: rank })
     }
 
     fn write_back(&mut self, rank: Rank, place: usize) {
@@ -288,7 +293,7 @@ impl SharedMemory {
         }
         let bytes = if self.caches == Caches::Scc { copy.dirty } else { Mask::MAX };
         copy_masked(&mut line.bytes, &copy.bytes, bytes);
-        line.version += 1;
+        (line.version, line.is_torn) = (line.version + 1, false);
         // A rank's own write is no news to it.
         (copy.dirty, copy.fetched_version, copy.counted_version) = (0, line.version, line.version);
         self.counts[rank.index()].lines_written += 1;
@@ -301,7 +306,7 @@ impl SharedMemory {
 
     /// What a write-back cache may do unasked after an access `at`.
     fn stir(&mut self, rank: Rank, at: Address) {
-        if self.caches != Caches::WriteBack || self.rng.u32(..self.calm) != 0 {
+        if self.caches == Caches::Scc || self.rng.u32(..self.calm) != 0 {
             return;
         }
         let (accessed, _) = self.locate(at, 0);

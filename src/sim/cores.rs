@@ -14,7 +14,7 @@ use super::caches::SharedMemory;
 use super::machine::{Activity, CoreState, Machine};
 use super::{Cause, Counts, Event, fiber};
 use crate::memory::layout::WORD;
-use crate::memory::{Address, Memory};
+use crate::memory::{Address, CacheLine, Memory};
 use crate::protocol::Channel;
 use crate::{Endpoint, Error, Geometry, Instant, Local, Port, Rank, Wait};
 
@@ -115,10 +115,12 @@ impl Core {
     }
 
     /// Takes a step for each line that these bytes lie in, and gives `access` their range in it.
+    /// If `tear` does a part of the work first, the rest takes another step.
     fn each_line(
         &self,
         at: Address,
         len: usize,
+        tear: Option<fn(&mut SharedMemory, Rank, Address) -> bool>,
         mut access: impl FnMut(&mut SharedMemory, Address, Range<usize>) -> Result<(), Cause>,
     ) {
         if !self.machine.borrow().memory.contains(at, len) {
@@ -128,6 +130,15 @@ impl Core {
         while done < len && self.step() {
             let here = at.plus(done);
             let end = len.min(done + line_size - (here.offset as usize & (line_size - 1)));
+            let is_torn = tear
+                .is_some_and(|tear| tear(&mut self.machine.borrow_mut().memory, self.rank, here));
+            // A turn would seldom end just here by itself.
+            if is_torn && self.random(..4) == 0 {
+                self.end_turn();
+            }
+            if is_torn && !self.step() {
+                return;
+            }
             let outcome = access(&mut self.machine.borrow_mut().memory, here, done..end);
             outcome.unwrap_or_else(|cause| self.fail(cause));
             done = end;
@@ -152,6 +163,10 @@ impl Memory for Core {
         self.machine.borrow().is_supervised
     }
 
+    fn cache_line(&self) -> CacheLine {
+        self.machine.borrow().memory.cache_line()
+    }
+
     fn load(&self, at: Address, _: Ordering) -> u32 {
         self.check_alignment(at);
         let mut word = [0; WORD];
@@ -165,14 +180,14 @@ impl Memory for Core {
     }
 
     fn read(&self, at: Address, into: &mut [u8]) {
-        self.each_line(at, into.len(), |memory, at, range| {
+        self.each_line(at, into.len(), Some(SharedMemory::begin_fill), |memory, at, range| {
             memory.read(self.rank, at, &mut into[range]);
             Ok(())
         });
     }
 
     fn write(&self, at: Address, bytes: &[u8]) {
-        self.each_line(at, bytes.len(), |memory, at, range| {
+        self.each_line(at, bytes.len(), None, |memory, at, range| {
             memory.write(self.rank, at, &bytes[range])
         });
     }
@@ -180,14 +195,19 @@ impl Memory for Core {
     fn fence(&self, _: Ordering) {}
 
     fn flush(&self, at: Address, len: usize) {
-        self.each_line(at, len, |memory, at, _| {
+        self.each_line(at, len, Some(SharedMemory::begin_flush), |memory, at, _| {
             memory.flush(self.rank, at);
             Ok(())
         });
     }
 
     fn invalidate(&self, at: Address, len: usize) {
-        self.each_line(at, len, |memory, at, _| memory.invalidate(self.rank, at));
+        self.each_line(at, len, None, |memory, at, _| memory.invalidate(self.rank, at));
+    }
+
+    fn prepare_to_write(&self, at: Address) {
+        self.check_alignment(at);
+        self.each_line(at, WORD, None, |memory, at, _| memory.prepare_to_write(self.rank, at));
     }
 }
 

@@ -79,14 +79,15 @@ impl Sim {
     }
 
     /// Sets the bytes in a cache line, which are otherwise those of the geometry's line.
+    /// Attaching refuses a longer one.
     ///
     /// # Panics
-    /// Unless `bytes` is 32, 64 or 128.
+    /// Unless `bytes` is 16, 32, 64 or 128.
     #[track_caller]
     pub fn with_cache_line(self, bytes: usize) -> Self {
         assert!(
-            matches!(bytes, 32 | 64 | 128),
-            "a cache line has 32, 64 or 128 bytes, not {bytes}"
+            matches!(bytes, 16 | 32 | 64 | 128),
+            "a cache line has 16, 32, 64 or 128 bytes, not {bytes}"
         );
         Sim { cache_line: bytes, ..self }
     }

@@ -29,6 +29,7 @@ mod event;
 mod failure;
 mod fiber;
 mod job;
+mod line;
 mod lives;
 mod machine;
 

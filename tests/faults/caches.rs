@@ -2,14 +2,15 @@
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
-use mpb::memory::{Cache, Direct, Map};
-use mpb::{Geometry, Rank, Tag};
+use mpb::memory::{Cache, CacheLine, Direct, Map};
+use mpb::{Error, Geometry, Rank, Tag};
 
 use crate::rig::{Background, Mpbs, Rig};
 use crate::{A, B, next_message, pattern};
 
-/// A private copy of every line, which is never evicted.
+/// A private copy of every line, which is never evicted. It does not state its line.
 struct WriteBack {
     private: Mpbs,
     shared: Mpbs,
@@ -71,7 +72,34 @@ fn every_line_is_flushed_and_invalidated() {
 /// As when a Cortex-A, with 64-byte lines, talks to a Cortex-M7, with 32.
 #[test]
 fn a_cache_line_may_be_shorter_than_the_geometrys() {
-    for (line_size, cache_lines) in [(64, [32, 64]), (64, [64, 32]), (128, [64, 32])] {
+    for (line_size, cache_lines) in
+        [(64, [32, 64]), (64, [64, 32]), (128, [64, 32]), (32, [16, 16]), (32, [4, 32])]
+    {
         exchange(line_size, cache_lines);
+    }
+}
+
+struct Stating(CacheLine);
+
+impl Cache for Stating {
+    fn line(&self) -> CacheLine {
+        self.0
+    }
+
+    fn flush(&self, _: &[AtomicU32]) {}
+
+    fn invalidate(&self, _: &[AtomicU32]) {}
+}
+
+#[test]
+fn a_cache_line_that_does_not_divide_the_geometrys_is_refused_by_name() {
+    let rig = Rig::new(Geometry::scc(1));
+    let refusal = |line| rig.attach(rig.memory().with_cache(Stating(line)), A, Duration::MAX).err();
+    for kind in [CacheLine::Whole, CacheLine::Torn] {
+        for cache_line in [0, 24, 64] {
+            let misfit = Error::CacheLineMisfit { cache_line, line_size: 32 };
+            assert_eq!(refusal(kind(cache_line)), Some(misfit));
+        }
+        assert_eq!([16, 32].map(kind).map(refusal), [None; 2]);
     }
 }

@@ -8,7 +8,7 @@ use loom::cell::Cell;
 use loom::sync::atomic::{self, AtomicU32};
 use loom::sync::{Condvar, Mutex};
 use loom::thread::spawn;
-use mpb::memory::{Address, Memory};
+use mpb::memory::{Address, CacheLine, Memory};
 use mpb::{Channels, Endpoint, Error, Geometry, Instant, Local, Port, Rank, Wait};
 
 const LINE: usize = 32;
@@ -99,6 +99,10 @@ impl Memory for Chip {
         true
     }
 
+    fn cache_line(&self) -> CacheLine {
+        CacheLine::Coherent
+    }
+
     fn load(&self, at: Address, order: Ordering) -> u32 {
         self.word(at.rank, at.offset as usize).flag.load(order)
     }
@@ -133,6 +137,13 @@ impl Memory for Chip {
     fn flush(&self, _: Address, _: usize) {}
 
     fn invalidate(&self, _: Address, _: usize) {}
+
+    /// Spoils the word for loads and for copies, so a reader that still needs it fails.
+    fn prepare_to_write(&self, at: Address) {
+        let word = self.word(at.rank, at.offset as usize);
+        word.flag.store(u32::MAX, Relaxed);
+        word.bytes.set([u8::MAX; WORD]);
+    }
 }
 
 /// Sleeps as soon as it is idle, and has no timer: a lost wake-up is a deadlock.

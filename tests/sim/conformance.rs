@@ -8,9 +8,13 @@ use mpb::sim::{Caches, Sim};
 use mpb_conformance::MIN_SCRATCH;
 
 fn conform(geometry: Geometry, scratch_len: usize, seeds: u64) {
+    conform_on(Sim::new(geometry), scratch_len, seeds);
+}
+
+fn conform_on(sim: Sim, scratch_len: usize, seeds: u64) {
     let wanted = env::var("MPB_CASE").unwrap_or_default();
     for &caches in Caches::ALL {
-        for sim in Sim::new(geometry).with_caches(caches).with_garbage().seeds(seeds) {
+        for sim in sim.clone().with_caches(caches).with_garbage().seeds(seeds) {
             sim.run(|ep| {
                 let mut scratch = vec![0; scratch_len];
                 let cases = mpb_conformance::cases().chain(mpb_conformance::shared::cases());
@@ -53,4 +57,9 @@ fn no_line_has_two_writers_at_any_line_size() {
 #[test]
 fn least_memory_and_no_services() {
     conform(Geometry::scc(2).with_mpb_size(1024).with_services(&[]), MIN_SCRATCH, 4);
+}
+
+#[test]
+fn cache_lines_of_16_bytes() {
+    conform_on(Sim::new(Geometry::scc(3)).with_cache_line(16), 4 << 10, 1);
 }

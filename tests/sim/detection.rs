@@ -90,3 +90,50 @@ fn the_seed_decides_the_schedule() {
     assert_eq!(first_sender(5), first_sender(5));
     assert!((0..50).any(|seed| first_sender(seed).results != first_sender(5).results));
 }
+
+/// Whether rank 1 ever has the new first word of a line with the old second one.
+fn is_ever_torn(caches: Caches, flushes_each_word: bool) -> bool {
+    let second = Address { offset: LINE.offset + 4, ..LINE };
+    pair().with_caches(caches).seeds(300).any(|sim| {
+        let run = sim.boot(|core| {
+            if core.rank() == Rank(0) {
+                for at in [second, LINE] {
+                    core.store(at, 1, Relaxed);
+                    if flushes_each_word || at == LINE {
+                        core.flush(at, 4);
+                    }
+                }
+                return false;
+            }
+            while core.load(LINE, Relaxed) == 0 {
+                core.invalidate(LINE, 4);
+            }
+            // With each word flushed in order, only a torn fill can bring an old one.
+            if !flushes_each_word {
+                core.invalidate(LINE, 4);
+            }
+            core.load(second, Relaxed) == 0
+        });
+        run.unwrap().results[1].unwrap()
+    })
+}
+
+#[test]
+fn only_torn_caches_tear_write_backs_and_fills() {
+    for &caches in Caches::ALL {
+        let torn = [false, true].map(|flushes_each_word| is_ever_torn(caches, flushes_each_word));
+        assert_eq!(torn, [caches == Caches::Torn; 2], "{caches:?}");
+    }
+}
+
+#[test]
+fn preparing_to_write_spoils_the_word_and_counts_as_a_write() {
+    // Through `focus`, as the protocol calls it.
+    let prepare = |core: &Core| core.focus(LINE.rank).prepare_to_write(LINE);
+    let run = Sim::new(Geometry::scc(1)).boot(|core| {
+        prepare(core);
+        core.load(LINE, Relaxed)
+    });
+    assert_ne!(run.unwrap().results, [Some(0)]);
+    assert!(matches!(pair().boot(prepare).unwrap_err().cause, Cause::TwoWriters { .. }));
+}

@@ -1,5 +1,6 @@
 //! The simulator, and what it shows of the protocol. `MPB_SEED=N` replays one schedule.
 
+mod cache_lines;
 mod conformance;
 mod costs;
 mod detection;

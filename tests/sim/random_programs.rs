@@ -154,7 +154,7 @@ impl Player<'_> {
     }
 }
 
-fn play(caches: Caches, seeds: u64) {
+fn play(caches: Caches, cache_line: usize, seeds: u64) {
     let (mut received, mut aborts) = (0, 0);
     for seed in Sim::new(Geometry::scc(2)).seeds(seeds).map(|sim| sim.seed()) {
         let mut rng = Rng::with_seed(seed);
@@ -164,7 +164,8 @@ fn play(caches: Caches, seeds: u64) {
             .with_services(&[mpb::Service::Collectives])
             .with_max_box_depth(1 << rng.u8(..3));
         let model = Model::default();
-        Sim::new(geometry).with_caches(caches).with_garbage().with_seed(seed).run(|ep| {
+        let sim = Sim::new(geometry).with_caches(caches).with_cache_line(cache_line);
+        sim.with_garbage().with_seed(seed).run(|ep| {
             let rng = Rng::with_seed(ep.port().random(..));
             let mut player = Player { me: ep.rank(), ranks: ep.ranks() as u8, rng, model: &model };
             for _ in 0..12 {
@@ -189,10 +190,20 @@ fn play(caches: Caches, seeds: u64) {
 
 #[test]
 fn on_the_caches_of_the_scc() {
-    play(Caches::Scc, 5000);
+    play(Caches::Scc, 32, 5000);
 }
 
 #[test]
 fn on_write_back_caches() {
-    play(Caches::WriteBack, 5000);
+    play(Caches::WriteBack, 32, 5000);
+}
+
+#[test]
+fn on_caches_that_tear_lines() {
+    play(Caches::Torn, 32, 1000);
+}
+
+#[test]
+fn on_cache_lines_of_16_bytes() {
+    Caches::ALL.iter().for_each(|&caches| play(caches, 16, 300));
 }

@@ -11,7 +11,7 @@ use aarch64_cpu::registers::{
 };
 
 use super::{Clock, Frequency, Interrupts, cache_lines};
-use crate::platform::Cache;
+use crate::platform::{Cache, CacheLine};
 use crate::{Instant, Rank};
 
 /// A doorbell that is a software-generated interrupt of a GICv3 or GICv4.
@@ -109,19 +109,27 @@ impl Clock for VirtualClock {
 #[derive(Clone, Copy, Debug)]
 pub struct DataCache {
     line_size: usize,
+    write_back_granule: usize,
 }
 
 impl DataCache {
-    /// Takes the smallest line of any data cache from `CTR_EL0`.
+    /// Takes the smallest line of any data cache, and the most that a write-back can overwrite,
+    /// from `CTR_EL0`.
     pub fn detect() -> Self {
         let cache_type: usize;
         // SAFETY: it reads an identification register.
         unsafe { asm!("mrs {}, ctr_el0", out(reg) cache_type, options(nomem, nostack)) };
-        DataCache { line_size: size_of::<u32>() << (cache_type >> 16 & 0xf) }
+        let bytes = |field: u32| size_of::<u32>() << (cache_type >> field & 0xf);
+        // `DminLine`, and `CWG`, which is zero on a core that does not tell.
+        DataCache { line_size: bytes(16), write_back_granule: bytes(24).max(bytes(16)) }
     }
 }
 
 impl Cache for DataCache {
+    fn line(&self) -> CacheLine {
+        CacheLine::Torn(self.write_back_granule)
+    }
+
     fn flush(&self, words: &[AtomicU32]) {
         for line in cache_lines(words, self.line_size) {
             // SAFETY: the line holds one of the words, and writing it back loses nothing.

@@ -11,7 +11,7 @@ use ::cortex_m::{asm, interrupt};
 use volatile::VolatilePtr;
 
 use super::{Clock, Interrupts, cache_lines};
-use crate::platform::Cache;
+use crate::platform::{Cache, CacheLine};
 use crate::{Instant, Rank};
 
 /// A doorbell that is an interrupt from the chip's mailbox, whose registers differ between chips.
@@ -104,11 +104,17 @@ impl Clock for &SysTickClock {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DataCache;
 
+const LINE_SIZE: usize = 32;
+
 // The register crate leaves these out of an ARMv6-M build, which a core with a cache can still run.
 const DCCMVAC: usize = 0xe000_ef68;
 const DCCIMVAC: usize = 0xe000_ef70;
 
 impl Cache for DataCache {
+    fn line(&self) -> CacheLine {
+        CacheLine::Torn(LINE_SIZE)
+    }
+
     fn flush(&self, words: &[AtomicU32]) {
         maintain(DCCMVAC, words);
     }
@@ -123,7 +129,7 @@ fn maintain(register: usize, words: &[AtomicU32]) {
     // SAFETY: the architecture fixes both addresses, and both write a line back before all else.
     let register = unsafe { VolatilePtr::new(NonNull::new_unchecked(register)) };
     asm::dsb();
-    cache_lines(words, 32).for_each(|line| register.write(line));
+    cache_lines(words, LINE_SIZE).for_each(|line| register.write(line));
     asm::dsb();
     asm::isb();
 }

@@ -10,7 +10,7 @@ use ::riscv::register::{sip, time};
 use sbi_rt::HartMask;
 
 use super::{Clock, Frequency, Interrupts, cache_lines};
-use crate::platform::Cache;
+use crate::platform::{Cache, CacheLine};
 use crate::{Instant, Rank};
 
 /// A doorbell that is the supervisor software interrupt, which the kernel enables in `sie`.
@@ -119,6 +119,10 @@ macro_rules! on_each_block {
 }
 
 impl<const BLOCK: usize> Cache for Zicbom<BLOCK> {
+    fn line(&self) -> CacheLine {
+        CacheLine::Torn(BLOCK)
+    }
+
     fn flush(&self, words: &[AtomicU32]) {
         on_each_block!("cbo.clean", words, BLOCK);
     }

@@ -80,6 +80,10 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
                 return Err(Error::MpbTooSmall { rank, len, needed });
             }
         }
+        let line_size = geometry.line_size();
+        if let Some(cache_line) = memory.cache_line().misfit(line_size) {
+            return Err(Error::CacheLineMisfit { cache_line, line_size });
+        }
         Ok(layout)
     }
 
