@@ -17,7 +17,8 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     ///
     /// Fails with [`Error::Absent`] if a rank does not answer, as with another key, and with
     /// [`Error::Mismatch`] if its node or link is laid out differently. Dropping the result waits
-    /// until this rank's last messages have arrived, or their receivers are gone.
+    /// until this rank's last messages have arrived, or their receivers are gone;
+    /// [`close`](Endpoint::close) does so with a deadline.
     pub fn link<D: Datagrams, S: Storage>(
         self,
         config: Config<'_>,
@@ -36,6 +37,15 @@ impl<W: Wire, D: Datagrams, S: Storage> Endpoint<Linked<W, D, S>> {
     /// What this rank's link has sent and dropped so far.
     pub fn link_counts(&self) -> Counts {
         self.platform.counts()
+    }
+
+    /// Leaves the job as a drop does, but waits at most `timeout` for the last messages to arrive.
+    ///
+    /// Fails with [`Error::TimedOut`] or [`Error::Gone`] for a rank that may not have got them all.
+    /// To that rank, this one has failed.
+    pub fn close(mut self, timeout: Duration) -> Result<(), Error> {
+        let deadline = self.now() + timeout;
+        self.platform.close(deadline)
     }
 
     pub(crate) fn join(&mut self, timeout: Duration) -> Result<(), Error> {

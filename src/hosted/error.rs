@@ -21,7 +21,7 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
-    /// The file cannot be opened, grown or mapped.
+    /// The file cannot be opened, locked, grown or mapped.
     #[error("cannot map {bytes} bytes of {}: {cause}", path.display())]
     File {
         /// The file.
@@ -69,6 +69,16 @@ pub enum Error {
         /// Where it was to listen.
         address: core::net::SocketAddr,
         /// What the system said.
+        cause: io::Error,
+    },
+    /// A rank on another node is absent, and there is a likely cause.
+    #[error("{error}: cannot talk to {address}: {cause}")]
+    Unreachable {
+        /// The [`Absent`](crate::Error::Absent) that names the rank.
+        error: crate::Error,
+        /// Where it should be.
+        address: core::net::SocketAddr,
+        /// Why the system will not send there, or what is wrong with what comes from there.
         cause: io::Error,
     },
     /// The job has several nodes, but the program cannot reach them.

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::SystemTime;
 use std::vec::Vec;
-use std::{io, iter};
+use std::{io, iter, mem, process};
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 use rustix::net::sockopt::set_socket_recv_buffer_size;
@@ -45,17 +45,15 @@ pub(super) fn attach(job: &Job, local: Rank, nodes: &Nodes) -> Result<Endpoint<H
     let identity = Identity { rank: Rank(index as u8), key: Key::new(&nodes.secret()?), epoch };
     let address = addresses[index];
     let socket_error = |cause| Error::Socket { address, cause };
-    let means = (
-        Udp::bind(address, addresses).map_err(socket_error)?,
-        HeapPools::new(config, job.geometry()),
-    );
+    let udp = Udp::bind(address, addresses).map_err(socket_error)?;
+    let (shared, means) = (udp.shared.clone(), (udp, HeapPools::new(config, job.geometry())));
 
     let mut endpoint = job.attach(local)?;
     endpoint.platform.open(config, identity, means)?;
     if let Some((udp, heartbeats)) = endpoint.platform.heartbeats() {
         udp.start(heartbeats, job.ringer(local)).map_err(socket_error)?;
     }
-    endpoint.join(nodes.patience)?;
+    endpoint.join(nodes.patience).map_err(|error| shared.explain(error))?;
     Ok(endpoint)
 }
 
@@ -64,6 +62,10 @@ pub(super) fn attach(job: &Job, local: Rank, nodes: &Nodes) -> Result<Endpoint<H
 pub struct Udp {
     shared: Arc<Shared>,
     thread: Option<JoinHandle<()>>,
+    /// The only one in which the thread exists.
+    process: u32,
+    /// Where the latest datagram came from.
+    source: Option<SocketAddr>,
 }
 
 #[derive(Debug)]
@@ -71,9 +73,17 @@ struct Shared {
     socket: UdpSocket,
     /// By rank.
     addresses: Vec<SocketAddr>,
+    /// By rank, the last thing that went wrong.
+    troubles: Mutex<Vec<Option<Trouble>>>,
     orders: Mutex<Orders>,
     /// Tells the thread that its orders have changed.
     nudge: OwnedFd,
+}
+
+#[derive(Debug)]
+enum Trouble {
+    CannotSend(io::Error),
+    SendsForeign,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -89,10 +99,9 @@ impl Udp {
         socket.set_nonblocking(true)?;
         set_socket_recv_buffer_size(&socket, RECEIVE_BUFFER)?;
         let nudge = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
-        Ok(Udp {
-            shared: Arc::new(Shared { socket, addresses, orders: Orders::Wait.into(), nudge }),
-            thread: None,
-        })
+        let troubles = Mutex::new(addresses.iter().map(|_| None).collect());
+        let shared = Shared { socket, addresses, troubles, orders: Orders::Wait.into(), nudge };
+        Ok(Udp { shared: shared.into(), thread: None, process: process::id(), source: None })
     }
 
     fn start(
@@ -119,7 +128,9 @@ impl Datagrams for Udp {
     }
 
     fn recv(&mut self, buffer: &mut [u8]) -> Option<usize> {
-        self.shared.socket.recv(buffer).ok()
+        let (len, source) = self.shared.socket.recv_from(buffer).ok()?;
+        self.source = Some(source);
+        Some(len)
     }
 
     fn listen(&mut self, alarm: Instant) -> bool {
@@ -130,10 +141,24 @@ impl Datagrams for Udp {
     fn exit(&self) -> Exit {
         if thread::panicking() { Exit::Failed } else { Exit::Left }
     }
+
+    fn is_forked(&self) -> bool {
+        process::id() != self.process
+    }
+
+    fn was_foreign(&mut self) {
+        if let Some(rank) = self.shared.addresses.iter().position(|&it| Some(it) == self.source) {
+            self.shared.troubles()[rank] = Some(Trouble::SendsForeign);
+        }
+    }
 }
 
 impl Drop for Udp {
     fn drop(&mut self) {
+        if self.is_forked() {
+            // There is no thread to join, and it may have held a lock at the fork.
+            return mem::forget(self.thread.take());
+        }
         self.order(Orders::Stop);
         self.thread.take().map(JoinHandle::join);
     }
@@ -142,7 +167,27 @@ impl Drop for Udp {
 impl Shared {
     /// A datagram that the system refuses is one more that is lost.
     fn send(&self, to: Rank, datagram: &[u8]) {
-        _ = self.socket.send_to(datagram, self.addresses[to.index()]);
+        if let Err(cause) = self.socket.send_to(datagram, self.addresses[to.index()]) {
+            self.troubles()[to.index()] = Some(Trouble::CannotSend(cause));
+        }
+    }
+
+    /// Adds the likely cause to the error of a join, if one has shown.
+    fn explain(&self, error: crate::Error) -> Error {
+        let crate::Error::Absent(rank) = error else { return error.into() };
+        let cause = match self.troubles()[rank.index()].take() {
+            Some(Trouble::CannotSend(cause)) => cause,
+            Some(Trouble::SendsForeign) => io::Error::new(
+                io::ErrorKind::InvalidData,
+                "it speaks for another job; all nodes need the same key, -n and --nodes",
+            ),
+            None => return error.into(),
+        };
+        Error::Unreachable { error, address: self.addresses[rank.index()], cause }
+    }
+
+    fn troubles(&self) -> MutexGuard<'_, Vec<Option<Trouble>>> {
+        self.troubles.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn orders(&self) -> MutexGuard<'_, Orders> {
@@ -168,7 +213,7 @@ impl Shared {
             }
             drop(orders);
             if now() >= next_beat {
-                heartbeats.datagrams.iter().for_each(|(to, datagram)| self.send(*to, datagram));
+                heartbeats.each.iter().for_each(|it| self.send(it.to(), &it.datagram(now())));
                 next_beat = now() + heartbeats.interval;
             }
         }
@@ -182,5 +227,26 @@ impl Shared {
         _ = poll(&mut events[..1 + usize::from(is_listening)], timeout.try_into().ok().as_ref());
         _ = rustix::io::read(&self.nudge, &mut [0; 8]);
         !events[1].revents().is_empty()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::string::ToString;
+    use std::{format, vec};
+
+    use super::*;
+
+    #[test]
+    fn a_send_that_the_system_refuses_is_named_as_the_cause() {
+        let peer = UdpSocket::bind("127.0.0.1:0").unwrap();
+        let address = peer.local_addr().unwrap();
+        let mut udp = Udp::bind(SocketAddr::new(address.ip(), 0), vec![address]).unwrap();
+        udp.send(Rank(0), &vec![0; 1 << 16]);
+        let cause = io::Error::from(rustix::io::Errno::MSGSIZE);
+        assert_eq!(
+            udp.shared.explain(crate::Error::Absent(Rank(0))).to_string(),
+            format!("rank 0 did not attach in time: cannot talk to {address}: {cause}")
+        );
     }
 }

@@ -4,9 +4,11 @@ use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 use super::Key;
+use super::round_trip::timestamp;
+use crate::Instant;
 
 const MAGIC: u8 = b'M';
-pub(super) const VERSION: u8 = 1;
+pub(super) const VERSION: u8 = 2;
 pub(super) const HEADER: usize = size_of::<Header>();
 
 /// The start of a header, which is the same in every version so that a mismatch can be named.
@@ -34,8 +36,9 @@ pub(super) struct Header {
     pub to_epoch: U64,
     pub receipt: Receipt,
     pub sequence: U32,
-    /// Counts the lane's messages.
+    /// Counts the lane's messages. In a probe, its timestamp.
     pub id: U32,
+    /// In the answer to a probe, that probe's timestamp.
     pub size: U32,
     pub offset: U32,
     pub tag: U16,
@@ -62,6 +65,7 @@ pub(super) mod kind {
     /// A segment, and a receipt for the same lane.
     pub const DATA: u8 = 2;
     pub const RECEIPT: u8 = 3;
+    /// Its payload is the time on the sender's clock.
     pub const ALIVE: u8 = 4;
     /// The sender has ended. Its payload is the last receipt for each lane.
     pub const BYE: u8 = 5;
@@ -79,6 +83,10 @@ bitflags::bitflags! {
         const CUT = 1 << 2;
         /// The sender's end is a failure.
         const FAILED = 1 << 3;
+        /// This hello or receipt has a timestamp, for the answer to echo.
+        const PROBE = 1 << 4;
+        /// This hello or receipt echoes a timestamp.
+        const ECHO = 1 << 5;
     }
 }
 
@@ -89,6 +97,24 @@ impl Header {
 
     pub fn has(&self, flag: Flags) -> bool {
         Flags::from_bits_retain(self.flags).contains(flag)
+    }
+
+    /// This hello or receipt as a probe that is sent `now`.
+    pub fn probing(self, now: Instant) -> Header {
+        let flags = self.flags | (Flags::ASK | Flags::PROBE).bits();
+        Header { flags, id: timestamp(now).into(), ..self }
+    }
+
+    /// This hello or receipt as the answer to `question`, which may be a probe.
+    pub fn answering(self, question: Header) -> Header {
+        if !question.has(Flags::PROBE) {
+            return self;
+        }
+        Header { flags: self.flags | Flags::ECHO.bits(), size: question.id, ..self }
+    }
+
+    pub fn echo(&self) -> Option<u32> {
+        self.has(Flags::ECHO).then(|| self.size.get())
     }
 
     /// The header at the start of a segment.

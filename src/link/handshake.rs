@@ -70,6 +70,10 @@ impl Terms {
     }
 }
 
+fn hello() -> Header {
+    Header::new(kind::HELLO, Flags::empty())
+}
+
 impl<D: Datagrams, S: Storage> Remote<D, S> {
     /// A rank that has yet to answer.
     pub(super) fn missing_peer(&mut self) -> Option<Rank> {
@@ -89,7 +93,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
                     self.say_bye(peer, Flags::ASK)
                 }
                 (Stage::Joining | Stage::Running, Health::Unknown | Health::Joining) => {
-                    self.say_hello(peer, Flags::ASK)
+                    self.say_hello(peer, hello().probing(self.now))
                 }
                 _ => continue,
             }
@@ -100,13 +104,20 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         }
     }
 
-    pub(super) fn begin_to_leave(&mut self) {
+    /// Fails if a message has not arrived, as it now never will.
+    pub(super) fn begin_to_leave(&mut self) -> Result<(), Error> {
         self.stage = Stage::Leaving(FAREWELLS);
         self.greet_all();
+        let (lanes, peers) = (self.access_lane(), &self.storage.parts().0[..self.peers]);
+        match peers.iter().find(|peer| !peer.has_all_arrived(lanes)) {
+            Some(peer) if peer.health() == Health::Up => Err(Error::TimedOut(peer.rank.into())),
+            Some(peer) => Err(Error::Gone(peer.rank)),
+            None => Ok(()),
+        }
     }
 
-    fn say_hello(&mut self, peer: usize, flags: Flags) {
-        self.send_note(peer, Header::new(kind::HELLO, flags), { self.terms }.as_bytes());
+    fn say_hello(&mut self, peer: usize, header: Header) {
+        self.send_note(peer, header, { self.terms }.as_bytes());
     }
 
     pub(super) fn hear_hello(&mut self, peer: usize, header: Header, len: usize) -> bool {
@@ -120,6 +131,9 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             self.begin_life(peer, epoch);
         }
         let knows_this_rank = header.to_epoch == self.epoch;
+        if knows_this_rank {
+            self.hear_echo(peer, header);
+        }
         let mismatch = self.terms.mismatch(self.peer(peer).rank, terms);
         let has_joined = knows_this_rank && self.peer(peer).health() == Health::Joining;
         match mismatch {
@@ -132,7 +146,8 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         }
         if header.has(Flags::ASK) {
             let is_sure = self.peer(peer).health() != Health::Joining;
-            self.say_hello(peer, if is_sure { Flags::empty() } else { Flags::ASK });
+            let answer = if is_sure { hello() } else { hello().probing(self.now) };
+            self.say_hello(peer, answer.answering(header));
         }
         epoch > known || has_joined
     }
@@ -141,7 +156,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     fn begin_life(&mut self, index: usize, epoch: u64) {
         let (own_epoch, now, is_restart) = (self.epoch, self.now, self.stage == Stage::Running);
         let peer = self.peer(index);
-        (peer.epoch, peer.last_heard) = (epoch, now);
+        (peer.epoch, peer.last_heard, peer.last_heartbeat) = (epoch, now, 0);
         peer.set_health(Health::Joining);
         for stream in &mut peer.streams {
             (stream.outward, stream.inward) =
@@ -156,7 +171,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     pub(super) fn meet_other_version(&mut self, peer: usize, version: u8) -> bool {
         let (rank, is_news) = (self.peer(peer).rank, self.stage == Stage::Joining);
         if is_news {
-            self.say_hello(peer, Flags::empty());
+            self.say_hello(peer, hello());
             let (ours, theirs) = (VERSION.into(), version.into());
             self.refuse_peer(
                 peer,
@@ -175,7 +190,9 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     }
 
     pub(super) fn say_bye(&mut self, peer: usize, mut flags: Flags) {
-        if self.datagrams.exit() != crate::Exit::Left {
+        // A peer that may miss a message must not think that all went well.
+        let lanes = self.access_lane();
+        if self.datagrams.exit() != crate::Exit::Left || !self.peer(peer).has_all_arrived(lanes) {
             flags |= Flags::FAILED;
         }
         let receipts = self.peer(peer).streams.each_mut().map(|stream| stream.inward.tell());

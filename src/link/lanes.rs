@@ -9,6 +9,7 @@ use zerocopy::IntoBytes;
 
 use super::Datagrams;
 use super::datagram::{Flags, HEADER, Header, kind};
+use super::handshake::Stage;
 use super::pools::Storage;
 use super::remote::{Remote, StreamId};
 use super::stream::{NEVER, Outward, RECEIPT_DELAY};
@@ -106,12 +107,12 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     }
 
     pub(super) fn send_receipt(&mut self, id: StreamId, flags: Flags) {
+        self.send_receipt_in(id, Header::new(kind::RECEIPT, flags));
+    }
+
+    fn send_receipt_in(&mut self, id: StreamId, header: Header) {
         let receipt = self.stream(id).inward.tell();
-        self.send_note(
-            id.peer,
-            Header { receipt, lane: id.lane as u8, ..Header::new(kind::RECEIPT, flags) },
-            &[],
-        );
+        self.send_note(id.peer, Header { receipt, lane: id.lane as u8, ..header }, &[]);
     }
 
     fn arm(&mut self, id: StreamId) {
@@ -122,19 +123,22 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         }
     }
 
-    /// Sends again what has not arrived or, if all has, asks whether a receipt was lost.
+    /// Sends again what has not arrived, and a probe, whose answer also replaces a lost receipt.
     pub(super) fn time_out(&mut self, id: StreamId) {
+        let before = self.stream(id).outward;
+        let timeouts = if before.has_all_arrived() {
+            // A receiver that is slow to take says nothing about the network.
+            before.timeouts.saturating_add(1)
+        } else {
+            self.peer(id.peer).round_trip.back_off(before.timeouts)
+        };
         let outward = &mut self.stream(id).outward;
-        (outward.alarm, outward.timed, outward.timeouts) =
-            (NEVER, None, outward.timeouts.saturating_add(1));
-        let outward = *outward;
-        for sequence in outward.missing() {
+        (outward.alarm, outward.timed, outward.timeouts) = (NEVER, None, timeouts);
+        for sequence in before.missing() {
             self.counts.resent += 1;
             self.transmit(id, sequence, Flags::ASK);
         }
-        if outward.has_all_arrived() {
-            self.send_receipt(id, Flags::ASK);
-        }
+        self.send_receipt_in(id, Header::new(kind::RECEIPT, Flags::empty()).probing(self.now));
         self.arm(id);
     }
 
@@ -174,6 +178,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     /// Takes in a receipt and perhaps a segment, which is at the start of the pool.
     pub(super) fn hear_lane(&mut self, id: StreamId, header: Header, len: usize) -> bool {
         let (now, window, sequence) = (self.now, self.window, header.sequence.get());
+        self.hear_echo(id.peer, header);
         let outward = &mut self.stream(id).outward;
         let has_learnt = outward.learn(header.receipt);
         if has_learnt {
@@ -181,7 +186,8 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             if let Some(sent) = outward.take_timing() {
                 self.peer(id.peer).round_trip.measure(now.since(sent));
             }
-            if self.stream(id).outward.owes_cut {
+            // A farewell cuts all that is unfinished.
+            if self.stream(id).outward.owes_cut && self.stage == Stage::Running {
                 self.cut(id);
             }
             self.arm(id);
@@ -194,7 +200,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             self.owe_receipt(id);
         }
         if header.has(Flags::ASK) || is_data && (!is_new || self.stream(id).inward.has_gap()) {
-            self.send_receipt(id, Flags::empty());
+            self.send_receipt_in(id, Header::new(kind::RECEIPT, Flags::empty()).answering(header));
         }
         self.has_accesses |= id.lane >= self.access_lane();
         has_learnt || is_new

@@ -10,15 +10,17 @@ mod access;
 mod config;
 mod datagram;
 mod handshake;
+mod heartbeat;
 mod lanes;
 mod linked;
 mod pools;
 mod remote;
+mod round_trip;
 mod stream;
 
 pub use config::{Config, Identity, Key, Node};
 #[cfg(feature = "hosted")]
-pub(crate) use linked::Heartbeats;
+pub(crate) use heartbeat::Heartbeats;
 pub use linked::Linked;
 #[cfg(feature = "hosted")]
 pub(crate) use pools::HeapPools;
@@ -48,6 +50,16 @@ pub trait Datagrams {
     fn exit(&self) -> Exit {
         Exit::Left
     }
+
+    /// Whether this is a copy that a forked process has inherited. Dropping that tells the peers
+    /// nothing, as the rank lives on.
+    fn is_forked(&self) -> bool {
+        false
+    }
+
+    /// The datagram that [`recv`](Self::recv) returned last was damaged, or is another job's. If
+    /// the ranks do not come together, that points to another key or placement.
+    fn was_foreign(&mut self) {}
 }
 
 /// What a rank's link has done. See [`Endpoint::link_counts`](crate::Endpoint::link_counts).

@@ -2,7 +2,8 @@
 
 use core::fmt;
 
-use super::stream::{RoundTrip, Stream};
+use super::round_trip::RoundTrip;
+use super::stream::Stream;
 use crate::memory::layout::MAX_LANES;
 use crate::protocol::standing::Health;
 use crate::{Instant, Rank};
@@ -18,7 +19,10 @@ pub struct Peer {
     pub(super) rank: Rank,
     /// 0 until it has said hello.
     pub(super) epoch: u64,
+    /// When it last told something new.
     pub(super) last_heard: Instant,
+    /// The time in its latest heartbeat, on its own clock.
+    pub(super) last_heartbeat: u64,
     pub(super) round_trip: RoundTrip,
     pub(super) streams: [Stream; streams(MAX_LANES)],
 }
@@ -28,12 +32,18 @@ impl Peer {
         rank: Rank(0),
         epoch: 0,
         last_heard: Instant::from_nanos(0),
+        last_heartbeat: 0,
         round_trip: RoundTrip::GUESS,
         streams: [Stream::UNUSED; _],
     };
 
     pub(super) fn health(&self) -> Health {
         self.streams[0].standing.health()
+    }
+
+    /// Whether all that was sent to it on the first so many streams has arrived.
+    pub(super) fn has_all_arrived(&self, streams: usize) -> bool {
+        self.streams[..streams].iter().all(|stream| stream.outward.has_all_arrived())
     }
 
     pub(super) fn set_health(&mut self, health: Health) {

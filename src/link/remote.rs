@@ -13,8 +13,6 @@ use crate::{Error, Instant, Rank};
 
 /// The most datagrams that one step takes in.
 const BURST: usize = 64;
-/// A rank says that it is alive this often within its peers' patience.
-const HEARTBEATS: u32 = 16;
 /// Room for the payload of any datagram but a segment.
 const LONGEST_NOTE: usize = 192;
 
@@ -43,7 +41,7 @@ pub(super) struct Remote<D, S> {
     /// Nothing falls due before this.
     pub alarm: Instant,
     pub next_greeting: Instant,
-    next_heartbeat: Instant,
+    pub next_heartbeat: Instant,
     /// Whether a one-sided access may be waiting to be served.
     pub has_accesses: bool,
     pub counts: Counts,
@@ -131,19 +129,12 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         self.datagrams.send(Rank(header.prefix.to), datagram);
     }
 
-    pub fn heartbeat_interval(&self) -> Duration {
-        self.patience / HEARTBEATS
-    }
-
-    /// What says to `peer` that this rank is alive, in any life of that peer.
-    pub fn heartbeat(&mut self, peer: usize) -> (Rank, [u8; HEADER]) {
-        let header = Header {
-            to_epoch: 0.into(),
-            ..self.address(peer, Header::new(kind::ALIVE, Flags::empty()))
-        };
-        let mut datagram = [0; HEADER];
-        header.seal(self.key, &mut datagram);
-        (Rank(header.prefix.to), datagram)
+    /// Takes a sample of the round trip from a hello or a receipt that answers a probe.
+    pub fn hear_echo(&mut self, peer: usize, header: Header) {
+        let (now, overdue) = (self.now, self.now.since(self.alarm));
+        if let Some(echo) = header.echo() {
+            self.peer(peer).round_trip.hear_echo(echo, now, overdue);
+        }
     }
 
     /// Takes in what has arrived and does what is due. Says if that changed anything.
@@ -176,6 +167,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         };
         let Some(peer) = peer.filter(|_| usize::from(header.lane) < self.streams) else {
             self.counts.foreign += 1;
+            self.datagrams.was_foreign();
             return false;
         };
         if header.kind == kind::HELLO {
@@ -186,7 +178,6 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             self.counts.stale += 1;
             return false;
         }
-        self.peer(peer).last_heard = self.now;
         match (header.kind, self.peer(peer).health()) {
             (kind::BYE, _) => self.hear_bye(peer, header, len),
             (kind::BYE_SEEN, _) => self.hear_bye_seen(peer),
@@ -199,8 +190,16 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
                 // It knows this rank's epoch, so it has heard a hello.
                 let has_joined = !self.is_up(peer);
                 self.peer(peer).set_health(Health::Up);
-                self.hear_lane(StreamId { peer, lane: header.lane.into() }, header, len)
-                    | has_joined
+                let id = StreamId { peer, lane: header.lane.into() };
+                let has_news = self.hear_lane(id, header, len) | has_joined;
+                if has_news {
+                    self.peer(peer).last_heard = self.now;
+                }
+                has_news
+            }
+            (kind::ALIVE, _) => {
+                self.hear_heartbeat(peer, len);
+                false
             }
             _ => false,
         }
@@ -234,30 +233,5 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
                 self.send_receipt(id, Flags::empty());
             }
         }
-    }
-
-    /// Says that this rank is alive, and gives up on peers that have not. Says if there were any.
-    fn beat(&mut self) -> bool {
-        // Silence counts only while this rank was listening.
-        let (now, patience, absence) =
-            (self.now, self.patience, self.now.since(self.next_heartbeat));
-        self.next_heartbeat = now + self.heartbeat_interval();
-        let mut has_lost_one = false;
-        for index in 0..self.peers {
-            let peer = self.peer(index);
-            peer.last_heard = now.min(peer.last_heard + absence);
-            if !matches!(peer.health(), Health::Up | Health::Joining) {
-                continue;
-            }
-            if now.since(peer.last_heard) > patience {
-                peer.set_health(Health::Failed);
-                has_lost_one = true;
-            } else {
-                let (to, datagram) = self.heartbeat(index);
-                self.counts.sent += 1;
-                self.datagrams.send(to, &datagram);
-            }
-        }
-        has_lost_one
     }
 }

@@ -8,7 +8,6 @@ use crate::protocol::standing::Standing;
 
 /// How long a receipt waits for data to ride on.
 pub(super) const RECEIPT_DELAY: Duration = Duration::from_millis(1);
-const LONGEST_TIMEOUT: Duration = Duration::from_millis(250);
 pub(super) const NEVER: Instant = Instant::from_nanos(u64::MAX);
 
 /// Whether `sequence` is from `first` to `last`, both included.
@@ -185,29 +184,5 @@ impl Inward {
         (self.told, self.alarm) = (self.taken, NEVER);
         let (arrived, beyond, taken) = (self.arrived.into(), self.beyond.into(), self.taken.into());
         Receipt { arrived, beyond, taken, is_refusing: self.is_refusing.into() }
-    }
-}
-
-/// The round trip to one rank, smoothed as in RFC 6298.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct RoundTrip {
-    mean: Duration,
-    deviation: Duration,
-}
-
-impl RoundTrip {
-    pub const GUESS: RoundTrip =
-        RoundTrip { mean: Duration::from_millis(2), deviation: Duration::from_millis(1) };
-
-    pub fn measure(&mut self, sample: Duration) {
-        let sample = sample.min(LONGEST_TIMEOUT);
-        self.deviation = (self.deviation * 3 + self.mean.abs_diff(sample)) / 4;
-        self.mean = (self.mean * 7 + sample) / 8;
-    }
-
-    /// Doubles with each of the `timeouts` in a row.
-    pub fn timeout(self, timeouts: u8) -> Duration {
-        ((self.mean + self.deviation * 4 + RECEIPT_DELAY * 2) * (1 << timeouts.min(8)))
-            .min(LONGEST_TIMEOUT)
     }
 }

@@ -9,8 +9,8 @@ use mpb::{Error, LayoutField, Rank};
 fn another_version_is_refused_by_name() {
     let field = LayoutField::LinkVersion;
     assert_eq!(
-        mirror::run(|_, datagram| datagram[11] = 2),
-        Err(Error::Mismatch { rank: Rank(1), field, ours: 1, theirs: 2 })
+        mirror::run(|_, datagram| datagram[11] = 1),
+        Err(Error::Mismatch { rank: Rank(1), field, ours: 2, theirs: 1 })
     );
 }
 

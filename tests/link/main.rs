@@ -2,6 +2,7 @@
 
 mod forgeries;
 mod network;
+mod timeouts;
 
 use std::time::Duration;
 
@@ -127,7 +128,9 @@ fn what_differs_is_named_and_another_key_is_a_stranger() {
             }
             network.join(core, config, identity, &mut Box::default()).unwrap_err()
         });
-        run.unwrap().results.into_iter().flatten().collect::<Vec<_>>()
+        let errors = run.unwrap().results.into_iter().flatten().collect::<Vec<_>>();
+        assert_eq!(network.foreign.get() > 0, secret == b"another secret");
+        errors
     };
     let mismatch =
         |rank, ours, theirs| Error::Mismatch { rank, field: LayoutField::Mtu, ours, theirs };

@@ -2,7 +2,7 @@
 //!
 //! One simulated chip holds all the ranks. Each node uses only its own ranks' MPBs.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -25,6 +25,13 @@ pub struct Network {
     placement: &'static [Node],
     /// The chance of each kind of mishap, in percent.
     trouble: u32,
+    /// How long a datagram travels. One that takes any time has no mishap.
+    pub delay: Cell<Duration>,
+    /// Whether segments are lost, while all else gets through.
+    pub loses_segments: Cell<bool>,
+    /// How often a rank's NIC has been told of a foreign datagram.
+    pub foreign: Cell<u64>,
+    travelling: RefCell<VecDeque<(Instant, Rank, Vec<u8>)>>,
     pub queues: RefCell<Vec<VecDeque<Vec<u8>>>>,
     /// All that was sent.
     pub log: RefCell<Vec<(Rank, Vec<u8>)>>,
@@ -37,6 +44,10 @@ impl Network {
             config: Config::new(placement).with_mtu(300).with_window(4),
             placement,
             trouble,
+            delay: Cell::default(),
+            loses_segments: Cell::default(),
+            foreign: Cell::default(),
+            travelling: RefCell::default(),
             queues: vec![VecDeque::new(); placement.len()].into(),
             log: RefCell::default(),
             rng: Rng::with_seed(seed).into(),
@@ -104,10 +115,15 @@ pub struct Nic<'n> {
 
 impl Datagrams for Nic<'_> {
     fn send(&mut self, to: Rank, datagram: &[u8]) {
-        if std::thread::panicking() {
+        let is_segment = datagram[14] == 2;
+        if std::thread::panicking() || is_segment && self.network.loses_segments.get() {
             return;
         }
-        let Network { trouble, queues, rng, log, .. } = self.network;
+        let Network { trouble, queues, rng, log, delay, travelling, .. } = self.network;
+        if !delay.get().is_zero() {
+            let arrival = self.core.now() + delay.get();
+            return travelling.borrow_mut().push_back((arrival, to, datagram.into()));
+        }
         {
             let (rng, queue) = (&mut *rng.borrow_mut(), &mut queues.borrow_mut()[to.index()]);
             log.borrow_mut().push((to, datagram.into()));
@@ -130,10 +146,21 @@ impl Datagrams for Nic<'_> {
     }
 
     fn recv(&mut self, buffer: &mut [u8]) -> Option<usize> {
-        let datagram = self.network.queues.borrow_mut()[self.core.rank().index()].pop_front()?;
+        let Network { travelling, queues, .. } = self.network;
+        if !travelling.borrow().is_empty() {
+            let (now, mut travelling) = (self.core.now(), travelling.borrow_mut());
+            while let Some((_, to, datagram)) = travelling.pop_front_if(|it| it.0 <= now) {
+                queues.borrow_mut()[to.index()].push_back(datagram);
+            }
+        }
+        let datagram = queues.borrow_mut()[self.core.rank().index()].pop_front()?;
         let len = datagram.len().min(buffer.len());
         buffer[..len].copy_from_slice(&datagram[..len]);
         Some(len)
+    }
+
+    fn was_foreign(&mut self) {
+        self.network.foreign.update(|count| count + 1);
     }
 
     fn exit(&self) -> Exit {

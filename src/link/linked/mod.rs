@@ -5,10 +5,11 @@ use core::fmt;
 use super::handshake::Stage;
 use super::pools::Storage;
 use super::remote::{Remote, StreamId};
+use super::stream::NEVER;
 use super::{Config, Counts, Datagrams, Identity};
 use crate::memory::layout::LaneId;
 use crate::protocol::{Label, Progress, Step, Wire};
-use crate::{Error, Exit, Port, Rank, Service, Source, Wait};
+use crate::{Error, Exit, Instant, Port, Rank, Service, Source, Wait};
 
 /// Where a rank of the job is.
 #[derive(Clone, Copy)]
@@ -34,12 +35,6 @@ pub struct Linked<W: Wire, D: Datagrams, S: Storage> {
     until_step: u16,
     /// Whether something may have been sent that a collective must not overtake.
     has_sent: bool,
-}
-
-#[cfg(feature = "hosted")]
-pub(crate) struct Heartbeats {
-    pub datagrams: std::vec::Vec<(Rank, std::vec::Vec<u8>)>,
-    pub interval: core::time::Duration,
 }
 
 /// Runs `$here` with the route in this node's own ranks, or `$elsewhere` on the link.
@@ -123,13 +118,9 @@ impl<W: Wire, D: Datagrams, S: Storage> Linked<W, D, S> {
 
     /// The datagrams, and what they can send by themselves to keep this rank alive.
     #[cfg(feature = "hosted")]
-    pub(crate) fn heartbeats(&mut self) -> Option<(&mut D, Heartbeats)> {
+    pub(crate) fn heartbeats(&mut self) -> Option<(&mut D, super::Heartbeats)> {
         let remote = self.remote.as_mut()?;
-        let beats = (0..remote.peers)
-            .map(|peer| remote.heartbeat(peer))
-            .map(|(to, beat)| (to, beat.into()));
-        let beats =
-            Heartbeats { datagrams: beats.collect(), interval: remote.heartbeat_interval() };
+        let beats = remote.heartbeats();
         Some((&mut remote.datagrams, beats))
     }
 
@@ -181,31 +172,40 @@ impl<W: Wire, D: Datagrams, S: Storage> Linked<W, D, S> {
             .unwrap_or(local)
     }
 
-    /// Steps the link until `is_done`, which it is in the end if the peers fall silent.
-    fn linger_until(&mut self, mut is_done: impl FnMut(&mut Remote<D, S>) -> bool) {
+    /// Steps the link until `deadline` or until `is_done`, which it is if the peers fall silent.
+    fn linger_until(&mut self, deadline: Instant, is_done: impl Fn(&mut Remote<D, S>) -> bool) {
         while self.remote.as_mut().is_some_and(|remote| !is_done(remote)) {
-            if !self.step() {
-                let mut wait = Wait::new("drop", Source::Any);
+            let has_news = self.step();
+            if self.local.port().now() >= deadline {
+                return;
+            }
+            if !has_news {
+                let mut wait = Wait::new("close", Source::Any).ending_by(deadline);
                 self.before_sleep(&mut wait);
                 self.local.port_mut().sleep(&wait);
             }
         }
     }
+
+    /// Waits until `deadline` for the last messages to arrive, and says farewell.
+    pub(crate) fn close(&mut self, deadline: Instant) -> Result<(), Error> {
+        self.local.settle();
+        let is_open =
+            |it: &&mut Remote<D, S>| it.stage == Stage::Running && !it.datagrams.is_forked();
+        let Some(remote) = self.remote.as_mut().filter(is_open) else { return Ok(()) };
+        if remote.datagrams.exit() != Exit::Left {
+            return remote.begin_to_leave();
+        }
+        self.linger_until(deadline, |remote| remote.has_flushed(|_| true));
+        let delivered = self.remote.as_mut().map_or(Ok(()), Remote::begin_to_leave);
+        self.linger_until(deadline, Remote::has_left);
+        delivered
+    }
 }
 
 impl<W: Wire, D: Datagrams, S: Storage> Drop for Linked<W, D, S> {
     fn drop(&mut self) {
-        self.local.settle();
-        let Some(remote) = self.remote.as_mut().filter(|remote| remote.stage == Stage::Running)
-        else {
-            return;
-        };
-        if remote.datagrams.exit() != Exit::Left {
-            return remote.begin_to_leave();
-        }
-        self.linger_until(|remote| remote.has_flushed(|_| true));
-        self.remote.iter_mut().for_each(Remote::begin_to_leave);
-        self.linger_until(Remote::has_left);
+        _ = self.close(NEVER);
     }
 }
 

@@ -1,9 +1,9 @@
 //! A thread that sleeps on a doorbell on behalf of futures.
 
 use core::task::Waker;
-use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
+use std::{io, process};
 
 use super::Controls;
 use super::doorbell::Doorbell;
@@ -13,6 +13,8 @@ use crate::Rank;
 pub(super) struct Watcher {
     shared: Arc<Shared>,
     thread: Thread,
+    /// The only one in which the thread exists.
+    process: u32,
 }
 
 #[derive(Debug)]
@@ -37,7 +39,7 @@ impl Watcher {
         let thread = thread::Builder::new()
             .name("mpb doorbell".into())
             .spawn(move || theirs.watch(rings_seen))?;
-        Ok(Watcher { shared, thread: thread.thread().clone() })
+        Ok(Watcher { shared, thread: thread.thread().clone(), process: process::id() })
     }
 
     /// A ring that came while no waker was waiting wakes this one at once.
@@ -51,6 +53,10 @@ impl Watcher {
 
 impl Drop for Watcher {
     fn drop(&mut self) {
+        if process::id() != self.process {
+            // The thread may have held the lock at the fork.
+            return;
+        }
         self.shared.orders().stop = true;
         self.thread.unpark();
         self.shared.doorbell().ring();
