@@ -6,8 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{env, fs, process, thread};
 
-use mpb::hosted::{self, Job, attach_file, threads, threads_within};
-use mpb::{Error, Geometry, Rank, Source, Tag};
+use mpb::hosted::{self, Hosted, Job, Napping, attach_file, threads, threads_within};
+use mpb::ports::Polling;
+use mpb::{Endpoint, Error, Geometry, LayoutField, Rank, Source, Tag};
+
+#[path = "support/fork.rs"]
+mod fork;
 
 const PATIENCE: Duration = Duration::from_secs(90);
 
@@ -155,6 +159,96 @@ fn a_file_names_the_rank_that_did_not_come_or_the_path_that_is_wrong() {
         refusal.starts_with("cannot map 16384 bytes of") && refusal.contains("below"),
         "{refusal}"
     );
+}
+
+fn pair_on(file: &Scratch, geometry: Geometry) -> [Endpoint<Hosted<Polling<Napping>>>; 2] {
+    let attach = |rank| attach_file(&file.0, geometry, Rank(rank), PATIENCE).unwrap();
+    thread::scope(|scope| {
+        [0, 1].map(|rank| scope.spawn(move || attach(rank))).map(|it| it.join().unwrap())
+    })
+}
+
+#[track_caller]
+fn mismatch<T>(attached: Result<T, hosted::Error>) -> (Rank, LayoutField, u32, u32) {
+    match attached.map(drop) {
+        Err(hosted::Error::Attach(Error::Mismatch { rank, field, ours, theirs })) => {
+            (rank, field, ours, theirs)
+        }
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn another_geometry_is_refused_and_writes_nothing_to_a_live_file() {
+    let (file, geometry) = (Scratch::new("live"), Geometry::scc(2));
+    let _job = pair_on(&file, geometry);
+    let before = fs::read(&file.0).unwrap();
+    for (other, rank, (field, ours, theirs)) in [
+        (geometry.with_mpb_size(4096), 1, (LayoutField::MpbSize, 4096, 8192)),
+        (geometry.with_mpb_size(1 << 20), 1, (LayoutField::MpbSize, 1 << 20, 8192)),
+        (Geometry::scc(1), 0, (LayoutField::Ranks, 1, 2)),
+        (Geometry::scc(3), 2, (LayoutField::Ranks, 3, 2)),
+    ] {
+        let refusal = mismatch(attach_file(&file.0, other, Rank(rank), Duration::from_secs(1)));
+        assert_eq!(refusal, (Rank(0), field, ours, theirs));
+        assert!(fs::read(&file.0).unwrap() == before, "the file has changed");
+    }
+}
+
+#[test]
+fn a_file_whose_ranks_have_ended_takes_any_geometry() {
+    let file = Scratch::new("dead");
+    for geometry in [Geometry::scc(2), Geometry::new(2), Geometry::scc(2).with_mpb_size(4096)] {
+        let [mut first, mut second] = pair_on(&file, geometry);
+        first.send(Rank(1), Tag(0), &7u8).unwrap();
+        assert_eq!(second.within(PATIENCE).recv_value::<u8>(Rank(0)).unwrap().0, 7);
+    }
+}
+
+#[test]
+fn a_process_that_ends_without_a_drop_frees_its_file() {
+    let file = Scratch::new("ended");
+    let attach = |geometry| attach_file(&file.0, geometry, Rank(0), PATIENCE).unwrap();
+    fork::in_child((), |()| std::mem::forget(attach(Geometry::new(1))));
+    assert_eq!(attach(Geometry::scc(1)).geometry(), Geometry::scc(1));
+}
+
+#[test]
+fn ranks_that_start_together_on_a_file_both_name_what_differs() {
+    let file = Scratch::new("together");
+    let attach = |rank, size| {
+        let geometry = Geometry::scc(2).with_mpb_size(size);
+        mismatch(attach_file(&file.0, geometry, Rank(rank), Duration::from_secs(3)))
+    };
+    thread::scope(|scope| {
+        let second = scope.spawn(|| attach(1, 4096));
+        assert_eq!(attach(0, 8192), (Rank(1), LayoutField::MpbSize, 8192, 4096));
+        assert_eq!(second.join().unwrap(), (Rank(0), LayoutField::MpbSize, 4096, 8192));
+    });
+}
+
+#[test]
+fn a_rank_of_a_file_has_one_endpoint_at_a_time() {
+    let (file, geometry) = (Scratch::new("twice"), Geometry::scc(1));
+    let attach = || attach_file(&file.0, geometry, Rank(0), PATIENCE);
+    let (first, before) = (attach().unwrap(), fs::read(&file.0).unwrap());
+    let refusal = attach().map(drop).unwrap_err().to_string();
+    assert_eq!(refusal, format!("process {} is already attached as rank 0", process::id()));
+    assert!(fs::read(&file.0).unwrap() == before, "the file has changed");
+    drop(first);
+    attach().unwrap();
+}
+
+#[test]
+fn a_forked_child_that_drops_its_copy_leaves_the_rank_on_its_file() {
+    let file = Scratch::new("fork");
+    let [first, mut second] = pair_on(&file, Geometry::scc(2));
+    let first = fork::in_child(first, drop);
+    assert_eq!(second.try_probe(Rank(0)), Err(Error::WouldBlock));
+    let again = attach_file(&file.0, Geometry::scc(2), Rank(0), Duration::ZERO);
+    assert!(matches!(again, Err(hosted::Error::AlreadyAttached { .. })));
+    drop(first);
+    assert_eq!(second.try_probe(Rank(0)), Err(Error::Gone(Rank(0))));
 }
 
 #[test]

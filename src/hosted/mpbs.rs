@@ -3,8 +3,10 @@
 use core::sync::atomic::AtomicU32;
 use core::time::Duration;
 use std::boxed::Box;
+use std::sync::Arc;
 use std::vec;
 
+use super::claim::Claim;
 use crate::memory::{Adjacent, Direct, Map};
 use crate::platform::linux::{Futex, Mapping};
 use crate::protocol::Channel;
@@ -23,17 +25,19 @@ type Reach<Node> = Node;
 pub struct MappedMpbs {
     mapping: Mapping,
     mpb_size: usize,
-    supervised: bool,
+    /// `None` under a launcher.
+    claim: Option<Arc<Claim>>,
 }
 
 impl MappedMpbs {
     /// MPBs that began as zeros, and whose ranks a launcher marks when they end.
     pub(super) fn supervised(mapping: Mapping, geometry: Geometry) -> Self {
-        MappedMpbs { supervised: true, ..Self::unsupervised(mapping, geometry) }
+        MappedMpbs { mapping, mpb_size: geometry.mpb_size(), claim: None }
     }
 
-    pub(super) fn unsupervised(mapping: Mapping, geometry: Geometry) -> Self {
-        MappedMpbs { mapping, mpb_size: geometry.mpb_size(), supervised: false }
+    /// MPBs in a file, on which `claim` is held for as long as they are in use.
+    pub(super) fn claimed(mapping: Mapping, geometry: Geometry, claim: Arc<Claim>) -> Self {
+        MappedMpbs { mapping, mpb_size: geometry.mpb_size(), claim: Some(claim) }
     }
 
     pub(super) fn attach<P: Port>(
@@ -60,6 +64,7 @@ impl Map for MappedMpbs {
     }
 
     fn is_supervised(&self) -> bool {
-        self.supervised
+        // A forked copy must leave no mark either: that is up to the process that attached.
+        self.claim.as_deref().is_none_or(Claim::is_forked)
     }
 }

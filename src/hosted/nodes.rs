@@ -29,7 +29,8 @@ pub struct Nodes {
     pub addresses: Vec<SocketAddr>,
     /// The place of this node among them.
     pub own: usize,
-    /// Holds the job's secret: 16 bytes or more, apart from white space at its ends.
+    /// Holds the job's secret: 16 bytes or more, apart from white space at its ends. Each rank
+    /// reads it, so it cannot be a pipe.
     pub key_file: PathBuf,
     /// How long a rank on another node may take to start, or stay unreachable.
     pub patience: Duration,
@@ -50,11 +51,12 @@ impl Nodes {
     /// The variables with which [`attach`](super::attach) finds these nodes.
     pub fn environment(&self) -> [(OsString, OsString); 4] {
         let addresses: Vec<_> = self.addresses.iter().map(ToString::to_string).collect();
+        let patience = u64::try_from(self.patience.as_millis()).unwrap_or(u64::MAX);
         [
             (ADDRESSES.into(), addresses.join(",").into()),
             (OWN.into(), self.own.to_string().into()),
             (KEY_FILE.into(), self.key_file.clone().into()),
-            (PATIENCE.into(), self.patience.as_millis().to_string().into()),
+            (PATIENCE.into(), patience.to_string().into()),
         ]
     }
 

@@ -5,6 +5,7 @@ mod control;
 mod doorbell;
 mod futex;
 mod linger;
+mod locks;
 mod mapping;
 mod napping;
 #[cfg(test)]
@@ -14,6 +15,7 @@ mod watcher;
 pub(crate) use child::tie_to_launcher;
 pub(crate) use control::{Controls, Stuck};
 pub use futex::{Futex, in_call};
+pub(crate) use locks::{Lock, Locks};
 pub(crate) use mapping::{Mapping, MemoryFile};
 pub use napping::Napping;
 
