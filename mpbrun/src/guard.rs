@@ -1,12 +1,12 @@
 //! The process that the user started. It stands by in case the supervisor is killed.
 
-use std::env;
 use std::os::unix::process::{CommandExt, ExitStatusExt, parent_id};
 use std::process::{self, Command};
+use std::{env, fs};
 
 use anyhow::{Context, bail};
 use rustix::process::{Pid, Signal, kill_process, set_parent_process_death_signal};
-use signal_hook::consts::{SIGCHLD, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
@@ -16,8 +16,19 @@ use crate::orphans::Orphans;
 pub const VARIABLE: &str = "MPBRUN_GUARD";
 
 /// The signals that both processes act on.
-pub fn signals() -> std::io::Result<Signals> {
-    Signals::new([SIGCHLD, SIGINT, SIGTERM])
+pub fn signals() -> anyhow::Result<Signals> {
+    let ignored = ignored_signals().context("cannot tell which signals are ignored")?;
+    // Without a handler, one that is ignored, as under `nohup`, stays so in every process of the job.
+    let heeded = [SIGHUP, SIGQUIT].into_iter().filter(|signal| ignored >> (signal - 1) & 1 == 0);
+    Ok(Signals::new([SIGCHLD, SIGINT, SIGTERM].into_iter().chain(heeded))?)
+}
+
+/// A bit for each, from signal 1 on.
+fn ignored_signals() -> anyhow::Result<u128> {
+    // The name of the process, which is in there too, need not be UTF-8.
+    let status = String::from_utf8_lossy(&fs::read("/proc/self/status")?).into_owned();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    Ok(u128::from_str_radix(mask.unwrap_or_default().trim(), 16)?)
 }
 
 /// Runs the supervisor and returns its status.
@@ -35,7 +46,7 @@ pub fn run(name: &str) -> anyhow::Result<u8> {
     let status = loop {
         for signal in signals.wait().filter(|&signal| signal != SIGCHLD) {
             interruption = Some(signal);
-            let signal = if signal == SIGINT { Signal::INT } else { Signal::TERM };
+            let signal = Signal::from_named_raw(signal).unwrap_or(Signal::TERM);
             kill_process(Pid::from_child(&supervisor), signal)?;
         }
         if let Some(status) = supervisor.try_wait()? {

@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::ensure;
 use mpb::hosted::Job;
 use mpb::{Geometry, Rank};
-use sysinfo::System;
+
+use crate::memory;
 
 /// A job to run.
 #[derive(Clone, Debug)]
@@ -64,19 +65,11 @@ impl Launch {
 
     /// Refuses a job that would run out of memory if it came to use all of its pages.
     pub(crate) fn create_job(&self) -> anyhow::Result<Job> {
-        let (bytes, available) = (Job::bytes(self.geometry, self.heap_bytes)?, available_memory());
+        let (bytes, available) = (Job::bytes(self.geometry, self.heap_bytes)?, memory::available());
         ensure!(
             bytes as u64 <= available,
             "cannot get the {bytes} bytes of shared memory that the job needs: {available} are available"
         );
         Ok(Job::with_heap(self.geometry, self.heap_bytes)?)
     }
-}
-
-fn available_memory() -> u64 {
-    let mut system = System::new();
-    system.refresh_memory();
-    // A container's limit rather than its free memory, which leaves out caches that it could drop.
-    let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    system.available_memory().min(container) + system.free_swap()
 }

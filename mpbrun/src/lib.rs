@@ -7,6 +7,7 @@
 mod guard;
 mod launch;
 mod lines;
+mod memory;
 mod orphans;
 mod output;
 mod ranks;

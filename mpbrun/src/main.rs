@@ -3,6 +3,7 @@
 mod nodes;
 
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use clap::{Parser, ValueEnum, value_parser};
 use mpb::{Geometry, Rank};
 use mpbrun::Launch;
 
-use crate::nodes::{NodeFlags, shares_machine};
+use crate::nodes::{NodeFlags, binding_warning, shares_machine};
 
 const SCC_CORES: u8 = 48;
 /// Numerical programs keep large arrays on the stack.
@@ -87,6 +88,9 @@ impl Arguments {
         geometry.check()?;
         let program = self.command.remove(0);
         let nodes = self.nodes.check(self.ranks)?;
+        if let Some(warning) = binding_warning(self.ranks) {
+            let _ = writeln!(io::stderr(), "mpbrun: {warning}");
+        }
         let mut launch = Launch::new(geometry, program);
         launch.environment = nodes.iter().flat_map(|nodes| nodes.environment()).collect();
         launch.first_rank = Rank(nodes.as_ref().map_or(0, |nodes| nodes.own as u8 * self.ranks));

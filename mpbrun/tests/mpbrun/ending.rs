@@ -1,6 +1,7 @@
 //! However a job ends, no process of it is left.
 
 use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
@@ -9,10 +10,17 @@ use crate::harness::*;
 /// Starts two ranks that ignore polite signals, as do the child and the daemon that each of them
 /// starts, and returns all six. Then rank 0 reads a line and both run `then`.
 fn stubborn_job(flags: &str, then: &str) -> (Running, Vec<Pid>) {
-    let family =
-        "trap '' INT TERM; sleep 300 & echo pid $!; (setsid sleep 300 & echo pid $!); echo pid $$";
-    let running =
-        Running::start(script(&format!("-n 2 {flags}"), &format!("{family}; read _; {then}")));
+    stubborn_job_with("--default-signal=HUP,QUIT", flags, then)
+}
+
+/// `signals` is a flag of `env`, which sets what the launcher inherits.
+fn stubborn_job_with(signals: &str, flags: &str, then: &str) -> (Running, Vec<Pid>) {
+    let family = "trap '' HUP INT QUIT TERM; \
+        sleep 300 & echo pid $!; (setsid sleep 300 & echo pid $!); echo pid $$";
+    let job = script(&format!("-n 2 {flags}"), &format!("{family}; read _; {then}"));
+    let mut command = Command::new("env");
+    command.arg(signals).arg(job.get_program()).args(job.get_args());
+    let running = Running::start(after("ulimit -c 0", command));
     let pids = (0..6).map(|_| running.announced_pid()).collect();
     (running, pids)
 }
@@ -59,6 +67,27 @@ fn on_sigterm() {
     kill_process(running.pid(), Signal::TERM).unwrap();
     assert_eq!(running.finish().status.signal(), Some(Signal::TERM.as_raw()));
     assert_dead(&pids);
+}
+
+#[test]
+fn on_sighup_and_sigquit() {
+    for (signal, name) in [(Signal::HUP, "SIGHUP"), (Signal::QUIT, "SIGQUIT")] {
+        for kill in [kill_process_group, kill_process] {
+            let (running, pids) = stubborn_job("", "wait");
+            kill(running.pid(), signal).unwrap();
+            let done = running.finish();
+            assert_dead(&pids);
+            assert_eq!(done.said(name).status.signal(), Some(signal.as_raw()));
+        }
+    }
+}
+
+#[test]
+fn a_signal_that_was_ignored_at_launch_stays_so() {
+    let (running, _) = stubborn_job_with("--ignore-signal=HUP,QUIT", "", "sleep 0.3");
+    kill_process_group(running.pid(), Signal::HUP).unwrap();
+    kill_process_group(running.pid(), Signal::QUIT).unwrap();
+    assert_eq!(running.finish().exited(0).stderr, "");
 }
 
 #[test]

@@ -3,6 +3,8 @@
 mod deadlock;
 mod ending;
 mod failing;
+#[path = "../../../tests/support/fork.rs"]
+mod fork;
 mod harness;
 mod nodes;
 mod output;

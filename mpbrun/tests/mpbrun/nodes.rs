@@ -4,8 +4,9 @@ use std::net::UdpSocket;
 use std::time::Duration;
 use std::{fs, thread};
 
-use mpb::hosted::Hosted;
-use mpb::{Endpoint, Error, Rank, Sum, Tag};
+use mpb::hosted::{Hosted, Job};
+use mpb::{Endpoint, Error, Geometry, Rank, Sum, Tag};
+use rustix::thread::{CpuSet, sched_getaffinity};
 use tempfile::NamedTempFile;
 
 use crate::harness::*;
@@ -89,8 +90,57 @@ fn a_killed_rank_is_gone_once_the_patience_is_over() {
 fn a_node_with_another_key_is_absent() {
     let flags = format!("-n 1 --patience 0.5 {}", nodes(4));
     let [first, second] = two_nodes(&flags, [SECRET, "some other job's secret"], |_| {});
-    first.exited(101).said("Absent(Rank(1))");
-    second.exited(101).said("Absent(Rank(0))");
+    first.exited(101).said("Absent(Rank(1))").said("same key");
+    second.exited(101).said("Absent(Rank(0))").said("same key");
+}
+
+#[test]
+fn a_node_that_is_only_silent_gets_no_other_blame() {
+    let (key, [silent, _]) = (key_file(SECRET), claim_ports(6, 1));
+    let [own, silent] = [&claim_ports(6, 0)[0], &silent].map(|it| it.local_addr().unwrap());
+    let key = key.path().display();
+    let flags = format!("-n 1 --patience 0.2 --nodes {own},{silent} --node 0 --key-file {key}");
+    run(job(&flags, |_| {})).exited(101).said("Attach(Absent(Rank(1)))");
+}
+
+#[test]
+fn the_key_may_come_from_a_pipe() {
+    let (nodes, key) = (nodes(7), key_file(SECRET));
+    let node = |node: usize, key: &str| {
+        job(&format!("-n 2 {nodes} --node {node} --key-file {key}"), |ep| ep.barrier().unwrap())
+    };
+    let piped = after(&format!("exec 9< <(echo {SECRET})"), node(0, "/dev/fd/9"));
+    let both = [piped, node(1, key.path().to_str().unwrap())].map(Running::start);
+    both.into_iter().for_each(|node| _ = node.finish().exited(0));
+}
+
+#[test]
+fn a_forked_child_that_drops_its_copy_leaves_the_link_alone() {
+    let done = two_nodes(&format!("-n 1 {}", nodes(8)), [SECRET; 2], |ep| {
+        // The child owns its copy of what `ep` points to, but safe code can only swap it out.
+        let ep = crate::fork::in_child(ep, |copy| {
+            let stand_in = Job::new(Geometry::new(1)).unwrap().attach(Rank(0)).unwrap();
+            *copy = stand_in;
+        });
+        ep.within(PATIENCE).barrier().unwrap();
+    });
+    done.into_iter().for_each(|node| _ = node.exited(0));
+}
+
+#[test]
+fn ranks_that_mpirun_has_bound_to_one_cpu_are_told_so() {
+    let cpus = sched_getaffinity(None).unwrap();
+    let cpu = (0..CpuSet::MAX_CPU).find(|&cpu| cpus.is_set(cpu)).unwrap();
+    let complaint = |launcher: &str, ranks: u8| {
+        let setup = format!("taskset -cp {cpu} $$ >/dev/null; export {launcher}=0");
+        run(after(&setup, mpbrun(&format!("-n {ranks} true")))).exited(0).stderr
+    };
+    assert_eq!(complaint("OMPI_COMM_WORLD_RANK", 1), "");
+    assert_eq!(complaint("NO_LAUNCHER", 2), "");
+    if cpus.count() > 1 {
+        let said = complaint("OMPI_COMM_WORLD_RANK", 2);
+        assert!(said.contains("2 ranks share 1 of") && said.contains("--bind-to none"), "{said}");
+    }
 }
 
 #[test]
@@ -126,11 +176,11 @@ fn a_bad_flag_or_key_gets_one_line() {
         (format!("-n 1 --nodes 127.0.0.1:9000 --node 1 {key}"), "no node 1"),
         (format!("-n 1 --nodes 127.0.0.1:9000 {key}"), "needs --node"),
         (format!("-n 1 --nodes 127.0.0.1:9000 --node 0 {short}"), "fewer than 16 bytes"),
+        (format!("-n 1 --nodes 127.0.0.1:9000 --node 0 {key} --patience 1e19"), "--patience"),
+        ("-n 1 --nodes 127.0.0.1:9000 --node 0 --key-file /no/key".into(), "/no/key: No such"),
         ("-n 1 --nodes 127.0.0.1:9000 --node 0".into(), "--key-file"),
     ] {
-        let done = run(script(&flags, "echo started")).said(complaint);
-        assert!(
-            !done.status.success() && done.stdout.is_empty() && done.stderr.lines().count() == 1
-        );
+        let done = run(script(&flags, "echo started")).exited(2).said(complaint);
+        assert!(done.stdout.is_empty() && done.stderr.lines().count() == 1);
     }
 }
