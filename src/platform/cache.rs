@@ -14,7 +14,8 @@ pub enum CacheLine {
     /// Lines of so many bytes. Each write-back and each fill is one indivisible transfer, so a
     /// flag can share one flush and one invalidation with the payload in its line.
     Whole(usize),
-    /// Lines of so many bytes, which may move a word at a time, in any order.
+    /// Lines of so many bytes, which may move a word at a time, in any order. A write-back that
+    /// another core has seen a part of must still end before that core's own.
     Torn(usize),
     /// As `Torn`, with a length that mpb cannot check.
     Unknown,
@@ -38,7 +39,8 @@ impl CacheLine {
 /// Each call covers every cache line that `words` touch. The geometry's line must be no smaller
 /// than the cache's.
 pub trait Cache {
-    /// Whether the MPBs are device memory, which takes only aligned 32-bit accesses.
+    /// Whether the MPBs are device memory, which takes only aligned 32-bit accesses. Flags
+    /// there are ordered by the architecture's barrier for devices.
     const DEVICE: bool = false;
 
     /// What this cache's lines are like. The default promises nothing.

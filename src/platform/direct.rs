@@ -38,6 +38,14 @@ impl<M: Map, C: Cache> Direct<M, C> {
         &self.map.mpb(at.rank)[at.offset as usize / size_of::<u32>()]
     }
 
+    /// Extends an ordering to device memory: after a load, before a store, or with a fence.
+    #[inline(always)]
+    fn order_device(order: Ordering) {
+        if C::DEVICE && !matches!(order, Ordering::Relaxed) {
+            device::barrier();
+        }
+    }
+
     #[inline]
     fn span(&self, at: Address, len: usize) -> Span<'_> {
         Span::new(self.map.mpb(at.rank), at.offset as usize, len)
@@ -68,11 +76,14 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
 
     #[inline]
     fn load(&self, at: Address, order: Ordering) -> u32 {
-        self.word(at).load(order)
+        let value = self.word(at).load(order);
+        Self::order_device(order);
+        value
     }
 
     #[inline]
     fn store(&self, at: Address, value: u32, order: Ordering) {
+        Self::order_device(order);
         self.word(at).store(value, order);
     }
 
@@ -97,6 +108,7 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
     #[inline]
     fn fence(&self, order: Ordering) {
         atomic::fence(order);
+        Self::order_device(order);
     }
 
     #[inline]

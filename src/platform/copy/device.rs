@@ -1,4 +1,4 @@
-//! Copies for device memory, which takes nothing but aligned 32-bit accesses.
+//! Device memory, which takes nothing but aligned 32-bit accesses, and has barriers of its own.
 
 use core::ops::Range;
 use core::ptr::NonNull;
@@ -7,6 +7,29 @@ use core::sync::atomic::AtomicU32;
 use volatile::VolatilePtr;
 
 const WORD: usize = size_of::<u32>();
+
+/// Orders all earlier accesses before all later ones, as any bus master sees them.
+///
+/// Rust's fences do not. On RISC-V they leave out I/O regions, and on Arm's A and R profiles they
+/// reach only the inner shareable domain.
+#[inline(always)]
+pub(in crate::platform) fn barrier() {
+    cfg_select! {
+        any(target_arch = "riscv32", target_arch = "riscv64") => {
+            // SAFETY: a fence changes nothing.
+            unsafe { core::arch::asm!("fence iorw, iorw", options(nostack, preserves_flags)) };
+        }
+        // Some 32-bit targets with an operating system are for cores from before `dsb`.
+        any(target_arch = "aarch64", all(target_arch = "arm", target_os = "none")) => {
+            // SAFETY: a barrier changes nothing.
+            unsafe { core::arch::asm!("dsb sy", options(nostack, preserves_flags)) };
+        }
+        // Partner: this same barrier on the other rank. x86 keeps uncached accesses in order.
+        _ => {
+            core::sync::atomic::fence(core::sync::atomic::Ordering::SeqCst);
+        }
+    }
+}
 
 pub(in crate::platform) fn read(mpb: &[AtomicU32], offset: usize, mut into: &mut [u8]) {
     for (word, part) in words(mpb, offset, into.len()) {

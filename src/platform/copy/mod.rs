@@ -1,12 +1,14 @@
 //! Copies between private and shared memory.
 //!
 //! A peer may write shared bytes at any moment, so no copy here is a plain `memcpy`: each is made
-//! of atomic accesses, of volatile ones, or of assembly that the compiler cannot see into.
+//! of `AtomicU32` accesses, of volatile ones, or of assembly that the compiler cannot see into.
 #![expect(unsafe_code)]
 
 pub(super) mod device;
 #[cfg(any(test, not(target_arch = "x86_64")))]
 mod portable;
+#[cfg(any(test, not(target_arch = "x86_64")))]
+mod scalar;
 #[cfg(test)]
 mod tests;
 #[cfg(target_arch = "x86_64")]
@@ -19,7 +21,7 @@ pub(super) use portable::Copier;
 #[cfg(target_arch = "x86_64")]
 pub(super) use x86_64::Copier;
 
-/// Bytes of shared memory.
+/// Bytes of shared memory. They are only pointed to, and never accessed as `AtomicU8`.
 #[derive(Clone, Copy)]
 pub(super) struct Span<'a>(&'a [AtomicU8]);
 
@@ -30,5 +32,10 @@ impl<'a> Span<'a> {
         // SAFETY: an `AtomicU32` is four initialised bytes of interior-mutable memory.
         let bytes = unsafe { core::slice::from_raw_parts(mpb.as_ptr().cast(), size_of_val(mpb)) };
         Span(&bytes[offset..offset.wrapping_add(len)])
+    }
+
+    #[inline(always)]
+    fn start(self) -> *mut u8 {
+        self.0.as_ptr().cast_mut().cast()
     }
 }

@@ -1,9 +1,9 @@
 //! Copies for any architecture: a machine word at a time, and bytes at the ragged ends.
 
-use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicU8, AtomicUsize};
-
 use super::Span;
+use super::scalar::{Word, load_byte, load_word, store_byte, store_word};
+
+const WORD: usize = size_of::<Word>();
 
 /// There is only one way to copy here.
 #[derive(Clone, Copy, Debug)]
@@ -21,46 +21,51 @@ impl Copier {
     }
 }
 
-// The flag that announces the bytes orders these accesses, so they are all relaxed.
 impl Copier {
-    pub fn read(self, from: Span<'_>, mut into: &mut [u8]) {
-        let mut from = from.0;
-        while let Some(byte) = from.first() {
-            let words = leading_words(from);
-            for (shared, private) in words.iter().zip(into.as_chunks_mut().0) {
-                *private = shared.load(Relaxed).to_ne_bytes();
+    pub fn read(self, from: Span<'_>, into: &mut [u8]) {
+        let (shared, private) = (from.start(), into.as_mut_ptr());
+        // SAFETY: each piece lies in both, and a word is aligned in the span.
+        each_piece(from, into.len(), |at, piece| unsafe {
+            let (shared, private) = (shared.add(at), private.add(at));
+            match piece {
+                Piece::Word => private.cast::<Word>().write_unaligned(load_word(shared.cast())),
+                Piece::Byte => private.write(load_byte(shared)),
             }
-            if words.is_empty() {
-                into[0] = byte.load(Relaxed);
-            }
-            let done = size_of_val(words).max(1);
-            (from, into) = (&from[done..], &mut into[done..]);
-        }
+        });
     }
 
-    pub fn write(self, to: Span<'_>, mut bytes: &[u8]) {
-        let mut to = to.0;
-        while let Some(byte) = to.first() {
-            let words = leading_words(to);
-            for (shared, private) in words.iter().zip(bytes.as_chunks().0) {
-                shared.store(usize::from_ne_bytes(*private), Relaxed);
+    pub fn write(self, to: Span<'_>, bytes: &[u8]) {
+        let (shared, private) = (to.start(), bytes.as_ptr());
+        // SAFETY: as in `read`, and a span is interior-mutable.
+        each_piece(to, bytes.len(), |at, piece| unsafe {
+            let (shared, private) = (shared.add(at), private.add(at));
+            match piece {
+                Piece::Word => store_word(shared.cast(), private.cast::<Word>().read_unaligned()),
+                Piece::Byte => store_byte(shared, private.read()),
             }
-            if words.is_empty() {
-                byte.store(bytes[0], Relaxed);
-            }
-            let done = size_of_val(words).max(1);
-            (to, bytes) = (&to[done..], &bytes[done..]);
-        }
+        });
     }
 }
 
-/// The whole words that `bytes` start with: none if they are not aligned.
+enum Piece {
+    Word,
+    Byte,
+}
+
+/// Cuts at most `len` bytes of `span` into aligned words and single bytes, and gives their offsets.
 #[inline(always)]
-fn leading_words(bytes: &[AtomicU8]) -> &[AtomicUsize] {
-    let start = bytes.as_ptr().cast::<AtomicUsize>();
-    if !start.is_aligned() {
-        return &[];
+fn each_piece(span: Span<'_>, len: usize, copy: impl Fn(usize, Piece)) {
+    let (len, mut at) = (len.min(span.0.len()), 0);
+    while at < len {
+        if span.start().addr().wrapping_add(at).is_multiple_of(WORD) {
+            while len - at >= WORD {
+                copy(at, Piece::Word);
+                at += WORD;
+            }
+        }
+        if at < len {
+            copy(at, Piece::Byte);
+            at += 1;
+        }
     }
-    // SAFETY: the words lie in `bytes`, and any initialised, interior-mutable bytes make valid ones.
-    unsafe { core::slice::from_raw_parts(start, bytes.len() / size_of::<usize>()) }
 }

@@ -54,6 +54,24 @@ fn portable_copies() {
     check_copier!(portable::Copier);
 }
 
+/// As when two ranks put to neighbouring bytes of a window.
+#[test]
+fn a_ragged_end_never_undoes_a_write_to_the_rest_of_its_word() {
+    let word = &[AtomicU32::new(0)];
+    std::thread::scope(|scope| {
+        for at in [0, 2] {
+            scope.spawn(move || {
+                for written in (0..=u16::MAX).cycle().take(500_000).map(u16::to_ne_bytes) {
+                    let (span, mut read) = (Span::new(word, at, 2), [0; 2]);
+                    portable::Copier.write(span, &written);
+                    portable::Copier.read(span, &mut read);
+                    assert_eq!(read, written);
+                }
+            });
+        }
+    });
+}
+
 #[test]
 fn device_copies() {
     agrees_with_a_plain_copy("device", device::write, device::read);

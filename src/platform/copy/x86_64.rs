@@ -70,13 +70,13 @@ impl Copier {
     pub fn read(self, from: Span<'_>, into: &mut [u8]) {
         let len = from.0.len().min(into.len());
         // SAFETY: both hold `len` bytes, and a `&mut` overlaps nothing.
-        unsafe { self.copy(from.0.as_ptr().cast(), into.as_mut_ptr(), len) }
+        unsafe { self.copy(from.start(), into.as_mut_ptr(), len) }
     }
 
     #[inline(always)]
     pub fn write(self, to: Span<'_>, bytes: &[u8]) {
         let len = to.0.len().min(bytes.len());
-        let (from, to) = (bytes.as_ptr(), to.0.as_ptr().cast_mut().cast());
+        let (from, to) = (bytes.as_ptr(), to.start());
         // SAFETY: both hold `len` bytes. `to` is interior-mutable, so no `&[u8]` overlaps it.
         unsafe {
             #[cfg(feature = "hosted")]
