@@ -34,7 +34,7 @@ pub trait Port {
     /// Sleeps until this rank's doorbell rings or `wait.deadline` passes.
     ///
     /// The doorbell must latch: if it rang since the last call returned, this one returns at once.
-    /// Returning early for no reason is always allowed.
+    /// Each clone of a port has a latch of its own. Returning early for no reason is always allowed.
     fn sleep(&mut self, wait: &Wait) {
         let _ = wait;
         core::hint::spin_loop();
@@ -48,6 +48,7 @@ pub trait Port {
     }
 
     /// Has `waker` woken when this rank's doorbell next rings, in place of any earlier waker.
+    /// It must not displace the waker of a clone, unless it wakes that.
     ///
     /// The default wakes it at once, which makes futures poll.
     fn wake_on_ring(&mut self, waker: &Waker) {

@@ -1,11 +1,11 @@
 //! A simulated core: the memory and the port that an endpoint runs on.
 
 use core::cell::{RefCell, RefMut};
-use core::fmt;
 use core::ops::{Range, RangeBounds};
 use core::sync::atomic::Ordering;
 use core::task::Waker;
 use core::time::Duration;
+use core::{fmt, mem};
 use std::boxed::Box;
 use std::rc::Rc;
 use std::{panic, thread, vec};
@@ -25,13 +25,23 @@ pub type Simulated = Local<Core, Core, Box<[Channel]>>;
 pub(super) struct Stopped;
 
 /// One rank's core: its [`Memory`], its [`Port`], and its hold on the simulator.
+///
+/// Each clone hears every ring, in a sleep or by its waker.
 #[derive(Clone)]
 pub struct Core {
     pub(super) machine: Rc<RefCell<Machine>>,
     pub(super) rank: Rank,
+    /// The count of rings when its last sleep ended.
+    rings_at_sleep: u64,
+    /// The count of rings when it last took a waker.
+    rings_at_waker: u64,
 }
 
 impl Core {
+    pub(super) fn new(machine: Rc<RefCell<Machine>>, rank: Rank) -> Self {
+        Core { machine, rank, rings_at_sleep: 0, rings_at_waker: 0 }
+    }
+
     /// The rank that runs on it.
     pub fn rank(&self) -> Rank {
         self.rank
@@ -223,21 +233,23 @@ impl Port for Core {
             return;
         }
         self.machine.borrow_mut().memory.counts[self.rank.index()].doorbells += 1;
-        let waker = self.machine.borrow_mut().cores.get_mut(rank.index()).and_then(|core| {
-            core.was_rung = true;
-            core.waker.take()
+        let wakers = self.machine.borrow_mut().cores.get_mut(rank.index()).map(|core| {
+            core.rings += 1;
+            mem::take(&mut core.wakers)
         });
-        waker.into_iter().for_each(Waker::wake);
+        wakers.into_iter().flatten().for_each(Waker::wake);
     }
 
     fn sleep(&mut self, wait: &Wait) {
         assert!(!thread::panicking(), "the simulator cannot wait while a rank unwinds");
         self.step();
+        self.state().rings_seen = self.rings_at_sleep;
         self.state().activity = Activity::Asleep(*wait);
         fiber::suspend();
         self.is_alive();
-        let mut state = self.state();
-        (state.activity, state.was_rung) = (Activity::Running, false);
+        self.state().activity = Activity::Running;
+        let rings = self.state().rings;
+        self.rings_at_sleep = rings;
     }
 
     fn linger(&mut self, idle_polls: u32) -> bool {
@@ -245,10 +257,11 @@ impl Port for Core {
     }
 
     fn wake_on_ring(&mut self, waker: &Waker) {
-        if core::mem::take(&mut self.state().was_rung) {
-            waker.wake_by_ref();
-        } else {
-            self.state().waker = Some(waker.clone());
+        let (rings, waker) = (self.state().rings, waker.clone());
+        if mem::replace(&mut self.rings_at_waker, rings) != rings {
+            waker.wake();
+        } else if !self.state().wakers.iter().any(|held| held.will_wake(&waker)) {
+            self.state().wakers.push(waker);
         }
     }
 }

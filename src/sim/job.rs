@@ -160,7 +160,7 @@ impl Sim {
         let ranks = Rank::all(self.geometry.ranks());
         let mut results: Vec<Option<T>> = ranks.clone().map(|_| None).collect();
         let fibers = ranks.clone().zip(&mut results).map(|(rank, result)| {
-            let (core, program) = (Core { machine: machine.clone(), rank }, &program);
+            let (core, program) = (Core::new(machine.clone(), rank), &program);
             Fiber::new(move || core.serve(program, result))
         });
         let mut fibers: Vec<_> = fibers.collect();

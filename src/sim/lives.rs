@@ -32,7 +32,7 @@ impl Core {
         self.state().lives += 1;
         self.state().activity = Activity::Running;
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| program(self)));
-        self.state().waker = None;
+        self.state().wakers.clear();
         let mut machine = self.machine.borrow_mut();
         machine.memory.power_off(self.rank);
         match &outcome {

@@ -42,8 +42,10 @@ pub(super) struct CoreState {
     pub orders: VecDeque<Order>,
     /// How many times its program has started.
     pub lives: u32,
-    pub was_rung: bool,
-    pub waker: Option<Waker>,
+    pub rings: u64,
+    /// The count of rings at which its sleep began.
+    pub rings_seen: u64,
+    pub wakers: Vec<Waker>,
     /// How many idle polls it makes before it sleeps.
     pub patience: u32,
     stalled_until: Instant,
@@ -56,7 +58,9 @@ impl CoreState {
     fn ready_at(&self) -> Instant {
         let wake_at = match self.activity {
             Activity::Idle if self.orders.is_empty() => NEVER,
-            Activity::Asleep(wait) if !self.was_rung => wait.deadline.unwrap_or(NEVER),
+            Activity::Asleep(wait) if self.rings == self.rings_seen => {
+                wait.deadline.unwrap_or(NEVER)
+            }
             _ => self.stalled_until,
         };
         wake_at.max(self.stalled_until)
@@ -92,8 +96,9 @@ impl Machine {
             activity: Activity::Idle,
             orders: [Order::Start].into(),
             lives: 0,
-            was_rung: false,
-            waker: None,
+            rings: 0,
+            rings_seen: 0,
+            wakers: Vec::new(),
             patience: rng.u32(0..3),
             stalled_until: now,
             weight: 1,

@@ -1,6 +1,7 @@
 //! The simulator, and what it shows of the protocol. `MPB_SEED=N` replays one schedule.
 
 mod cache_lines;
+mod clones;
 mod conformance;
 mod costs;
 mod detection;

@@ -55,7 +55,9 @@ unsafe impl Interrupts for Mailbox {
 
 /// One core's clock, counted in milliseconds by its SysTick handler. The tick is also the alarm.
 ///
-/// It stands still while interrupts are masked.
+/// It stands still while interrupts are masked. Some chips also stop SysTick during `wfi`, so that a
+/// deadline never comes. There, leave out [`start`](Self::start), and call [`tick`](Self::tick) from
+/// the handler of a timer that keeps running.
 #[derive(Debug, Default)]
 pub struct SysTickClock {
     // One core reads and writes the halves, with interrupts masked, so no ordering is needed.
@@ -78,7 +80,7 @@ impl SysTickClock {
         systick.enable_counter();
     }
 
-    /// Counts a millisecond. Call it from the SysTick handler.
+    /// Counts a millisecond. Call it from the handler of SysTick, or of the timer that stands in.
     pub fn tick(&self) {
         interrupt::free(|_| {
             let nanos = self.nanos().wrapping_add(1_000_000);

@@ -30,13 +30,19 @@ pub unsafe trait Interrupts {
     unsafe fn halt(&self);
 }
 
+/// The wakers that a doorbell holds at once.
+const WAKERS: usize = 8;
+
 /// Where one core's interrupt handler leaves word for that core's [`Halting`] port.
 ///
 /// Only that core touches it, so masking interrupts is lock enough and no compare-and-swap is needed.
 #[derive(Default)]
 pub struct Doorbell {
-    has_rung: Cell<bool>,
-    waker: Cell<Option<Waker>>,
+    /// Counts the rings, and wraps.
+    rings: Cell<u32>,
+    wakers: [Cell<Option<Waker>>; WAKERS],
+    /// The slot that was filled the longest ago.
+    oldest: Cell<usize>,
 }
 
 // SAFETY: the cells are reached only through `answer` and `Halting::new`, whose callers promise
@@ -46,20 +52,38 @@ unsafe impl Sync for Doorbell {}
 impl Doorbell {
     /// A doorbell that has not rung.
     pub const fn new() -> Self {
-        Doorbell { has_rung: Cell::new(false), waker: Cell::new(None) }
+        Doorbell {
+            rings: Cell::new(0),
+            wakers: [const { Cell::new(None) }; WAKERS],
+            oldest: Cell::new(0),
+        }
     }
 
-    /// Ends the port's current or next sleep, and wakes its waker. Call it from the doorbell's
-    /// interrupt handler, after acknowledging the interrupt.
+    /// Ends the current or next sleep of each clone of the port, and wakes their wakers. Call it from
+    /// the doorbell's interrupt handler, after acknowledging the interrupt.
     ///
     /// # Safety
     ///
     /// It runs on the doorbell's own core, and nothing that uses this doorbell interrupts it.
     pub unsafe fn answer(&self) {
-        self.has_rung.set(true);
-        if let Some(waker) = self.waker.take() {
-            waker.wake();
-        }
+        self.rings.set(self.rings.get().wrapping_add(1));
+        self.wakers.iter().filter_map(Cell::take).for_each(Waker::wake);
+    }
+
+    fn holds(&self, waker: &Waker) -> bool {
+        self.wakers.iter().any(|slot| {
+            let held = slot.take();
+            let is_same = held.as_ref().is_some_and(|held| held.will_wake(waker));
+            slot.set(held);
+            is_same
+        })
+    }
+
+    /// Keeps `waker` for the next ring, and returns the one that had to make room.
+    fn keep(&self, waker: Waker) -> Option<Waker> {
+        let slot = self.oldest.get() % WAKERS;
+        self.oldest.set(slot + 1);
+        self.wakers[slot].replace(Some(waker))
     }
 }
 
@@ -71,10 +95,12 @@ impl fmt::Debug for Doorbell {
 
 /// A [`Port`] that spins briefly, then halts the core until its doorbell or its alarm interrupts.
 ///
-/// Clones share the doorbell.
+/// Clones share the doorbell, and each hears every ring, in a sleep or by its waker. The doorbell
+/// holds eight wakers. A ninth has the oldest woken early, so more tasks than that poll.
 #[derive(Clone, Debug)]
 pub struct Halting<I, C> {
     doorbell: &'static Doorbell,
+    rings_seen: u32,
     interrupts: I,
     clock: C,
     spins: u32,
@@ -88,7 +114,7 @@ impl<I: Interrupts, C: Clock> Halting<I, C> {
     /// The port and its clones sleep and take wakers only on that core. A sleep lets interrupts in,
     /// so no call may block where the kernel relies on their being masked.
     pub const unsafe fn new(doorbell: &'static Doorbell, interrupts: I, clock: C) -> Self {
-        Halting { doorbell, interrupts, clock, spins: 256 }
+        Halting { doorbell, rings_seen: 0, interrupts, clock, spins: 256 }
     }
 
     /// Sets how many polls find nothing before the core halts; the default is 256. Use next to none
@@ -112,15 +138,15 @@ impl<I: Interrupts, C: Clock> Port for Halting<I, C> {
     }
 
     fn sleep(&mut self, wait: &Wait) {
-        self.interrupts.masked(|| {
-            if !self.doorbell.has_rung.get() {
+        self.rings_seen = self.interrupts.masked(|| {
+            if self.doorbell.rings.get() == self.rings_seen {
                 if let Some(deadline) = wait.deadline {
                     self.clock.set_alarm(deadline);
                 }
                 // SAFETY: interrupts are masked, and the caller of `new` lets a sleep take them.
                 unsafe { self.interrupts.halt() };
             }
-            self.doorbell.has_rung.set(false);
+            self.doorbell.rings.get()
         });
     }
 
@@ -131,8 +157,103 @@ impl<I: Interrupts, C: Clock> Port for Halting<I, C> {
     }
 
     fn wake_on_ring(&mut self, waker: &Waker) {
-        // The executor's clone and drop run outside the masked section.
-        let waker = Some(waker.clone());
-        drop(self.interrupts.masked(|| self.doorbell.waker.replace(waker)));
+        // The executor's clone, wake and drop run outside the masked section.
+        let mut waker = Some(waker.clone());
+        let evicted = self.interrupts.masked(|| {
+            let new = waker.take_if(|waker| !self.doorbell.holds(waker))?;
+            self.doorbell.keep(new)
+        });
+        evicted.into_iter().for_each(Waker::wake);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+    use std::boxed::Box;
+    use std::sync::Arc;
+    use std::task::Wake;
+
+    use super::*;
+    use crate::Source;
+
+    /// A core that takes its own doorbell's interrupt at once, and counts its halts.
+    #[derive(Default)]
+    struct Core {
+        doorbell: Doorbell,
+        halts: Cell<u32>,
+    }
+
+    // SAFETY: nothing interrupts a test.
+    unsafe impl Interrupts for &Core {
+        fn raise(&self, _: Rank) {
+            // SAFETY: one thread uses the doorbell.
+            unsafe { self.doorbell.answer() };
+        }
+
+        fn masked<R>(&self, section: impl FnOnce() -> R) -> R {
+            section()
+        }
+
+        unsafe fn halt(&self) {
+            self.halts.update(|halts| halts + 1);
+        }
+    }
+
+    impl Clock for &Core {
+        fn now(&self) -> Instant {
+            Instant::from_nanos(0)
+        }
+
+        fn set_alarm(&self, _: Instant) {}
+    }
+
+    fn port() -> Halting<&'static Core, &'static Core> {
+        let core: &Core = Box::leak(Box::default());
+        // SAFETY: one thread uses the port.
+        unsafe { Halting::new(&core.doorbell, core, core) }
+    }
+
+    #[derive(Default)]
+    struct Task(AtomicU32);
+
+    impl Wake for Task {
+        fn wake(self: Arc<Self>) {
+            self.0.fetch_add(1, Relaxed);
+        }
+    }
+
+    /// How often each task is woken before a ring, and in all, if each gives its waker `times`.
+    fn wakes<const TASKS: usize>(times: usize) -> [[u32; TASKS]; 2] {
+        let (port, tasks) = (port(), [(); TASKS].map(|()| Arc::<Task>::default()));
+        for waker in tasks.clone().map(Waker::from) {
+            let mut clone = port.clone();
+            (0..times).for_each(|_| clone.wake_on_ring(&waker));
+        }
+        let count = || tasks.each_ref().map(|task| task.0.load(Relaxed));
+        let before = count();
+        port.ring(Rank(0));
+        [before, count()]
+    }
+
+    #[test]
+    fn a_ring_ends_one_sleep_of_each_clone() {
+        let (port, wait) = (port(), Wait::new("a test", Source::Any));
+        let mut clones = [port.clone(), port.clone()];
+        port.ring(Rank(0));
+        for halts in [0, 2] {
+            clones.iter_mut().for_each(|clone| clone.sleep(&wait));
+            assert_eq!(port.interrupts.halts.get(), halts);
+        }
+    }
+
+    #[test]
+    fn a_ring_wakes_the_waker_of_each_clone() {
+        assert_eq!(wakes::<WAKERS>(3), [[0; WAKERS], [1; WAKERS]]);
+    }
+
+    #[test]
+    fn a_waker_that_has_to_make_room_is_woken() {
+        assert_eq!(wakes::<10>(1), [[1, 1, 0, 0, 0, 0, 0, 0, 0, 0], [1; 10]]);
     }
 }
