@@ -1,4 +1,6 @@
 //! The MPS2 board with an SSE-200: two Cortex-M33s, and a message handling unit as the doorbell.
+//!
+//! Core 0 tells the time by SysTick, and core 1 by one of the board's timers.
 
 use core::arch::{asm, global_asm, naked_asm};
 
@@ -23,14 +25,22 @@ const CPUWAIT: usize = 0x5002_1118;
 const MHU_SET: usize = 0x5000_3004;
 const MHU_CLEAR: usize = 0x5000_3008;
 const MHU_STRIDE: usize = 0x10;
+/// The registers of timer 1, which counts down at `CORE_HZ`, also while the cores sleep.
+const TIMER_CONTROL: usize = 0x5000_1000;
+const TIMER_RELOAD: usize = 0x5000_1008;
+const TIMER_CLEAR: usize = 0x5000_100c;
+const COUNT_AND_INTERRUPT: u32 = 0b1001;
 
 #[derive(Clone, Copy)]
-struct MhuInterrupt;
+enum Interrupt {
+    Timer = 4,
+    Mhu = 6,
+}
 
-// SAFETY: it is always the same number, which the vector tables have.
-unsafe impl InterruptNumber for MhuInterrupt {
+// SAFETY: each has a number of its own, which the vector tables have.
+unsafe impl InterruptNumber for Interrupt {
     fn number(self) -> u16 {
-        6
+        self as u16
     }
 }
 
@@ -47,11 +57,12 @@ global_asm!(
     ".rept 13",
     ".word {exception}",
     ".endr",
-    ".word {tick}, 0, 0, 0, 0, 0, 0, {doorbell}",
+    ".word {tick}, 0, 0, 0, 0, {timer}, 0, {doorbell}",
     ".endr",
     stack_size = const memory::STACK_SIZE,
     exception = sym exception,
     tick = sym tick,
+    timer = sym timer,
     doorbell = sym doorbell,
 );
 
@@ -62,13 +73,17 @@ unsafe extern "C" {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn _start() -> ! {
     // SAFETY: core 0 runs alone at first. Each core has its own SysTick and NVIC, and comes here
-    // once, for its own doorbell.
+    // once, for its own doorbell. The timer is core 1's alone.
     unsafe {
         if hardware_id() == 0 {
             boot::describe_machine(0..MAX_CORES, semihosted::command_line());
+            SysTickClock::start(&mut Peripherals::steal().SYST, CORE_HZ);
+        } else {
+            register(TIMER_RELOAD).write(CORE_HZ / 1000 - 1);
+            register(TIMER_CONTROL).write(COUNT_AND_INTERRUPT);
+            NVIC::unmask(Interrupt::Timer);
         }
-        SysTickClock::start(&mut Peripherals::steal().SYST, CORE_HZ);
-        NVIC::unmask(MhuInterrupt);
+        NVIC::unmask(Interrupt::Mhu);
         boot::run(Halting::new(boot::doorbell(), Mailbox::new(post), &CLOCKS[hardware_id()]))
     }
 }
@@ -88,6 +103,13 @@ extern "C" fn doorbell() {
 }
 
 extern "C" fn tick() {
+    CLOCKS[hardware_id()].tick();
+}
+
+extern "C" fn timer() {
+    // SAFETY: only this core uses the timer.
+    unsafe { register(TIMER_CLEAR) }.write(1);
+    cortex_m::asm::dsb();
     CLOCKS[hardware_id()].tick();
 }
 

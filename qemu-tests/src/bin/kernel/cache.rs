@@ -1,6 +1,7 @@
 //! Cache maintenance in the SCC's geometry, as on the SCC.
 //!
-//! QEMU has no caches, so this shows only that the instructions run.
+//! QEMU has no caches, so this shows only that the instructions run. For the same reason
+//! it does not state the machine's line, which may be too long for that geometry.
 
 use core::sync::atomic::AtomicU32;
 
