@@ -22,6 +22,7 @@ cases![
     a_split_orders_its_members_by_key,
     pending_messages_advance_and_do_not_disturb,
     ranks_that_disagree_get_an_error_and_no_data,
+    elements_whose_sizes_differ_by_256_disagree,
     wrong_arguments_fail_at_once,
     a_reset_mends_a_collective_that_was_given_up,
 ];
@@ -270,6 +271,21 @@ fn ranks_that_disagree_get_an_error_and_no_data<P: Platform>(
         check!(matches!(result, Err(Error::Disagreement(..))), index);
     }
     check!(holds(data, me));
+    Ok(())
+}
+
+fn elements_whose_sizes_differ_by_256_disagree<P: Platform>(
+    ep: &mut Endpoint<P>,
+    scratch: &mut [u8],
+) -> Outcome {
+    require_barrier(ep)?;
+    let (input, output) = scratch[..1024].split_at_mut(512);
+    let result = if matches!(role(ep)?, Role::Sender { .. }) {
+        ep.allreduce(input.as_chunks::<256>().0, output.as_chunks_mut().0, |first, _| first)
+    } else {
+        ep.allreduce(input.as_chunks::<512>().0, output.as_chunks_mut().0, |first, _| first)
+    };
+    check!(matches!(result, Err(Error::Disagreement(..))));
     Ok(())
 }
 

@@ -34,12 +34,23 @@ impl Operation {
     }
 }
 
-/// What tells one reduction from another.
+/// What tells one reduction from another, in twelve bits.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Signature {
-    /// Four bits, which are 0 for the user's function.
-    pub(super) operator: u8,
-    pub(super) element: u8,
+pub struct Signature(u16);
+
+impl Signature {
+    const FUNCTION: u16 = 1 << 11;
+
+    /// That of the user's function. No element of over 512 bytes is ever reduced.
+    pub(super) const fn of_function(element_size: usize) -> Self {
+        Signature(Self::FUNCTION | element_size as u16)
+    }
+
+    /// That of one of up to eight operators, on numbers of one of up to eight families.
+    pub(super) const fn of_operator(operator: u16, family: u16, number_size: usize) -> Self {
+        assert!(operator < 8 && family < 8 && number_size < 32);
+        Signature(operator << 8 | family << 5 | number_size as u16)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -60,9 +71,10 @@ impl Call {
 
     #[inline]
     pub fn agenda(self) -> Result<Agenda, Error> {
-        let Call { operation, root, len, signature: Signature { operator, element } } = self;
+        let Call { operation, root, len, signature } = self;
+        let [high, low] = signature.0.to_be_bytes();
         let len = len.try_into().map_err(|_| Error::TooLarge { len, max: u32::MAX as usize })?;
-        let tag = Tag(u16::from_be_bytes([(operation as u8) << 4 | operator, root as u8]));
-        Ok(Agenda { tag, detail: element, len })
+        let tag = Tag(u16::from_be_bytes([(operation as u8) << 4 | high, root as u8]));
+        Ok(Agenda { tag, detail: low, len })
     }
 }

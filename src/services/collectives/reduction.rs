@@ -20,7 +20,7 @@ impl<T: FromBytes + IntoBytes + Immutable + Copy> Element for T {}
 pub trait Reduction<T> {
     /// What the members compare. Functions cannot be compared, so only the size of `T` is.
     #[doc(hidden)]
-    const SIGNATURE: Signature = Signature { operator: 0, element: size_of::<T>() as u8 };
+    const SIGNATURE: Signature = Signature::of_function(size_of::<T>());
 
     /// Combines the value of some members with that of the members that follow them.
     fn combine(&mut self, earlier: T, later: T) -> T;
@@ -36,7 +36,6 @@ impl<T, F: FnMut(T, T) -> T> Reduction<T> for F {
 macro_rules! operators {
     ($($(#[$doc:meta])* $name:ident),*) => {
         enum Operator {
-            _Function,
             $($name),*
         }
 
@@ -70,10 +69,8 @@ macro_rules! reductions {
     };
     ($family:literal, $number:ty, { $($operator:ident: $combine:path),* }) => {
         $(impl Reduction<$number> for $operator {
-            const SIGNATURE: Signature = Signature {
-                operator: Operator::$operator as u8,
-                element: $family << 5 | size_of::<$number>() as u8,
-            };
+            const SIGNATURE: Signature =
+                Signature::of_operator(Operator::$operator as u16, $family, size_of::<$number>());
 
             #[inline]
             fn combine(&mut self, earlier: $number, later: $number) -> $number {
