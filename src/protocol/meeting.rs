@@ -9,7 +9,7 @@
 
 use zerocopy::transmute;
 
-use super::reset::{Reset, unexpected};
+use super::reset::{Epoch, Reset, unexpected};
 use super::roster::{Fingerprint, Roster};
 use super::wire::{Express, Label};
 use super::{Progress, Route, Step, Wire};
@@ -28,12 +28,12 @@ type Note = [[u8; 8]; 3];
 /// The tag of a note that has a fault in place of a contribution.
 const FAULT: Tag = Tag(u16::MAX);
 
-/// Where a rank stands with its collectives, between calls.
+/// Where a rank stands with its collectives, between calls, and the epoch of its last reset.
 #[derive(Clone, Copy, Debug)]
-pub struct Attendance(pub(crate) Status);
+pub struct Attendance(pub(crate) Status, pub(crate) Epoch);
 
 impl Attendance {
-    pub(crate) const FREE: Attendance = Attendance(Status::Free);
+    pub(crate) const FREE: Attendance = Attendance(Status::Free, 0);
 }
 
 #[derive(Clone, Copy, Debug)]

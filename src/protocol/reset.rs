@@ -1,90 +1,157 @@
 //! How ranks get their collectives back in step.
 //!
-//! Each sends every other a marker, and discards what comes before the markers that it is sent. A
-//! rank that meets a marker in a collective leaves it there, and learns that it must reset too.
+//! Resets are numbered by an *epoch*, and have two phases. In each, a rank sends every other a
+//! marker, and discards what comes before the markers that it is sent. One that is sent a later
+//! epoch starts again with that. A rank that meets a marker in a collective leaves it there, and
+//! learns that it must reset too.
+//!
+//! The second phase makes the ranks agree on who took part. A rank that restarts before a peer is
+//! in that phase simply joins, as no one can have finished. After that some may have, so the peer
+//! starts a new epoch, whose markers call them back.
 
 use super::roster::Roster;
 use super::wire::{Label, Record};
 use super::{Progress, Route, Step, Wire};
 use crate::{Error, Rank, Tag};
 
-const MARKER: Label = Label::short(Tag(0xfffe));
+/// Counts resets. It never wraps.
+pub(crate) type Epoch = u64;
+
+/// Each has the tag of its markers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u16)]
+pub(crate) enum Phase {
+    /// The sender has stopped all collectives.
+    Prepare = 0xfffe,
+    /// The sender has had that word from all ranks that are not gone.
+    Commit = 0xfffc,
+}
+
+impl Phase {
+    fn of(tag: Tag) -> Option<Phase> {
+        [Phase::Prepare, Phase::Commit].into_iter().find(|&phase| phase as u16 == tag.0)
+    }
+}
 
 /// What to make of a message with `tag` that a collective has no use for.
 #[cold]
 pub(crate) fn unexpected(from: Rank, tag: Tag) -> Error {
-    if tag == MARKER.tag { Error::OutOfStep } else { Error::Corrupt(from) }
+    if Phase::of(tag).is_some() { Error::OutOfStep } else { Error::Corrupt(from) }
 }
 
 /// One rank's way through a reset.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Reset {
-    /// A bit for each rank that has been sent the marker.
-    marked: [u8; 32],
-    /// A rank that it still needs.
-    awaited: Rank,
+    pub epoch: Epoch,
+    pub phase: Phase,
+    /// A bit for each rank that has been sent the marker of this epoch and phase.
+    pub marked: [u8; 32],
 }
 
 impl Reset {
-    pub fn awaited(&self) -> Rank {
-        self.awaited
+    pub fn new(epoch: Epoch, phase: Phase) -> Self {
+        Reset { epoch, phase, marked: [0; 32] }
     }
 
     /// Deals with all ranks at once, as any of them may be stuck until this one has dealt with
-    /// another. Those that are gone are passed over.
-    pub fn step(&mut self, wire: &mut impl Wire, world: &Roster<'_>) -> Step<()> {
+    /// another. Those that are gone are passed over. Leaves in `awaited` a rank that it still needs.
+    pub fn step(
+        &mut self,
+        wire: &mut impl Wire,
+        world: &Roster<'_>,
+        awaited: &mut Rank,
+    ) -> Step<()> {
         let me = wire.rank();
         let others = || world.routes().filter(|route| route.peer != me);
         let (mut advanced, mut is_done) = (false, true);
         for route in others() {
-            for progress in [self.mark(wire, route)?, drain(wire, route)?] {
+            for progress in [self.mark(wire, route)?, self.drain(wire, route)?] {
                 advanced |= progress == Progress::Advanced;
                 if progress != Progress::Done(()) {
-                    (self.awaited, is_done) = (route.peer, false);
+                    (*awaited, is_done) = (route.peer, false);
                 }
+            }
+        }
+        // Dealing with one rank may have brought news of another.
+        for route in others() {
+            if self.admit_restarted(wire, route) {
+                (advanced, is_done) = (true, false);
             }
         }
         if !is_done {
             return Ok(Progress::advanced_if(advanced));
         }
         for route in others() {
-            if let Some(marker) = wire.peek(route)?.filter(is_marker) {
-                wire.take(route, &marker, &mut []);
+            if let Some(record) = wire.peek(route)?
+                && marker_in(wire, route, &record) == Some((self.epoch, self.phase))
+            {
+                wire.take(route, &record, &mut []);
             }
         }
-        Ok(Progress::Done(()))
+        if self.phase == Phase::Commit {
+            return Ok(Progress::Done(()));
+        }
+        *self = Reset::new(self.epoch, Phase::Commit);
+        Ok(Progress::Advanced)
     }
 
+    fn bit_of(&mut self, rank: Rank) -> (&mut u8, u8) {
+        (&mut self.marked[rank.index() / 8], 1 << (rank.0 % 8))
+    }
+
+    /// Says whether the peer has restarted, and if so makes its new life part of the reset.
+    fn admit_restarted(&mut self, wire: &mut impl Wire, route: Route) -> bool {
+        let standing = wire.standing(route);
+        if standing.check_era(route.peer, standing.known_era()).is_ok() {
+            return false;
+        }
+        let (byte, bit) = self.bit_of(route.peer);
+        *byte &= !bit;
+        if self.phase == Phase::Commit {
+            *self = Reset::new(self.epoch.wrapping_add(1), Phase::Prepare);
+        }
+        true
+    }
+
+    /// Done once the peer has been sent the marker, or is gone.
     fn mark(&mut self, wire: &mut impl Wire, route: Route) -> Step<()> {
-        let (byte, bit) = (&mut self.marked[route.peer.index() / 8], 1 << (route.peer.0 % 8));
-        if *byte & bit == 0 && wire.offer(route, MARKER, &[][..])?.is_some() {
+        // A new life is sent nothing until it is admitted, or it would get the marker twice.
+        if self.admit_restarted(wire, route) {
+            return Ok(Progress::Advanced);
+        }
+        let (label, epoch) = (Label::short(Tag(self.phase as u16)), self.epoch.to_le_bytes());
+        let (byte, bit) = self.bit_of(route.peer);
+        if *byte & bit == 0 && wire.offer(route, label, &epoch[..])?.is_some() {
             *byte |= bit;
         }
-        let standing = wire.standing(route);
-        Ok(if standing.check_era(route.peer, standing.known_era()).is_err() {
-            *byte &= !bit;
-            Progress::Advanced
-        } else if *byte & bit != 0 || standing.is_gone() {
-            Progress::Done(())
-        } else {
-            Progress::Idle
-        })
+        let is_done = *byte & bit != 0 || wire.standing(route).is_gone();
+        Ok(if is_done { Progress::Done(()) } else { Progress::Idle })
+    }
+
+    /// Discards a record. Done once the marker is next, or will never come.
+    fn drain(&mut self, wire: &mut impl Wire, route: Route) -> Step<()> {
+        let is_gone = wire.standing(route).is_gone();
+        let Some(record) = wire.peek(route)? else {
+            return Ok(if is_gone { Progress::Done(()) } else { Progress::Idle });
+        };
+        match marker_in(wire, route, &record).filter(|_| !is_gone) {
+            Some(marker) if marker == (self.epoch, self.phase) => return Ok(Progress::Done(())),
+            Some((epoch, _)) if epoch > self.epoch => *self = Reset::new(epoch, Phase::Prepare),
+            _ => wire.take(route, &record, &mut []),
+        }
+        Ok(Progress::Advanced)
     }
 }
 
-fn is_marker<Place>(record: &Record<Place>) -> bool {
-    record.label == MARKER
-}
-
-/// Discards a record. Done once the marker is next, or will never come.
-fn drain(wire: &mut impl Wire, route: Route) -> Step<()> {
-    Ok(match wire.peek(route)? {
-        Some(record) if is_marker(&record) => Progress::Done(()),
-        Some(leftover) => {
-            wire.take(route, &leftover, &mut []);
-            Progress::Advanced
-        }
-        None if wire.standing(route).is_gone() => Progress::Done(()),
-        None => Progress::Idle,
-    })
+/// Reads the record just peeked, which stays on the lane.
+fn marker_in<W: Wire>(
+    wire: &mut W,
+    route: Route,
+    record: &Record<W::Place>,
+) -> Option<(Epoch, Phase)> {
+    let mut epoch = [0; size_of::<Epoch>()];
+    let is_marker = record.label.first && record.len == epoch.len();
+    let phase = Phase::of(record.label.tag).filter(|_| is_marker)?;
+    wire.read_in(route, record.place, 0, &mut epoch);
+    Some((Epoch::from_le_bytes(epoch), phase))
 }

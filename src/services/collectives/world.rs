@@ -4,8 +4,8 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::{Arrived, Element, Group, Reduction};
 use crate::endpoint::wait::Task;
-use crate::protocol::meeting::Status;
-use crate::protocol::reset::Reset;
+use crate::protocol::meeting::{Attendance, Status};
+use crate::protocol::reset::{Phase, Reset};
 use crate::protocol::roster::Roster;
 use crate::protocol::{Progress, Step, Wire};
 use crate::{Endpoint, Error, Platform, Rank, Source};
@@ -160,18 +160,18 @@ impl<P: Platform> Endpoint<P> {
     ///
     /// All that was under way is discarded, a pending barrier too. A rank that waits for this one in
     /// a collective gets [`Error::OutOfStep`]. After a timeout, the next call carries on.
+    ///
+    /// Ranks may die and restart meanwhile. If one comes back too late to take part, the next
+    /// collective fails, and all reset again.
     pub fn reset_collectives(&mut self) -> Result<(), Error> {
-        self.block_on("reset_collectives", Resetting(self.everyone()?))
+        let awaited = self.rank().next(self.ranks());
+        self.block_on("reset_collectives", Resetting { world: self.everyone()?, awaited })
     }
 }
 
-struct Resetting(Roster<'static>);
-
-fn reset_of(wire: &mut impl Wire) -> Reset {
-    match wire.attendance().0 {
-        Status::Resetting(reset) => reset,
-        _ => Reset::default(),
-    }
+struct Resetting {
+    world: Roster<'static>,
+    awaited: Rank,
 }
 
 impl<P: Platform> Task<P> for Resetting {
@@ -179,14 +179,18 @@ impl<P: Platform> Task<P> for Resetting {
 
     fn step(&mut self, platform: &mut P) -> Step<()> {
         let wire = platform.wire_mut();
-        let mut reset = reset_of(wire);
-        let progress = reset.step(wire, &self.0);
+        let mut reset = match *wire.attendance() {
+            Attendance(Status::Resetting(reset), _) => reset,
+            Attendance(_, epoch) => Reset::new(epoch.wrapping_add(1), Phase::Prepare),
+        };
+        let progress = reset.step(wire, &self.world, &mut self.awaited);
         let is_done = progress == Ok(Progress::Done(()));
-        wire.attendance().0 = if is_done { Status::Free } else { Status::Resetting(reset) };
+        let status = if is_done { Status::Free } else { Status::Resetting(reset) };
+        *wire.attendance() = Attendance(status, reset.epoch);
         progress
     }
 
-    fn peer(&self, platform: &mut P) -> Source {
-        reset_of(platform.wire_mut()).awaited().into()
+    fn peer(&self, _: &mut P) -> Source {
+        self.awaited.into()
     }
 }
