@@ -99,6 +99,12 @@ impl Standing {
         Ok(())
     }
 
+    /// Says once that the peer has restarted, and leaves that to be told to the lane's user too.
+    #[inline]
+    pub(crate) fn take_restart_news(&mut self) -> bool {
+        self.era != self.told && core::mem::take(&mut self.has_news)
+    }
+
     #[inline]
     pub(crate) fn has_news(&self) -> bool {
         self.has_news

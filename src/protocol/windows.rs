@@ -58,5 +58,6 @@ pub trait Windows {
     fn unlock(&mut self, lock: Lock);
 
     /// Replaces the counter of `owner`, whose lock this rank holds, and returns what it was.
-    fn update_counter(&mut self, owner: Rank, update: impl FnOnce(u32) -> u32) -> u32;
+    /// `None`, and no change, to tell that the count was lost with the owner.
+    fn update_counter(&mut self, owner: Rank, update: impl FnOnce(u32) -> u32) -> Option<u32>;
 }

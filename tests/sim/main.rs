@@ -7,6 +7,7 @@ mod costs;
 mod detection;
 mod mishaps;
 mod random_programs;
+mod restarts;
 mod scribbles;
 
 /// Bytes that differ from seed to seed.

@@ -85,8 +85,7 @@ impl<W: Wire, D: Datagrams, S: Storage> Windows for Linked<W, D, S> {
         self.in_node(lock).into_iter().for_each(|lock| self.local.unlock(lock));
     }
 
-    fn update_counter(&mut self, owner: Rank, update: impl FnOnce(u32) -> u32) -> u32 {
-        self.in_node(Lock::Counter(owner))
-            .map_or(0, |lock| self.local.update_counter(lock.owner(), update))
+    fn update_counter(&mut self, owner: Rank, update: impl FnOnce(u32) -> u32) -> Option<u32> {
+        self.local.update_counter(self.in_node(Lock::Counter(owner)).ok()?.owner(), update)
     }
 }

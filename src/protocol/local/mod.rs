@@ -15,6 +15,7 @@ mod window;
 use core::fmt;
 use core::ops::Range;
 
+use self::bakery::LockState;
 use self::chunks::Chunks;
 use self::inbound::{Inbound, Place};
 use self::outbound::Outbound;
@@ -46,6 +47,7 @@ pub struct Channel {
     /// Whether the peer greeted this rank in that life. It stays so once the peer is gone.
     is_connected: bool,
     standing: Standing,
+    lock: LockState,
 }
 
 impl Channel {
@@ -56,6 +58,7 @@ impl Channel {
         life: Life(0),
         is_connected: false,
         standing: Standing::UNKNOWN,
+        lock: LockState::UNUSED,
     };
 }
 

@@ -71,9 +71,7 @@ impl<M: Memory, P: Port, T: Table> Windows for Local<M, P, T> {
         self.leave_queue(lock);
     }
 
-    fn update_counter(&mut self, owner: Rank, update: impl FnOnce(u32) -> u32) -> u32 {
-        let old = self.sum_shares(owner);
-        self.add_to_share(owner, update(old).wrapping_sub(old));
-        old
+    fn update_counter(&mut self, owner: Rank, update: impl FnOnce(u32) -> u32) -> Option<u32> {
+        self.update_share(owner, update)
     }
 }

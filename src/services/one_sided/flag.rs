@@ -5,6 +5,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use super::Block;
 use crate::endpoint::wait::Polling;
 use crate::memory::layout::{LaneId, WORD};
+use crate::protocol::standing::Era;
 use crate::protocol::windows::{Access, Windows};
 use crate::protocol::{Progress, Route, Wire};
 use crate::{Endpoint, Error, Platform, Rank, Source};
@@ -125,6 +126,9 @@ impl<P: Platform> Endpoint<P> {
     ///
     /// `writer` is who is expected to write it. The wait fails if that rank is gone.
     /// With [`Source::Any`] it fails if any rank has failed, or no other is left.
+    ///
+    /// A writer that restarts may never write, so that gives [`Error::Restarted`], once. A restart
+    /// that an earlier call has reported does not.
     #[inline]
     pub fn wait_flag(
         &mut self,
@@ -152,11 +156,15 @@ impl<P: Platform> Endpoint<P> {
             self.check_rank(rank)?;
         }
         let access = self.flag_access(self.rank(), flag, size_of_val(payload))?;
+        let mut first_era = None;
         let task = Polling(writer, |platform: &mut P| {
             let wire = platform.wire_mut();
             match wire.step_read_flag(&mut { access }, payload.as_mut_bytes())? {
                 Progress::Done(value) if is_awaited(value) => Ok(Progress::Done(value)),
-                _ => check_writer(wire, writer).map(|()| Progress::Idle),
+                _ => {
+                    check_restarts(wire, writer, &mut first_era)?;
+                    check_writer(wire, writer).map(|()| Progress::Idle)
+                }
             }
         });
         self.block_on("wait_flag", task)
@@ -171,6 +179,36 @@ impl<P: Platform> Endpoint<P> {
         }
         self.access(rank, flag.0)
     }
+}
+
+/// Fails if `writer` has restarted, unless the user knew that when the wait began.
+///
+/// `first_era` is noted at the first look, as a pending request may be told of a later restart first.
+fn check_restarts(
+    wire: &mut impl Wire,
+    writer: Source,
+    first_era: &mut Option<Era>,
+) -> Result<(), Error> {
+    let is_first_look = first_era.is_none();
+    let writers = match writer {
+        Source::Rank(rank) => rank.index()..rank.index() + 1,
+        Source::Any => 0..wire.ranks(),
+    };
+    for peer in writers.map(|index| Rank(index as u8)) {
+        let standing = wire.standing(Route { peer, lane: LaneId::FIRST });
+        let has_changed = *first_era.get_or_insert(standing.era()) != standing.era();
+        if standing.take_restart_news() || has_changed && writer != Source::Any {
+            let mut lanes = wire.layout().lanes();
+            let was_told = |lane| {
+                let standing = wire.standing(Route { peer, lane });
+                standing.era() == standing.known_era()
+            };
+            if !(is_first_look && lanes.any(was_told)) {
+                return Err(Error::Restarted(peer));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Fails if `writer` will write nothing more.

@@ -1,8 +1,8 @@
 //! The lock and the counter that each rank has.
 
 use crate::endpoint::wait::Task;
-use crate::protocol::Step;
 use crate::protocol::windows::{Lock, Windows};
+use crate::protocol::{Progress, Step};
 use crate::{Endpoint, Error, Platform, Rank, Source};
 
 impl<P: Platform> Endpoint<P> {
@@ -11,6 +11,9 @@ impl<P: Platform> Endpoint<P> {
     ///
     /// If a rank ends while it holds the lock or waits for it, what the lock guards may be half
     /// written. From then on this fails with [`Error::Gone`], until that rank restarts.
+    ///
+    /// The lock stays held if `owner` restarts. It is then given to no one until every running rank
+    /// has answered that restart.
     ///
     /// ```
     /// # use mpb::Rank;
@@ -52,6 +55,9 @@ impl<P: Platform> Endpoint<P> {
     /// Adds to the counter of `owner` in one indivisible step, and returns what it was. A counter
     /// starts at 0 and wraps. To read it, add 0.
     ///
+    /// It starts at 0 again if `owner` restarts. Each rank's next call on it, the owner's too, then
+    /// fails with [`Error::Restarted`] and changes nothing.
+    ///
     /// ```
     /// # use mpb::Rank;
     /// let mut tickets = mpb::hosted::threads(mpb::Geometry::scc(3), |ep| {
@@ -73,13 +79,10 @@ impl<P: Platform> Endpoint<P> {
         &mut self,
         call: &'static str,
         owner: Rank,
-        update: impl FnOnce(u32) -> u32,
+        update: impl Fn(u32) -> u32,
     ) -> Result<u32, Error> {
         let locking = self.locking(Lock::Counter(owner))?;
-        self.block_on(call, locking)?;
-        let old = self.wire().update_counter(owner, update);
-        self.wire().unlock(locking.0);
-        Ok(old)
+        self.block_on(call, Counting(locking, update))
     }
 
     fn locking(&mut self, lock: Lock) -> Result<Locking, Error> {
@@ -104,5 +107,32 @@ impl<P: Platform> Task<P> for Locking {
 
     fn abandon(&mut self, platform: &mut P) {
         platform.wire_mut().unlock(self.0);
+    }
+}
+
+/// Updates a counter in the very step that gets its lock, so that no restart is answered in between.
+struct Counting<F>(Locking, F);
+
+impl<P: Platform, F: Fn(u32) -> u32> Task<P> for Counting<F> {
+    type Output = u32;
+
+    fn step(&mut self, platform: &mut P) -> Step<u32> {
+        let Counting(locking, update) = self;
+        let progress = locking.step(platform)?;
+        if progress != Progress::Done(()) {
+            return Ok(Progress::advanced_if(progress == Progress::Advanced));
+        }
+        let (wire, owner) = (platform.wire_mut(), locking.0.owner());
+        let old = wire.update_counter(owner, &*update).ok_or(Error::Restarted(owner))?;
+        wire.unlock(locking.0);
+        Ok(Progress::Done(old))
+    }
+
+    fn peer(&self, platform: &mut P) -> Source {
+        self.0.peer(platform)
+    }
+
+    fn abandon(&mut self, platform: &mut P) {
+        self.0.abandon(platform);
     }
 }
