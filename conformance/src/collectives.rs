@@ -140,7 +140,7 @@ fn a_floating_point_sum_has_the_same_bits_everywhere<P: Platform>(
     require_barrier(ep)?;
     let mine = [1e7, 0.1, -1e7, 3.3][ep.rank().index() % 4] / (f32::from(ep.rank().0) + 0.7);
     let (mut first, mut again) = ([0.0; 5], [0.0; 5]);
-    // Within a meeting's note, and beyond it.
+    // Within a round's message, and beyond it.
     for count in [1, 5] {
         ep.allreduce(&[mine; 5][..count], &mut first[..count], Sum)?;
         ep.allreduce(&[mine; 5][..count], &mut again[..count], Sum)?;

@@ -4,10 +4,7 @@
 
 mod layer;
 mod local;
-pub(crate) mod meeting;
 mod receiving;
-pub(crate) mod reset;
-pub(crate) mod roster;
 mod sending;
 pub(crate) mod standing;
 pub(crate) mod windows;
@@ -21,6 +18,15 @@ pub use local::{Channels, Exit, Local, mark};
 pub(crate) use receiving::{Arrival, Inlet, Receiving};
 pub(crate) use sending::{Delivery, Sending};
 pub(crate) use wire::{Express, Label, Record, Route, Wire};
+
+/// Room for what a service must remember between calls. It starts as zeros, and the protocol never
+/// looks inside.
+#[derive(Clone, Copy, Debug)]
+pub struct ServiceState(pub(crate) [u32; 10]);
+
+impl ServiceState {
+    pub(crate) const ZERO: ServiceState = ServiceState([0; 10]);
+}
 
 /// What one step of a state machine achieved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

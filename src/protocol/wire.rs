@@ -6,7 +6,7 @@
 
 use core::ops::Range;
 
-use super::meeting::Attendance;
+use super::ServiceState;
 use super::standing::Standing;
 use super::windows::Windows;
 use crate::memory::layout::{LaneId, Layout};
@@ -138,8 +138,7 @@ pub trait Wire: Windows {
     /// The source that a wildcard on this lane tries first.
     fn turn(&mut self, lane: LaneId) -> &mut Rank;
 
-    /// Where this rank stands with its collectives.
-    fn attendance(&mut self) -> &mut Attendance;
+    fn service_state(&mut self) -> &mut ServiceState;
 
     /// Sends a record with the start of `rest`, which is all that remains of the message, and
     /// returns the bytes taken. `None` if there is no room, or the peer cannot be sent to.

@@ -9,11 +9,10 @@ use crate::link::stream::NEVER;
 use crate::link::{Datagrams, Storage};
 use crate::memory::layout::{LaneId, Layout};
 use crate::memory::parts::Data;
-use crate::protocol::meeting::Attendance;
 use crate::protocol::standing::Standing;
 use crate::protocol::wire::Corrupt;
 use crate::protocol::wire::Receipt;
-use crate::protocol::{Express, Label, Record, Route, Wire};
+use crate::protocol::{Express, Label, Record, Route, ServiceState, Wire};
 use crate::{Rank, Source, Tag, Wait};
 
 /// The longest sleep of a rank that no datagram can wake.
@@ -83,8 +82,8 @@ impl<W: Wire, D: Datagrams, S: Storage> Wire for Linked<W, D, S> {
     }
 
     #[inline]
-    fn attendance(&mut self) -> &mut Attendance {
-        self.local.attendance()
+    fn service_state(&mut self) -> &mut ServiceState {
+        self.local.service_state()
     }
 
     fn offer(

@@ -22,7 +22,7 @@ use self::outbound::Outbound;
 pub use self::peers::{Exit, mark};
 use self::table::LayoutOf;
 pub use self::table::{Channels, Table};
-use super::meeting::Attendance;
+use super::ServiceState;
 use super::standing::Standing;
 use super::wire::{Corrupt, Express, Label, Receipt, Record, Route, Wire};
 use crate::memory::flags::{LaneFlag, Position, Signals};
@@ -85,7 +85,7 @@ pub struct Local<M: Memory, P: Port, T: Table> {
     dozers: u32,
     layout: LayoutOf<T>,
     table: T,
-    attendance: Attendance,
+    service_state: ServiceState,
     chunks: Chunks,
     turns: [Rank; MAX_LANES],
     port: P,
@@ -174,8 +174,8 @@ impl<M: Memory, P: Port, T: Table> Wire for Local<M, P, T> {
     }
 
     #[inline]
-    fn attendance(&mut self) -> &mut Attendance {
-        &mut self.attendance
+    fn service_state(&mut self) -> &mut ServiceState {
+        &mut self.service_state
     }
 
     fn offer(

@@ -15,9 +15,8 @@ use crate::memory::layout::{Flag, LaneId, MAX_LANES, MIN_LINE};
 use crate::memory::lines::Lines;
 use crate::memory::shape::LayOut;
 use crate::platform::Memory;
-use crate::protocol::meeting::Attendance;
 use crate::protocol::standing::Health;
-use crate::protocol::{Progress, Route, Step};
+use crate::protocol::{Progress, Route, ServiceState, Step};
 use crate::{Error, Geometry, Port, Rank, Source};
 
 /// A busy rank checks on one peer for this many of its own transfers.
@@ -99,7 +98,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             presence: Presence::new(Life(0), Phase::Attaching),
             chunks: Chunks::ALL_FREE,
             turns: [Rank(0); MAX_LANES],
-            attendance: Attendance::FREE,
+            service_state: ServiceState::ZERO,
             unsettled: None,
             last_sent: None,
             dozers: 0,

@@ -2,9 +2,9 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::agenda::{Call, Operation};
-use super::team::{Transfer, check_len};
-use super::{SEGMENT, Team};
+use super::call::{Call, Operation};
+use super::team::{Team, check_len};
+use super::transfer::{SEGMENT, Transfer};
 use crate::{Error, Platform};
 
 impl<P: Platform> Team<'_, P> {
@@ -19,12 +19,12 @@ impl<P: Platform> Team<'_, P> {
     }
 
     fn all_to_all_bytes(&mut self, input: &[u8], output: &mut [u8]) -> Result<(), Error> {
-        let members = self.roster.len();
-        let len = input.len().div_ceil(members);
+        let size = self.members.len();
+        let len = input.len().div_ceil(size);
         self.check_blocks(input, len)?;
         check_len(output, input.len())?;
-        self.meet_then(Call::new(Operation::AllToAll, 0, len), &mut |transfer| {
-            if members / 2 * len <= SEGMENT {
+        self.round_then(Call::new(Operation::AllToAll, 0, len), &mut |transfer| {
+            if size / 2 * len <= SEGMENT {
                 transfer.relay_blocks(input, output, len)
             } else {
                 transfer.swap_blocks(input, output, len)
@@ -34,9 +34,9 @@ impl<P: Platform> Team<'_, P> {
 }
 
 impl<P: Platform> Transfer<'_, '_, P> {
-    /// Each block goes straight to its member, in a round of its own.
+    /// Each block goes straight to its member, in a step of its own.
     fn swap_blocks(&mut self, input: &[u8], output: &mut [u8], len: usize) -> Result<(), Error> {
-        for distance in 0..self.roster.len() {
+        for distance in 0..self.members.len() {
             let (to, from) = self.partners(distance);
             let (block, slot) = (&input[to * len..][..len], &mut output[from * len..][..len]);
             match distance {
@@ -50,23 +50,23 @@ impl<P: Platform> Transfer<'_, '_, P> {
     /// Bruck's algorithm: a block makes one hop for each bit of the distance that it has to go. At
     /// each member on its way it rests in the slot of the block that comes from as far back.
     fn relay_blocks(&mut self, input: &[u8], output: &mut [u8], len: usize) -> Result<(), Error> {
-        let members = self.roster.len();
-        for distance in 0..members {
+        let size = self.members.len();
+        for distance in 0..size {
             let (to, from) = self.partners(distance);
             output[from * len..][..len].copy_from_slice(&input[to * len..][..len]);
         }
         let (mut outgoing, mut incoming) = ([0; SEGMENT], [0; SEGMENT]);
-        for hop in (0..members.next_power_of_two().ilog2()).map(|bit| 1 << bit) {
-            let travellers = (0..members).filter(|distance| distance & hop != 0).enumerate();
-            for (seat, distance) in travellers.clone() {
+        for hop in (0..size.next_power_of_two().ilog2()).map(|bit| 1 << bit) {
+            let moving = (0..size).filter(|distance| distance & hop != 0).enumerate();
+            for (index, distance) in moving.clone() {
                 let slot = &output[self.partners(distance).1 * len..][..len];
-                outgoing[seat * len..][..len].copy_from_slice(slot);
+                outgoing[index * len..][..len].copy_from_slice(slot);
             }
-            let load = travellers.clone().count() * len;
+            let load = moving.clone().count() * len;
             self.shift(hop, &outgoing[..load], &mut incoming[..load])?;
-            for (seat, distance) in travellers {
+            for (index, distance) in moving {
                 let slot = &mut output[self.partners(distance).1 * len..][..len];
-                slot.copy_from_slice(&incoming[seat * len..][..len]);
+                slot.copy_from_slice(&incoming[index * len..][..len]);
             }
         }
         Ok(())

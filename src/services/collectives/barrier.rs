@@ -1,10 +1,12 @@
 //! The barrier, which can be left and resumed: its state is the wire's, not a call's.
 
-use super::Team;
-use super::agenda::{Call, Operation};
+use super::call::{Call, Operation};
+use super::members::Members;
+use super::message::Contribution;
+use super::round::Round;
+use super::state::{CollectiveState, Status};
+use super::team::Team;
 use crate::endpoint::wait::Task;
-use crate::protocol::meeting::{Contribution, Meeting, Status};
-use crate::protocol::roster::Roster;
 use crate::protocol::{Layer, Progress, Route, Step, Wire};
 use crate::{Endpoint, Error, Platform, Source};
 
@@ -15,24 +17,24 @@ impl<'a, P: Platform> Team<'a, P> {
     /// waiting for the same barrier.
     #[inline]
     pub fn barrier(&mut self) -> Result<(), Error> {
-        self.ep.block_on(Operation::Barrier.name(), Barrier(self.roster))
+        self.ep.block_on(Operation::Barrier.name(), Barrier(self.members))
     }
 
     /// Arrives at the barrier, unless this rank is there already, and fails with
     /// [`Error::WouldBlock`] until all members have arrived.
     pub fn try_barrier(&mut self) -> Result<(), Error> {
-        self.ep.try_once(Barrier(self.roster))
+        self.ep.try_once(Barrier(self.members))
     }
 
     /// As [`barrier`](Self::barrier), as a future that the doorbell wakes. Once it has been polled,
     /// dropping it is as if it had timed out.
     pub async fn barrier_async(&mut self) -> Result<(), Error> {
-        self.ep.run_async(Barrier(self.roster)).await
+        self.ep.run_async(Barrier(self.members)).await
     }
 
     /// The first half of a [`barrier`](Self::barrier), which does not wait. See [`Arrived`].
     pub fn arrive(self) -> Result<Arrived<'a, P>, Error> {
-        let barrier = Barrier(self.roster);
+        let barrier = Barrier(self.members);
         barrier.pass(self.ep.wire(), false)?;
         self.ep.wire().settle();
         let platform = AtBarrier { below: &mut self.ep.platform, barrier };
@@ -58,29 +60,34 @@ impl<P: Platform> Endpoint<AtBarrier<'_, P>> {
 
 /// Arrives at its first step, unless this rank has arrived already. Giving it up loses nothing.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Barrier<'g>(pub Roster<'g>);
+pub(crate) struct Barrier<'g>(pub Members<'g>);
 
 impl Barrier<'_> {
+    #[inline(always)]
+    fn pending(&self, wire: &mut impl Wire) -> Option<Round> {
+        CollectiveState::of(wire).barrier(self.0.fingerprint())
+    }
+
     /// Arrives if need be, and goes as far as it can. Unless it is to `report` the end, the barrier
     /// stays pending even once it is over.
     #[inline(always)]
     fn pass(&self, wire: &mut impl Wire, report: bool) -> Step<()> {
-        let (roster, group) = (&self.0, self.0.fingerprint());
-        let mut meeting = match wire.attendance().0 {
-            Status::Free => Meeting::new(roster),
-            Status::AtBarrier(pending, meeting) if pending == group => meeting,
-            Status::AtBarrier(..) => return Err(Error::BarrierPending),
-            Status::OutOfStep | Status::Resetting(_) => return Err(Error::OutOfStep),
+        let (members, group) = (&self.0, self.0.fingerprint());
+        let state = CollectiveState::of(wire);
+        let mut round = match state.status() {
+            Status::Idle => Round::new(members),
+            Status::AtBarrier => state.barrier(group).ok_or(Error::BarrierPending)?,
+            _ => return Err(Error::OutOfStep),
         };
-        let agenda = Call::new(Operation::Barrier, 0, 0).agenda()?;
+        let call = Call::new(Operation::Barrier, 0, 0).encode()?;
         let nothing = Contribution::default();
-        let progress = meeting.step(wire, roster, agenda, &mut { nothing }, &mut |_, _| nothing);
-        let status = &mut wire.attendance().0;
-        if report && meeting.is_over() {
-            *status = if meeting.is_clean(false) { Status::Free } else { Status::OutOfStep };
-            meeting.verdict()?;
+        let progress = round.step(wire, members, call, &mut { nothing }, &mut |_, _| nothing);
+        let mut state = CollectiveState::of(wire);
+        if report && round.is_over() {
+            state.set_status(if round.is_clean(false) { Status::Idle } else { Status::OutOfStep });
+            round.result()?;
         } else {
-            *status = Status::AtBarrier(group, meeting);
+            state.set_barrier(group, round);
         }
         progress
     }
@@ -96,10 +103,8 @@ impl<P: Platform> Task<P> for Barrier<'_> {
 
     #[inline]
     fn peer(&self, platform: &mut P) -> Source {
-        match platform.wire_mut().attendance().0 {
-            Status::AtBarrier(_, meeting) => meeting.route(&self.0).peer.into(),
-            _ => Source::Any,
-        }
+        let round = self.pending(platform.wire_mut());
+        round.map_or(Source::Any, |round| round.route(&self.0).peer.into())
     }
 }
 
@@ -125,8 +130,7 @@ impl<P: Layer> Layer for AtBarrier<'_, P> {
 
     fn advance(&mut self) -> bool {
         let wire = self.below.wire_mut();
-        let is_under_way =
-            matches!(wire.attendance().0, Status::AtBarrier(_, meeting) if !meeting.is_over());
+        let is_under_way = self.barrier.pending(wire).is_some_and(|round| !round.is_over());
         // An error comes again in `wait`, which reports it.
         let advanced = is_under_way
             && matches!(self.barrier.pass(wire, false), Ok(Progress::Advanced | Progress::Done(_)));

@@ -2,11 +2,11 @@
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::Team;
-use super::agenda::{Call, Operation};
-use super::team::Transfer;
+use super::call::{Call, Operation};
+use super::message::Contribution;
+use super::team::Team;
+use super::transfer::Transfer;
 use super::tree::Tree;
-use crate::protocol::meeting::Contribution;
 use crate::{Error, Platform, Rank};
 
 impl<P: Platform> Team<'_, P> {
@@ -21,15 +21,15 @@ impl<P: Platform> Team<'_, P> {
     fn broadcast_bytes(&mut self, root: usize, data: &mut [u8]) -> Result<(), Error> {
         let call = Call::new(Operation::Broadcast, root, data.len());
         if data.len() > size_of::<Contribution>() {
-            return self.meet_then(call, &mut |transfer| transfer.spread(root, data));
+            return self.round_then(call, &mut |transfer| transfer.spread(root, data));
         }
-        let mine = if self.roster.me() == root { &*data } else { &[] };
+        let mine = if self.members.me() == root { &*data } else { &[] };
         let merged = self.merge(call, 0, mine)?;
         data.copy_from_slice(&merged[..data.len()]);
         Ok(())
     }
 
-    /// A meeting to which each member brings some of the bytes: `mine`, from `offset` on.
+    /// A round to which each member brings some of the bytes: `mine`, from `offset` on.
     pub(super) fn merge(
         &mut self,
         call: Call,
@@ -38,13 +38,13 @@ impl<P: Platform> Team<'_, P> {
     ) -> Result<Contribution, Error> {
         let mut value = Contribution::default();
         value[offset..][..mine.len()].copy_from_slice(mine);
-        self.meet(call, value, |a, b| core::array::from_fn(|index| a[index] | b[index]))
+        self.round_only(call, value, |a, b| core::array::from_fn(|index| a[index] | b[index]))
     }
 }
 
 impl<P: Platform> Transfer<'_, '_, P> {
     pub fn spread(&mut self, root: usize, data: &mut [u8]) -> Result<(), Error> {
-        let tree = Tree::new(&self.roster, root);
+        let tree = Tree::new(&self.members, root);
         if let Some(parent) = tree.parent() {
             self.recv(parent.peer, data)?;
         }

@@ -5,11 +5,11 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::agenda::{Call, Operation};
-use super::team::Transfer;
+use super::call::{Call, Operation};
+use super::message::Contribution;
+use super::team::Team;
+use super::transfer::{SEGMENT, Transfer};
 use super::tree::Tree;
-use super::{SEGMENT, Team};
-use crate::protocol::meeting::Contribution;
 use crate::{Error, Platform, Rank};
 
 impl<P: Platform> Team<'_, P> {
@@ -43,12 +43,12 @@ impl<P: Platform> Team<'_, P> {
     }
 
     fn gather_bytes(&mut self, root: usize, input: &[u8], output: &mut [u8]) -> Result<(), Error> {
-        let (me, len) = (self.roster.me(), input.len());
+        let (me, len) = (self.members.me(), input.len());
         let is_small = self.check_total(len)? <= SEGMENT;
         if me == root {
             self.check_blocks(output, len)?;
         }
-        self.meet_then(Call::new(Operation::Gather, root, len), &mut |transfer| match (
+        self.round_then(Call::new(Operation::Gather, root, len), &mut |transfer| match (
             is_small,
             me == root,
         ) {
@@ -66,13 +66,13 @@ impl<P: Platform> Team<'_, P> {
     }
 
     fn scatter_bytes(&mut self, root: usize, input: &[u8], output: &mut [u8]) -> Result<(), Error> {
-        let (me, len) = (self.roster.me(), output.len());
+        let (me, len) = (self.members.me(), output.len());
         let is_small = self.check_total(len)? <= SEGMENT;
         if me == root {
             self.check_blocks(input, len)?;
         }
-        self.meet_then(Call::new(Operation::Scatter, root, len), &mut |transfer| {
-            let (tree, mut relay) = (Tree::new(&transfer.roster, root), [0; SEGMENT]);
+        self.round_then(Call::new(Operation::Scatter, root, len), &mut |transfer| {
+            let (tree, mut relay) = (Tree::new(&transfer.members, root), [0; SEGMENT]);
             let blocks = match tree.parent() {
                 None => input,
                 Some(_) if !is_small => return transfer.recv(root, output),
@@ -101,11 +101,11 @@ impl<P: Platform> Team<'_, P> {
         self.check_blocks(output, input.len())?;
         let call = Call::new(operation, 0, input.len());
         if output.len() <= size_of::<Contribution>() {
-            let merged = self.merge(call, self.roster.me() * input.len(), input)?;
+            let merged = self.merge(call, self.members.me() * input.len(), input)?;
             output.copy_from_slice(&merged[..output.len()]);
             return Ok(());
         }
-        self.meet_then(call, &mut |transfer| {
+        self.round_then(call, &mut |transfer| {
             transfer.collect(0, input, output)?;
             transfer.spread(0, output)
         })
@@ -115,8 +115,8 @@ impl<P: Platform> Team<'_, P> {
 impl<P: Platform> Transfer<'_, '_, P> {
     /// Brings every block up the tree. `blocks` has room for them all.
     fn collect(&mut self, root: usize, mine: &[u8], blocks: &mut [u8]) -> Result<(), Error> {
-        let (tree, len) = (Tree::new(&self.roster, root), mine.len());
-        blocks[self.roster.me() * len..][..len].copy_from_slice(mine);
+        let (tree, len) = (Tree::new(&self.members, root), mine.len());
+        blocks[self.members.me() * len..][..len].copy_from_slice(mine);
         tree.children()
             .try_for_each(|child| self.recv(child.peer, &mut blocks[child.bytes(len)]))?;
         tree.parent().map_or(Ok(()), |parent| self.send(parent.peer, &blocks[parent.bytes(len)]))

@@ -1,10 +1,6 @@
 //! Lists of ranks that hold collectives of their own.
 
-use zerocopy::IntoBytes;
-
-use super::Team;
-use super::agenda::Operation;
-use crate::{Error, Platform, Rank};
+use crate::{Error, Rank};
 
 /// Some ranks, in an order of their own. It is a plain value of 256 bytes, with nothing to free.
 ///
@@ -37,22 +33,5 @@ impl Group {
     /// Where `rank` is among the [`members`](Self::members).
     pub fn place_of(&self, rank: Rank) -> Option<usize> {
         self.0.iter().position(|&member| member == rank)
-    }
-}
-
-impl<P: Platform> Team<'_, P> {
-    /// Returns the group of the members that give the same `color` as this one, in the order of
-    /// their `key`. Those with equal keys keep their order.
-    pub fn split(&mut self, color: u16, key: u16) -> Result<Group, Error> {
-        let mut wishes = [[0u16; 2]; Rank::LIMIT];
-        let wishes = &mut wishes[..self.roster.len()];
-        self.allgather_as(Operation::Split, [color, key].as_bytes(), wishes.as_mut_bytes())?;
-        let fellows = wishes.iter().enumerate().filter(|(_, [theirs, _])| *theirs == color);
-        let fellows = fellows.map(|(place, [_, key])| (*key, place));
-        // A selection sort, which needs no second list.
-        let in_order = core::iter::successors(fellows.clone().min(), |last| {
-            fellows.clone().filter(|fellow| fellow > last).min()
-        });
-        Group::new(in_order.map(|(_, place)| self.roster.rank(place)))
     }
 }

@@ -1,17 +1,25 @@
 //! Operations that all members of a group take part in.
 //!
-//! Each begins with a [meeting](crate::protocol::meeting), which is all that a barrier or a few
-//! bytes need. More data moves only once the members have found that they agree.
+//! Each begins with a [round], which is all that a barrier or a few bytes need. More data moves
+//! only once the members have found that they agree.
 
-mod agenda;
 mod all_to_all;
 mod barrier;
 mod broadcast;
+mod call;
+mod fault;
 mod gather;
 mod group;
+mod members;
+mod message;
 mod reduce;
 mod reduction;
+mod reset;
+mod round;
+mod split;
+mod state;
 mod team;
+mod transfer;
 mod tree;
 mod world;
 
@@ -21,6 +29,3 @@ pub(crate) use barrier::Barrier;
 pub use group::Group;
 pub use reduction::{BitAnd, BitOr, BitXor, Element, Max, Min, Product, Reduction, Sum};
 pub use team::Team;
-
-/// The bytes in each of the two buffers that a collective may keep on the stack.
-const SEGMENT: usize = 512;

@@ -2,11 +2,12 @@
 
 use zerocopy::IntoBytes;
 
-use super::agenda::{Call, Operation};
-use super::team::{Transfer, check_len};
+use super::call::{Call, Operation};
+use super::message::Contribution;
+use super::reduction::{Element, Reduction};
+use super::team::{Team, check_len};
+use super::transfer::{SEGMENT, Transfer};
 use super::tree::Tree;
-use super::{Element, Reduction, SEGMENT, Team};
-use crate::protocol::meeting::Contribution;
 use crate::{Error, Platform, Rank};
 
 impl<P: Platform> Team<'_, P> {
@@ -55,7 +56,7 @@ impl<P: Platform> Team<'_, P> {
     ) -> Result<(), Error> {
         const { assert!(matches!(size_of::<T>(), 1..=SEGMENT), "an element has 1 to 512 bytes") };
         let (input, output, len) = (input.as_bytes(), output.as_mut_bytes(), size_of_val(input));
-        let gets_result = root.is_none_or(|root| root == self.roster.me());
+        let gets_result = root.is_none_or(|root| root == self.members.me());
         if gets_result {
             check_len(output, len)?;
         }
@@ -65,14 +66,14 @@ impl<P: Platform> Team<'_, P> {
         if len > size_of::<Contribution>() {
             let mut fold = |earlier: &mut [u8], later: &[u8]| fold(&mut reduction, earlier, later);
             let segment = SEGMENT - SEGMENT % size_of::<T>();
-            return self.meet_then(call, &mut |transfer| {
+            return self.round_then(call, &mut |transfer| {
                 transfer.fold_up(call.root, input, output, segment, &mut fold)?;
                 if root.is_none() { transfer.spread(call.root, output) } else { Ok(()) }
             });
         }
         let mut mine = Contribution::default();
         mine[..len].copy_from_slice(input);
-        let result = self.meet(
+        let result = self.round_only(
             call,
             mine,
             #[inline(always)]
@@ -109,14 +110,14 @@ impl<P: Platform> Transfer<'_, '_, P> {
         segment: usize,
         fold: &mut dyn FnMut(&mut [u8], &[u8]),
     ) -> Result<(), Error> {
-        let tree = Tree::new(&self.roster, root);
+        let tree = Tree::new(&self.members, root);
         let (parent, mut first, mut second) = (tree.parent(), [0; SEGMENT], [0; SEGMENT]);
         for (index, mine) in input.chunks(segment).enumerate() {
             let (mut ours, mut theirs) = (&mut first[..mine.len()], &mut second[..mine.len()]);
             ours.copy_from_slice(mine);
             for child in tree.children() {
                 self.recv(child.peer, theirs)?;
-                if child.peer < self.roster.me() {
+                if child.peer < self.members.me() {
                     (ours, theirs) = (theirs, ours);
                 }
                 fold(ours, theirs);

@@ -4,7 +4,7 @@ use core::ops::{Add as _, BitAnd as _, BitOr as _, BitXor as _, Mul as _};
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::agenda::Signature;
+use super::call::Signature;
 
 /// Plain data that can be reduced. It has from 1 to 512 bytes, or the call does not compile.
 pub trait Element: FromBytes + IntoBytes + Immutable + Copy {}

@@ -6,7 +6,7 @@
 
 use core::ops::Range;
 
-use crate::protocol::roster::Roster;
+use super::members::Members;
 
 /// A subtree, and the place at the other end of the edge above it.
 pub(super) struct Branch {
@@ -30,8 +30,8 @@ pub(super) struct Tree {
 }
 
 impl Tree {
-    pub fn new(roster: &Roster<'_>, root: usize) -> Self {
-        Tree { me: roster.me(), members: roster.len(), root }
+    pub fn new(members: &Members<'_>, root: usize) -> Self {
+        Tree { me: members.me(), members: members.len(), root }
     }
 
     /// The parent, and this member's own subtree.

@@ -2,12 +2,13 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::{Arrived, Element, Group, Reduction};
+use super::barrier::Arrived;
+use super::group::Group;
+use super::members::Members;
+use super::reduction::{Element, Reduction};
+use super::state::{CollectiveState, Status};
 use crate::endpoint::wait::Task;
-use crate::protocol::meeting::{Attendance, Status};
-use crate::protocol::reset::{Phase, Reset};
-use crate::protocol::roster::Roster;
-use crate::protocol::{Progress, Step, Wire};
+use crate::protocol::{Progress, Step};
 use crate::{Endpoint, Error, Platform, Rank, Source};
 
 /// Collectives among all ranks. [`Team`](crate::Team) has the rules.
@@ -170,7 +171,7 @@ impl<P: Platform> Endpoint<P> {
 }
 
 struct Resetting {
-    world: Roster<'static>,
+    world: Members<'static>,
     awaited: Rank,
 }
 
@@ -179,14 +180,13 @@ impl<P: Platform> Task<P> for Resetting {
 
     fn step(&mut self, platform: &mut P) -> Step<()> {
         let wire = platform.wire_mut();
-        let mut reset = match *wire.attendance() {
-            Attendance(Status::Resetting(reset), _) => reset,
-            Attendance(_, epoch) => Reset::new(epoch.wrapping_add(1), Phase::Prepare),
-        };
+        let mut reset = CollectiveState::of(wire).reset();
         let progress = reset.step(wire, &self.world, &mut self.awaited);
-        let is_done = progress == Ok(Progress::Done(()));
-        let status = if is_done { Status::Free } else { Status::Resetting(reset) };
-        *wire.attendance() = Attendance(status, reset.epoch);
+        let mut state = CollectiveState::of(wire);
+        state.set_reset(reset);
+        if progress == Ok(Progress::Done(())) {
+            state.set_status(Status::Idle);
+        }
         progress
     }
 

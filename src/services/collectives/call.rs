@@ -1,6 +1,6 @@
 //! A call, as the members compare it.
 
-use crate::protocol::meeting::Agenda;
+use super::members::Fingerprint;
 use crate::{Error, Tag};
 
 #[derive(Clone, Copy, Debug)]
@@ -70,11 +70,27 @@ impl Call {
     }
 
     #[inline]
-    pub fn agenda(self) -> Result<Agenda, Error> {
+    pub fn encode(self) -> Result<EncodedCall, Error> {
         let Call { operation, root, len, signature } = self;
         let [high, low] = signature.0.to_be_bytes();
         let len = len.try_into().map_err(|_| Error::TooLarge { len, max: u32::MAX as usize })?;
         let tag = Tag(u16::from_be_bytes([(operation as u8) << 4 | high, root as u8]));
-        Ok(Agenda { tag, detail: low, len })
+        Ok(EncodedCall { tag, detail: low, len })
+    }
+}
+
+/// A call as it travels: what the members must agree on.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct EncodedCall {
+    /// Below `0xf000`: the tags from there up are for faults, data and resets.
+    pub tag: Tag,
+    detail: u8,
+    len: u32,
+}
+
+impl EncodedCall {
+    #[inline]
+    pub fn header(self, group: Fingerprint) -> u64 {
+        u64::from(self.len) << 32 | u64::from(self.detail) << 24 | u64::from(group.bits())
     }
 }

@@ -1,12 +1,12 @@
 //! Who takes part in a collective.
 
-use super::Route;
 use crate::Rank;
 use crate::memory::layout::LaneId;
+use crate::protocol::Route;
 
 /// The members of a group by their places in it, this rank among them. All are known to exist.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Roster<'g> {
+pub(crate) struct Members<'g> {
     /// Empty for the world, in which every rank's place is its number.
     list: &'g [Rank],
     len: u8,
@@ -15,17 +15,17 @@ pub(crate) struct Roster<'g> {
     fingerprint: Fingerprint,
 }
 
-impl<'g> Roster<'g> {
+impl<'g> Members<'g> {
     #[inline]
     pub fn world(ranks: usize, me: Rank, lane: LaneId) -> Self {
         let fingerprint = Fingerprint(ranks as u32);
-        Roster { list: &[], len: ranks as u8, place: me.0, lane, fingerprint }
+        Members { list: &[], len: ranks as u8, place: me.0, lane, fingerprint }
     }
 
     /// `None` if `me` is not in `list`, which names no rank twice.
     pub fn of(list: &'g [Rank], me: Rank, lane: LaneId) -> Option<Self> {
         let place = list.iter().position(|&rank| rank == me)? as u8;
-        Some(Roster {
+        Some(Members {
             list,
             len: list.len() as u8,
             place,
@@ -46,7 +46,7 @@ impl<'g> Roster<'g> {
     }
 
     #[inline]
-    pub fn fingerprint(&self) -> Fingerprint {
+    pub(super) fn fingerprint(&self) -> Fingerprint {
         self.fingerprint
     }
 
@@ -71,7 +71,7 @@ impl<'g> Roster<'g> {
 
 /// A 24-bit hash of a list of members.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Fingerprint(u32);
+pub(super) struct Fingerprint(u32);
 
 impl Fingerprint {
     pub const MASK: u32 = 0xff_ffff;

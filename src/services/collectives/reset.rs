@@ -9,18 +9,33 @@
 //! in that phase simply joins, as no one can have finished. After that some may have, so the peer
 //! starts a new epoch, whose markers call them back.
 
-use super::roster::Roster;
-use super::wire::{Label, Record};
-use super::{Progress, Route, Step, Wire};
+use super::members::Members;
+use crate::protocol::{Label, Progress, Record, Route, Step, Wire};
 use crate::{Error, Rank, Tag};
 
-/// Counts resets. It never wraps.
-pub(crate) type Epoch = u64;
+/// Counts resets, in 56 bits, which would take centuries to fill.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
+pub(super) struct Epoch(u64);
+
+impl Epoch {
+    pub fn next(self) -> Epoch {
+        Epoch(self.0 + 1)
+    }
+
+    pub fn from_bytes([a, b, c, d, e, f, g]: [u8; 7]) -> Epoch {
+        Epoch(u64::from_le_bytes([a, b, c, d, e, f, g, 0]))
+    }
+
+    pub fn to_bytes(self) -> [u8; 7] {
+        let [bytes @ .., _] = self.0.to_le_bytes();
+        bytes
+    }
+}
 
 /// Each has the tag of its markers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u16)]
-pub(crate) enum Phase {
+pub(super) enum Phase {
     /// The sender has stopped all collectives.
     Prepare = 0xfffe,
     /// The sender has had that word from all ranks that are not gone.
@@ -35,13 +50,13 @@ impl Phase {
 
 /// What to make of a message with `tag` that a collective has no use for.
 #[cold]
-pub(crate) fn unexpected(from: Rank, tag: Tag) -> Error {
+pub(super) fn unexpected(from: Rank, tag: Tag) -> Error {
     if Phase::of(tag).is_some() { Error::OutOfStep } else { Error::Corrupt(from) }
 }
 
 /// One rank's way through a reset.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Reset {
+pub(super) struct Reset {
     pub epoch: Epoch,
     pub phase: Phase,
     /// A bit for each rank that has been sent the marker of this epoch and phase.
@@ -58,7 +73,7 @@ impl Reset {
     pub fn step(
         &mut self,
         wire: &mut impl Wire,
-        world: &Roster<'_>,
+        world: &Members<'_>,
         awaited: &mut Rank,
     ) -> Step<()> {
         let me = wire.rank();
@@ -108,7 +123,7 @@ impl Reset {
         let (byte, bit) = self.bit_of(route.peer);
         *byte &= !bit;
         if self.phase == Phase::Commit {
-            *self = Reset::new(self.epoch.wrapping_add(1), Phase::Prepare);
+            *self = Reset::new(self.epoch.next(), Phase::Prepare);
         }
         true
     }
@@ -119,7 +134,7 @@ impl Reset {
         if self.admit_restarted(wire, route) {
             return Ok(Progress::Advanced);
         }
-        let (label, epoch) = (Label::short(Tag(self.phase as u16)), self.epoch.to_le_bytes());
+        let (label, epoch) = (Label::short(Tag(self.phase as u16)), self.epoch.to_bytes());
         let (byte, bit) = self.bit_of(route.peer);
         if *byte & bit == 0 && wire.offer(route, label, &epoch[..])?.is_some() {
             *byte |= bit;
@@ -149,9 +164,9 @@ fn marker_in<W: Wire>(
     route: Route,
     record: &Record<W::Place>,
 ) -> Option<(Epoch, Phase)> {
-    let mut epoch = [0; size_of::<Epoch>()];
+    let mut epoch = [0; 7];
     let is_marker = record.label.first && record.len == epoch.len();
     let phase = Phase::of(record.label.tag).filter(|_| is_marker)?;
     wire.read_in(route, record.place, 0, &mut epoch);
-    Some((Epoch::from_le_bytes(epoch), phase))
+    Some((Epoch::from_bytes(epoch), phase))
 }

@@ -1,0 +1,91 @@
+//! The messages that carry a collective's data, after its round.
+
+use super::members::Members;
+use super::reset::unexpected;
+use crate::endpoint::send::Exchange;
+use crate::endpoint::wait::Task;
+use crate::protocol::{Delivery, Progress, Step, Wire};
+use crate::{Endpoint, Envelope, Error, Platform, Source, Tag};
+
+/// The bytes in each of the two buffers that a collective may keep on the stack.
+pub(super) const SEGMENT: usize = 512;
+
+/// The tag of all that is sent after a round.
+const DATA: Tag = Tag(0xfffd);
+
+/// Moves data between the places of a team whose members agree on their call.
+pub(super) struct Transfer<'e, 'g, P> {
+    pub ep: &'e mut Endpoint<P>,
+    pub members: Members<'g>,
+    pub name: &'static str,
+}
+
+impl<P: Platform> Transfer<'_, '_, P> {
+    pub fn send(&mut self, to: usize, data: &[u8]) -> Result<(), Error> {
+        let task = self.ep.outgoing(self.members.route(to), DATA, data, Delivery::Standard);
+        self.run(task)
+    }
+
+    /// Fills all of `buffer`.
+    pub fn recv(&mut self, from: usize, buffer: &mut [u8]) -> Result<(), Error> {
+        let accept = data_of(buffer.len());
+        let task = self.ep.incoming(self.members.route(from).into(), buffer, accept);
+        self.run(task).map(drop)
+    }
+
+    /// Sends to the place `distance` further on, and receives from the one as far back.
+    pub fn shift(&mut self, distance: usize, data: &[u8], buffer: &mut [u8]) -> Result<(), Error> {
+        let (to, from) = self.partners(distance);
+        let (to, from) = (self.members.route(to), self.members.route(from));
+        let outgoing = self.ep.outgoing(to, DATA, data, Delivery::Standard);
+        let incoming = self.ep.incoming(from.into(), buffer, data_of(data.len()));
+        self.run(Exchange::new(outgoing, incoming)).map(drop)
+    }
+
+    /// The places `distance` further on and as far back, round the group.
+    pub fn partners(&self, distance: usize) -> (usize, usize) {
+        let (me, members) = (self.members.me(), self.members.len());
+        ((me + distance) % members, (me + members - distance) % members)
+    }
+
+    fn run<T: Task<P>>(&mut self, task: T) -> Result<T::Output, Error> {
+        self.ep.block_on(self.name, UnlessMemberLost(task, self.members))
+    }
+}
+
+fn data_of(expected: usize) -> impl Fn(Envelope) -> Result<(), Error> {
+    move |Envelope { from, tag, len }| {
+        if (tag, len) == (DATA, expected) { Ok(()) } else { Err(unexpected(from, tag)) }
+    }
+}
+
+/// A task that stops waiting once any member is lost, as its peer may have given up over that.
+struct UnlessMemberLost<'g, T>(T, Members<'g>);
+
+impl<P: Platform, T: Task<P>> Task<P> for UnlessMemberLost<'_, T> {
+    type Output = T::Output;
+
+    #[inline(always)]
+    fn step(&mut self, platform: &mut P) -> Step<T::Output> {
+        let progress = self.0.step(platform);
+        if matches!(progress, Ok(Progress::Idle)) {
+            for route in self.1.routes() {
+                let standing = platform.wire_mut().standing(route);
+                if standing.has_failed() {
+                    return Err(Error::Gone(route.peer));
+                } else if standing.era() != standing.known_era() {
+                    return Err(Error::Restarted(route.peer));
+                }
+            }
+        }
+        progress
+    }
+
+    fn peer(&self, platform: &mut P) -> Source {
+        self.0.peer(platform)
+    }
+
+    fn abandon(&mut self, platform: &mut P) {
+        self.0.abandon(platform);
+    }
+}
