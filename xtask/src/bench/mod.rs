@@ -1,8 +1,9 @@
-//! `cargo xtask bench`: mpb beside Open MPI and the hardware, in one run.
+//! `cargo xtask bench`: mpb beside Open MPI, plain queues and the hardware, in one run.
 
 mod link;
 mod messages;
 mod plot;
+mod queues;
 mod rcce;
 mod rig;
 mod scale;
@@ -29,35 +30,53 @@ const SECTIONS: &[Section] = &[
     ("link", link::table),
 ];
 
-/// Measure mpb, Open MPI and the hardware in turn, and print tables of ratios
+/// The one table that needs no [`Rig`], and so no Open MPI.
+const QUEUES: &str = "queues";
+
+const ROUNDS: NonZero<usize> = NonZero::new(7).unwrap();
+const QUEUE_RUNS: NonZero<usize> = NonZero::new(5).unwrap();
+
+/// Measure mpb, Open MPI, plain queues and the hardware in turn, and print tables of ratios
 #[derive(clap::Args)]
 pub struct Args {
     /// Print only the tables whose names contain this
     filter: Option<String>,
-    /// How often each program runs; the tables give the median
-    #[arg(long, default_value = "7")]
-    rounds: NonZero<usize>,
+    /// How often each program runs; the tables give the median [default: 7, and 5 for queues]
+    #[arg(long)]
+    rounds: Option<NonZero<usize>>,
     /// Draw the latency by size into this SVG file
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
 }
 
-pub fn main(sh: &Shell, Args { filter, rounds, plot }: Args) -> Result<ExitCode> {
+pub fn main(sh: &Shell, args: Args) -> Result<ExitCode> {
+    run(sh, args, &[]).map(|()| ExitCode::SUCCESS)
+}
+
+fn run(sh: &Shell, Args { filter, rounds, plot }: Args, queue_flags: &[&str]) -> Result<()> {
     let filter = filter.unwrap_or_default();
     let chosen: Vec<_> = SECTIONS.iter().filter(|(name, _)| name.contains(&filter)).collect();
-    let names: Vec<_> = SECTIONS.iter().map(|(name, _)| *name).collect();
-    ensure!(!chosen.is_empty(), "no table matches `{filter}`; they are {}", names.join(", "));
+    let names: Vec<_> = SECTIONS.iter().map(|(name, _)| *name).chain([QUEUES]).collect();
+    let is_known = names.iter().any(|name| name.contains(&filter));
+    ensure!(is_known, "no table matches `{filter}`; they are {}", names.join(", "));
 
-    let rig = Rig::build(sh, rounds, plot)?;
-    println!("{}", rig.describe()?);
-    for (name, section) in chosen {
-        println!("\n{name}\n\n{}", section(&rig)?);
+    if !chosen.is_empty() {
+        let rig = Rig::build(sh, rounds.unwrap_or(ROUNDS), plot)?;
+        println!("{}", rig.describe()?);
+        for (name, section) in chosen {
+            println!("\n{name}\n\n{}", section(&rig)?);
+        }
     }
-    Ok(ExitCode::SUCCESS)
+    if QUEUES.contains(&filter) {
+        let runs = rounds.unwrap_or(QUEUE_RUNS);
+        let table = queues::table(sh, runs, queue_flags)?;
+        println!("\n{QUEUES}: medians of {runs} runs; times in ns\n\n{table}");
+    }
+    Ok(())
 }
 
 /// Checks that the benchmark runs. Its figures mean nothing on a busy machine.
 pub fn smoke_test(sh: &Shell) -> Result<()> {
     let plot = crate::project::target_dir().join("bench/latency.svg");
-    main(sh, Args { filter: None, rounds: NonZero::<usize>::MIN, plot: Some(plot) }).map(drop)
+    run(sh, Args { filter: None, rounds: NonZero::new(1), plot: Some(plot) }, &["--quick"])
 }

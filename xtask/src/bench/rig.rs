@@ -11,7 +11,7 @@ use xshell::{Cmd, Shell, cmd};
 use crate::{nodes, project, setup};
 
 /// Seconds after which a contender counts as hung.
-const TIMEOUT: &str = "300";
+pub const TIMEOUT: &str = "300";
 
 /// How `mpirun` gives each of two processes a CPU.
 pub const PINNED: &str = "core:overload-allowed";

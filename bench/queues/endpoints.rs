@@ -1,0 +1,54 @@
+//! mpb's contenders, in the default geometry.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use mpb::hosted::Job;
+use mpb::{Endpoint, Geometry, Mpbs, Platform, Port, Rank, Tag};
+
+use crate::batch::End;
+
+const GEOMETRY: Geometry = Geometry::new(2);
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// An endpoint, and the rank at the other end.
+pub struct Connection<P>(Endpoint<P>, Rank);
+
+impl<P: Platform + Send + 'static, const N: usize> End<N> for Connection<P> {
+    fn send(&mut self, item: &[u8; N]) {
+        self.0.send(self.1, Tag(0), item).expect("the peer is there");
+    }
+    fn recv(&mut self, item: &mut [u8; N]) {
+        self.0.recv(self.1, item).expect("the peer is there");
+    }
+}
+
+/// As a process has it: vector copies, and a futex to sleep on.
+pub fn hosted() -> [Connection<impl Platform + Send>; 2] {
+    let job = Job::new(GEOMETRY).expect("there is memory for two ranks");
+    pair(|rank| job.attach(rank).expect("both ranks attach"))
+}
+
+/// As a kernel has it: a static, copies with no vectors, and a port that spins.
+pub fn kernel() -> [Connection<impl Platform + Send>; 2] {
+    static MPBS: Mpbs<{ GEOMETRY.bytes() }, { GEOMETRY.channels() }> = Mpbs::new();
+    let zero = Instant::now();
+    pair(|rank| MPBS.attach(GEOMETRY, rank, Spinning(zero), PATIENCE).expect("both ranks attach"))
+}
+
+/// Each rank's attach waits for the other's.
+fn pair<P: Send>(attach: impl Fn(Rank) -> Endpoint<P> + Sync) -> [Connection<P>; 2] {
+    thread::scope(|scope| {
+        let second = scope.spawn(|| attach(Rank(1)));
+        let first = attach(Rank(0));
+        [Connection(first, Rank(1)), Connection(second.join().expect("it attaches"), Rank(0))]
+    })
+}
+
+struct Spinning(Instant);
+
+impl Port for Spinning {
+    fn now(&self) -> mpb::Instant {
+        mpb::Instant::from_nanos(0) + self.0.elapsed()
+    }
+}
