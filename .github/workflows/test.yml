@@ -14,6 +14,14 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+        # The API is compared with the released commit.
+        with:
+          fetch-depth: 0
+      - name: Keep cargo-semver-checks between runs
+        uses: actions/cache@v4
+        with:
+          path: ~/.cache/mpb
+          key: tools-${{ hashFiles('xtask/src/api/semver.rs') }}
       - name: Install the minimum Rust version
         run: |
           rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt,rust-src

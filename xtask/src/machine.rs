@@ -1,6 +1,6 @@
 //! The machines described in `targets/`, and building for them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -65,10 +65,20 @@ impl Machine {
 
     /// `cargo SUBCOMMAND` for this machine, in release. Gets its `core` first if need be.
     pub fn cargo<'a>(&self, sh: &'a Shell, subcommand: &str) -> Result<Cmd<'a>> {
+        self.cargo_in(sh, subcommand, &bare_metal_dir())
+    }
+
+    /// As [`cargo`](Self::cargo), with another target directory.
+    pub fn cargo_in<'a>(
+        &self,
+        sh: &'a Shell,
+        subcommand: &str,
+        target_dir: &Path,
+    ) -> Result<Cmd<'a>> {
         let sysroot = sysroot::flags(sh, self)?;
         let mut flags = vec!["-Crelocation-model=static".to_owned()];
         flags.extend(self.rust_flags.iter().chain(&sysroot).cloned());
-        let (target, target_dir) = (&self.rust_target, bare_metal_dir());
+        let target = &self.rust_target;
         Ok(cmd!(sh, "cargo {subcommand} -q --release --target {target} --target-dir {target_dir}")
             .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
             .env(

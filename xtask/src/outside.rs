@@ -1,8 +1,9 @@
-//! Uses mpb as others do: from outside the checkout, by git URL and as packaged crates.
+//! Uses mpb as others do: from outside the checkout, by path, by git URL and as packaged crates.
 
-use std::path::Path;
+use std::env;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::machine::Machine;
@@ -12,6 +13,24 @@ use crate::qemu::image::Image;
 
 /// The template's ports, and the most lines that each may take.
 const PORTS: &[(&str, &str, usize)] = &[("spinning.rs", "", 10), ("doorbell.rs", "doorbell", 40)];
+
+/// The README's `cargo install` builds for release. This makes it quick, and the other builds share
+/// its dependencies.
+const UNOPTIMISED: (&str, &str) = ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
+
+fn target_dir() -> PathBuf {
+    project::target_dir().join("outside")
+}
+
+/// Builds a package that is not of the workspace, and returns the folder of its programs.
+pub fn build(sh: &Shell, manifest: &str) -> Result<PathBuf> {
+    let target = target_dir();
+    cmd!(sh, "cargo build -q --release --manifest-path {manifest} --target-dir {target}")
+        .envs([UNOPTIMISED])
+        .quiet()
+        .run()?;
+    Ok(target.join("release"))
+}
 
 /// Makes `repository` a git repository of the checkout as it is now, and returns its URL.
 fn publish(sh: &Shell, repository: &Path) -> Result<String> {
@@ -52,15 +71,66 @@ pub fn kernel(sh: &Shell) -> Result<()> {
     Ok(())
 }
 
+fn program_of(readme: &str) -> Result<&str> {
+    let program = readme.split("```").find_map(|block| block.strip_prefix("rust\n"));
+    program.context("the README has no program")
+}
+
+fn expect_four_ranks(output: &str) -> Result<()> {
+    let heard = output.lines().filter(|line| line.contains("of 4 heard from rank")).count();
+    ensure!(heard == 4, "each rank should print a line:\n{output}");
+    Ok(())
+}
+
+/// A script of what a reader does with the README's section on its program: types each command,
+/// and saves the program, which is `$1`, where the prose names a Rust file.
+fn script_of(readme: &str) -> Result<String> {
+    let section = readme.split("\n## ").find(|section| section.starts_with("A program\n"));
+    let mut commands = Vec::new();
+    for (index, part) in section.context("the README's section is gone")?.split("```").enumerate() {
+        if index % 2 == 0 {
+            let files = part.split('`').skip(1).step_by(2).filter(|span| span.ends_with(".rs"));
+            commands.extend(files.map(|file| format!(r#"install -D -m 644 "$1" {file}"#)));
+        } else if let Some(block) = part.strip_prefix("sh\n") {
+            commands.extend(block.lines().map(String::from));
+        }
+    }
+    // `sh -e` would let the left side of an `&&` fail.
+    Ok(commands.iter().map(|command| format!("{{ {command}\n}} || exit\n")).collect())
+}
+
+/// Follows the README's commands as they stand, beside a copy of the checkout.
+pub fn readme(sh: &Shell) -> Result<()> {
+    let (readme, outside) = (sh.read_file("README.md")?, sh.create_temp_dir()?);
+    let (outside, script) = (outside.path(), script_of(&readme)?);
+    project::copy_sources(sh, &outside.join("mpb"))?;
+    sh.write_file(outside.join("program"), program_of(&readme)?)?;
+    let path = sh.var_os("PATH").unwrap_or_default();
+    let path = env::join_paths([outside.join("bin")].into_iter().chain(env::split_paths(&path)))?;
+
+    let _outside = sh.push_dir(outside);
+    let output = cmd!(sh, "timeout 1200 sh -c {script} README.md {outside}/program")
+        .env("PATH", path)
+        .env("CARGO_INSTALL_ROOT", outside)
+        .env("CARGO_TERM_QUIET", "true")
+        .envs([UNOPTIMISED])
+        // The programs go where the README expects them, and only their parts into our cache.
+        .env_remove("CARGO_TARGET_DIR")
+        .env("CARGO_BUILD_TARGET_DIR", "target")
+        .env("CARGO_BUILD_BUILD_DIR", target_dir())
+        .read()?;
+    expect_four_ranks(&output)
+}
+
 /// Runs the README's program on four ranks: once by git URL, and once from the packaged crates.
 pub fn program(sh: &Shell) -> Result<()> {
     let outside = sh.create_temp_dir()?;
-    let (outside, target) = (outside.path(), project::target_dir().join("outside"));
+    let (outside, target) = (outside.path(), target_dir());
+    let _profile = sh.push_env(UNOPTIMISED.0, UNOPTIMISED.1);
     let _target = sh.push_env("CARGO_TARGET_DIR", &target);
     let (repository, readme) = (outside.join("mpb"), sh.read_file("README.md")?);
     let url = publish(sh, &repository)?;
-    let source =
-        readme.split("```").find_map(|block| block.strip_prefix("rust\n")).unwrap_or_default();
+    let source = program_of(&readme)?;
     let try_it = |mpb: String| -> Result<()> {
         let manifest =
             "[package]\nname = \"hello\"\nedition = \"2024\"\n[workspace]\n[dependencies]";
@@ -70,14 +140,11 @@ pub fn program(sh: &Shell) -> Result<()> {
         )?;
         sh.write_file(outside.join("hello/src/main.rs"), source)?;
         cmd!(sh, "cargo build -q --manifest-path {outside}/hello/Cargo.toml").quiet().run()?;
-        let output =
-            cmd!(sh, "{outside}/bin/mpbrun -n 4 --timeout 60 {target}/debug/hello").read()?;
-        ensure!(output.lines().count() == 4, "each rank should print a line:\n{output}");
-        Ok(())
+        let run = cmd!(sh, "{outside}/bin/mpbrun -n 4 --timeout 60 {target}/debug/hello");
+        expect_four_ranks(&run.read()?)
     };
 
-    let install =
-        || cmd!(sh, "cargo install -q --debug --force --root {outside}").quiet().ignore_stderr();
+    let install = || cmd!(sh, "cargo install -q --force --root {outside}").quiet().ignore_stderr();
     install().args(["--git", &url, "mpbrun"]).run()?;
     try_it(format!("git = {url:?}"))?;
 

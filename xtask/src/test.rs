@@ -23,10 +23,12 @@ const STEPS: &[Step] = &[
     ("soak", crate::soak::smoke_test),
     ("bench", crate::bench::smoke_test),
     ("bare-metal lints", qemu::steps::lints),
-    ("api", crate::api::check),
     ("size", crate::size::check),
+    ("readme", crate::outside::readme),
     ("outside program", crate::outside::program),
     ("outside kernel", crate::outside::kernel),
+    ("api: frozen program", crate::api::frozen::check),
+    ("api: semver", crate::api::semver::check),
     ("qemu", qemu::steps::runs),
 ];
 
@@ -38,8 +40,12 @@ pub struct Args {
 }
 
 pub fn main(sh: &Shell, Args { filter }: Args) -> Result<ExitCode> {
-    let filter = filter.unwrap_or_default();
-    let chosen: Vec<_> = STEPS.iter().filter(|(name, _)| name.contains(&filter)).collect();
+    run(sh, &filter.unwrap_or_default())
+}
+
+/// Runs the steps whose names contain `filter`.
+pub fn run(sh: &Shell, filter: &str) -> Result<ExitCode> {
+    let chosen: Vec<_> = STEPS.iter().filter(|(name, _)| name.contains(filter)).collect();
     let names: Vec<_> = STEPS.iter().map(|(name, _)| *name).collect();
     ensure!(!chosen.is_empty(), "no step matches `{filter}`; the steps are {}", names.join(", "));
 
