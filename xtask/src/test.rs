@@ -11,6 +11,8 @@ use crate::tally::Tally;
 
 type Step = (&'static str, fn(&Shell) -> Result<()>);
 
+const SEMVER: &str = "api: semver";
+
 /// Quickest first.
 const STEPS: &[Step] = &[
     ("format", format),
@@ -28,8 +30,8 @@ const STEPS: &[Step] = &[
     ("outside program", crate::outside::program),
     ("outside kernel", crate::outside::kernel),
     ("api: frozen program", crate::api::frozen::check),
-    ("api: semver", crate::api::semver::check),
     ("qemu", qemu::steps::runs),
+    (SEMVER, crate::api::semver::check),
 ];
 
 /// Run every check: format, clippy, docs, the hosted tests and the QEMU runs
@@ -49,6 +51,9 @@ pub fn run(sh: &Shell, filter: &str) -> Result<ExitCode> {
     let names: Vec<_> = STEPS.iter().map(|(name, _)| *name).collect();
     ensure!(!chosen.is_empty(), "no step matches `{filter}`; the steps are {}", names.join(", "));
 
+    if SEMVER.contains(filter) {
+        crate::api::semver::prepare();
+    }
     let mut tally = Tally::default();
     for (name, step) in chosen {
         println!("== {name}");
