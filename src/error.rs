@@ -55,12 +55,6 @@ pub enum Error {
     /// The memory given for an MPB is too short for the geometry.
     #[error("the MPB of rank {rank} has {len} bytes, but the geometry needs {needed}")]
     MpbTooSmall { rank: Rank, len: usize, needed: usize },
-    /// The cache's line does not divide the geometry's, so two ranks could write one cache line.
-    #[error(
-        "a cache line of {cache_line} bytes does not divide the geometry's line of {line_size}: \
-         see `Geometry::with_line_size`"
-    )]
-    CacheLineMisfit { cache_line: usize, line_size: usize },
     /// The endpoint's private table is too short for the geometry.
     #[error("there is room for {len} channels, but the geometry needs {needed}")]
     TooFewChannels { len: usize, needed: usize },
@@ -132,6 +126,14 @@ pub enum Error {
     /// Memory that a rank writes holds something that the protocol never puts there.
     #[error("rank {0} broke the protocol, or its lines were overwritten")]
     Corrupt(Rank),
+
+    // New variants go last: on 32-bit targets, the `repr` makes their numbers public.
+    /// The cache's line does not divide the geometry's, so two ranks could write one cache line.
+    #[error(
+        "a cache line of {cache_line} bytes does not divide the geometry's line of {line_size}: \
+         see `Geometry::with_line_size`"
+    )]
+    CacheLineMisfit { cache_line: usize, line_size: usize },
 }
 
 /// What to do about an [`Error`].
