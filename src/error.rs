@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::{Lane, Rank, Service, Source};
+use crate::{Envelope, Lane, Rank, Service, Source};
 
 /// Why a call failed. [`Error::kind`] says what to do about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -15,8 +15,9 @@ pub enum Error {
     /// A `try_` call would have had to wait.
     #[error("not ready yet")]
     WouldBlock,
-    /// The deadline passed.
-    #[error("timed out waiting for {0}")]
+    /// The deadline passed. A receive that is tried again starts a long message again, so one that
+    /// takes longer than each try needs a [request](crate::Endpoint::requests), which stays pending.
+    #[error("timed out waiting for {0} (a retry starts a long message again; a request does not)")]
     TimedOut(Source),
     /// There is no room for another request until one is collected.
     #[error("all {capacity} request slots are in use")]
@@ -134,6 +135,41 @@ pub enum Error {
          see `Geometry::with_line_size`"
     )]
     CacheLineMisfit { cache_line: usize, line_size: usize },
+    /// This rank has attached again, or its header was overwritten, so this endpoint and its halves
+    /// write nothing more. A sender half also says so once its rank has left the job.
+    #[error("this rank has attached again or left, so this endpoint or half is void")]
+    Detached,
+    /// That direction of the lane has been [taken](crate::Endpoint::take_sender) as a half.
+    #[error("lane {} with rank {rank} has been taken out of the endpoint", lane.0)]
+    LaneTaken { rank: Rank, lane: Lane },
+    /// A `sendrecv` has `received` its message, which is in the buffer, but its send did not finish.
+    #[error("received from rank {}, but the send to rank {to} failed: {cause}", received.from)]
+    OnlyReceived { to: Rank, cause: SendFailure, received: Envelope },
+}
+
+/// Why the send of a `sendrecv` did not finish. See [`Error::OnlyReceived`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum SendFailure {
+    /// As [`Error::TimedOut`].
+    #[error("it timed out")]
+    TimedOut,
+    /// As [`Error::Gone`].
+    #[error("that rank is gone")]
+    Gone,
+    /// As [`Error::Restarted`].
+    #[error("that rank has restarted")]
+    Restarted,
+    /// As [`Error::Corrupt`].
+    #[error("that rank broke the protocol")]
+    Corrupt,
+    /// As [`Error::WaitsForItself`].
+    #[error("this rank waits for itself")]
+    WaitsForItself,
+    /// As [`Error::Detached`].
+    #[error("this rank has attached again")]
+    Detached,
 }
 
 /// What to do about an [`Error`].
@@ -156,6 +192,11 @@ impl Error {
             Self::WouldBlock | Self::TimedOut(_) | Self::TooManyRequests { .. } => {
                 ErrorKind::NotYet
             }
+            Self::OnlyReceived { to, cause, .. } => match cause {
+                SendFailure::TimedOut => ErrorKind::NotYet,
+                SendFailure::WaitsForItself | SendFailure::Detached => ErrorKind::Never,
+                _ => ErrorKind::Peer(to),
+            },
             Self::Absent(rank)
             | Self::Mismatch { rank, .. }
             | Self::Gone(rank)
@@ -217,6 +258,10 @@ pub enum LayoutField {
     Mtu,
     /// The most segments that the link has under way on one lane.
     LinkWindow,
+    /// The lane that has more room than the others.
+    DeepLane,
+    /// The least lines in a fast box of that lane.
+    DeepLaneDepth,
 }
 
 impl fmt::Display for LayoutField {
@@ -234,6 +279,8 @@ impl fmt::Display for LayoutField {
             Self::Placement => "placement hash",
             Self::Mtu => "MTU",
             Self::LinkWindow => "link window",
+            Self::DeepLane => "deep lane",
+            Self::DeepLaneDepth => "deep lane's depth",
         })
     }
 }

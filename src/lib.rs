@@ -22,6 +22,7 @@
 //! | attach as a process or thread | `hosted` | `hosted` |
 //! | send and receive | [`Endpoint::send`], [`Endpoint::recv`], [`Endpoint::within`] | |
 //! | not wait | [`Endpoint::try_recv`], [`Endpoint::requests`], [`Endpoint::recv_async`] | |
+//! | send or receive in an interrupt handler | [`halves`] | |
 //! | act together | [`Endpoint::barrier`], [`Team`] | |
 //! | run a handler on another rank | [`active_messages`] | |
 //! | write or read in the MPB itself | [`Endpoint::reserve`], [`Endpoint::put`] | |
@@ -44,6 +45,7 @@ pub mod hosted;
 pub mod link;
 pub mod memory;
 mod names;
+mod parts;
 mod platform;
 mod protocol;
 mod services;
@@ -53,15 +55,15 @@ pub mod sim;
 #[cfg(feature = "hosted")]
 pub use endpoint::GrowingRequests;
 pub use endpoint::{
-    Bare, Borrowed, Buffer, Completion, Completions, Endpoint, Mpbs, Platform, Request, Requests,
-    Reservation, Synchronous, Timed,
+    Bare, Borrowed, Buffer, Completion, Completions, Endpoint, Mpbs, Request, Requests,
+    Reservation, Synchronous, Timed, halves,
 };
-pub use error::{Error, ErrorKind, GeometryError, LayoutField};
+pub use error::{Error, ErrorKind, GeometryError, LayoutField, SendFailure};
 pub use memory::geometry::Geometry;
 pub use memory::shape::{FixedGeometry, Shape};
 pub use names::{Envelope, Lane, OnLane, Rank, Service, Source, Tag};
 pub use platform::{Instant, Port, Wait, ports};
-pub use protocol::{Channels, Exit, Local, mark};
+pub use protocol::{Channels, Exit, Local, Platform, mark};
 pub use services::active_messages;
 pub use services::collectives::{
     Arrived, BitAnd, BitOr, BitXor, Element, Group, Max, Min, Product, Reduction, Sum, Team,

@@ -5,8 +5,8 @@ use std::fs;
 
 /// From the ground up.
 const FLOORS: &[&str] = &[
-    "names", "error", "platform", "memory", "protocol", "link", "endpoint", "services", "hosted",
-    "sim",
+    "names", "error", "platform", "memory", "parts", "protocol", "link", "endpoint", "services",
+    "hosted", "sim",
 ];
 
 /// The names in each path that follows `prefix`, down to the first `::` of each.

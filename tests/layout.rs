@@ -19,7 +19,7 @@ impl Port for Hasty {
 }
 
 #[test]
-fn the_header_the_flags_and_a_record_hold_the_words_of_version_1() {
+fn the_header_the_flags_and_a_record_hold_the_words_of_version_2() {
     let mpb = [const { AtomicU32::new(0) }; 256];
     let (memory, port) = (Direct::new([&mpb[..]]), Hasty(0.into()));
     let timeout = Duration::from_secs(100);
@@ -31,17 +31,17 @@ fn the_header_the_flags_and_a_record_hold_the_words_of_version_1() {
     assert_eq!(
         words.filter(|(_, word)| *word != 0).collect::<Vec<(usize, u32)>>(),
         [
-            (0, 0x4d50_4201),  // "MPB", version 1
-            (4, 0x0001_0001),  // life 1, running
+            (0, 0x4d50_4202),  // "MPB", version 2
+            (4, 0x0001_0001),  // incarnation 1, running
             (8, 0x0801_2001),  // boxes of up to 2^8 lines, 1 user lane, 32-byte lines, 1 rank
             (12, 1024),        // the MPB's size
             (16, 32),          // the window's size
-            (32, 0x0001_0001), // life 1 greets life 1
-            (48, 0x0001_0000), // the lane is open, with no credit yet
-            (64, 0xabcd_0001), // the tag, stamp 0, a first record
+            (32, 0x0001_0001), // incarnation 1 greets incarnation 1
+            (40, 0x0001_0000), // no claim to the counter of incarnation 1
+            (48, 0x0002_0080), // session 1 + 1, whose ring of 8 lines starts at position 8
+            (64, 0xabcd_0084), // the tag, stamp 8, a first record
             (68, 4),           // its length
             (72, 0x1234_5678), // its bytes
-            (96, 0xffff_ffef), // the next line, scrubbed: anything but stamp 1
         ]
     );
 }

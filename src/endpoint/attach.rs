@@ -3,14 +3,14 @@
 use core::fmt;
 use core::time::Duration;
 
-use super::Endpoint;
-use super::wait::Task;
+use super::handle::Endpoint;
+use super::poll::Operation;
 use crate::memory::region::Region;
 use crate::platform::{Adjacent, Direct, Memory};
 use crate::protocol::{Channels, Exit, Local, Step, Table, mark};
 use crate::{Error, Geometry, Port, Rank, Shape, Source};
 
-/// The [`Platform`](super::Platform) of an endpoint on an [`Mpbs`] static.
+/// The [`Platform`](crate::Platform) of an endpoint on an [`Mpbs`] static.
 pub type Bare<'m, P, const CHANNELS: usize, S = Geometry> =
     Local<Direct<Adjacent<'m>>, P, Channels<CHANNELS, S>>;
 
@@ -103,7 +103,8 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     /// `geometry` is a [`Geometry`], or a [`FixedGeometry`](crate::FixedGeometry) for less code.
     /// `channels` is this rank's private state: a [`Channels`], or a `&mut` to one to keep it off
     /// the stack. Ranks may start in any order, and the memory need not be cleared. Attaching as a
-    /// rank that was attached before is a restart, of which the peers are told.
+    /// rank that was attached before is a restart, of which the peers are told. The endpoint from
+    /// before then gives [`Error::Detached`].
     ///
     /// Fails with [`Error::Absent`] if a rank does not come, and with [`Error::Mismatch`] if one has
     /// another geometry. Dropping the endpoint tells the peers that this rank has left.
@@ -155,7 +156,7 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
 
 struct Attaching;
 
-impl<M: Memory, P: Port, T: Table> Task<Local<M, P, T>> for Attaching {
+impl<M: Memory, P: Port, T: Table> Operation<Local<M, P, T>> for Attaching {
     type Output = ();
 
     fn step(&mut self, local: &mut Local<M, P, T>) -> Step<()> {

@@ -3,8 +3,8 @@
 use core::ops::{Deref, DerefMut};
 use core::time::Duration;
 
-use super::{Endpoint, Platform};
-use crate::Instant;
+use super::handle::Endpoint;
+use crate::{Instant, Platform};
 
 impl<P: Platform> Endpoint<P> {
     /// Makes the calls through the result fail with [`TimedOut`](crate::Error::TimedOut) once
@@ -13,6 +13,9 @@ impl<P: Platform> Endpoint<P> {
     /// A receive that times out loses nothing, even halfway through a message. After a send that
     /// does, the receiver gets the whole message, [`Aborted`](crate::Error::Aborted), or nothing if
     /// none of it had left. A request that is waited for stays pending.
+    ///
+    /// Each try starts a long message again, so a loop of short timeouts may never get one. Post a
+    /// [request](Self::requests), and time the waits for that.
     ///
     /// ```
     /// # use core::time::Duration;
@@ -35,13 +38,25 @@ impl<P: Platform> Endpoint<P> {
     /// deadline that is already in force stays so.
     #[inline]
     pub fn until(&mut self, deadline: Instant) -> Timed<'_, P> {
-        let outer = self.deadline;
-        self.deadline = Some(outer.map_or(deadline, |outer| outer.min(deadline)));
-        Timed { endpoint: self, outer }
+        Timed { outer: self.shorten_deadline(deadline), endpoint: self }
+    }
+
+    /// Ends any deadline. One outlasts its [`Timed`] if that is forgotten, and not dropped.
+    pub fn clear_deadline(&mut self) {
+        self.deadline = None;
     }
 }
 
-/// An [`Endpoint`] with a deadline, which lasts until this is dropped.
+impl<L> Endpoint<L> {
+    /// Returns the deadline before.
+    #[inline]
+    pub(super) fn shorten_deadline(&mut self, deadline: Instant) -> Option<Instant> {
+        self.deadline.replace(self.deadline.map_or(deadline, |outer| outer.min(deadline)))
+    }
+}
+
+/// An [`Endpoint`] with a deadline, which lasts until this is dropped. If it is forgotten instead, the
+/// deadline stays in force until [`clear_deadline`](Endpoint::clear_deadline).
 #[derive(Debug)]
 #[must_use = "the deadline applies only to calls made through this"]
 pub struct Timed<'e, P> {

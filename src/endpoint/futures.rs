@@ -5,11 +5,11 @@ use core::task::{Poll, Waker};
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::send::Exchange;
-use super::wait::Task;
-use super::{Endpoint, Platform};
-use crate::protocol::{Layer, Progress, Step, Wire};
-use crate::{Envelope, Error, Instant, OnLane, Port, Rank, Source, Tag, Wait};
+use super::handle::Endpoint;
+use super::operations::Exchange;
+use super::poll::{Call, Next, Operation, Waiter};
+use crate::protocol::{Events, Layer, Platform, accept_any};
+use crate::{Envelope, Error, Instant, OnLane, Port, Rank, Source, Tag};
 
 impl<P: Platform> Endpoint<P> {
     /// As [`send`](Self::send), as a future that the doorbell wakes.
@@ -26,13 +26,14 @@ impl<P: Platform> Endpoint<P> {
         T: IntoBytes + Immutable + ?Sized,
     {
         let route = self.route(to.into())?;
-        let task = self.outgoing(route, tag, data.as_bytes(), Self::DELIVERY);
-        self.run_async(task).await
+        let operation = self.outgoing(route, tag, data.as_bytes(), Self::DELIVERY);
+        self.run_async(operation).await
     }
 
     /// As [`recv`](Self::recv), as a future that the doorbell wakes.
     ///
-    /// Dropping it loses nothing, even halfway through a message. A [deadline](Self::within) is
+    /// Dropping it loses nothing, even halfway through a message; but the next receive starts that
+    /// message again, so keep the future across a loop of `select`s. A [deadline](Self::within) is
     /// looked at whenever the future is polled but does not wake it, so race it with a timer.
     ///
     /// ```
@@ -54,9 +55,9 @@ impl<P: Platform> Endpoint<P> {
     where
         T: FromBytes + IntoBytes + ?Sized,
     {
-        let inlet = self.inlet(from.into())?;
-        let task = self.incoming(inlet, buffer.as_mut_bytes(), |_| Ok(()));
-        self.run_async(task).await
+        let source = self.source_lane(from.into())?;
+        let operation = self.incoming(source, buffer.as_mut_bytes(), accept_any);
+        self.run_async(operation).await
     }
 
     /// As [`sendrecv`](Self::sendrecv), as a future that the doorbell wakes.
@@ -74,151 +75,51 @@ impl<P: Platform> Endpoint<P> {
         T: IntoBytes + Immutable + ?Sized,
         U: FromBytes + IntoBytes + ?Sized,
     {
-        let (route, inlet) = (self.route(to.into())?, self.inlet(from.into())?);
+        let (route, source) = (self.route(to.into())?, self.source_lane(from.into())?);
         let outgoing = self.outgoing(route, tag, data.as_bytes(), Self::DELIVERY);
-        let incoming = self.incoming(inlet, buffer.as_mut_bytes(), |_| Ok(()));
+        let incoming = self.incoming(source, buffer.as_mut_bytes(), accept_any);
         self.run_async(Exchange::new(outgoing, incoming)).await
     }
-
-    /// What `block_on` is to the blocking forms.
-    pub(crate) async fn run_async<T: Task<P>>(&mut self, task: T) -> Result<T::Output, Error> {
-        let deadline = self.deadline;
-        let mut call = Call { platform: &mut self.platform, task, vigil: Vigil::default() };
-        poll_fn(|context| {
-            let Call { platform, task, vigil } = &mut call;
-            vigil.poll(*platform, task, deadline, context.waker(), |platform| {
-                platform.wire_mut().port_mut().wake_on_ring(context.waker());
-            })
-        })
-        .await
-    }
 }
 
-/// A task that is given up when its future is dropped.
-struct Call<'e, P: Layer, T: Task<P>> {
-    platform: &'e mut P,
-    task: T,
-    vigil: Vigil,
-}
+/// The polls after which other tasks get their turn, even if there is more to do.
+const POLLS_PER_TURN: usize = 16;
 
-impl<P: Layer, T: Task<P>> Drop for Call<'_, P, T> {
-    fn drop(&mut self) {
-        self.vigil.end(self.platform, &mut self.task);
-    }
-}
-
-/// The steps after which others get their turn, even if there is more to do.
-const STEPS_PER_TURN: usize = 16;
-
-/// Runs a task in turns, between which its caller lets go of the core or of the endpoint.
-#[derive(Debug, Default)]
-pub(crate) struct Vigil {
-    is_dozing: bool,
-    has_succeeded: bool,
-    idle_polls: u32,
-}
-
-impl Vigil {
-    /// Whether a turn that was idle may be followed by a sleep.
-    #[cfg(feature = "shared")]
-    pub fn is_dozing(&self) -> bool {
-        self.is_dozing
-    }
-
-    /// Asks peers to ring the doorbell, until something advances.
-    pub fn doze(&mut self, wire: &mut impl Wire) {
-        if !core::mem::replace(&mut self.is_dozing, true) {
-            wire.doze();
-        }
-    }
-
-    /// Pauses after an idle turn, and says whether to take another before dozing.
-    pub fn lingers(&mut self, port: &mut impl Port) -> bool {
-        self.idle_polls = self.idle_polls.saturating_add(1);
-        !self.is_dozing && port.linger(self.idle_polls - 1)
-    }
-
-    fn rouse(&mut self, wire: &mut impl Wire) {
-        self.idle_polls = 0;
-        if core::mem::take(&mut self.is_dozing) {
-            wire.rouse();
-        }
-    }
-
-    /// Steps `task` and all pending work until nothing advances, or the turn is used up.
-    pub fn turn<P: Layer, T: Task<P>>(
+impl<L: Layer> Endpoint<L> {
+    /// The future form of the poll. Dropping it gives `operation` up.
+    pub(crate) async fn run_async<O: Operation<L>>(
         &mut self,
-        platform: &mut P,
-        task: &mut T,
-        deadline: Option<Instant>,
-    ) -> Step<T::Output> {
-        let is_overdue = deadline.is_some_and(|end| platform.wire().port().now() >= end);
-        if is_overdue {
-            // A peer that turns out to be gone is the better error.
-            let peer = task.peer(platform);
-            platform.wire_mut().watch(peer);
+        operation: O,
+    ) -> Result<O::Output, Error> {
+        let mut call = Call { layer: &mut self.platform, operation, waiter: Waiter::PATIENT };
+        poll_fn(|context| take_turn(&mut call, &self.deadline, context.waker())).await
+    }
+}
+
+#[inline]
+fn take_turn<L: Layer, O: Operation<L>>(
+    call: &mut Call<'_, L, O>,
+    deadline: &Option<Instant>,
+    waker: &Waker,
+) -> Poll<Result<O::Output, Error>> {
+    let mut is_listening = false;
+    for _ in 0..POLLS_PER_TURN {
+        // A ring that comes before this may wake no one, but the poll after it sees its cause.
+        if call.waiter.may_sleep() && !core::mem::replace(&mut is_listening, true) {
+            call.layer.transport_mut().port_mut().wake_on_ring(waker);
         }
-        let mut outcome = Progress::Advanced;
-        for step in 1..=STEPS_PER_TURN {
-            let advanced = match task.step(platform)? {
-                Progress::Done(output) => {
-                    self.has_succeeded = true;
-                    return Ok(Progress::Done(output));
+        match call.poll(deadline) {
+            Next::Ready(result) => return Poll::Ready(result),
+            Next::Again => {}
+            // A future has no timer, so it polls where the transport needs one.
+            Next::Sleep => {
+                match Waiter::wait(call.layer, &call.operation, "a future", None).deadline {
+                    Some(_) => break,
+                    None => return Poll::Pending,
                 }
-                // Pending work could now bring what the task waits for, with no step left to see it.
-                _ if is_overdue && step == STEPS_PER_TURN => true,
-                progress => matches!(progress, Progress::Advanced) | platform.advance(),
-            };
-            let wire = platform.wire_mut();
-            if advanced {
-                self.rouse(wire);
-            } else if !(wire.settle() || self.is_dozing && wire.watch(Source::Any)) {
-                outcome = Progress::Idle;
-                break;
             }
         }
-        if matches!(outcome, Progress::Advanced) {
-            platform.wire_mut().settle();
-        }
-        if is_overdue { Err(Error::TimedOut(task.peer(platform))) } else { Ok(outcome) }
     }
-
-    /// One poll of a future. `listen` has `waker` woken by the next ring.
-    pub fn poll<P: Layer, T: Task<P>>(
-        &mut self,
-        platform: &mut P,
-        task: &mut T,
-        deadline: Option<Instant>,
-        waker: &Waker,
-        listen: impl FnOnce(&mut P),
-    ) -> Poll<Result<T::Output, Error>> {
-        let mut progress = self.turn(platform, task, deadline)?;
-        // A ring costs the peer far more than a few more turns cost the executor.
-        if matches!(progress, Progress::Idle) && !self.lingers(platform.wire_mut().port_mut()) {
-            // A ring that comes before `listen` may wake no one, but this turn sees its cause.
-            listen(platform);
-            self.doze(platform.wire_mut());
-            progress = self.turn(platform, task, deadline)?;
-        }
-        let mut wait = Wait::new("a future", Source::Any);
-        match progress {
-            Progress::Done(output) => return Poll::Ready(Ok(output)),
-            Progress::Idle if self.is_dozing => platform.wire_mut().before_sleep(&mut wait),
-            _ => waker.wake_by_ref(),
-        }
-        // A future has no timer, so it polls where the wire needs one.
-        if wait.deadline.is_some() {
-            waker.wake_by_ref();
-        }
-        Poll::Pending
-    }
-
-    /// Tidies up after the last turn, and gives up the task unless it has succeeded.
-    pub fn end<P: Layer, T: Task<P>>(&mut self, platform: &mut P, task: &mut T) {
-        self.rouse(platform.wire_mut());
-        if !self.has_succeeded {
-            task.abandon(platform);
-        }
-        platform.wire_mut().settle();
-    }
+    waker.wake_by_ref();
+    Poll::Pending
 }

@@ -4,18 +4,20 @@ use core::fmt;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::wait::{Polling, Task};
-use super::{Endpoint, Platform};
-use crate::protocol::{Arrival, Inlet, Layer, Progress, Receiving, Route, Wire};
+use super::handle::Endpoint;
+use super::operations::check_len;
+use super::poll::{Operation, Polling};
+use crate::protocol::wildcard::pass_turn;
+use crate::protocol::{
+    InPlace, Peers, Place, Platform, Progress, Receive, Record, Route, Topology,
+};
 use crate::{Envelope, Error, OnLane, Rank, Source, Tag};
-
-type Place<P> = <<P as Layer>::Wire as Wire>::Place;
 
 impl<P: Platform> Endpoint<P> {
     /// The largest message that can be [reserved](Self::reserve) or [borrowed](Self::borrow). At
     /// least the [`eager_limit`](Self::eager_limit).
     pub fn in_place_limit(&self) -> usize {
-        self.platform.wire().in_place_limit()
+        self.platform.transport().in_place_limit()
     }
 
     /// Waits for room in the MPB for a message of `len` bytes, to be filled in place.
@@ -46,8 +48,8 @@ impl<P: Platform> Endpoint<P> {
         len: usize,
     ) -> Result<Reservation<'_, P>, Error> {
         let route = self.route(to.into())?;
-        let task = self.reserving(route, len)?;
-        let place = self.block_on("reserve", task)?;
+        let operation = self.reserving(route, len)?;
+        let place = self.block_on("reserve", operation)?;
         Ok(Reservation { platform: &mut self.platform, route, place, len })
     }
 
@@ -59,8 +61,8 @@ impl<P: Platform> Endpoint<P> {
         len: usize,
     ) -> Result<Reservation<'_, P>, Error> {
         let route = self.route(to.into())?;
-        let task = self.reserving(route, len)?;
-        let place = self.try_once(task)?;
+        let operation = self.reserving(route, len)?;
+        let place = self.try_once(operation)?;
         Ok(Reservation { platform: &mut self.platform, route, place, len })
     }
 
@@ -71,10 +73,9 @@ impl<P: Platform> Endpoint<P> {
     /// gives [`Error::TooLarge`], and stays receivable.
     #[inline]
     pub fn borrow(&mut self, from: impl Into<OnLane<Source>>) -> Result<Borrowed<'_, P>, Error> {
-        let inlet = self.inlet(from.into())?;
-        let task = self.finding(inlet);
-        let arrival = self.block_on("borrow", task)?;
-        self.lend(inlet, arrival)
+        let operation = self.finding(self.source_lane(from.into())?);
+        let arrival = self.block_on("borrow", operation)?;
+        self.lend(arrival)
     }
 
     /// As [`borrow`](Self::borrow), but fails with [`Error::WouldBlock`] if no message has arrived.
@@ -83,10 +84,9 @@ impl<P: Platform> Endpoint<P> {
         &mut self,
         from: impl Into<OnLane<Source>>,
     ) -> Result<Borrowed<'_, P>, Error> {
-        let inlet = self.inlet(from.into())?;
-        let task = self.finding(inlet);
-        let arrival = self.try_once(task)?;
-        self.lend(inlet, arrival)
+        let operation = self.finding(self.source_lane(from.into())?);
+        let arrival = self.try_once(operation)?;
+        self.lend(arrival)
     }
 
     #[inline]
@@ -94,49 +94,36 @@ impl<P: Platform> Endpoint<P> {
         &mut self,
         route: Route,
         len: usize,
-    ) -> Result<impl Task<P, Output = Place<P>> + use<P>, Error> {
-        let max = self.in_place_limit();
-        if len > max {
-            return Err(Error::TooLarge { len, max });
-        }
+    ) -> Result<impl Operation<P, Output = Place> + use<P>, Error> {
+        check_len(len, self.in_place_limit_on(route))?;
         Ok(Polling(route.peer.into(), move |platform: &mut P| {
-            check_life(platform.wire_mut(), route)?;
+            platform.transport_mut().peer_state(route).check(route.peer)?;
             if !platform.is_sending(route)
-                && let Some(place) = platform.wire_mut().reserve(route, len)?
+                && let Some(place) =
+                    platform.transport_mut().reserve(route, len).map_err(|it| it.on(route))?
             {
                 return Ok(Progress::Done(place));
             }
-            // The wire may have learnt of a restart just now.
-            check_life(platform.wire_mut(), route).map(|()| Progress::Idle)
+            // The transport may have learnt of a restart just now.
+            platform.transport_mut().peer_state(route).check(route.peer).map(|()| Progress::Idle)
         }))
     }
 
     #[inline]
-    fn finding(&mut self, inlet: Inlet) -> impl Task<P, Output = Arrival<P::Wire>> + use<P> {
-        let receiving = Receiving::new(self.wire(), inlet);
-        Polling(inlet.source, move |platform: &mut P| receiving.find(platform))
+    fn lend(&mut self, (route, record): (Route, Record)) -> Result<Borrowed<'_, P>, Error> {
+        if record.len < record.remaining {
+            check_len(record.remaining, self.in_place_limit_on(route))?;
+            let max = self.transport().eager_limit(Some(route.lane));
+            return Err(Error::TooLarge { len: record.remaining, max });
+        }
+        pass_turn(self.transport(), route);
+        Ok(Borrowed { platform: &mut self.platform, route, record })
     }
 
     #[inline]
-    fn lend(&mut self, inlet: Inlet, arrival: Arrival<P::Wire>) -> Result<Borrowed<'_, P>, Error> {
-        let (len, limit) = (arrival.record.remaining, self.in_place_limit());
-        if arrival.record.len < len {
-            let max = if len > limit { limit } else { self.eager_limit() };
-            return Err(Error::TooLarge { len, max });
-        }
-        if inlet.source == Source::Any {
-            *self.wire().turn(inlet.lane) = arrival.route.peer.next(self.ranks());
-        }
-        Ok(Borrowed { platform: &mut self.platform, arrival })
+    fn in_place_limit_on(&self, route: Route) -> usize {
+        self.in_place_limit().max(self.platform.transport().eager_limit(Some(route.lane)))
     }
-}
-
-/// Fails if the peer has restarted or is gone.
-#[inline]
-pub(crate) fn check_life(wire: &mut impl Wire, route: Route) -> Result<(), Error> {
-    let standing = wire.standing(route);
-    standing.check_era(route.peer, standing.known_era())?;
-    standing.check_alive(route.peer)
 }
 
 #[inline]
@@ -153,7 +140,7 @@ fn check_bounds(offset: usize, len: usize, size: usize) -> Result<(), Error> {
 pub struct Reservation<'e, P: Platform> {
     platform: &'e mut P,
     route: Route,
-    place: Place<P>,
+    place: Place,
     len: usize,
 }
 
@@ -166,7 +153,7 @@ impl<P: Platform> Reservation<'_, P> {
         T: IntoBytes + Immutable + ?Sized,
     {
         check_bounds(offset, size_of_val(data), self.len)?;
-        self.platform.wire_mut().write_in(self.route, self.place, offset, data.as_bytes());
+        self.platform.transport_mut().write_in(self.route, self.place, offset, data.as_bytes());
         Ok(())
     }
 
@@ -178,10 +165,11 @@ impl<P: Platform> Reservation<'_, P> {
     /// Sends the message, without waiting. It fails only if the receiver has gone or restarted.
     #[inline]
     pub fn deliver(self, tag: Tag) -> Result<(), Error> {
-        let (wire, route) = (self.platform.wire_mut(), self.route);
-        let is_sent = wire.deliver(route, self.place, tag, self.len);
-        wire.settle();
-        if is_sent { Ok(()) } else { check_life(wire, route).and(Err(Error::Gone(route.peer))) }
+        let (transport, route) = (self.platform.transport_mut(), self.route);
+        if transport.deliver(route, self.place, tag, self.len).map_err(|fault| fault.on(route))? {
+            return Ok(());
+        }
+        transport.peer_state(route).check(route.peer).and(Err(Error::Gone(route.peer)))
     }
 }
 
@@ -196,14 +184,15 @@ impl<P: Platform> fmt::Debug for Reservation<'_, P> {
 /// Dropping it releases it. Forgetting it leaves the message for the next receive.
 pub struct Borrowed<'e, P: Platform> {
     platform: &'e mut P,
-    arrival: Arrival<P::Wire>,
+    route: Route,
+    record: Record,
 }
 
 impl<P: Platform> Borrowed<'_, P> {
     /// Its sender, tag and length.
     #[inline]
     pub fn envelope(&self) -> Envelope {
-        self.arrival.envelope()
+        self.record.envelope(self.route.peer)
     }
 
     /// Fills `into` from byte `offset` of the message.
@@ -212,9 +201,9 @@ impl<P: Platform> Borrowed<'_, P> {
     where
         T: FromBytes + IntoBytes + ?Sized,
     {
-        let Arrival { route, record } = self.arrival;
+        let Borrowed { route, record, .. } = *self;
         check_bounds(offset, size_of_val(into), record.len)?;
-        self.platform.wire_mut().read_in(route, record.place, offset, into.as_mut_bytes());
+        self.platform.transport_mut().read_in(route, record.place, offset, into.as_mut_bytes());
         Ok(())
     }
 
@@ -233,9 +222,7 @@ impl<P: Platform> Borrowed<'_, P> {
 impl<P: Platform> Drop for Borrowed<'_, P> {
     #[inline]
     fn drop(&mut self) {
-        let wire = self.platform.wire_mut();
-        wire.take(self.arrival.route, &self.arrival.record, &mut []);
-        wire.settle();
+        self.platform.transport_mut().discard(self.route);
     }
 }
 

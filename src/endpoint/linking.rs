@@ -2,11 +2,11 @@
 
 use core::time::Duration;
 
-use super::Endpoint;
-use super::wait::Task;
+use super::handle::Endpoint;
+use super::poll::Operation;
 use crate::link::{Config, Counts, Datagrams, Identity, Linked, Storage};
 use crate::platform::Memory;
-use crate::protocol::{Local, Step, Table, Wire};
+use crate::protocol::{Local, Platform, Step, Table};
 use crate::{Error, Port, Source};
 
 type Linking<W, D, S> = Result<Endpoint<Linked<W, D, S>>, Error>;
@@ -33,7 +33,7 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     }
 }
 
-impl<W: Wire, D: Datagrams, S: Storage> Endpoint<Linked<W, D, S>> {
+impl<W: Platform, D: Datagrams, S: Storage> Endpoint<Linked<W, D, S>> {
     /// What this rank's link has sent and dropped so far.
     pub fn link_counts(&self) -> Counts {
         self.platform.counts()
@@ -58,7 +58,7 @@ impl<W: Wire, D: Datagrams, S: Storage> Endpoint<Linked<W, D, S>> {
 
 struct Joining;
 
-impl<W: Wire, D: Datagrams, S: Storage> Task<Linked<W, D, S>> for Joining {
+impl<W: Platform, D: Datagrams, S: Storage> Operation<Linked<W, D, S>> for Joining {
     type Output = ();
 
     fn step(&mut self, linked: &mut Linked<W, D, S>) -> Step<()> {

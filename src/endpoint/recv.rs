@@ -2,9 +2,12 @@
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::wait::{Polling, Task};
-use super::{Endpoint, Platform};
-use crate::protocol::{Inlet, Receiving, Step};
+use super::handle::Endpoint;
+use super::operations::{Incoming, at_most, exactly};
+use super::poll::{Operation, Polling};
+use crate::protocol::{
+    Accept, Platform, Receiving, Record, Route, SourceLane, Topology, accept_any,
+};
 use crate::{Envelope, Error, OnLane, Source};
 
 impl<P: Platform> Endpoint<P> {
@@ -24,8 +27,8 @@ impl<P: Platform> Endpoint<P> {
     where
         T: FromBytes + IntoBytes + ?Sized,
     {
-        let inlet = self.inlet(from.into())?;
-        self.recv_on("recv", inlet, buffer.as_mut_bytes())
+        let source = self.source_lane(from.into())?;
+        self.recv_on("recv", source, buffer.as_mut_bytes(), accept_any)
     }
 
     /// As [`recv`](Self::recv), for a message that is exactly one `T`.
@@ -36,13 +39,10 @@ impl<P: Platform> Endpoint<P> {
     where
         T: FromBytes + IntoBytes,
     {
-        let inlet = self.inlet(from.into())?;
+        let source = self.source_lane(from.into())?;
         let mut value = T::new_zeroed();
-        let task = self.incoming(inlet, value.as_mut_bytes(), |Envelope { from, len, .. }| {
-            let expected = size_of::<T>();
-            if len == expected { Ok(()) } else { Err(Error::WrongSize { from, len, expected }) }
-        });
-        let envelope = self.block_on("recv_value", task)?;
+        let envelope =
+            self.recv_on("recv_value", source, value.as_mut_bytes(), exactly(size_of::<T>()))?;
         Ok((value, envelope))
     }
 
@@ -51,6 +51,7 @@ impl<P: Platform> Endpoint<P> {
     /// A message over the [`eager_limit`](Self::eager_limit) may need its sender's help, so it
     /// gives [`Error::TooLarge`] and stays receivable. To poll for messages of any size, use
     /// [`try_probe`](Self::try_probe) or a [request](Self::requests).
+    #[inline]
     pub fn try_recv<T>(
         &mut self,
         from: impl Into<OnLane<Source>>,
@@ -59,81 +60,59 @@ impl<P: Platform> Endpoint<P> {
     where
         T: FromBytes + IntoBytes + ?Sized,
     {
-        let (inlet, max) = (self.inlet(from.into())?, self.eager_limit());
-        let task = self.incoming(inlet, buffer.as_mut_bytes(), |Envelope { len, .. }| {
-            if len <= max { Ok(()) } else { Err(Error::TooLarge { len, max }) }
-        });
-        self.try_once(task)
+        self.try_recv_on(self.source_lane(from.into())?, buffer.as_mut_bytes())
+    }
+
+    #[inline]
+    fn try_recv_on(&mut self, source: SourceLane, buffer: &mut [u8]) -> Result<Envelope, Error> {
+        let max = self.transport().eager_limit(Some(source.lane));
+        let operation = self.incoming(source, buffer, at_most(max));
+        self.try_once(operation)
     }
 
     /// Waits for a message and describes it, but leaves it for the next receive.
     pub fn probe(&mut self, from: impl Into<OnLane<Source>>) -> Result<Envelope, Error> {
-        let task = self.probing(self.inlet(from.into())?);
-        self.block_on("probe", task)
+        let operation = self.finding(self.source_lane(from.into())?);
+        self.block_on("probe", operation).map(|(route, record)| record.envelope(route.peer))
     }
 
     /// As [`probe`](Self::probe), but fails with [`Error::WouldBlock`] if no message has arrived.
     pub fn try_probe(&mut self, from: impl Into<OnLane<Source>>) -> Result<Envelope, Error> {
-        let task = self.probing(self.inlet(from.into())?);
-        self.try_once(task)
+        let operation = self.finding(self.source_lane(from.into())?);
+        self.try_once(operation).map(|(route, record)| record.envelope(route.peer))
     }
 
+    /// Not generic in the message's type, so that a program has it once, unless inlining pays.
     #[inline]
-    pub(crate) fn recv_on(
+    fn recv_on(
         &mut self,
         call: &'static str,
-        inlet: Inlet,
+        source: SourceLane,
         buffer: &mut [u8],
+        accept: impl Accept,
     ) -> Result<Envelope, Error> {
-        let task = self.incoming(inlet, buffer, |_| Ok(()));
-        self.block_on(call, task)
+        let operation = self.incoming(source, buffer, accept);
+        self.block_on(call, operation)
     }
 
     /// A receive that leaves a message on the lane if `accept` objects to it.
-    #[inline]
-    pub(crate) fn incoming<'b, A>(
+    #[inline(always)]
+    pub(crate) fn incoming<'b, A: Accept>(
         &mut self,
-        inlet: Inlet,
+        source: SourceLane,
         buffer: &'b mut [u8],
         accept: A,
-    ) -> Incoming<'b, A>
-    where
-        A: Fn(Envelope) -> Result<(), Error>,
-    {
-        Incoming { receiving: Receiving::new(self.wire(), inlet), buffer, accept }
+    ) -> Incoming<'b, A> {
+        Incoming { receiving: Receiving::new(self.transport(), source), buffer, accept }
     }
 
-    fn probing(&mut self, inlet: Inlet) -> impl Task<P, Output = Envelope> + use<P> {
-        let receiving = Receiving::new(self.wire(), inlet);
-        Polling(inlet.source, move |platform: &mut P| {
-            Ok(receiving.find(platform)?.map(|arrival| arrival.envelope()))
-        })
-    }
-}
-
-/// A receive together with its buffer.
-pub(crate) struct Incoming<'b, A> {
-    pub receiving: Receiving,
-    buffer: &'b mut [u8],
-    accept: A,
-}
-
-impl<P: Platform, A: Fn(Envelope) -> Result<(), Error>> Task<P> for Incoming<'_, A> {
-    type Output = Envelope;
-
-    #[inline(always)]
-    fn step(&mut self, platform: &mut P) -> Step<Envelope> {
-        match self.receiving.step_at_once(platform, self.buffer, &self.accept) {
-            Some(progress) => Ok(progress),
-            None => self.receiving.step(platform, self.buffer, &self.accept),
-        }
-    }
-
-    fn peer(&self, _: &mut P) -> Source {
-        self.receiving.inlet().source
-    }
-
-    fn abandon(&mut self, platform: &mut P) {
-        self.receiving.abandon(platform.wire_mut());
+    /// Finds the first record of the message that a receive would take.
+    #[inline]
+    pub(super) fn finding(
+        &mut self,
+        source: SourceLane,
+    ) -> impl Operation<P, Output = (Route, Record)> + use<P> {
+        let mut receiving = Receiving::new(self.transport(), source);
+        Polling(source.source, move |platform: &mut P| receiving.find(platform))
     }
 }

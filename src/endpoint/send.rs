@@ -2,11 +2,10 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::recv::Incoming;
-use super::wait::Task;
-use super::{Endpoint, Platform};
-use crate::memory::parts::{Data, Parts};
-use crate::protocol::{Delivery, Inlet, Progress, Route, Sending, Step, Wire};
+use super::handle::Endpoint;
+use super::operations::{Exchange, Outgoing, check_len};
+use crate::memory::data::{Data, Parts};
+use crate::protocol::{Delivery, Platform, Route, Sending, SourceLane, Topology, accept_any};
 use crate::{Envelope, Error, OnLane, Rank, Source, Tag};
 
 impl<P: Platform> Endpoint<P> {
@@ -21,10 +20,7 @@ impl<P: Platform> Endpoint<P> {
         T: IntoBytes + Immutable + ?Sized,
     {
         let route = self.route(to.into())?;
-        match Self::DELIVERY {
-            Delivery::Standard => self.send_at_once("send", route, tag, data.as_bytes()),
-            delivery => self.send_on("send", route, tag, data.as_bytes(), delivery),
-        }
+        self.send_on("send", route, tag, data.as_bytes(), Self::DELIVERY)
     }
 
     /// Sends `data`, and returns once the receiver has taken it.
@@ -66,6 +62,7 @@ impl<P: Platform> Endpoint<P> {
     /// Fails with [`Error::WouldBlock`] if the lane is full, and with [`Error::TooLarge`] over the
     /// [`eager_limit`](Self::eager_limit). To send more without blocking, post a
     /// [request](Self::requests).
+    #[inline]
     pub fn try_send<T>(
         &mut self,
         to: impl Into<OnLane<Rank>>,
@@ -76,14 +73,26 @@ impl<P: Platform> Endpoint<P> {
         T: IntoBytes + Immutable + ?Sized,
     {
         let route = self.route(to.into())?;
-        self.check_eager(size_of_val(data))?;
-        let task = self.outgoing(route, tag, data.as_bytes(), Delivery::Standard);
-        self.try_once(task)
+        check_len(size_of_val(data), self.transport().eager_limit(Some(route.lane)))?;
+        self.try_send_on(route, tag, data.as_bytes())
+    }
+
+    #[inline]
+    pub(crate) fn try_send_on(
+        &mut self,
+        route: Route,
+        tag: Tag,
+        data: impl Data,
+    ) -> Result<(), Error> {
+        let operation = self.outgoing(route, tag, data, Delivery::Standard);
+        self.try_once(operation)
     }
 
     /// Sends and receives at once, so that ranks can swap or shift data of any size.
     ///
-    /// If one half fails, the other is given up as if it had timed out.
+    /// If one half fails, the other is given up as if it had timed out. A message that was received
+    /// by then is in `buffer`, and the error is [`Error::OnlyReceived`]. After any other error
+    /// nothing was received, though the send may have finished.
     pub fn sendrecv<T, U>(
         &mut self,
         to: impl Into<OnLane<Rank>>,
@@ -96,33 +105,25 @@ impl<P: Platform> Endpoint<P> {
         T: IntoBytes + Immutable + ?Sized,
         U: FromBytes + IntoBytes + ?Sized,
     {
-        let (route, inlet) = (self.route(to.into())?, self.inlet(from.into())?);
-        self.exchange("sendrecv", route, tag, data.as_bytes(), inlet, buffer.as_mut_bytes())
+        let (route, source) = (self.route(to.into())?, self.source_lane(from.into())?);
+        self.exchange(route, tag, data.as_bytes(), source, buffer.as_mut_bytes())
     }
 
-    #[inline]
-    pub(crate) fn check_eager(&self, len: usize) -> Result<(), Error> {
-        let max = self.eager_limit();
-        if len <= max { Ok(()) } else { Err(Error::TooLarge { len, max }) }
-    }
-
-    /// A standard send, by the express path if that is free.
-    #[inline]
-    pub(crate) fn send_at_once(
+    fn exchange(
         &mut self,
-        call: &'static str,
         route: Route,
         tag: Tag,
         data: &[u8],
-    ) -> Result<(), Error> {
-        if Sending::at_once(&mut self.platform, route, tag, data) {
-            self.wire().settle();
-            return Ok(());
-        }
-        self.send_on(call, route, tag, data, Delivery::Standard)
+        source: SourceLane,
+        buffer: &mut [u8],
+    ) -> Result<Envelope, Error> {
+        let outgoing = self.outgoing(route, tag, data, Self::DELIVERY);
+        let incoming = self.incoming(source, buffer, accept_any);
+        self.block_on("sendrecv", Exchange::new(outgoing, incoming))
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(never))]
+    /// Not generic in the message's type, so that a program has it once, unless inlining pays.
+    #[inline]
     pub(crate) fn send_on(
         &mut self,
         call: &'static str,
@@ -131,26 +132,11 @@ impl<P: Platform> Endpoint<P> {
         data: impl Data,
         delivery: Delivery,
     ) -> Result<(), Error> {
-        let task = self.outgoing(route, tag, data, delivery);
-        self.block_on(call, task)
+        let operation = self.outgoing(route, tag, data, delivery);
+        self.block_on(call, operation)
     }
 
-    #[inline]
-    pub(crate) fn exchange(
-        &mut self,
-        call: &'static str,
-        route: Route,
-        tag: Tag,
-        data: impl Data,
-        inlet: Inlet,
-        buffer: &mut [u8],
-    ) -> Result<Envelope, Error> {
-        let outgoing = self.outgoing(route, tag, data, Self::DELIVERY);
-        let incoming = self.incoming(inlet, buffer, |_| Ok(()));
-        self.block_on(call, Exchange::new(outgoing, incoming))
-    }
-
-    #[inline]
+    #[inline(always)]
     pub(crate) fn outgoing<D: Data>(
         &mut self,
         route: Route,
@@ -158,84 +144,6 @@ impl<P: Platform> Endpoint<P> {
         data: D,
         delivery: Delivery,
     ) -> Outgoing<D> {
-        Outgoing { sending: Sending::new(self.wire(), route, tag, delivery), data }
-    }
-}
-
-/// A send together with its data.
-pub(crate) struct Outgoing<D> {
-    pub sending: Sending,
-    data: D,
-}
-
-impl<P: Platform, D: Data> Task<P> for Outgoing<D> {
-    type Output = ();
-
-    #[inline(always)]
-    fn step(&mut self, platform: &mut P) -> Step<()> {
-        self.sending.step(platform, self.data)
-    }
-
-    fn peer(&self, _: &mut P) -> Source {
-        self.sending.route().peer.into()
-    }
-
-    fn abandon(&mut self, platform: &mut P) {
-        self.sending.abandon(platform.wire_mut());
-    }
-}
-
-/// A send and a receive that advance together.
-pub(crate) struct Exchange<'b, D, A> {
-    outgoing: Option<Outgoing<D>>,
-    incoming: Incoming<'b, A>,
-    received: Option<Envelope>,
-}
-
-impl<'b, D, A> Exchange<'b, D, A> {
-    #[inline]
-    pub fn new(outgoing: Outgoing<D>, incoming: Incoming<'b, A>) -> Self {
-        Exchange { outgoing: Some(outgoing), incoming, received: None }
-    }
-}
-
-impl<P: Platform, D: Data, A: Fn(Envelope) -> Result<(), Error>> Task<P> for Exchange<'_, D, A> {
-    type Output = Envelope;
-
-    #[inline(always)]
-    fn step(&mut self, platform: &mut P) -> Step<Envelope> {
-        let mut advanced = false;
-        if let Some(outgoing) = &mut self.outgoing {
-            let progress = outgoing.step(platform)?;
-            advanced = progress != Progress::Idle;
-            self.outgoing.take_if(|_| progress == Progress::Done(()));
-        }
-        if self.received.is_none() {
-            let progress = self.incoming.step(platform)?;
-            advanced |= progress != Progress::Idle;
-            if let Progress::Done(envelope) = progress {
-                self.received = Some(envelope);
-            }
-        }
-        Ok(match (&self.outgoing, self.received) {
-            (None, Some(envelope)) => Progress::Done(envelope),
-            _ => Progress::advanced_if(advanced),
-        })
-    }
-
-    fn peer(&self, platform: &mut P) -> Source {
-        match (&self.outgoing, self.received) {
-            (Some(outgoing), Some(_)) => outgoing.peer(platform),
-            _ => self.incoming.peer(platform),
-        }
-    }
-
-    fn abandon(&mut self, platform: &mut P) {
-        if let Some(outgoing) = &mut self.outgoing {
-            outgoing.abandon(platform);
-        }
-        if self.received.is_none() {
-            self.incoming.abandon(platform);
-        }
+        Outgoing { sending: Sending::new(self.transport(), route, tag, delivery), data }
     }
 }

@@ -1,7 +1,7 @@
 //! A borrowed endpoint, whose sends can all be made synchronous.
 
-use super::{Endpoint, Platform};
-use crate::protocol::{Delivery, Layer, Route};
+use super::handle::Endpoint;
+use crate::protocol::{Delivery, Layer, Platform, Route, on_top_of};
 
 /// The [`Platform`] of an endpoint whose sends are all [synchronous](Endpoint::synchronous).
 pub type Synchronous<'e, P> = View<'e, P, true>;
@@ -40,17 +40,9 @@ impl<P: Platform> Endpoint<P> {
 }
 
 impl<P: Layer, const S: bool> Layer for View<'_, P, S> {
-    type Wire = P::Wire;
+    on_top_of!(0: P);
 
     const IS_SYNCHRONOUS: bool = S || P::IS_SYNCHRONOUS;
-
-    fn wire(&self) -> &P::Wire {
-        self.0.wire()
-    }
-
-    fn wire_mut(&mut self) -> &mut P::Wire {
-        self.0.wire_mut()
-    }
 
     fn advance(&mut self) -> bool {
         self.0.advance()

@@ -12,9 +12,8 @@ use super::Datagrams;
 use super::pools::Storage;
 use super::remote::{Remote, StreamId};
 use crate::memory::layout::{MAX_LINE, WORD};
-use crate::protocol::windows::Access;
-use crate::protocol::wire::Receipt;
-use crate::protocol::{Label, Progress, Step, Wire};
+use crate::protocol::remote_memory::Access;
+use crate::protocol::{Label, Progress, Receipt, RemoteMemory, Step, Topology};
 use crate::{Rank, Tag};
 
 const PUT: Tag = Tag(1);
@@ -48,8 +47,8 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     /// The stream of requests. Fails if its peer has restarted since `access` began.
     fn requests(&mut self, peer: usize, access: &mut Access) -> Result<StreamId, crate::Error> {
         let id = StreamId { peer, lane: self.access_lane() };
-        let standing = &mut self.stream(id).standing;
-        let unchanged = standing.check_era(access.rank, standing.known_era());
+        let state = &mut self.stream(id).state;
+        let unchanged = state.check_epoch(access.rank, state.known_epoch());
         if access.progress & HAS_BEGUN != 0 {
             unchanged?;
         }
@@ -58,7 +57,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     }
 
     fn idle<T>(&mut self, id: StreamId, rank: Rank) -> Step<T> {
-        self.stream(id).standing.check_alive(rank).map(|()| Progress::Idle)
+        self.stream(id).state.check_alive(rank).map(|()| Progress::Idle)
     }
 
     /// A put or, with a `flag` value, the writing of a flag.
@@ -71,7 +70,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     ) -> Step<()> {
         let (id, done) = (self.requests(peer, access)?, access.progress as u32);
         if access.progress & HAS_ASKED != 0 {
-            return if self.receipt(id) == Receipt::Taken {
+            return if self.stream_receipt(id) == Receipt::Taken {
                 Ok(Progress::Done(()))
             } else {
                 self.idle(id, access.rank)
@@ -130,7 +129,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     }
 
     /// Serves the requests that have arrived, on this rank's own window.
-    pub(super) fn serve_accesses(&mut self, local: &mut impl Wire) {
+    pub(super) fn serve_accesses(&mut self, local: &mut (impl RemoteMemory + Topology)) {
         self.has_accesses = false;
         for peer in 0..self.peers {
             let id = StreamId { peer, lane: self.access_lane() };
@@ -139,7 +138,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     }
 
     /// `false` if the answer must wait for room.
-    fn serve(&mut self, id: StreamId, local: &mut impl Wire) -> bool {
+    fn serve(&mut self, id: StreamId, local: &mut (impl RemoteMemory + Topology)) -> bool {
         let (answers, most) = (StreamId { lane: id.lane + 1, ..id }, self.capacity() - WORDS);
         let (header, payload) = self.front(id);
         let (tag, ([offset, number], bytes)) =

@@ -14,7 +14,7 @@ use super::remote::Remote;
 use super::stream::{Inward, NEVER, Outward};
 use super::{Config, Datagrams};
 use crate::memory::layout::MAX_LANES;
-use crate::protocol::standing::Health;
+use crate::parts::peer_state::Health;
 use crate::{Error, Geometry, LayoutField, Rank};
 
 const GREETING_INTERVAL: Duration = Duration::from_millis(20);
@@ -162,7 +162,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             (stream.outward, stream.inward) =
                 (Outward::at(own_epoch as u32), Inward::at(epoch as u32));
             if is_restart {
-                stream.standing.note_restart();
+                stream.state.note_restart();
             }
         }
         self.next_greeting = self.next_greeting.min(self.alarm_in(GREETING_INTERVAL));
@@ -229,7 +229,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
 
     pub(super) fn has_left(&mut self) -> bool {
         self.stage == Stage::Leaving(0)
-            || (0..self.peers).all(|peer| self.peer(peer).streams[0].standing.is_gone())
+            || (0..self.peers).all(|peer| self.peer(peer).streams[0].state.is_gone())
     }
 }
 

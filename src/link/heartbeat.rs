@@ -12,7 +12,7 @@ use super::datagram::{Flags, HEADER, Header, kind};
 use super::pools::Storage;
 use super::remote::Remote;
 use super::{Datagrams, Key};
-use crate::protocol::standing::Health;
+use crate::parts::peer_state::Health;
 use crate::{Instant, Rank};
 
 /// A rank says that it is alive this often within its peers' patience.

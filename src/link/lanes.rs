@@ -14,9 +14,7 @@ use super::pools::Storage;
 use super::remote::{Remote, StreamId};
 use super::stream::{NEVER, Outward, RECEIPT_DELAY};
 use crate::Tag;
-use crate::protocol::wire::Corrupt;
-use crate::protocol::wire::Receipt;
-use crate::protocol::{Label, Record};
+use crate::protocol::{Fault, Label, Place, Receipt, Record};
 
 impl<D: Datagrams, S: Storage> Remote<D, S> {
     /// The most bytes of a message in one segment.
@@ -156,7 +154,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         has_flushed
     }
 
-    pub(super) fn receipt(&mut self, id: StreamId) -> Receipt {
+    pub(super) fn stream_receipt(&mut self, id: StreamId) -> Receipt {
         let outward = self.stream(id).outward;
         if outward.is_refused() {
             Receipt::Refused
@@ -168,7 +166,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         }
     }
 
-    pub(super) fn cut(&mut self, id: StreamId) {
+    pub(super) fn cut_stream(&mut self, id: StreamId) {
         self.stream(id).outward.owes_cut = !self.has_room(id);
         if !self.stream(id).outward.owes_cut {
             self.push(id, Header::new(kind::DATA, Flags::CUT), 0);
@@ -188,7 +186,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             }
             // A farewell cuts all that is unfinished.
             if self.stream(id).outward.owes_cut && self.stage == Stage::Running {
-                self.cut(id);
+                self.cut_stream(id);
             }
             self.arm(id);
         }
@@ -221,7 +219,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         (header, &segment[HEADER..header.prefix.len.get().into()])
     }
 
-    pub(super) fn peek(&mut self, id: StreamId) -> Result<Option<Record<()>>, Corrupt> {
+    pub(super) fn next_record(&mut self, id: StreamId) -> Result<Option<Record>, Fault> {
         while !self.stream(id).inward.is_empty() {
             let (header, payload) = self.front(id);
             let (len, wants_receipt) = (payload.len(), header.has(Flags::URGENT));
@@ -233,15 +231,15 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             let remaining =
                 header.size.get().checked_sub(header.offset.get()).map(|it| it as usize);
             let remaining = remaining.filter(|&remaining| len == remaining.min(self.capacity()));
-            let remaining = remaining.ok_or(Corrupt(self.peer(id.peer).rank))?;
+            let remaining = remaining.ok_or(Fault::Corrupt)?;
             let label =
                 Label { tag: Tag(header.tag.get()), first: header.offset == 0, wants_receipt };
-            return Ok(Some(Record { label, remaining, len, place: () }));
+            return Ok(Some(Record { label, remaining, len, place: Place::Inline }));
         }
         Ok(None)
     }
 
-    pub(super) fn take<P>(&mut self, id: StreamId, record: &Record<P>, into: &mut [u8]) {
+    pub(super) fn take(&mut self, id: StreamId, record: &Record, into: &mut [u8]) {
         into.copy_from_slice(&self.front(id).1[..into.len()]);
         if record.label.first {
             let inward = &mut self.stream(id).inward;
@@ -262,7 +260,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         }
     }
 
-    pub(super) fn refuse(&mut self, id: StreamId) {
+    pub(super) fn refuse_stream(&mut self, id: StreamId) {
         if !core::mem::replace(&mut self.stream(id).inward.is_refusing, true) {
             self.send_receipt(id, Flags::empty());
         }

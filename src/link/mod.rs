@@ -17,6 +17,7 @@ mod pools;
 mod remote;
 mod round_trip;
 mod stream;
+mod transport;
 
 pub use config::{Config, Identity, Key, Node};
 #[cfg(feature = "hosted")]

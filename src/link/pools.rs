@@ -5,7 +5,7 @@ use core::fmt;
 use super::round_trip::RoundTrip;
 use super::stream::Stream;
 use crate::memory::layout::MAX_LANES;
-use crate::protocol::standing::Health;
+use crate::parts::peer_state::Health;
 use crate::{Instant, Rank};
 
 /// The streams to one rank: its lanes, and then one-sided accesses and their answers.
@@ -38,7 +38,7 @@ impl Peer {
     };
 
     pub(super) fn health(&self) -> Health {
-        self.streams[0].standing.health()
+        self.streams[0].state.health()
     }
 
     /// Whether all that was sent to it on the first so many streams has arrived.
@@ -47,7 +47,7 @@ impl Peer {
     }
 
     pub(super) fn set_health(&mut self, health: Health) {
-        self.streams.iter_mut().for_each(|stream| stream.standing.set_health(health));
+        self.streams.iter_mut().for_each(|stream| stream.state.set_health(health));
     }
 }
 

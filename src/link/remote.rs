@@ -8,7 +8,7 @@ use super::pools::{Peer, Storage, streams};
 use super::stream::{NEVER, Stream};
 use super::{Config, Counts, Datagrams, Identity, Key};
 use crate::memory::layout::Layout;
-use crate::protocol::standing::Health;
+use crate::parts::peer_state::Health;
 use crate::{Error, Instant, Rank};
 
 /// The most datagrams that one step takes in.
@@ -45,6 +45,8 @@ pub(super) struct Remote<D, S> {
     /// Whether a one-sided access may be waiting to be served.
     pub has_accesses: bool,
     pub counts: Counts,
+    /// The calls before the link is next stepped. A rank that waits for it makes this 0.
+    pub until_step: u16,
 }
 
 impl<D: Datagrams, S: Storage> Remote<D, S> {
@@ -86,6 +88,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             next_heartbeat: now,
             has_accesses: false,
             counts: Counts::default(),
+            until_step: 0,
         })
     }
 

@@ -4,7 +4,7 @@ use core::time::Duration;
 
 use super::datagram::Receipt;
 use crate::Instant;
-use crate::protocol::standing::Standing;
+use crate::parts::peer_state::PeerState;
 
 /// How long a receipt waits for data to ride on.
 pub(super) const RECEIPT_DELAY: Duration = Duration::from_millis(1);
@@ -19,12 +19,12 @@ fn is_within(sequence: u32, first: u32, last: u32) -> bool {
 pub(super) struct Stream {
     pub outward: Outward,
     pub inward: Inward,
-    pub standing: Standing,
+    pub state: PeerState,
 }
 
 impl Stream {
     pub const UNUSED: Stream =
-        Stream { outward: Outward::at(0), inward: Inward::at(0), standing: Standing::UNKNOWN };
+        Stream { outward: Outward::at(0), inward: Inward::at(0), state: PeerState::UNKNOWN };
 }
 
 /// `taken`, `arrived` and `next` follow one another within a window.

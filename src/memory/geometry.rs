@@ -1,7 +1,6 @@
 //! The few numbers from which the whole layout follows.
 
-use super::layout::Layout;
-use crate::{GeometryError, Service};
+use crate::{Lane, Service};
 
 bitflags::bitflags! {
     /// The services that have lanes.
@@ -43,6 +42,9 @@ pub struct Geometry {
     pub(super) user_lanes: usize,
     pub(crate) services: Services,
     pub(super) max_box_depth: usize,
+    pub(super) deep_lane: Lane,
+    /// 1 if no lane is deeper than the others.
+    pub(super) deep_depth: usize,
     window_size: Option<usize>,
 }
 
@@ -66,6 +68,8 @@ impl Geometry {
             user_lanes: 4,
             services: Services::all(),
             max_box_depth: 256,
+            deep_lane: Lane(0),
+            deep_depth: 1,
             window_size: None,
         }
     }
@@ -113,19 +117,26 @@ impl Geometry {
         Geometry { max_box_depth, ..self }
     }
 
+    /// Gives one user lane more room than the others, for a log or a stream of packets: each of its
+    /// fast boxes has at least `depth` lines, a power of two up to 1024. The other lanes share what
+    /// is left. One lane can be deep, so a second call replaces the first.
+    ///
+    /// ```
+    /// # use mpb::{Geometry, Lane};
+    /// let geometry = Geometry::scc(2).with_user_lanes(2).with_deep_lane(Lane(1), 64);
+    /// let limits = mpb::hosted::threads(geometry, |ep| ep.eager_limit_on(Lane(1)));
+    /// assert_eq!(limits[0], Ok(32 * 32 - 8));
+    /// ```
+    #[must_use]
+    pub const fn with_deep_lane(self, lane: Lane, depth: usize) -> Self {
+        Geometry { deep_lane: lane, deep_depth: depth, ..self }
+    }
+
     /// Sets the bytes of each MPB that are kept for one-sided access: whole lines, or none. The
     /// default is a 32nd of the MPB.
     #[must_use]
     pub const fn with_window_size(self, window_size: usize) -> Self {
         Geometry { window_size: Some(window_size), ..self }
-    }
-
-    /// Checks that the geometry can be laid out. Attaching does this too.
-    pub const fn check(self) -> Result<(), GeometryError> {
-        match Layout::of(self) {
-            Ok(_) => Ok(()),
-            Err(error) => Err(error),
-        }
     }
 
     /// The number of ranks.
@@ -179,23 +190,25 @@ impl Geometry {
     pub(crate) const fn to_words(self) -> [u32; 3] {
         let counts = [
             self.ranks as u8,
-            self.line_size as u8,
+            self.line_size as u8 | self.deep_lane.0,
             self.user_lanes as u8 | self.services.bits() << 4,
-            self.max_box_depth.trailing_zeros() as u8,
+            (self.max_box_depth.trailing_zeros() | self.deep_depth.trailing_zeros() << 4) as u8,
         ];
         [u32::from_le_bytes(counts), self.mpb_size as u32, self.window_size() as u32]
     }
 
     /// The inverse of `to_words`. The result is unchecked.
     pub(crate) const fn from_words([counts, mpb_size, window_size]: [u32; 3]) -> Self {
-        let [ranks, line_size, lanes, depth] = counts.to_le_bytes();
+        let [ranks, line_size, lanes, depths] = counts.to_le_bytes();
         let geometry = Geometry {
             ranks: ranks as usize,
-            line_size: line_size as usize,
+            line_size: (line_size & !7) as usize,
             mpb_size: mpb_size as usize,
             user_lanes: (lanes & 0xf) as usize,
             services: Services::from_bits_retain(lanes >> 4),
-            max_box_depth: 1usize.unbounded_shl(depth as u32),
+            max_box_depth: 1 << (depths & 0xf),
+            deep_lane: Lane(line_size & 7),
+            deep_depth: 1 << (depths >> 4),
             window_size: None,
         };
         if geometry.window_size() == window_size as usize {

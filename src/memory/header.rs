@@ -11,11 +11,13 @@ use crate::{Error, LayoutField, Rank};
 
 /// "MPB" in the upper three bytes of the first word; the version is the lowest.
 const MAGIC: u32 = u32::from_be_bytes(*b"MPB\0");
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 const SIGNATURE: usize = 0;
 const PRESENCE: usize = 1;
 const GEOMETRY: usize = 2;
+/// Apart from the presence, so that going to sleep cannot undo a mark.
+const ASLEEP: usize = 5;
 
 #[inline]
 const fn word(rank: Rank, index: usize) -> Address {
@@ -24,15 +26,15 @@ const fn word(rank: Rank, index: usize) -> Address {
 
 /// Tells one attachment of a rank from the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Life(pub u16);
+pub(crate) struct Incarnation(pub u16);
 
-impl Life {
-    pub fn next(self) -> Life {
-        Life(self.0.wrapping_add(1))
+impl Incarnation {
+    pub fn next(self) -> Incarnation {
+        Incarnation(self.0.wrapping_add(1))
     }
 }
 
-/// How far a rank is through its life.
+/// How far an incarnation has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
     Attaching = 0,
@@ -41,33 +43,41 @@ pub(crate) enum Phase {
     Failed = 3,
 }
 
-/// A rank's life, its phase and whether it sleeps, in one word so that one load tells all three.
+/// A rank's incarnation and its phase, in one word so that one load tells both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Presence(u32);
 
 impl Presence {
-    const ASLEEP: u32 = 1 << 2;
+    /// What zeroed memory holds.
+    pub const NONE: Presence = Presence(0);
 
-    #[inline]
-    pub fn new(life: Life, phase: Phase) -> Self {
-        Presence(u32::from(life.0) << 16 | phase as u32)
+    #[inline(always)]
+    pub fn new(incarnation: Incarnation, phase: Phase) -> Self {
+        Presence(u32::from(incarnation.0) << 16 | phase as u32)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(memory: &impl Memory, rank: Rank) -> Self {
         Presence(memory.poll(word(rank, PRESENCE)))
     }
 
+    /// As `of`, for the rank that the caller is.
+    #[inline(always)]
+    pub fn own(memory: &impl Memory, rank: Rank) -> Self {
+        Presence(memory.poll_own(word(rank, PRESENCE)))
+    }
+
+    #[inline]
     pub fn announce(self, memory: &impl Memory, rank: Rank) {
         memory.signal(word(rank, PRESENCE), self.0);
     }
 
-    #[inline]
-    pub fn life(self) -> Life {
-        Life((self.0 >> 16) as u16)
+    #[inline(always)]
+    pub fn incarnation(self) -> Incarnation {
+        Incarnation((self.0 >> 16) as u16)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn phase(self) -> Phase {
         match self.0 & 3 {
             0 => Phase::Attaching,
@@ -77,23 +87,24 @@ impl Presence {
         }
     }
 
-    #[inline]
-    pub fn is_running(self, life: Life) -> bool {
-        self.with_asleep(false) == Presence::new(life, Phase::Running)
-    }
-
-    #[inline]
-    pub fn is_asleep(self) -> bool {
-        self.0 & Self::ASLEEP != 0
-    }
-
-    #[inline]
-    pub fn with_asleep(self, asleep: bool) -> Self {
-        Presence(if asleep { self.0 | Self::ASLEEP } else { self.0 & !Self::ASLEEP })
+    #[inline(always)]
+    pub fn in_phase(self, phase: Phase) -> Self {
+        Presence::new(self.incarnation(), phase)
     }
 }
 
-/// The part of the header that is fixed for a life: the signature, then the geometry.
+/// Whether the endpoint of `rank` wants its doorbell rung for whatever is written for it.
+#[inline(always)]
+pub(crate) fn is_asleep(memory: &impl Memory, rank: Rank) -> bool {
+    memory.poll(word(rank, ASLEEP)) != 0
+}
+
+#[inline(always)]
+pub(crate) fn set_asleep(memory: &impl Memory, rank: Rank, is_asleep: bool) {
+    memory.signal(word(rank, ASLEEP), is_asleep.into());
+}
+
+/// The part of the header that is fixed for an incarnation: the signature, then the geometry.
 #[derive(Debug)]
 pub(crate) struct Description {
     signature: u32,
@@ -137,8 +148,18 @@ impl Description {
         if !theirs.is_header() {
             return None;
         }
-        let fields =
-            &[Version, Ranks, LineSize, MpbSize, UserLanes, Services, BoxDepth, WindowSize];
+        let fields = &[
+            Version,
+            Ranks,
+            LineSize,
+            MpbSize,
+            UserLanes,
+            Services,
+            BoxDepth,
+            WindowSize,
+            DeepLaneDepth,
+            DeepLane,
+        ];
         for &field in fields {
             let (ours, theirs) = (self.get(field), theirs.get(field));
             if ours != theirs {
@@ -157,6 +178,8 @@ impl Description {
             LayoutField::UserLanes => geometry.user_lanes,
             LayoutField::Services => geometry.services.bits().into(),
             LayoutField::BoxDepth => geometry.max_box_depth,
+            LayoutField::DeepLane => geometry.deep_lane.0.into(),
+            LayoutField::DeepLaneDepth => geometry.deep_depth,
             LayoutField::WindowSize => geometry.window_size(),
             _ => self.signature as usize & 0xff,
         }) as u32

@@ -15,8 +15,8 @@ pub(crate) const MAX_CHUNKS: usize = 16;
 const MAX_USER_LANES: usize = 8;
 pub(crate) const MAX_LANES: usize = MAX_USER_LANES + Services::all().lanes();
 
-/// Two laps of a box must differ in a record's 12-bit stamp.
-const MAX_BOX_DEPTH: usize = 1024;
+/// Four laps of a box must differ in a record's 12-bit stamp.
+pub(crate) const MAX_BOX_DEPTH: usize = 1024;
 const MAX_MPB_SIZE: usize = 1 << 30;
 const MAX_CHUNK_SIZE: usize = 32 << 10;
 
@@ -37,10 +37,22 @@ impl LaneId {
         self.0 as usize
     }
 
+    /// As the user names it, if it is a user lane.
+    pub(crate) const fn to_user(self) -> Lane {
+        Lane(self.0)
+    }
+
     /// A service's second lane.
     pub(crate) const fn next(self) -> LaneId {
         LaneId(self.0 + 1)
     }
+}
+
+/// One lane to and from one peer. Both are known to exist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Route {
+    pub(crate) peer: Rank,
+    pub(crate) lane: LaneId,
 }
 
 /// A word in the flag lines that one rank writes in another's MPB.
@@ -51,6 +63,19 @@ pub(crate) enum Flag {
     CounterTicket,
     CounterShare,
     Lane(LaneId),
+}
+
+/// Where one direction of one lane lies.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ring {
+    /// The fast box, in the receiver's MPB.
+    pub lines: Address,
+    /// The receiver's ready flag, in the sender's MPB.
+    pub ready: Address,
+    /// The lines in the box, a power of two.
+    pub depth: u16,
+    pub line_size: u8,
+    pub line_shift: u8,
 }
 
 /// A checked geometry, with its offsets worked out. All sizes are in bytes.
@@ -65,9 +90,10 @@ pub struct Layout {
     line_size: u8,
     flags_size: u8,
     chunks: u8,
+    /// Past the last lane if none is deeper than the others.
+    deep_lane: u8,
+    deep_depth: u16,
     box_depth: u16,
-    box_size: u32,
-    record_size: u32,
     boxes_at: u32,
     chunks_at: u32,
     chunk_size: u32,
@@ -81,6 +107,16 @@ macro_rules! require {
     };
 }
 
+impl Geometry {
+    /// Checks that the geometry can be laid out. Attaching does this too.
+    pub const fn check(self) -> Result<(), GeometryError> {
+        match Layout::of(self) {
+            Ok(_) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+}
+
 impl Layout {
     pub(crate) const fn of(geometry: Geometry) -> Result<Layout, GeometryError> {
         require!(check_fields(geometry));
@@ -92,7 +128,8 @@ impl Layout {
         // From here on, in lines.
         let flag_lines = ((PEER_WORDS + lanes) * WORD + line_size - 1) >> line_shift;
         let boxes_at = 1 + ranks * flag_lines;
-        let fixed = boxes_at + (geometry.window_size() >> line_shift);
+        let deep_lines = ranks * (geometry.deep_depth - 1);
+        let fixed = boxes_at + deep_lines + (geometry.window_size() >> line_shift);
         let needed = (fixed + boxes + MIN_CHUNKS) << line_shift;
         if needed > mpb_size {
             return Err(GeometryError::TooSmall { mpb_size, needed });
@@ -102,7 +139,10 @@ impl Layout {
         while box_depth > 1 && boxes * box_depth > free / 2 {
             box_depth /= 2;
         }
-        let (chunks, chunk_lines) = divide(free - boxes * box_depth, MAX_CHUNK_SIZE >> line_shift);
+        let extra_depth = geometry.deep_depth.saturating_sub(box_depth);
+        let box_lines = boxes * box_depth + ranks * extra_depth;
+        let (chunks, chunk_lines) =
+            divide(free + deep_lines - box_lines, MAX_CHUNK_SIZE >> line_shift);
 
         Ok(Layout {
             geometry: geometry.to_words(),
@@ -115,10 +155,10 @@ impl Layout {
             flags_size: (flag_lines << line_shift) as u8,
             chunks: chunks as u8,
             box_depth: box_depth as u16,
-            box_size: (box_depth << line_shift) as u32,
-            record_size: (box_depth.div_ceil(2) << line_shift) as u32,
+            deep_lane: if extra_depth > 0 { geometry.deep_lane.0 } else { u8::MAX },
+            deep_depth: (box_depth + extra_depth) as u16,
             boxes_at: (boxes_at << line_shift) as u32,
-            chunks_at: ((boxes_at + boxes * box_depth) << line_shift) as u32,
+            chunks_at: ((boxes_at + box_lines) << line_shift) as u32,
             chunk_size: (chunk_lines << line_shift) as u32,
         })
     }
@@ -146,7 +186,7 @@ impl Layout {
         if usize::BITS < 64 && self.lanes == 1 { 0 } else { lane.index() }
     }
 
-    /// The place of a peer's lane among a rank's fast boxes, and among its channels.
+    /// The place of a peer's lane among a rank's channels.
     #[inline(always)]
     pub(crate) fn channel(&self, peer: Rank, lane: LaneId) -> usize {
         self.place_of(lane) * self.ranks() + peer.index()
@@ -176,24 +216,6 @@ impl Layout {
         self.line_size.into()
     }
 
-    /// The lines that `bytes` take up.
-    #[inline]
-    pub(crate) fn lines_for(&self, bytes: usize) -> usize {
-        (bytes + self.line_size() - 1) >> self.line_shift
-    }
-
-    /// The lines in a fast box, a power of two.
-    #[inline]
-    pub(crate) fn box_depth(&self) -> u16 {
-        self.box_depth
-    }
-
-    /// The bytes in half a fast box, or in its only line.
-    #[inline]
-    pub(crate) fn record_size(&self) -> usize {
-        self.record_size as usize
-    }
-
     #[inline]
     pub(crate) fn chunks(&self) -> usize {
         self.chunks.into()
@@ -204,7 +226,14 @@ impl Layout {
         self.chunk_size as usize
     }
 
+    /// The words of the flag lines that `writer` has in the MPB of `owner`.
     #[inline]
+    pub(crate) fn flags(&self, owner: Rank, writer: Rank) -> impl Iterator<Item = Address> + use<> {
+        let first = self.flag(owner, writer, Flag::Greeting);
+        (0..PEER_WORDS + usize::from(self.lanes)).map(move |word| first.plus(word * WORD))
+    }
+
+    #[inline(always)]
     pub(crate) fn flag(&self, owner: Rank, writer: Rank, flag: Flag) -> Address {
         let word = match flag {
             Flag::Greeting => 0,
@@ -217,11 +246,30 @@ impl Layout {
         Address { rank: owner, offset: offset as u32 }
     }
 
+    #[inline(always)]
+    pub(crate) fn ring(&self, receiver: Rank, sender: Rank, lane: LaneId) -> Ring {
+        let mut depth = self.box_depth;
+        let mut line = self.channel(sender, lane) * usize::from(depth);
+        if self.deep_lane != u8::MAX && lane.0 >= self.deep_lane {
+            let deeper = if lane.0 == self.deep_lane { sender.index() } else { self.ranks() };
+            line += deeper * usize::from(self.deep_depth - depth);
+            if lane.0 == self.deep_lane {
+                depth = self.deep_depth;
+            }
+        }
+        Ring {
+            lines: Address { rank: receiver, offset: self.boxes_at }.plus(line * self.line_size()),
+            ready: self.flag(sender, receiver, Flag::Lane(lane)),
+            depth,
+            line_size: self.line_size,
+            line_shift: self.line_shift,
+        }
+    }
+
+    /// The lines in a fast box of any lane but a deep one.
     #[inline]
-    pub(crate) fn fast_box(&self, receiver: Rank, sender: Rank, lane: LaneId) -> Address {
-        let index = self.channel(sender, lane);
-        let start = Address { rank: receiver, offset: self.boxes_at };
-        start.plus(index * self.box_size as usize)
+    pub(crate) fn box_depth(&self) -> u16 {
+        self.box_depth
     }
 
     #[inline]
@@ -261,6 +309,8 @@ const fn check_fields(geometry: Geometry) -> Result<(), GeometryError> {
     require!(in_range(UserLanes, user_lanes, 1, MAX_USER_LANES));
     require!(power_of_two(LineSize, line_size, MIN_LINE, MAX_LINE));
     require!(power_of_two(BoxDepth, max_box_depth, 1, MAX_BOX_DEPTH));
+    require!(in_range(DeepLane, geometry.deep_lane.0 as usize, 0, user_lanes - 1));
+    require!(power_of_two(DeepLaneDepth, geometry.deep_depth, 1, MAX_BOX_DEPTH));
     require!(whole_lines(MpbSize, mpb_size, line_size));
     whole_lines(WindowSize, geometry.window_size(), line_size)
 }

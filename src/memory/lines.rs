@@ -5,8 +5,8 @@
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
+use super::data::{Data, Parts};
 use super::layout::{MAX_LINE, MIN_LINE, WORD};
-use super::parts::{Data, Parts};
 use crate::platform::{Address, CacheLine, Memory};
 
 /// The protocol's verbs on any [`Memory`].
@@ -17,6 +17,13 @@ pub(crate) trait Lines: Memory {
         self.invalidate(at, WORD);
         // Partner: the `Release` in `signal`.
         self.load(at, Acquire)
+    }
+
+    /// As `poll`, in a line that code which this call has interrupted may be writing.
+    #[inline(always)]
+    fn poll_own(&self, at: Address) -> u32 {
+        self.flush(at, WORD);
+        self.poll(at)
     }
 
     /// Publishes a flag, after all that this rank has read or written so far.

@@ -4,12 +4,12 @@
 //! far apart, or behind caches that are not coherent. Describe them with [`Direct`] and pass that
 //! to [`Endpoint::attach`](crate::Endpoint::attach).
 
+pub(crate) mod data;
 pub(crate) mod flags;
 pub(crate) mod geometry;
 pub(crate) mod header;
 pub(crate) mod layout;
 pub(crate) mod lines;
-pub(crate) mod parts;
 pub(crate) mod region;
 pub(crate) mod shape;
 #[cfg(test)]

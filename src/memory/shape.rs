@@ -57,7 +57,7 @@ impl<S: LayOut> Shape for S {}
 
 /// What the two kinds of geometry differ in: where the layout is kept.
 pub trait LayOut {
-    type Layout: Deref<Target = Layout>;
+    type Layout: Deref<Target = Layout> + Clone;
 
     fn geometry(&self) -> Geometry;
 
@@ -92,7 +92,7 @@ impl<F: FixedGeometry> LayOut for F {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Stored(Layout);
 
 impl Deref for Stored {
@@ -106,6 +106,12 @@ impl Deref for Stored {
 
 #[derive(Debug)]
 pub struct Constant<F>(PhantomData<fn() -> F>);
+
+impl<F> Clone for Constant<F> {
+    fn clone(&self) -> Self {
+        Constant(PhantomData)
+    }
+}
 
 impl<F: FixedGeometry> Deref for Constant<F> {
     type Target = Layout;

@@ -1,14 +1,14 @@
 //! Builds of one layout version must agree on all of this. If it changes, so must the version.
 
 use super::layout::{Flag, LaneId, Layout};
-use crate::{Geometry, Rank};
+use crate::{Geometry, Lane, Rank};
 
 /// Rank 1's flag line and its box on the second lane, the first chunk, and the window.
 fn offsets(layout: &Layout) -> [u32; 4] {
     let (owner, peer) = (Rank(0), Rank(1));
     [
         layout.flag(owner, peer, Flag::Greeting),
-        layout.fast_box(owner, peer, LaneId::FIRST.next()),
+        layout.ring(owner, peer, LaneId::FIRST.next()).lines,
         layout.chunk(owner, 0),
         layout.window(owner),
     ]
@@ -39,4 +39,22 @@ fn the_words_of_a_flag_line_stay_where_they_are() {
     let layout = Layout::of(Geometry::scc(2)).unwrap();
     let words = [Greeting, LockTicket, CounterTicket, CounterShare, Lane(LaneId::FIRST)];
     assert_eq!(words.map(|flag| layout.flag(Rank(0), Rank(0), flag).offset), [32, 36, 40, 44, 48]);
+}
+
+#[test]
+fn the_boxes_follow_one_another_whichever_lane_is_deep() {
+    for (lane, depth) in [(0, 64), (1, 32), (2, 16), (1, 2)] {
+        let geometry = Geometry::scc(2).with_user_lanes(3).with_deep_lane(Lane(lane), depth);
+        assert_eq!(Geometry::from_words(geometry.to_words()), geometry);
+        let layout = Layout::of(geometry).unwrap();
+        let mut end = layout.ring(Rank(0), Rank(0), LaneId::FIRST).lines.offset;
+        for (id, sender) in layout.lanes().flat_map(|id| Rank::all(2).map(move |it| (id, it))) {
+            let ring = layout.ring(Rank(0), sender, id);
+            let least = if id.to_user() == Lane(lane) { depth as u16 } else { 1 };
+            assert_eq!((ring.lines.offset, ring.depth), (end, layout.box_depth().max(least)));
+            end += u32::from(ring.depth) * 32;
+        }
+        assert_eq!(end, layout.chunk(Rank(0), 0).offset);
+        assert!(layout.chunk(Rank(0), layout.chunks()).offset <= layout.window(Rank(0)).offset);
+    }
 }

@@ -54,6 +54,20 @@ pub trait Port {
     fn wake_on_ring(&mut self, waker: &Waker) {
         waker.wake_by_ref();
     }
+
+    /// The cheap half of an asymmetric fence. Says whether this port has one; the answer never changes.
+    ///
+    /// If it has, a rank that streams to a busy peer calls this after each message, in place of a
+    /// full fence. It must keep the compiler from moving accesses across it.
+    #[inline(always)]
+    fn light_fence(&self) -> bool {
+        false
+    }
+
+    /// The other half: acts as a full fence on every rank whose port has a
+    /// [`light_fence`](Port::light_fence), as Linux's `membarrier` does. A rank that was busy calls
+    /// it once before it sleeps. A port whose sleeps all end by themselves need do nothing.
+    fn heavy_fence(&self) {}
 }
 
 /// Why a rank goes to sleep, and for how long at most.

@@ -1,57 +1,35 @@
-//! The lanes, and the send and receive state machines on them.
+//! The send and receive state machines, the traits that they run on, and the transport through the
+//! MPBs.
 //!
 //! Nothing here waits or reads a clock. A step does bounded work and says whether it advanced.
 
-mod layer;
-mod local;
-mod receiving;
+pub(crate) mod events;
+pub(crate) mod layer;
+pub(crate) mod local;
+mod progress;
+pub(crate) mod receiving;
+pub(crate) mod remote_memory;
 mod sending;
-pub(crate) mod standing;
-pub(crate) mod windows;
-pub(crate) mod wire;
+pub(crate) mod topology;
+pub(crate) mod transport;
+pub(crate) mod wildcard;
 
-pub(crate) use layer::Layer;
+pub(crate) use events::Events;
+pub use layer::Platform;
+pub(crate) use layer::{Layer, on_top_of};
 #[cfg(any(feature = "hosted", feature = "sim"))]
 pub(crate) use local::Channel;
 pub(crate) use local::Table;
 pub use local::{Channels, Exit, Local, mark};
-pub(crate) use receiving::{Arrival, Inlet, Receiving};
+pub(crate) use progress::{Progress, Step};
+pub(crate) use receiving::{Accept, Receiving, SourceLane, accept_any};
+pub(crate) use remote_memory::RemoteMemory;
 pub(crate) use sending::{Delivery, Sending};
-pub(crate) use wire::{Express, Label, Record, Route, Wire};
+pub(crate) use topology::Topology;
+#[cfg(feature = "link")]
+pub(crate) use transport::{Fault, Receipt};
+pub(crate) use transport::{
+    Found, InPlace, Label, Peers, Place, Receive, Record, Transmit, Transport,
+};
 
-/// Room for what a service must remember between calls. It starts as zeros, and the protocol never
-/// looks inside.
-#[derive(Clone, Copy, Debug)]
-pub struct ServiceState(pub(crate) [u32; 10]);
-
-impl ServiceState {
-    pub(crate) const ZERO: ServiceState = ServiceState([0; 10]);
-}
-
-/// What one step of a state machine achieved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Progress<T> {
-    /// Nothing, and nothing will until a peer acts.
-    Idle,
-    /// Something; step again.
-    Advanced,
-    Done(T),
-}
-
-impl<T> Progress<T> {
-    #[inline]
-    pub fn map<U>(self, f: impl FnOnce(T) -> U) -> Progress<U> {
-        match self {
-            Progress::Idle => Progress::Idle,
-            Progress::Advanced => Progress::Advanced,
-            Progress::Done(value) => Progress::Done(f(value)),
-        }
-    }
-
-    #[inline]
-    pub fn advanced_if(advanced: bool) -> Self {
-        if advanced { Progress::Advanced } else { Progress::Idle }
-    }
-}
-
-pub(crate) type Step<T> = Result<Progress<T>, crate::Error>;
+pub(crate) use crate::memory::layout::Route;

@@ -1,9 +1,11 @@
 //! The send state machine.
 
-use super::standing::Era;
-use super::wire::{Label, Receipt};
-use super::{Layer, Progress, Route, Step, Wire};
-use crate::memory::parts::Data;
+use super::layer::Layer;
+use super::progress::{Progress, Step};
+use super::transport::{Fault, Label, Peers, Receipt, Transmit};
+use crate::memory::data::Data;
+use crate::memory::layout::Route;
+use crate::parts::peer_state::Epoch;
 use crate::{Error, Tag};
 
 /// When a send counts as done.
@@ -16,7 +18,7 @@ pub(crate) enum Delivery {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Stage {
+enum SendState {
     Unstarted,
     Streaming,
     AwaitingReceipt,
@@ -28,96 +30,106 @@ pub(crate) struct Sending {
     route: Route,
     tag: Tag,
     delivery: Delivery,
-    era: Era,
-    stage: Stage,
-    sent: usize,
+    epoch: Epoch,
+    state: SendState,
+    /// The bytes that have left, which is 0 while it is unstarted.
+    sent: u32,
 }
 
 impl Sending {
-    #[inline]
-    pub fn new(wire: &mut impl Wire, route: Route, tag: Tag, delivery: Delivery) -> Self {
-        let era = wire.standing(route).known_era();
-        Sending { route, tag, delivery, era, stage: Stage::Unstarted, sent: 0 }
+    #[inline(always)]
+    pub fn new(peers: &mut impl Peers, route: Route, tag: Tag, delivery: Delivery) -> Self {
+        let epoch = peers.peer_state(route).known_epoch();
+        Sending { route, tag, delivery, epoch, state: SendState::Unstarted, sent: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn route(&self) -> Route {
         self.route
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn tag(&self) -> Tag {
         self.tag
     }
 
     /// Whether the receiver can already see some of the message.
-    #[inline]
+    #[inline(always)]
     pub fn has_started(&self) -> bool {
-        self.stage != Stage::Unstarted
+        self.state != SendState::Unstarted
     }
 
-    /// Sends a short message with no state machine at all, if nothing is in its way.
+    /// As `step_on`, once the earlier sends of `layer` on this route are through.
     #[inline(always)]
-    pub fn at_once(layer: &mut impl Layer, route: Route, tag: Tag, data: &[u8]) -> bool {
-        !layer.is_sending(route) && layer.wire_mut().send_express(route, Label::short(tag), data)
+    pub fn step(
+        &mut self,
+        layer: &mut impl Layer<Transport: Transmit>,
+        data: impl Data,
+    ) -> Step<()> {
+        if !self.has_started() && layer.is_sending(self.route) {
+            return Ok(Progress::Idle);
+        }
+        self.step_on(layer.transport_mut(), data)
     }
 
     /// Sends at most one record. Once this is done or has failed, it must not be stepped again.
-    #[inline]
-    pub fn step(&mut self, layer: &mut impl Layer, data: impl Data) -> Step<()> {
-        let Sending { route, era, .. } = *self;
-        let is_queued = !self.has_started() && layer.is_sending(route);
-        let wire = layer.wire_mut();
-        if wire.standing(route).era() == era && !is_queued {
-            let progress = self.advance(wire, data)?;
-            if progress != Progress::Idle {
-                return Ok(progress);
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    pub fn step_on(&mut self, transport: &mut impl Transmit, data: impl Data) -> Step<()> {
+        let Sending { route, epoch, .. } = *self;
+        // A record gives a message's length in 32 bits.
+        if u32::try_from(data.size()).is_err() {
+            return Err(Error::TooLarge { len: data.size(), max: u32::MAX as usize });
+        }
+        if transport.peer_state(route).epoch() == epoch {
+            match self.advance(transport, data) {
+                Ok(Progress::Idle) => {}
+                Ok(progress) => return Ok(progress),
+                Err(fault) => return Err(fault.on(route)),
             }
         }
-        // The wire may have learnt of a restart just now.
-        let standing = wire.standing(route);
-        standing.check_era(route.peer, era)?;
-        standing.check_alive(route.peer)?;
-        Ok(Progress::Idle)
+        // The transport may have learnt of a restart just now.
+        let peer = transport.peer_state(route);
+        peer.check_epoch(route.peer, epoch)?;
+        peer.check_alive(route.peer).map(|()| Progress::Idle)
     }
 
     /// Gives up, and leaves the lane usable. The receiver gets the whole message or an error.
-    pub fn abandon(&mut self, wire: &mut impl Wire) {
-        if self.stage == Stage::Streaming {
-            wire.cut(self.route);
+    #[inline]
+    pub fn abandon(&mut self, transport: &mut impl Transmit) {
+        if self.state == SendState::Streaming {
+            transport.cut(self.route);
         }
-        self.stage = Stage::Unstarted;
+        (self.state, self.sent) = (SendState::Unstarted, 0);
     }
 
-    #[inline]
-    fn advance(&mut self, wire: &mut impl Wire, data: impl Data) -> Step<()> {
+    #[inline(always)]
+    fn advance(
+        &mut self,
+        transport: &mut impl Transmit,
+        data: impl Data,
+    ) -> Result<Progress<()>, Fault> {
         let first = !self.has_started();
-        if first {
-            // A record gives a message's length in 32 bits.
-            if u32::try_from(data.size()).is_err() {
-                return Err(Error::TooLarge { len: data.size(), max: u32::MAX as usize });
-            }
-            self.sent = 0;
-        } else {
-            match (wire.receipt(self.route)?, self.stage) {
+        if !first {
+            match (transport.receipt(self.route)?, self.state) {
                 (Receipt::Refused, _) => {
-                    self.stage = Stage::Unstarted;
+                    (self.state, self.sent) = (SendState::Unstarted, 0);
                     return Ok(Progress::Advanced);
                 }
-                (Receipt::Taken, Stage::AwaitingReceipt) => return Ok(Progress::Done(())),
-                (Receipt::Pending, Stage::AwaitingReceipt) => return Ok(Progress::Idle),
+                (Receipt::Taken, SendState::AwaitingReceipt) => return Ok(Progress::Done(())),
+                (Receipt::Pending, SendState::AwaitingReceipt) => return Ok(Progress::Idle),
                 _ => {}
             }
         }
         let wants_receipt = !first || self.delivery == Delivery::Synchronous;
         let label = Label { tag: self.tag, first, wants_receipt };
-        let (_, rest) = data.divide(self.sent);
-        let Some(len) = wire.offer(self.route, label, rest)? else { return Ok(Progress::Idle) };
-        if len == rest.size() && !wants_receipt {
+        let (_, rest) = data.divide(self.sent as usize);
+        let Some(len) = transport.send(self.route, label, rest)? else { return Ok(Progress::Idle) };
+        let is_last = len as usize == rest.size();
+        if is_last && !wants_receipt {
             return Ok(Progress::Done(()));
         }
         self.sent += len;
-        self.stage = if len < rest.size() { Stage::Streaming } else { Stage::AwaitingReceipt };
+        self.state = if is_last { SendState::AwaitingReceipt } else { SendState::Streaming };
         Ok(Progress::Advanced)
     }
 }

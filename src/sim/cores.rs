@@ -256,6 +256,10 @@ impl Port for Core {
         idle_polls < self.state().patience
     }
 
+    fn light_fence(&self) -> bool {
+        true
+    }
+
     fn wake_on_ring(&mut self, waker: &Waker) {
         let (rings, waker) = (self.state().rings, waker.clone());
         if mem::replace(&mut self.rings_at_waker, rings) != rings {

@@ -2,6 +2,7 @@
 
 mod caches;
 mod counters;
+mod edges;
 mod fairness;
 mod giving_up;
 mod lanes;

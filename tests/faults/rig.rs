@@ -189,6 +189,7 @@ impl<T> Background<T> {
 }
 
 /// A port that never spins. Its clock jumps to the deadline of a sleep that no ring ends.
+#[derive(Clone)]
 pub struct Core {
     rig: Rig,
     rank: Rank,

@@ -2,11 +2,11 @@
 
 use core::{fmt, mem};
 
-use super::slots::{List, Serial, Slot, SlotId, Spill, State};
+use super::buffer::Buffer;
+use super::slots::{Completion, List, Request, Serial, SetId, Slot, SlotId, Spill, State};
 use super::storage::Capacity;
-use super::{Buffer, Completion, Request};
-use crate::protocol::{Delivery, Inlet, Layer, Progress, Receiving, Route, Sending, Wire};
-use crate::{Envelope, Error, Source, Tag};
+use crate::protocol::{Layer, Platform, Route, SourceLane, Topology, on_top_of};
+use crate::{Error, Source};
 
 /// The most requests of one queue that finish in one step.
 const BURST: usize = 64;
@@ -15,7 +15,7 @@ const BURST: usize = 64;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Key {
     To(Route),
-    From(Inlet),
+    From(SourceLane),
 }
 
 impl Key {
@@ -24,7 +24,7 @@ impl Key {
     fn of(state: &State) -> Option<Key> {
         match state {
             State::Sending(sending) => Some(Key::To(sending.route())),
-            State::Receiving(receiving) => Some(Key::From(receiving.inlet())),
+            State::Receiving(receiving) => Some(Key::From(receiving.source())),
             State::Free | State::Finished(_) => None,
         }
     }
@@ -32,7 +32,7 @@ impl Key {
     fn peer(self) -> Source {
         match self {
             Key::To(route) => route.peer.into(),
-            Key::From(inlet) => inlet.source,
+            Key::From(source) => source.source,
         }
     }
 }
@@ -48,8 +48,9 @@ struct Queue {
 }
 
 /// The [`Platform`](crate::Platform) of [`Requests`](super::Requests).
-pub struct Queues<'e, 'b, P: Layer, C: Capacity> {
+pub struct Queues<'e, 'b, P: Platform, C: Capacity> {
     below: &'e mut P,
+    id: SetId,
     slots: C::Table<Slot<'b>>,
     queues: C::Table<Queue>,
     free: List,
@@ -60,10 +61,13 @@ pub struct Queues<'e, 'b, P: Layer, C: Capacity> {
     pub(super) spill: Option<Spill<'b>>,
 }
 
-impl<'e, 'b, P: Layer, C: Capacity> Queues<'e, 'b, P, C> {
+impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     #[inline]
     pub(super) fn new(below: &'e mut P) -> Self {
+        let job = below.transport_mut();
+        job.state().sets = job.state().sets.wrapping_add(1);
         Queues {
+            id: SetId(job.state().sets, job.rank()),
             below,
             slots: Default::default(),
             queues: Default::default(),
@@ -75,77 +79,29 @@ impl<'e, 'b, P: Layer, C: Capacity> Queues<'e, 'b, P, C> {
         }
     }
 
-    #[inline(always)]
-    pub(super) fn post_send(
+    /// Gives a new request its first step, unless it has to queue, and keeps it.
+    #[inline]
+    pub(super) fn post(
         &mut self,
-        route: Route,
-        tag: Tag,
-        delivery: Delivery,
-        data: Buffer<'b>,
-    ) -> Result<Request, Error> {
-        self.check_room()?;
-        if delivery == Delivery::Standard && Sending::at_once(self, route, tag, data.message()) {
-            let envelope = Envelope { from: self.wire().rank(), tag, len: data.message().len() };
-            return Ok(self.store_finished(envelope, data));
-        }
-        let sending = Sending::new(self.wire_mut(), route, tag, delivery);
-        Ok(self.store_pending(Key::To(route), State::Sending(sending), data))
-    }
-
-    #[inline(always)]
-    pub(super) fn post_recv(
-        &mut self,
-        inlet: Inlet,
+        mut state: State,
         mut buffer: Buffer<'b>,
     ) -> Result<Request, Error> {
-        self.check_room()?;
-        if let Inlet { source: Source::Rank(peer), lane } = inlet
-            && let Some(Progress::Done(envelope)) =
-                Receiving::at_once(self, Route { peer, lane }, buffer.writable(), |_| Ok(()))
-        {
-            buffer.set_len(envelope.len);
-            return Ok(self.store_finished(envelope, buffer));
+        if self.slots.len() >= C::LIMIT && self.free.head().is_none() {
+            return Err(Error::TooManyRequests { capacity: C::LIMIT });
         }
-        let receiving = Receiving::new(self.wire_mut(), inlet);
-        Ok(self.store_pending(Key::From(inlet), State::Receiving(receiving), buffer))
-    }
-
-    #[inline(always)]
-    fn check_room(&self) -> Result<(), Error> {
-        let has_room = self.slots.len() < C::LIMIT || self.free.head().is_some();
-        if has_room { Ok(()) } else { Err(Error::TooManyRequests { capacity: C::LIMIT }) }
-    }
-
-    #[inline(always)]
-    fn store_finished(&mut self, envelope: Envelope, buffer: Buffer<'b>) -> Request {
-        let request = self.store(State::Finished(Ok(envelope)), buffer);
-        self.finished.push_back(&mut self.slots, request.slot);
-        request
-    }
-
-    /// Gives the request its first step, unless it has to queue.
-    #[inline(always)]
-    fn store_pending(&mut self, key: Key, state: State, buffer: Buffer<'b>) -> Request {
-        let request = self.store(state, buffer);
-        match self.queue_of(key) {
-            Some(index) => self.queues[index].requests.push_back(&mut self.slots, request.slot),
-            None => self.begin(request.slot, key),
-        }
-        request
-    }
-
-    #[inline(never)]
-    fn begin(&mut self, id: SlotId, key: Key) {
-        self.enqueue(id, key);
-        self.advance_queue(self.queues.len() - 1);
+        let serial = Serial(self.last_serial.0 + 1);
+        self.last_serial = serial;
+        let mut layer = Behind { below: self.below, queues: &self.queues, serial };
+        state.step(&mut layer, &mut buffer, self.spill);
+        let slot = self.store(serial, state, buffer);
+        self.file(slot);
+        Ok(Request { set: self.id, slot, serial })
     }
 
     /// Fills a slot, which is then in no list. There is room.
     #[inline(always)]
-    fn store(&mut self, state: State, buffer: Buffer<'b>) -> Request {
-        let serial = Serial(self.last_serial.0 + 1);
-        self.last_serial = serial;
-        let slot = match self.free.head() {
+    fn store(&mut self, serial: Serial, state: State, buffer: Buffer<'b>) -> SlotId {
+        match self.free.head() {
             Some(slot) => {
                 self.free.remove(&mut self.slots, slot);
                 self.slots[slot.0] = Slot::new(slot, serial, state, buffer);
@@ -156,8 +112,7 @@ impl<'e, 'b, P: Layer, C: Capacity> Queues<'e, 'b, P, C> {
                 C::push(&mut self.slots, Slot::new(slot, serial, state, buffer));
                 slot
             }
-        };
-        Request { slot, serial }
+        }
     }
 
     /// Steps the head of a queue, and then the next for as long as they finish at once, up to a
@@ -170,8 +125,8 @@ impl<'e, 'b, P: Layer, C: Capacity> Queues<'e, 'b, P, C> {
             if finished > 0 {
                 self.queues[index].seniority = *serial;
             }
-            let mut seniors = Seniors { below: self.below, queues: &self.queues, serial: *serial };
-            if !state.step(&mut seniors, buffer, self.spill) {
+            let mut layer = Behind { below: self.below, queues: &self.queues, serial: *serial };
+            if !state.step(&mut layer, buffer, self.spill) {
                 self.review(index);
                 return finished > 0;
             }
@@ -211,8 +166,13 @@ impl<'e, 'b, P: Layer, C: Capacity> Queues<'e, 'b, P, C> {
             C::push(&mut self.queues, queue);
             self.queues.len() - 1
         });
-        // If others are in that queue, this is a wildcard that was ahead of them.
-        self.queues[index].requests.push_front(&mut self.slots, id);
+        let requests = &mut self.queues[index].requests;
+        // One that has started is a wildcard that was ahead of any others in that queue.
+        if self.slots[id.0].has_started() {
+            requests.push_front(&mut self.slots, id);
+        } else {
+            requests.push_back(&mut self.slots, id);
+        }
         self.review(index);
     }
 
@@ -236,7 +196,9 @@ impl<'e, 'b, P: Layer, C: Capacity> Queues<'e, 'b, P, C> {
     pub(super) fn find(&self, request: Request) -> Result<SlotId, Error> {
         match self.slots.get(request.slot.0) {
             Some(Slot { state: State::Free, .. }) | None => Err(Error::NoSuchRequest),
-            Some(slot) if slot.serial == request.serial => Ok(request.slot),
+            Some(slot) if (self.id, slot.serial) == (request.set, request.serial) => {
+                Ok(request.slot)
+            }
             Some(_) => Err(Error::NoSuchRequest),
         }
     }
@@ -249,7 +211,7 @@ impl<'e, 'b, P: Layer, C: Capacity> Queues<'e, 'b, P, C> {
     /// Whom the pending requests wait for, if there are any. It is this rank only if all do.
     #[inline]
     pub(super) fn awaited(&self) -> Option<Source> {
-        let me = self.below.wire().rank().into();
+        let me = self.below.transport().rank().into();
         let mut peers = self.queues.iter().map(|queue| queue.key.peer());
         peers.clone().find(|&peer| peer != me).or_else(|| peers.next())
     }
@@ -285,7 +247,11 @@ impl<'e, 'b, P: Layer, C: Capacity> Queues<'e, 'b, P, C> {
         };
         self.finished.remove(&mut self.slots, id);
         self.failures -= usize::from(result.is_err());
-        Some(Completion { request: Request { slot: id, serial }, result, buffer: self.release(id) })
+        Some(Completion {
+            request: Request { set: self.id, slot: id, serial },
+            result,
+            buffer: self.release(id),
+        })
     }
 
     /// Withdraws a request that has not started, and hands back its buffer.
@@ -306,20 +272,10 @@ impl<'e, 'b, P: Layer, C: Capacity> Queues<'e, 'b, P, C> {
     }
 }
 
-impl<P: Layer, C: Capacity> Layer for Queues<'_, '_, P, C> {
-    type Wire = P::Wire;
+impl<P: Platform, C: Capacity> Layer for Queues<'_, '_, P, C> {
+    on_top_of!(below: P);
 
     const IS_SYNCHRONOUS: bool = P::IS_SYNCHRONOUS;
-
-    #[inline]
-    fn wire(&self) -> &P::Wire {
-        self.below.wire()
-    }
-
-    #[inline]
-    fn wire_mut(&mut self) -> &mut P::Wire {
-        self.below.wire_mut()
-    }
 
     #[inline]
     fn advance(&mut self) -> bool {
@@ -342,59 +298,54 @@ impl<P: Layer, C: Capacity> Layer for Queues<'_, '_, P, C> {
     }
 }
 
-impl<P: Layer, C: Capacity> Drop for Queues<'_, '_, P, C> {
+impl<P: Platform, C: Capacity> Drop for Queues<'_, '_, P, C> {
     fn drop(&mut self) {
         for head in self.queues.iter().filter_map(|queue| queue.requests.head()) {
-            self.slots[head.0].state.abandon(self.below.wire_mut());
+            self.slots[head.0].state.abandon(self.below.transport_mut());
         }
-        self.below.wire_mut().settle();
     }
 }
 
-impl<P: Layer, C: Capacity> fmt::Debug for Queues<'_, '_, P, C> {
+impl<P: Platform, C: Capacity> fmt::Debug for Queues<'_, '_, P, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.slots.iter().map(|slot| &slot.state)).finish()
     }
 }
 
-/// Whether a receive that is senior to `serial` could take the next record from `route`.
-#[inline]
-fn has_claim(queues: &[Queue], route: Route, serial: Serial) -> bool {
-    let claims = [route.into(), Inlet { source: Source::Any, lane: route.lane }].map(Key::From);
-    queues.iter().any(|queue| queue.seniority < serial && claims.contains(&queue.key))
+/// Whether a request from before `serial` is pending in the queue for `key`.
+#[inline(always)]
+fn is_ahead(queues: &[Queue], key: Key, serial: Serial) -> bool {
+    queues.iter().any(|queue| queue.key == key && queue.seniority < serial)
 }
 
-/// The layer as one receive sees it: only the receives before it have a claim.
-struct Seniors<'a, P> {
+/// Whether a receive from before `serial` could take the next record from `route`.
+#[inline(always)]
+fn has_claim(queues: &[Queue], route: Route, serial: Serial) -> bool {
+    let wildcard = SourceLane { source: Source::Any, lane: route.lane };
+    is_ahead(queues, Key::From(route.into()), serial)
+        || is_ahead(queues, Key::From(wildcard), serial)
+}
+
+/// The layer as one request sees it: only those that were posted before it are in its way.
+struct Behind<'a, P> {
     below: &'a mut P,
     queues: &'a [Queue],
     serial: Serial,
 }
 
-impl<P: Layer> Layer for Seniors<'_, P> {
-    type Wire = P::Wire;
-
-    const IS_SYNCHRONOUS: bool = P::IS_SYNCHRONOUS;
-
-    #[inline]
-    fn wire(&self) -> &P::Wire {
-        self.below.wire()
-    }
-
-    #[inline]
-    fn wire_mut(&mut self) -> &mut P::Wire {
-        self.below.wire_mut()
-    }
+impl<P: Layer> Layer for Behind<'_, P> {
+    on_top_of!(below: P);
 
     fn advance(&mut self) -> bool {
         self.below.advance()
     }
 
+    #[inline(always)]
     fn is_sending(&self, route: Route) -> bool {
-        self.below.is_sending(route)
+        is_ahead(self.queues, Key::To(route), self.serial) || self.below.is_sending(route)
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_receiving(&self, route: Route) -> bool {
         has_claim(self.queues, route, self.serial) || self.below.is_receiving(route)
     }

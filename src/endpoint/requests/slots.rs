@@ -1,8 +1,35 @@
 //! The slots that hold requests, and the lists that are threaded through them.
 
-use super::Buffer;
-use crate::protocol::{Layer, Progress, Receiving, Sending, Wire};
-use crate::{Envelope, Error};
+use super::buffer::Buffer;
+use crate::protocol::{
+    Events, Platform, Progress, Receiving, Sending, Topology, Transport, accept_any,
+};
+use crate::{Envelope, Error, Rank, Source};
+
+/// Names a posted send or receive until it is collected or cancelled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Request {
+    pub(super) set: SetId,
+    pub(super) slot: SlotId,
+    pub(super) serial: Serial,
+}
+
+/// A request that has finished, well or badly.
+#[derive(Debug)]
+#[must_use = "the request may have failed: check `result`"]
+#[non_exhaustive]
+pub struct Completion<'b> {
+    /// Which request it was.
+    pub request: Request,
+    /// The message that was sent or received.
+    pub result: Result<Envelope, Error>,
+    /// What it was lent.
+    pub buffer: Buffer<'b>,
+}
+
+/// Tells a set of requests from the others of its rank, and from those of other ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct SetId(pub u32, pub Rank);
 
 /// An index into the slots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,68 +52,53 @@ pub(super) type Spill<'b> = fn(usize) -> &'b mut [u8];
 
 impl State {
     /// Gives a pending request one step, and says if it advanced.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub fn step<'b>(
         &mut self,
-        layer: &mut impl Layer,
-        buffer: &mut Buffer<'b>,
-        spill: Option<Spill<'b>>,
-    ) -> bool {
-        // The outcome of the general path comes back through memory, which would stall this one.
-        if let State::Receiving(receiving) = self
-            && let Some(progress) = receiving.step_at_once(layer, buffer.writable(), |_| Ok(()))
-        {
-            let Progress::Done(envelope) = progress else { return false };
-            self.succeed(buffer, envelope);
-            return true;
-        }
-        self.step_in_general(layer, buffer, spill)
-    }
-
-    #[inline(always)]
-    fn succeed(&mut self, buffer: &mut Buffer<'_>, envelope: Envelope) {
-        buffer.set_len(envelope.len);
-        *self = State::Finished(Ok(envelope));
-    }
-
-    #[inline(never)]
-    fn step_in_general<'b>(
-        &mut self,
-        layer: &mut impl Layer,
+        layer: &mut impl Platform,
         buffer: &mut Buffer<'b>,
         spill: Option<Spill<'b>>,
     ) -> bool {
         let step = match self {
             State::Sending(sending) => {
-                let (from, tag, data) = (layer.wire().rank(), sending.tag(), buffer.message());
+                let (from, tag, data) = (layer.transport().rank(), sending.tag(), buffer.message());
                 let step = sending.step(layer, data);
                 step.map(|progress| progress.map(|()| Envelope { from, tag, len: data.len() }))
             }
-            State::Receiving(receiving) => receiving.step(layer, buffer.writable(), |_| Ok(())),
+            State::Receiving(receiving) => receiving.step(layer, buffer.writable(), accept_any),
             State::Free | State::Finished(_) => return false,
         };
-        match (step, spill) {
-            (Ok(Progress::Idle), _) => return false,
-            (Ok(Progress::Advanced), _) => {}
-            (Ok(Progress::Done(envelope)), _) => self.succeed(buffer, envelope),
-            (Err(error @ Error::BufferTooSmall { needed, .. }), Some(spill)) => {
-                *buffer = Buffer::from(spill(needed)).first(0);
-                if buffer.writable().len() < needed {
-                    *self = State::Finished(Err(error));
-                }
+        match step {
+            Ok(Progress::Idle) => return false,
+            Ok(Progress::Advanced) => {}
+            Ok(Progress::Done(envelope)) => {
+                buffer.set_len(envelope.len);
+                *self = State::Finished(Ok(envelope));
             }
-            (Err(error), _) => {
-                self.abandon(layer.wire_mut());
+            Err(error) => {
+                core::hint::cold_path();
+                if let (Error::BufferTooSmall { needed, .. }, Some(spill)) = (error, spill) {
+                    *buffer = Buffer::from(spill(needed)).first(0);
+                    if buffer.writable().len() >= needed {
+                        return true;
+                    }
+                }
+                if let Error::Gone(_) = error {
+                    // It failed before it would look at any peer, and one of them may be back.
+                    layer.transport_mut().watch(Source::Any);
+                }
+                self.abandon(layer.transport_mut());
                 *self = State::Finished(Err(error));
             }
         }
         true
     }
 
-    pub fn abandon(&mut self, wire: &mut impl Wire) {
+    #[inline(always)]
+    pub fn abandon(&mut self, transport: &mut impl Transport) {
         match self {
-            State::Sending(sending) => sending.abandon(wire),
-            State::Receiving(receiving) => receiving.abandon(wire),
+            State::Sending(sending) => sending.abandon(transport),
+            State::Receiving(receiving) => receiving.abandon(transport),
             State::Free | State::Finished(_) => {}
         }
     }
@@ -111,7 +123,7 @@ impl<'b> Slot<'b> {
     pub fn has_started(&self) -> bool {
         match &self.state {
             State::Sending(sending) => sending.has_started(),
-            State::Receiving(receiving) => receiving.has_started(),
+            State::Receiving(receiving) => receiving.started_on().is_some(),
             State::Free | State::Finished(_) => false,
         }
     }

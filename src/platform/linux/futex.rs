@@ -1,15 +1,22 @@
 //! The port of a rank that is a Linux process or thread.
 
 use core::cell::Cell;
+use core::sync::atomic::{Ordering, compiler_fence};
 use core::task::Waker;
 use std::boxed::Box;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::{panic, thread};
+
+use rustix::thread::{MembarrierCommand, membarrier};
 
 use super::Controls;
 use super::linger::Linger;
 use super::watcher::Watcher;
 use crate::{Instant, Port, Rank, Wait};
+
+/// Whether `membarrier` reaches this process. A sandbox may not allow that, and it then fences in full.
+static HAS_MEMBARRIER: LazyLock<bool> =
+    LazyLock::new(|| membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok());
 
 std::thread_local! {
     static OUTER_CALL: Cell<Option<&'static str>> = const { Cell::new(None) };
@@ -41,6 +48,7 @@ pub struct Futex {
     rings_seen: u32,
     linger: Linger,
     watcher: Option<Watcher>,
+    has_membarrier: bool,
 }
 
 /// Keeps others from attaching as the same rank.
@@ -64,6 +72,7 @@ impl Futex {
             rings_seen: controls.of(rank).doorbell.rings(),
             linger: Linger::new(cpus),
             watcher: None,
+            has_membarrier: *HAS_MEMBARRIER,
             claim: Arc::new(Claim { controls, rank }),
         })
     }
@@ -72,7 +81,7 @@ impl Futex {
 impl Clone for Futex {
     fn clone(&self) -> Self {
         let (claim, linger) = (self.claim.clone(), self.linger.clone());
-        Futex { claim, rings_seen: self.rings_seen, linger, watcher: None }
+        Futex { claim, linger, watcher: None, ..*self }
     }
 }
 
@@ -106,6 +115,17 @@ impl Port for Futex {
     #[inline]
     fn linger(&mut self, idle_polls: u32) -> bool {
         self.linger.pause(idle_polls, &self.claim.controls)
+    }
+
+    #[inline(always)]
+    fn light_fence(&self) -> bool {
+        compiler_fence(Ordering::SeqCst);
+        self.has_membarrier
+    }
+
+    fn heavy_fence(&self) {
+        // It can fail only for want of kernel memory.
+        while membarrier(MembarrierCommand::GlobalExpedited) == Err(rustix::io::Errno::NOMEM) {}
     }
 
     fn wake_on_ring(&mut self, waker: &Waker) {

@@ -38,6 +38,12 @@ impl<P: Port> Port for Polling<P> {
         self.nap = FIRST_NAP;
         self.inner.linger(idle_polls)
     }
+
+    /// Nobody waits for a ring, so neither half has anything to do.
+    #[inline(always)]
+    fn light_fence(&self) -> bool {
+        true
+    }
 }
 
 #[cfg(test)]

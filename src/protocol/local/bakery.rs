@@ -4,18 +4,19 @@
 //! lowest ticket holds the lock. A counter is the sum of a share for each rank. Tickets and shares
 //! lie in the flag line that their rank has in the owner's MPB, so no line gains a second writer.
 //!
-//! An owner that restarts may have lost its MPB, so each rank writes its words afresh when it greets
-//! the new life: a holder takes the first ticket, and all shares become 0. No one takes a ticket
+//! An owner that restarts may have lost its MPB, so each rank writes its words afresh when it answers
+//! the new incarnation: a holder takes the first ticket, and all shares become 0. No one takes a ticket
 //! while a running rank has yet to do so. The owner wakes them all when it has attached.
 
-use super::{Local, Table};
-use crate::memory::flags::Greeting;
-use crate::memory::header::{Life, Phase, Presence};
-use crate::memory::layout::{Flag, LaneId};
+use super::rings::Local;
+use super::table::Table;
+use crate::memory::header::{Phase, Presence};
+use crate::memory::layout::{Flag, LaneId, Route};
 use crate::memory::lines::Lines;
+use crate::parts::notifier;
 use crate::platform::Memory;
-use crate::protocol::windows::Lock;
-use crate::protocol::{Progress, Route, Step};
+use crate::protocol::progress::{Progress, Step};
+use crate::protocol::remote_memory::Lock;
 use crate::{Error, Port, Rank};
 
 /// Tickets rise for as long as the queue is never empty. Here it is made to empty, so none wraps.
@@ -23,25 +24,15 @@ const LAST_TICKET: u32 = 1023;
 
 /// The bits of a ticket's word that hold a `Claim`.
 const CLAIM: u32 = 0x7ff;
-/// Beside a claim to a counter: its writer knew an earlier life of the owner, and so an earlier count.
-const KNEW_EARLIER_LIFE: u32 = 1 << 11;
+/// Beside a claim to a counter: its writer knew an earlier incarnation of the owner, and so an earlier count.
+const KNEW_EARLIER_INCARNATION: u32 = 1 << 11;
 /// Beside a claim to a counter: its writer's user has been told if the count began again.
 const KNOWS_COUNT: u32 = 1 << 12;
-
-/// What a rank remembers of a peer's lock, as the peer's MPB may be lost.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct LockState {
-    is_held: bool,
-}
-
-impl LockState {
-    pub const UNUSED: LockState = LockState { is_held: false };
-}
 
 /// What a rank's word says. The order is that in which they get the lock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Claim {
-    /// It runs but has not greeted the owner, so it may hold the lock from before a restart.
+    /// It runs but has not answered the owner, so it may hold the lock from before a restart.
     Unknown,
     /// It is taking a ticket, which may turn out to be the lowest.
     Choosing,
@@ -79,52 +70,69 @@ fn flag_of(lock: Lock) -> Flag {
 }
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
-    /// Writes this rank's words for the greeting of `peer` in `life` to carry along. The share stays
-    /// if it is only this rank that has restarted.
-    pub(super) fn stage_bakery(&mut self, peer: Rank, life: Life) {
-        let ticket = u32::from(self.about(peer).lock.is_held);
-        let history = if self.presence.phase() == Phase::Running { KNEW_EARLIER_LIFE } else { 0 };
-        let word = |flag| self.layout.flag(peer, self.rank, flag);
-        if !self.has_greeted(self.rank, peer, life) {
-            // Partner: the poll in `word_of`. One who reads this 0 then finds the owner's new life.
-            self.memory.signal(word(Flag::CounterShare), 0);
+    /// Writes this rank's words for a new incarnation of `owner`. The share stays if it is only this
+    /// rank that has restarted.
+    #[inline]
+    pub(super) fn answer_owner(&mut self, owner: Rank) {
+        let (me, ticket) = (self.node.rank(), u32::from(*self.holds_lock_of(owner)));
+        let history = if self.node.membership.is_running() { KNEW_EARLIER_INCARNATION } else { 0 };
+        let incarnation = u32::from(self.peer(owner).incarnation().0) << 16;
+        if !self.has_answered(me, owner) {
+            // Partner: the poll in `word_of`. One who reads this 0 then finds the new incarnation.
+            self.write_word(owner, Flag::CounterShare, 0);
         }
-        self.memory.stage_word(word(Flag::LockTicket), ticket);
-        self.memory.stage_word(word(Flag::CounterTicket), history);
+        self.write_word(owner, Flag::LockTicket, ticket);
+        self.write_word(owner, Flag::CounterTicket, incarnation | history);
     }
 
-    fn has_greeted(&self, writer: Rank, owner: Rank, life: Life) -> bool {
-        let word = self.memory.poll(self.layout.flag(owner, writer, Flag::Greeting));
-        Greeting::from_word(word).reader == life
+    /// Whether the words of `writer` are meant for the incarnation of `owner` that this rank knows.
+    /// The upper half of the last one says so.
+    #[inline]
+    fn has_answered(&mut self, writer: Rank, owner: Rank) -> bool {
+        let word = self.read_word(writer, owner, Flag::CounterTicket);
+        word >> 16 == u32::from(self.peer(owner).incarnation().0)
     }
 
-    fn about(&mut self, peer: Rank) -> &mut super::Channel {
-        self.channel(Route { peer, lane: LaneId::FIRST })
+    #[inline]
+    fn read_word(&self, writer: Rank, owner: Rank, flag: Flag) -> u32 {
+        self.node.memory.poll_own(self.node.layout.flag(owner, writer, flag))
     }
 
-    /// `None` until its writer has greeted the owner, as till then a word may hold anything.
+    #[inline]
+    fn write_word(&self, owner: Rank, flag: Flag, word: u32) {
+        self.node.memory.signal(self.node.layout.flag(owner, self.node.rank(), flag), word);
+    }
+
+    #[inline(always)]
+    fn holds_lock_of(&mut self, owner: Rank) -> &mut bool {
+        &mut self.channel(Route { peer: owner, lane: LaneId::FIRST }).holds_lock
+    }
+
+    fn ring_if_asleep(&self, rank: Rank) {
+        notifier::after_write(&self.node.memory, &self.node.port, rank);
+    }
+
+    /// `None` until its writer has answered the owner, as till then a word may hold anything.
     fn word_of(&mut self, writer: Rank, owner: Rank, flag: Flag) -> Option<u32> {
-        let life = self.about(owner).life;
-        let word = self.layout.flag(owner, writer, flag);
-        self.has_greeted(writer, owner, life).then(|| self.memory.poll(word))
+        self.has_answered(writer, owner).then(|| self.read_word(writer, owner, flag))
     }
 
-    /// Whether the MPB of `owner` is still that of the life which this rank greeted. Asked after
-    /// reading its words, as it may be cleared at any moment once the owner has stopped.
+    /// Whether the MPB of `owner` is still that of the incarnation which this rank answered. Asked
+    /// after reading its words, as it may be cleared at any moment once the owner has stopped.
     fn is_intact(&mut self, owner: Rank) -> bool {
-        let greeting = Greeting { writer: self.presence.life(), reader: self.about(owner).life };
-        self.memory.poll(self.layout.flag(owner, self.rank, Flag::Greeting)) == greeting.to_word()
-            && Presence::of(&self.memory, owner).life() == greeting.reader
+        self.has_answered(self.node.rank(), owner)
+            && Presence::of(&self.node.memory, owner).incarnation()
+                == self.peer(owner).incarnation()
     }
 
     fn claim_of(&mut self, rank: Rank, lock: Lock) -> Claim {
         // A share changes in one store, so a rank that dies leaves no counter half-changed.
-        if matches!(lock, Lock::Counter(_)) && self.about(rank).standing.is_gone() {
+        if matches!(lock, Lock::Counter(_)) && self.peer(rank).state.is_gone() {
             return Claim::None;
         }
         match self.word_of(rank, lock.owner(), flag_of(lock)) {
             Some(word) => Claim::from_word(word),
-            None if Presence::of(&self.memory, rank).phase() != Phase::Running => Claim::None,
+            None if Presence::of(&self.node.memory, rank).phase() != Phase::Running => Claim::None,
             // It may have greeted the owner, and finished attaching, since the first look.
             None => self
                 .word_of(rank, lock.owner(), flag_of(lock))
@@ -133,56 +141,56 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 
     fn set_claim(&mut self, lock: Lock, claim: Claim) {
-        let word = self.layout.flag(lock.owner(), self.rank, flag_of(lock));
+        let (owner, flag) = (lock.owner(), flag_of(lock));
         let history = match lock {
             Lock::User(_) => 0,
-            Lock::Counter(_) => self.memory.poll(word) & !CLAIM,
+            Lock::Counter(_) => self.read_word(self.node.rank(), owner, flag) & !CLAIM,
         };
-        self.memory.signal(word, history | claim.to_word());
+        self.write_word(owner, flag, history | claim.to_word());
         // Of two ranks that each set a claim and then read the other's, one must see it.
-        self.memory.signal_before_poll();
+        self.node.memory.signal_before_poll();
     }
 
     fn set_held(&mut self, lock: Lock, is_held: bool) {
         // A counter's lock is never held while a peer is greeted.
         if let Lock::User(owner) = lock {
-            self.about(owner).lock = LockState { is_held };
+            *self.holds_lock_of(owner) = is_held;
         }
     }
 
     fn everyone(&self) -> impl Iterator<Item = Rank> + use<M, P, T> {
-        Rank::all(self.layout.ranks())
+        Rank::all(self.node.layout.ranks())
     }
 
     pub(super) fn is_in_queue(&mut self, lock: Lock) -> bool {
         // The words of an owner that has restarted count only once it has been greeted again.
         self.watch_peer(lock.owner());
-        matches!(lock, Lock::User(owner) if self.about(owner).lock.is_held)
-            || self.claim_of(self.rank, lock) != Claim::None && self.is_intact(lock.owner())
+        matches!(lock, Lock::User(owner) if *self.holds_lock_of(owner))
+            || self.claim_of(self.node.rank(), lock) != Claim::None && self.is_intact(lock.owner())
     }
 
     /// That is the owner, if its MPB is lost and it has yet to be greeted again.
     pub(super) fn rank_ahead(&mut self, lock: Lock) -> Option<Rank> {
-        let mine = (self.claim_of(self.rank, lock), self.rank);
+        let mine = (self.claim_of(self.node.rank(), lock), self.node.rank());
         let claims = self.everyone().filter_map(|rank| {
             let theirs = (self.claim_of(rank, lock), rank);
             let is_ahead = theirs < mine && theirs.0 < Claim::Outside;
-            is_ahead.then(|| (!self.about(rank).standing.is_gone(), theirs))
+            is_ahead.then(|| (!self.peer(rank).state.is_gone(), theirs))
         });
         let first = claims.min().map(|(_, (_, rank))| rank);
         if self.is_intact(lock.owner()) { first } else { Some(lock.owner()) }
     }
 
     pub(super) fn queue_for(&mut self, lock: Lock) -> Step<()> {
-        match self.claim_of(self.rank, lock) {
+        match self.claim_of(self.node.rank(), lock) {
             Claim::Ticket(_) | Claim::Unknown => {}
             Claim::Outside if self.highest_ticket(lock) == LAST_TICKET => {}
             _ => self.take_ticket(lock),
         }
         // Read again, as waking a rank may have led to greeting the owner, which voids a ticket.
-        let has_ticket = matches!(self.claim_of(self.rank, lock), Claim::Ticket(_));
+        let has_ticket = matches!(self.claim_of(self.node.rank(), lock), Claim::Ticket(_));
         match self.rank_ahead(lock) {
-            Some(rank) if self.about(rank).standing.is_gone() => Err(Error::Gone(rank)),
+            Some(rank) if self.peer(rank).state.is_gone() => Err(Error::Gone(rank)),
             Some(_) => Ok(Progress::Idle),
             None if has_ticket => {
                 self.set_held(lock, true);
@@ -219,9 +227,9 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     fn wake_first(&mut self, lock: Lock) {
         let claims = self.everyone().map(|rank| (self.claim_of(rank, lock), rank));
         match claims.filter(|(claim, _)| *claim != Claim::Choosing).min() {
-            Some((Claim::Ticket(_), rank)) if rank != self.rank => {
+            Some((Claim::Ticket(_), rank)) if rank != self.node.rank() => {
                 self.ring_if_asleep(rank);
-                if self.watch_peer(rank) || self.about(rank).standing.is_gone() {
+                if self.watch_peer(rank) || self.peer(rank).state.is_gone() {
                     // It may never pass the turn on.
                     self.everyone().for_each(|rank| self.ring_if_asleep(rank));
                 }
@@ -237,18 +245,18 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         }
     }
 
-    /// As [`Windows::update_counter`](crate::protocol::windows::Windows::update_counter).
+    /// As [`RemoteMemory::update_counter`](crate::protocol::remote_memory::RemoteMemory::update_counter).
     pub(super) fn update_share(
         &mut self,
         owner: Rank,
         update: impl FnOnce(u32) -> u32,
     ) -> Option<u32> {
-        let claim = self.word_of(self.rank, owner, Flag::CounterTicket)?;
+        let claim = self.word_of(self.node.rank(), owner, Flag::CounterTicket)?;
         let (mut old, mut mine, mut history) = (0u32, 0, 0);
         for rank in self.everyone() {
             let share = self.word_of(rank, owner, Flag::CounterShare).unwrap_or(0);
             old = old.wrapping_add(share);
-            if rank == self.rank {
+            if rank == self.node.rank() {
                 mine = share;
             }
             if claim & KNOWS_COUNT == 0 {
@@ -258,15 +266,14 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         if !self.is_intact(owner) {
             return None;
         }
-        let word = |flag| self.layout.flag(owner, self.rank, flag);
         if claim & KNOWS_COUNT == 0 {
-            self.memory.signal(word(Flag::CounterTicket), claim | KNOWS_COUNT);
-            if history & KNEW_EARLIER_LIFE != 0 {
+            self.write_word(owner, Flag::CounterTicket, claim | KNOWS_COUNT);
+            if history & KNEW_EARLIER_INCARNATION != 0 {
                 return None;
             }
         }
         let share = mine.wrapping_add(update(old).wrapping_sub(old));
-        self.memory.signal(word(Flag::CounterShare), share);
+        self.write_word(owner, Flag::CounterShare, share);
         Some(old)
     }
 }

@@ -3,60 +3,68 @@
 //! Unlike the protocol's own lines, those of a window may pass from one writer to the next. So each
 //! write first drops whatever copy of its lines this rank may have cached.
 
-use super::{Local, Table};
+use super::rings::Local;
+use super::table::Table;
 use crate::memory::layout::WORD;
 use crate::memory::lines::Lines;
+use crate::parts::notifier;
 use crate::platform::{Address, Memory};
-use crate::protocol::windows::{Access, Lock, Windows};
-use crate::protocol::{Progress, Step};
+use crate::protocol::progress::{Progress, Step};
+use crate::protocol::remote_memory::{Access, Lock, RemoteMemory};
 use crate::{Error, Port, Rank};
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     #[inline]
-    fn address(&self, access: &Access) -> Address {
-        self.layout.window(access.rank).plus(access.offset as usize)
+    fn address(&self, access: &Access) -> Result<Address, Error> {
+        self.check_attached()?;
+        Ok(self.node.layout.window(access.rank).plus(access.offset as usize))
+    }
+
+    #[inline]
+    pub(super) fn check_attached(&self) -> Result<(), Error> {
+        self.node.check_current().map_err(|_| Error::Detached)
     }
 }
 
-impl<M: Memory, P: Port, T: Table> Windows for Local<M, P, T> {
+impl<M: Memory, P: Port, T: Table> RemoteMemory for Local<M, P, T> {
     #[inline]
     fn step_put(&mut self, access: &mut Access, bytes: &[u8]) -> Step<()> {
-        let at = self.address(access);
-        self.memory.take_over(at, bytes.len());
-        self.memory.put(at, bytes);
+        let at = self.address(access)?;
+        self.node.memory.take_over(at, bytes.len());
+        self.node.memory.put(at, bytes);
         Ok(Progress::Done(()))
     }
 
     #[inline]
     fn step_get(&mut self, access: &mut Access, into: &mut [u8]) -> Step<()> {
-        self.memory.get(self.address(access), into);
+        self.node.memory.get(self.address(access)?, into);
         Ok(Progress::Done(()))
     }
 
     #[inline]
     fn step_write_flag(&mut self, access: &mut Access, value: u32, bytes: &[u8]) -> Step<()> {
-        let at = self.address(access);
-        self.memory.take_over(at, WORD + bytes.len());
+        let at = self.address(access)?;
+        self.node.memory.take_over(at, WORD + bytes.len());
         if !bytes.is_empty() {
-            self.memory.stage(at.plus(WORD), bytes);
+            self.node.memory.stage(at.plus(WORD), bytes);
         }
-        self.memory.signal(at, value);
-        self.notify(access.rank);
+        self.node.memory.signal(at, value);
+        notifier::after_write(&self.node.memory, &self.node.port, access.rank);
         Ok(Progress::Done(()))
     }
 
     #[inline]
     fn step_read_flag(&mut self, access: &mut Access, into: &mut [u8]) -> Step<u32> {
-        let at = self.address(access);
-        let value = self.memory.poll(at);
+        let at = self.address(access)?;
+        let value = self.node.memory.poll(at);
         if !into.is_empty() {
-            self.memory.staged(at.plus(WORD), into);
+            self.node.memory.staged(at.plus(WORD), into);
         }
         Ok(Progress::Done(value))
     }
 
     fn has_claim(&mut self, lock: Lock) -> Result<bool, Error> {
-        Ok(self.is_in_queue(lock))
+        self.check_attached().map(|()| self.is_in_queue(lock))
     }
 
     fn ahead(&mut self, lock: Lock) -> Option<Rank> {
@@ -64,11 +72,14 @@ impl<M: Memory, P: Port, T: Table> Windows for Local<M, P, T> {
     }
 
     fn step_lock(&mut self, lock: Lock) -> Step<()> {
+        self.check_attached()?;
         self.queue_for(lock)
     }
 
     fn unlock(&mut self, lock: Lock) {
-        self.leave_queue(lock);
+        if self.check_attached().is_ok() {
+            self.leave_queue(lock);
+        }
     }
 
     fn update_counter(&mut self, owner: Rank, update: impl FnOnce(u32) -> u32) -> Option<u32> {

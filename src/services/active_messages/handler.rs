@@ -5,7 +5,7 @@ use core::fmt;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::message::{HandlerId, Heading, Message};
-use crate::memory::parts::Parts;
+use crate::memory::data::Parts;
 use crate::{Block, Error, Rank};
 
 /// An entry in the table given to [`serve`](crate::Endpoint::serve). `S` is the program's state.
@@ -28,7 +28,7 @@ pub(super) enum Kind {
     Reply,
 }
 
-/// The handler's way to the wire, which keeps the platform out of its type.
+/// The handler's way to the transport, which keeps the platform out of its type.
 pub(super) trait Post {
     fn source(&self) -> Rank;
 

@@ -45,9 +45,9 @@ pub use self::handler::{Handler, ReplyToken, RequestToken, Token};
 use self::message::Heading;
 pub use self::message::{HandlerId, MAX_ARGS, Message};
 use self::server::{Server, Terms};
-use crate::endpoint::wait::{Polling, Task};
-use crate::memory::parts::Parts;
-use crate::protocol::{Delivery, Layer, Progress, Route, Wire};
+use crate::endpoint::poll::{Operation, Polling};
+use crate::memory::data::Parts;
+use crate::protocol::{Delivery, Events, Layer, Progress, Route, Topology};
 use crate::{Block, Endpoint, Error, Platform, Rank, Service, Source};
 
 /// An [`Endpoint`] that runs handlers, with the state `S`.
@@ -70,7 +70,7 @@ impl<P: Platform> Endpoint<P> {
     ) -> Result<Serving<'e, P, S>, Error> {
         let terms = Terms {
             table: handlers,
-            request_lane: self.wire().layout().service_lane(Service::ActiveMessages)?,
+            request_lane: self.transport().layout().service_lane(Service::ActiveMessages)?,
             eager_limit: self.eager_limit(),
             buffer_len: buffer.len(),
         };
@@ -110,10 +110,7 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
         let body = Parts { head: args.as_bytes(), body: payload.as_bytes() };
         let heading = Heading::new::<N>(handler);
         let route = self.check_request(to, heading, body)?;
-        match body.as_one() {
-            Some(all) => self.send_at_once("request", route, heading.to_tag(), all),
-            None => self.send_on("request", route, heading.to_tag(), body, Delivery::Standard),
-        }
+        self.send_on("request", route, heading.to_tag(), body, Delivery::Standard)
     }
 
     /// As [`request`](Self::request), once `payload` has landed at the start of `block` in the
@@ -164,8 +161,7 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
         let body = Parts { head: args.as_bytes(), body: payload.as_bytes() };
         let heading = Heading::new::<N>(handler);
         let route = self.check_request(to, heading, body)?;
-        let task = self.outgoing(route, heading.to_tag(), body, Delivery::Standard);
-        self.try_once(task)
+        self.try_send_on(route, heading.to_tag(), body)
     }
 
     /// The largest payload of a medium request or reply with `args` arguments: what they leave of
@@ -181,8 +177,8 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
     /// failed or restarted. Serving carries on regardless.
     #[inline]
     pub fn poll(&mut self) -> Result<bool, Error> {
-        let advanced = self.platform.advance() || self.wire().watch(Source::Any);
-        self.wire().settle();
+        let advanced = self.platform.advance() || self.transport().watch(Source::Any);
+        self.transport().check_liveness();
         self.platform.trouble.take().map_or(Ok(advanced), Err)
     }
 
@@ -194,8 +190,8 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
         awaited: impl Into<Source>,
         is_done: impl FnMut(&mut S) -> bool,
     ) -> Result<(), Error> {
-        let task = self.serving(awaited.into(), is_done)?;
-        self.block_on("serve_until", task)
+        let operation = self.serving(awaited.into(), is_done)?;
+        self.block_on("serve_until", operation)
     }
 
     /// As [`serve_until`](Self::serve_until), as a future that the doorbell wakes. Dropping it
@@ -205,8 +201,8 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
         awaited: impl Into<Source>,
         is_done: impl FnMut(&mut S) -> bool,
     ) -> Result<(), Error> {
-        let task = self.serving(awaited.into(), is_done)?;
-        self.run_async(task).await
+        let operation = self.serving(awaited.into(), is_done)?;
+        self.run_async(operation).await
     }
 
     /// The state that the handlers work on.
@@ -237,7 +233,7 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
         &self,
         awaited: Source,
         mut is_done: F,
-    ) -> Result<impl Task<Server<'e, P, S>, Output = ()> + use<'e, P, S, F>, Error> {
+    ) -> Result<impl Operation<Server<'e, P, S>, Output = ()> + use<'e, P, S, F>, Error> {
         let (me, ranks) = (self.rank(), self.ranks());
         let (first, count) = match awaited {
             Source::Rank(rank) => (self.check_rank(rank)?, 1),

@@ -11,10 +11,12 @@ use zerocopy::IntoBytes;
 
 use super::handler::{Handler, Kind, Post, Token};
 use super::message::{HandlerId, Heading, MAX_ARGS, Message};
-use crate::endpoint::in_place::check_life;
+use crate::memory::data::Parts;
 use crate::memory::layout::LaneId;
-use crate::memory::parts::Parts;
-use crate::protocol::{Express, Label, Layer, Record, Route, Wire};
+use crate::protocol::{
+    Found, InPlace, Label, Layer, Peers, Platform, Receive, Record, RemoteMemory, Route, Topology,
+    Transmit, Transport, on_top_of,
+};
 use crate::{Block, Error, Rank};
 
 /// The [`Platform`](crate::Platform) of [`Serving`](super::Serving).
@@ -63,17 +65,18 @@ impl<S> Terms<'_, S> {
     }
 }
 
-impl<P: Layer, S> Server<'_, P, S> {
+impl<P: Platform, S> Server<'_, P, S> {
     #[inline]
     pub(super) fn is_gone(&mut self, peer: Rank) -> bool {
-        self.below.wire_mut().standing(self.terms.route(peer, Kind::Request)).is_gone()
+        self.below.transport_mut().peer_state(self.terms.route(peer, Kind::Request)).is_gone()
     }
 
     #[inline]
-    fn first_unquiet(&mut self, peers: Range<u8>) -> Option<Rank> {
-        let (wire, lane) = (self.below.wire_mut(), self.terms.request_lane);
-        let asking = wire.find_unquiet(lane, peers.clone());
-        wire.find_unquiet(lane.next(), peers.start..asking.map_or(peers.end, |rank| rank.0))
+    fn find_news(&mut self, peers: Range<u8>) -> Option<Rank> {
+        let (transport, lane) = (self.below.transport_mut(), self.terms.request_lane);
+        let asking = transport.find_news(lane, peers.clone());
+        transport
+            .find_news(lane.next(), peers.start..asking.map_or(peers.end, |rank| rank.0))
             .or(asking)
     }
 
@@ -83,81 +86,79 @@ impl<P: Layer, S> Server<'_, P, S> {
         let (inward, back) =
             (self.terms.route(peer, Kind::Request), self.terms.route(peer, Kind::Reply));
         // Replies go first, and wait for nothing: that is what keeps floods from deadlocking.
-        if let Some(served) = self.serve_short(Kind::Reply, back) {
-            return served.map(|()| true);
+        if self.serve_next(Kind::Reply, back)? {
+            return Ok(true);
         }
-        let wire = self.below.wire_mut();
-        if let Some(reply) = wire.peek(back)? {
-            return self.dispatch(Kind::Reply, back, reply).map(|()| true);
+        let transport = self.below.transport_mut();
+        // A rank that is gone needs no room.
+        if transport.peek(inward)?.is_some()
+            && (transport
+                .reserve(back, self.terms.eager_limit)
+                .map_err(|it| it.on(back))?
+                .is_some()
+                || transport.peer_state(inward).is_gone())
+            && self.serve_next(Kind::Request, inward)?
+        {
+            return Ok(true);
         }
-        if let Some(request) = wire.peek(inward)? {
-            if wire.reserve(back, self.terms.eager_limit)?.is_some() {
-                let served = self.serve_short(Kind::Request, inward);
-                return served
-                    .unwrap_or_else(|| self.dispatch(Kind::Request, inward, request))
-                    .map(|()| true);
-            }
-            // A rank that is gone needs no room. Looking for some may have brought news of a
-            // restart, which voids the request, so look again.
-            if wire.standing(inward).is_gone()
-                && let Some(request) = wire.peek(inward)?
-            {
-                return self.dispatch(Kind::Request, inward, request).map(|()| true);
-            }
-        }
-        if self.trouble.is_none() && wire.standing(inward).has_news() {
-            check_life(wire, inward)?;
+        let state = self.below.transport_mut().peer_state(inward);
+        if self.trouble.is_none() && state.has_news() {
+            state.check(peer)?;
         }
         Ok(false)
     }
 
-    /// A shortcut for `dispatch`, if the next message is a short one.
+    /// Takes the next message off `route`, if there is one, and only then runs its handler, which
+    /// may panic.
     #[inline(always)]
-    fn serve_short(&mut self, kind: Kind, route: Route) -> Option<Result<(), Error>> {
+    fn serve_next(&mut self, kind: Kind, route: Route) -> Result<bool, Error> {
         let mut args = [0; MAX_ARGS];
-        let is_short =
-            |tag, len| Heading::from_tag(tag).is_some_and(|it| it.len() == len && !it.is_long);
-        let Express::Taken(tag, _) =
-            self.below.wire_mut().take_express(route, args.as_mut_bytes(), is_short)
-        else {
-            return None;
+        let short = |record: &Record| {
+            let heading = Heading::from_tag(record.label.tag)?;
+            let is_short =
+                record.label.first && !heading.is_long && heading.len() == record.remaining;
+            (is_short && record.len == record.remaining).then_some(heading.handler)
         };
-        Some(self.run(kind, route.peer, Heading::from_tag(tag)?.handler, args, Payload::Lent(0)))
+        let transport = self.below.transport_mut();
+        let found = transport.recv(route, args.as_mut_bytes(), |record| short(record).is_some());
+        match found.map_err(|fault| fault.on(route))? {
+            Found::Nothing | Found::Cut => return Ok(false),
+            Found::Left(record) => self.serve_with_payload(kind, route, record)?,
+            Found::Taken(record) => {
+                let handler = short(&record).ok_or(Error::Corrupt(route.peer))?;
+                self.run(kind, route.peer, handler, args, Payload::Lent(0))?;
+            }
+        }
+        Ok(true)
     }
 
-    /// Takes the record off its lane, and only then runs the handler, which may panic.
     #[inline(never)]
-    fn dispatch(
+    fn serve_with_payload(
         &mut self,
         kind: Kind,
         route: Route,
-        record: Record<<P::Wire as Wire>::Place>,
+        record: Record,
     ) -> Result<(), Error> {
-        let (wire, from) = (self.below.wire_mut(), route.peer);
+        let (transport, from) = (self.below.transport_mut(), route.peer);
         let is_whole = record.label.first && record.len == record.remaining;
         let heading = Heading::from_tag(record.label.tag);
         let Some(heading) = heading.filter(|heading| is_whole && heading.len() <= record.len)
         else {
-            wire.take(route, &record, &mut []);
+            transport.discard(route);
             return Err(Error::Corrupt(from));
         };
         let (mut args, len) = ([0; MAX_ARGS], record.len - heading.len());
         let head = &mut args.as_mut_bytes()[..heading.len()];
         let mut place = [0u32; 2];
         let room = if heading.is_long { place.as_mut_bytes() } else { &mut *self.buffer };
-        let mut payload = room.get_mut(..len);
-        match &mut payload {
-            Some([]) => wire.take(route, &record, head),
-            Some(payload) => {
-                wire.read_in(route, record.place, 0, head);
-                wire.read_in(route, record.place, heading.len(), payload);
-                wire.take(route, &record, &mut []);
-            }
-            None => wire.take(route, &record, &mut []),
+        if let Some(payload) = room.get_mut(..len) {
+            transport.read_in(route, record.place, 0, head);
+            transport.read_in(route, record.place, heading.len(), payload);
         }
+        transport.discard(route);
 
         let payload = if heading.is_long {
-            let block = Block::window(wire).part(place[0] as usize, place[1] as usize).ok();
+            let block = Block::window(transport).part(place[0] as usize, place[1] as usize).ok();
             Payload::Landed(
                 block.filter(|_| len == size_of_val(&place)).ok_or(Error::Corrupt(from))?,
             )
@@ -181,9 +182,9 @@ impl<P: Layer, S> Server<'_, P, S> {
             Payload::Landed(block) => (0, Some(block)),
         };
         let message = self.buffer.get(..len).map(|payload| Message { args, payload, landed });
-        let wire = self.below.wire_mut();
-        let mut visit = Visit { wire, terms: &self.terms, from, has_returned: false };
-        let result = match (self.terms.table.get(usize::from(handler)), kind, message) {
+        let transport = self.below.transport_mut();
+        let mut visit = Visit { transport, terms: &self.terms, from };
+        match (self.terms.table.get(usize::from(handler)), kind, message) {
             (Some(Handler::Request(run)), Kind::Request, Some(message)) => {
                 run(self.state, Token(&mut visit), message)
             }
@@ -194,9 +195,7 @@ impl<P: Layer, S> Server<'_, P, S> {
                 self.dropped = self.dropped.saturating_add(1);
                 Err(Error::Dropped { from, handler, len })
             }
-        };
-        visit.has_returned = true;
-        result
+        }
     }
 }
 
@@ -209,14 +208,13 @@ enum Payload {
 }
 
 /// One run of a handler.
-struct Visit<'a, W: Wire, S> {
-    wire: &'a mut W,
+struct Visit<'a, W, S> {
+    transport: &'a mut W,
     terms: &'a Terms<'a, S>,
     from: Rank,
-    has_returned: bool,
 }
 
-impl<W: Wire, S> Post for Visit<'_, W, S> {
+impl<W: Transmit + RemoteMemory + Topology, S> Post for Visit<'_, W, S> {
     fn source(&self) -> Rank {
         self.from
     }
@@ -225,58 +223,42 @@ impl<W: Wire, S> Post for Visit<'_, W, S> {
         self.terms.check(Kind::Reply, heading, body)?;
         let label = Label::short(heading.to_tag());
         // There is room, so nothing is taken only if the source is lost.
-        Ok(self.wire.offer(self.terms.route(self.from, Kind::Reply), label, body).map(drop)?)
+        let route = self.terms.route(self.from, Kind::Reply);
+        self.transport.send(route, label, body).map(drop).map_err(|fault| fault.on(route))
     }
 
     fn reply_long(&mut self, heading: Heading, body: Parts<'_>, to: Block) -> Result<(), Error> {
         self.terms.check(Kind::Reply, heading, body)?;
-        if !self.wire.is_local(self.from) {
+        if self.transport.in_node(self.from).is_none() {
             return Err(Error::NotLocal(self.from));
         }
         // An access within a node is done in one step.
-        self.wire.step_put(&mut to.access(self.wire, self.from)?, body.body)?;
+        self.transport.step_put(&mut to.access(self.transport, self.from)?, body.body)?;
         self.reply(heading, Parts { body: to.to_words().as_bytes(), ..body })
     }
 
     fn get(&mut self, block: Block, into: &mut [u8]) -> Result<(), Error> {
-        self.wire.step_get(&mut block.access(self.wire, self.wire.rank())?, into).map(drop)
+        self.transport
+            .step_get(&mut block.access(self.transport, self.transport.rank())?, into)
+            .map(drop)
     }
 }
 
-impl<W: Wire, S> Drop for Visit<'_, W, S> {
-    #[inline]
-    fn drop(&mut self) {
-        // A panic cuts short the call that would have woken the source.
-        if !self.has_returned {
-            self.wire.settle();
-        }
-    }
-}
-
-impl<P: Layer, S> Layer for Server<'_, P, S> {
-    type Wire = P::Wire;
+impl<P: Platform, S> Layer for Server<'_, P, S> {
+    on_top_of!(below: P);
 
     const IS_SYNCHRONOUS: bool = P::IS_SYNCHRONOUS;
 
     #[inline]
-    fn wire(&self) -> &P::Wire {
-        self.below.wire()
-    }
-
-    #[inline]
-    fn wire_mut(&mut self) -> &mut P::Wire {
-        self.below.wire_mut()
-    }
-
-    #[inline]
     fn advance(&mut self) -> bool {
         let mut advanced = self.below.advance();
-        let (ranks, mut next) = (self.below.wire().ranks() as u8, 0);
-        while let Some(peer) = self.first_unquiet(next..ranks) {
+        let (ranks, mut next) = (self.below.transport().ranks() as u8, 0);
+        while let Some(peer) = self.find_news(next..ranks) {
             next = peer.0 + 1;
             advanced |= self.serve(peer).unwrap_or_else(|error| {
                 // A broken lane fails the same way each time, which is no progress.
-                let is_progress = self.trouble.is_none() || error != Error::Corrupt(peer);
+                let is_progress =
+                    self.trouble.is_none() || !matches!(error, Error::Corrupt(_) | Error::Detached);
                 self.trouble.get_or_insert(error);
                 is_progress
             });

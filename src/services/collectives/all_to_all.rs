@@ -2,7 +2,7 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::call::{Call, Operation};
+use super::call::{Call, Collective};
 use super::team::{Team, check_len};
 use super::transfer::{SEGMENT, Transfer};
 use crate::{Error, Platform};
@@ -23,7 +23,7 @@ impl<P: Platform> Team<'_, P> {
         let len = input.len().div_ceil(size);
         self.check_blocks(input, len)?;
         check_len(output, input.len())?;
-        self.round_then(Call::new(Operation::AllToAll, 0, len), &mut |transfer| {
+        self.round_then(Call::new(Collective::AllToAll, 0, len), &mut |transfer| {
             if size / 2 * len <= SEGMENT {
                 transfer.relay_blocks(input, output, len)
             } else {

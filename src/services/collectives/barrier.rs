@@ -1,13 +1,13 @@
-//! The barrier, which can be left and resumed: its state is the wire's, not a call's.
+//! The barrier, which can be left and resumed: its state is the transport's, not a call's.
 
-use super::call::{Call, Operation};
+use super::call::{Call, Collective};
 use super::members::Members;
 use super::message::Contribution;
 use super::round::Round;
 use super::state::{CollectiveState, Status};
 use super::team::Team;
-use crate::endpoint::wait::Task;
-use crate::protocol::{Layer, Progress, Route, Step, Wire};
+use crate::endpoint::poll::Operation;
+use crate::protocol::{Layer, Progress, Route, Step, Topology, Transport, on_top_of};
 use crate::{Endpoint, Error, Platform, Source};
 
 impl<'a, P: Platform> Team<'a, P> {
@@ -17,7 +17,7 @@ impl<'a, P: Platform> Team<'a, P> {
     /// waiting for the same barrier.
     #[inline]
     pub fn barrier(&mut self) -> Result<(), Error> {
-        self.ep.block_on(Operation::Barrier.name(), Barrier(self.members))
+        self.ep.block_on(Collective::Barrier.name(), Barrier(self.members))
     }
 
     /// Arrives at the barrier, unless this rank is there already, and fails with
@@ -35,8 +35,7 @@ impl<'a, P: Platform> Team<'a, P> {
     /// The first half of a [`barrier`](Self::barrier), which does not wait. See [`Arrived`].
     pub fn arrive(self) -> Result<Arrived<'a, P>, Error> {
         let barrier = Barrier(self.members);
-        barrier.pass(self.ep.wire(), false)?;
-        self.ep.wire().settle();
+        barrier.pass(self.ep.transport(), false)?;
         let platform = AtBarrier { below: &mut self.ep.platform, barrier };
         Ok(Endpoint { platform, deadline: self.ep.deadline })
     }
@@ -54,7 +53,7 @@ pub type Arrived<'a, P> = Endpoint<AtBarrier<'a, P>>;
 impl<P: Platform> Endpoint<AtBarrier<'_, P>> {
     /// The second half of a barrier: waits until every member has arrived.
     pub fn wait(mut self) -> Result<(), Error> {
-        self.block_on(Operation::Barrier.name(), self.platform.barrier)
+        self.block_on(Collective::Barrier.name(), self.platform.barrier)
     }
 }
 
@@ -64,25 +63,25 @@ pub(crate) struct Barrier<'g>(pub Members<'g>);
 
 impl Barrier<'_> {
     #[inline(always)]
-    fn pending(&self, wire: &mut impl Wire) -> Option<Round> {
-        CollectiveState::of(wire).barrier(self.0.fingerprint())
+    fn pending(&self, transport: &mut (impl Transport + Topology)) -> Option<Round> {
+        CollectiveState::of(transport).barrier(self.0.fingerprint())
     }
 
     /// Arrives if need be, and goes as far as it can. Unless it is to `report` the end, the barrier
     /// stays pending even once it is over.
     #[inline(always)]
-    fn pass(&self, wire: &mut impl Wire, report: bool) -> Step<()> {
+    fn pass(&self, transport: &mut (impl Transport + Topology), report: bool) -> Step<()> {
         let (members, group) = (&self.0, self.0.fingerprint());
-        let state = CollectiveState::of(wire);
+        let state = CollectiveState::of(transport);
         let mut round = match state.status() {
             Status::Idle => Round::new(members),
             Status::AtBarrier => state.barrier(group).ok_or(Error::BarrierPending)?,
             _ => return Err(Error::OutOfStep),
         };
-        let call = Call::new(Operation::Barrier, 0, 0).encode()?;
+        let call = Call::new(Collective::Barrier, 0, 0).encode()?;
         let nothing = Contribution::default();
-        let progress = round.step(wire, members, call, &mut { nothing }, &mut |_, _| nothing);
-        let mut state = CollectiveState::of(wire);
+        let progress = round.step(transport, members, call, &mut { nothing }, &mut |_, _| nothing);
+        let mut state = CollectiveState::of(transport);
         if report && round.is_over() {
             state.set_status(if round.is_clean(false) { Status::Idle } else { Status::OutOfStep });
             round.result()?;
@@ -93,17 +92,17 @@ impl Barrier<'_> {
     }
 }
 
-impl<P: Platform> Task<P> for Barrier<'_> {
+impl<P: Platform> Operation<P> for Barrier<'_> {
     type Output = ();
 
     #[inline(always)]
     fn step(&mut self, platform: &mut P) -> Step<()> {
-        self.pass(platform.wire_mut(), true)
+        self.pass(platform.transport_mut(), true)
     }
 
     #[inline]
     fn peer(&self, platform: &mut P) -> Source {
-        let round = self.pending(platform.wire_mut());
+        let round = self.pending(platform.transport_mut());
         round.map_or(Source::Any, |round| round.route(&self.0).peer.into())
     }
 }
@@ -115,25 +114,20 @@ pub struct AtBarrier<'a, P> {
     barrier: Barrier<'a>,
 }
 
-impl<P: Layer> Layer for AtBarrier<'_, P> {
-    type Wire = P::Wire;
+impl<P: Platform> Layer for AtBarrier<'_, P> {
+    on_top_of!(below: P);
 
     const IS_SYNCHRONOUS: bool = P::IS_SYNCHRONOUS;
 
-    fn wire(&self) -> &P::Wire {
-        self.below.wire()
-    }
-
-    fn wire_mut(&mut self) -> &mut P::Wire {
-        self.below.wire_mut()
-    }
-
     fn advance(&mut self) -> bool {
-        let wire = self.below.wire_mut();
-        let is_under_way = self.barrier.pending(wire).is_some_and(|round| !round.is_over());
+        let transport = self.below.transport_mut();
+        let is_under_way = self.barrier.pending(transport).is_some_and(|round| !round.is_over());
         // An error comes again in `wait`, which reports it.
         let advanced = is_under_way
-            && matches!(self.barrier.pass(wire, false), Ok(Progress::Advanced | Progress::Done(_)));
+            && matches!(
+                self.barrier.pass(transport, false),
+                Ok(Progress::Advanced | Progress::Done(_))
+            );
         advanced | self.below.advance()
     }
 

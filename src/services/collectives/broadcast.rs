@@ -2,7 +2,7 @@
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::call::{Call, Operation};
+use super::call::{Call, Collective};
 use super::message::Contribution;
 use super::team::Team;
 use super::transfer::Transfer;
@@ -19,7 +19,7 @@ impl<P: Platform> Team<'_, P> {
     }
 
     fn broadcast_bytes(&mut self, root: usize, data: &mut [u8]) -> Result<(), Error> {
-        let call = Call::new(Operation::Broadcast, root, data.len());
+        let call = Call::new(Collective::Broadcast, root, data.len());
         if data.len() > size_of::<Contribution>() {
             return self.round_then(call, &mut |transfer| transfer.spread(root, data));
         }

@@ -4,7 +4,7 @@ use super::members::Fingerprint;
 use crate::{Error, Tag};
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Operation {
+pub(super) enum Collective {
     Barrier,
     Broadcast,
     Reduce,
@@ -16,20 +16,20 @@ pub(super) enum Operation {
     Split,
 }
 
-impl Operation {
+impl Collective {
     /// The name under which a deadlock report lists it.
     #[inline]
     pub fn name(self) -> &'static str {
         match self {
-            Operation::Barrier => "barrier",
-            Operation::Broadcast => "broadcast",
-            Operation::Reduce => "reduce",
-            Operation::Allreduce => "allreduce",
-            Operation::Gather => "gather",
-            Operation::Scatter => "scatter",
-            Operation::Allgather => "allgather",
-            Operation::AllToAll => "all_to_all",
-            Operation::Split => "split",
+            Collective::Barrier => "barrier",
+            Collective::Broadcast => "broadcast",
+            Collective::Reduce => "reduce",
+            Collective::Allreduce => "allreduce",
+            Collective::Gather => "gather",
+            Collective::Scatter => "scatter",
+            Collective::Allgather => "allgather",
+            Collective::AllToAll => "all_to_all",
+            Collective::Split => "split",
         }
     }
 }
@@ -55,7 +55,7 @@ impl Signature {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Call {
-    pub operation: Operation,
+    pub operation: Collective,
     /// The root's place, or 0 if there is none.
     pub root: usize,
     /// The bytes that each member gives or gets.
@@ -65,7 +65,7 @@ pub(super) struct Call {
 
 impl Call {
     #[inline]
-    pub fn new(operation: Operation, root: usize, len: usize) -> Self {
+    pub fn new(operation: Collective, root: usize, len: usize) -> Self {
         Call { operation, root, len, signature: Signature::default() }
     }
 

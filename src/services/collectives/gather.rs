@@ -5,7 +5,7 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::call::{Call, Operation};
+use super::call::{Call, Collective};
 use super::message::Contribution;
 use super::team::Team;
 use super::transfer::{SEGMENT, Transfer};
@@ -39,7 +39,7 @@ impl<P: Platform> Team<'_, P> {
         T: IntoBytes + Immutable + ?Sized,
         U: FromBytes + IntoBytes + ?Sized,
     {
-        self.allgather_as(Operation::Allgather, input.as_bytes(), output.as_mut_bytes())
+        self.allgather_as(Collective::Allgather, input.as_bytes(), output.as_mut_bytes())
     }
 
     fn gather_bytes(&mut self, root: usize, input: &[u8], output: &mut [u8]) -> Result<(), Error> {
@@ -48,7 +48,7 @@ impl<P: Platform> Team<'_, P> {
         if me == root {
             self.check_blocks(output, len)?;
         }
-        self.round_then(Call::new(Operation::Gather, root, len), &mut |transfer| match (
+        self.round_then(Call::new(Collective::Gather, root, len), &mut |transfer| match (
             is_small,
             me == root,
         ) {
@@ -71,7 +71,7 @@ impl<P: Platform> Team<'_, P> {
         if me == root {
             self.check_blocks(input, len)?;
         }
-        self.round_then(Call::new(Operation::Scatter, root, len), &mut |transfer| {
+        self.round_then(Call::new(Collective::Scatter, root, len), &mut |transfer| {
             let (tree, mut relay) = (Tree::new(&transfer.members, root), [0; SEGMENT]);
             let blocks = match tree.parent() {
                 None => input,
@@ -94,7 +94,7 @@ impl<P: Platform> Team<'_, P> {
 
     pub(super) fn allgather_as(
         &mut self,
-        operation: Operation,
+        operation: Collective,
         input: &[u8],
         output: &mut [u8],
     ) -> Result<(), Error> {

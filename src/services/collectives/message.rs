@@ -5,10 +5,10 @@ use zerocopy::transmute;
 use super::fault::Fault;
 use super::members::Fingerprint;
 use super::reset::unexpected;
-use crate::protocol::{Express, Label, Route, Wire};
+use crate::protocol::{Found, Label, Record, Route, Topology, Transport};
 use crate::{Error, Rank, Tag};
 
-/// What a message has room for. With its header it fills the shortest record that any wire carries.
+/// What a message has room for. With its header it fills the shortest record that any transport carries.
 pub(super) type Contribution = [u8; 16];
 const LEN: usize = size_of::<Message>();
 
@@ -21,15 +21,15 @@ const FAULT: Tag = Tag(u16::MAX);
 /// A rank that has restarted has lost count of the collectives. So it is shut out, and its restart
 /// stays untold on this lane, until they are reset.
 #[inline]
-fn has_restarted(wire: &mut impl Wire, route: Route) -> bool {
-    let standing = wire.standing(route);
-    standing.era() != standing.known_era()
+fn has_restarted(transport: &mut (impl Transport + Topology), route: Route) -> bool {
+    let state = transport.peer_state(route);
+    state.epoch() != state.known_epoch()
 }
 
 /// Sends a message, unless there is no one to read it. `false` if that must wait.
 #[inline(always)]
 pub(super) fn send(
-    wire: &mut impl Wire,
+    transport: &mut (impl Transport + Topology),
     route: Route,
     tag: Tag,
     header: u64,
@@ -39,32 +39,36 @@ pub(super) fn send(
     let [low, high]: [[u8; 8]; 2] = transmute!(body);
     let message: Message = [header.to_le_bytes(), low, high];
     let label = Label::short(tag);
-    // An offer that fails may have learnt that the peer is lost.
-    Ok(wire.send_express(route, label, message.as_flattened())
-        || has_restarted(wire, route)
-        || wire.offer(route, label, message.as_flattened())?.is_some()
-        || has_restarted(wire, route)
-        || wire.standing(route).is_gone())
+    // A send that fails may have learnt that the peer is lost.
+    Ok(has_restarted(transport, route)
+        || transport
+            .send(route, label, message.as_flattened())
+            .map_err(|it| it.on(route))?
+            .is_some()
+        || has_restarted(transport, route)
+        || transport.peer_state(route).is_gone())
 }
 
 /// Takes the next message and compares it with this rank's own. `None` if there is none yet.
 #[inline(always)]
 pub(super) fn receive(
-    wire: &mut impl Wire,
+    transport: &mut (impl Transport + Topology),
     route: Route,
     tag: Tag,
     header: u64,
 ) -> Result<Option<Result<Contribution, Fault>>, Error> {
-    let mut message = Message::default();
-    let their_tag = match wire.take_express(route, message.as_flattened_mut(), |_, len| len == LEN)
-    {
-        Express::Taken(tag, _) => tag,
-        Express::Empty => return Ok(None),
-        Express::Unusual => match receive_slowly(wire, route, &mut message)? {
-            Some(Ok(tag)) => tag,
-            Some(Err(fault)) => return Ok(Some(Err(fault))),
-            None => return Ok(None),
-        },
+    let (mut message, peer) = (Message::default(), route.peer);
+    if has_restarted(transport, route) {
+        return Ok(Some(Err(Fault::Restarted(peer))));
+    }
+    let is_whole = |it: &Record| it.label.first && it.len == LEN && it.remaining == LEN;
+    let found = transport.recv(route, message.as_flattened_mut(), is_whole);
+    let their_tag = match found.map_err(|it| it.on(route))? {
+        Found::Taken(record) => record.label.tag,
+        Found::Left(record) => return Err(unexpected(peer, record.label.tag)),
+        Found::Nothing | Found::Cut => {
+            return Ok(transport.peer_state(route).is_gone().then_some(Err(Fault::Gone(peer))));
+        }
     };
     let [their_header, body @ ..] = message;
     let body: Contribution = transmute!(body);
@@ -72,37 +76,22 @@ pub(super) fn receive(
     Ok(Some(if difference == 0 && their_tag == tag {
         Ok(body)
     } else {
-        Err(find_fault(wire, route.peer, difference, (their_tag == FAULT).then_some(body)))
+        Err(find_fault(transport, route.peer, difference, (their_tag == FAULT).then_some(body)))
     }))
 }
 
-#[inline(never)]
-fn receive_slowly(
-    wire: &mut impl Wire,
-    route: Route,
-    message: &mut Message,
-) -> Result<Option<Result<Tag, Fault>>, Error> {
-    let peer = route.peer;
-    if has_restarted(wire, route) {
-        return Ok(Some(Err(Fault::Restarted(peer))));
-    }
-    let Some(record) = wire.peek(route)? else {
-        return Ok(wire.standing(route).is_gone().then_some(Err(Fault::Gone(peer))));
-    };
-    if !record.label.first || record.len != LEN || record.remaining != LEN {
-        return Err(unexpected(peer, record.label.tag));
-    }
-    wire.take(route, &record, message.as_flattened_mut());
-    Ok(Some(Ok(record.label.tag)))
-}
-
 #[cold]
-fn find_fault(wire: &impl Wire, peer: Rank, difference: u64, told: Option<Contribution>) -> Fault {
-    let (first, second) = (peer.min(wire.rank()), peer.max(wire.rank()));
+fn find_fault(
+    transport: &impl Topology,
+    peer: Rank,
+    difference: u64,
+    told: Option<Contribution>,
+) -> Fault {
+    let (first, second) = (peer.min(transport.rank()), peer.max(transport.rank()));
     if difference & u64::from(Fingerprint::MASK) != 0 {
         return Fault::Groups(first, second);
     }
-    told.filter(|&[_, a, b, ..]| usize::from(a.max(b)) < wire.ranks())
+    told.filter(|&[_, a, b, ..]| usize::from(a.max(b)) < transport.ranks())
         .and_then(|[cause, a, b, ..]| Fault::decode([cause, a, b]))
         .unwrap_or(Fault::Calls(first, second))
 }

@@ -2,7 +2,7 @@
 
 use zerocopy::IntoBytes;
 
-use super::call::{Call, Operation};
+use super::call::{Call, Collective};
 use super::message::Contribution;
 use super::reduction::{Element, Reduction};
 use super::team::{Team, check_len};
@@ -60,7 +60,7 @@ impl<P: Platform> Team<'_, P> {
         if gets_result {
             check_len(output, len)?;
         }
-        let operation = if root.is_some() { Operation::Reduce } else { Operation::Allreduce };
+        let operation = if root.is_some() { Collective::Reduce } else { Collective::Allreduce };
         let call = Call { operation, root: root.unwrap_or(0), len, signature: R::SIGNATURE };
 
         if len > size_of::<Contribution>() {

@@ -10,7 +10,7 @@
 //! starts a new epoch, whose markers call them back.
 
 use super::members::Members;
-use crate::protocol::{Label, Progress, Record, Route, Step, Wire};
+use crate::protocol::{InPlace, Label, Progress, Record, Route, Step, Topology, Transport};
 use crate::{Error, Rank, Tag};
 
 /// Counts resets, in 56 bits, which would take centuries to fill.
@@ -72,15 +72,15 @@ impl Reset {
     /// another. Those that are gone are passed over. Leaves in `awaited` a rank that it still needs.
     pub fn step(
         &mut self,
-        wire: &mut impl Wire,
+        transport: &mut (impl Transport + InPlace + Topology),
         world: &Members<'_>,
         awaited: &mut Rank,
     ) -> Step<()> {
-        let me = wire.rank();
+        let me = transport.rank();
         let others = || world.routes().filter(|route| route.peer != me);
         let (mut advanced, mut is_done) = (false, true);
         for route in others() {
-            for progress in [self.mark(wire, route)?, self.drain(wire, route)?] {
+            for progress in [self.mark(transport, route)?, self.drain(transport, route)?] {
                 advanced |= progress == Progress::Advanced;
                 if progress != Progress::Done(()) {
                     (*awaited, is_done) = (route.peer, false);
@@ -89,7 +89,7 @@ impl Reset {
         }
         // Dealing with one rank may have brought news of another.
         for route in others() {
-            if self.admit_restarted(wire, route) {
+            if self.admit_restarted(transport, route) {
                 (advanced, is_done) = (true, false);
             }
         }
@@ -97,10 +97,10 @@ impl Reset {
             return Ok(Progress::advanced_if(advanced));
         }
         for route in others() {
-            if let Some(record) = wire.peek(route)?
-                && marker_in(wire, route, &record) == Some((self.epoch, self.phase))
+            if let Some(record) = transport.peek(route)?
+                && marker_in(transport, route, &record) == Some((self.epoch, self.phase))
             {
-                wire.take(route, &record, &mut []);
+                transport.discard(route);
             }
         }
         if self.phase == Phase::Commit {
@@ -114,10 +114,14 @@ impl Reset {
         (&mut self.marked[rank.index() / 8], 1 << (rank.0 % 8))
     }
 
-    /// Says whether the peer has restarted, and if so makes its new life part of the reset.
-    fn admit_restarted(&mut self, wire: &mut impl Wire, route: Route) -> bool {
-        let standing = wire.standing(route);
-        if standing.check_era(route.peer, standing.known_era()).is_ok() {
+    /// Says whether the peer has restarted, and if so makes its new incarnation part of the reset.
+    fn admit_restarted(
+        &mut self,
+        transport: &mut (impl Transport + InPlace + Topology),
+        route: Route,
+    ) -> bool {
+        let state = transport.peer_state(route);
+        if state.check_epoch(route.peer, state.known_epoch()).is_ok() {
             return false;
         }
         let (byte, bit) = self.bit_of(route.peer);
@@ -129,44 +133,54 @@ impl Reset {
     }
 
     /// Done once the peer has been sent the marker, or is gone.
-    fn mark(&mut self, wire: &mut impl Wire, route: Route) -> Step<()> {
-        // A new life is sent nothing until it is admitted, or it would get the marker twice.
-        if self.admit_restarted(wire, route) {
+    fn mark(
+        &mut self,
+        transport: &mut (impl Transport + InPlace + Topology),
+        route: Route,
+    ) -> Step<()> {
+        // A new incarnation is sent nothing until it is admitted, or it would get the marker twice.
+        if self.admit_restarted(transport, route) {
             return Ok(Progress::Advanced);
         }
         let (label, epoch) = (Label::short(Tag(self.phase as u16)), self.epoch.to_bytes());
         let (byte, bit) = self.bit_of(route.peer);
-        if *byte & bit == 0 && wire.offer(route, label, &epoch[..])?.is_some() {
+        if *byte & bit == 0
+            && transport.send(route, label, &epoch[..]).map_err(|it| it.on(route))?.is_some()
+        {
             *byte |= bit;
         }
-        let is_done = *byte & bit != 0 || wire.standing(route).is_gone();
+        let is_done = *byte & bit != 0 || transport.peer_state(route).is_gone();
         Ok(if is_done { Progress::Done(()) } else { Progress::Idle })
     }
 
     /// Discards a record. Done once the marker is next, or will never come.
-    fn drain(&mut self, wire: &mut impl Wire, route: Route) -> Step<()> {
-        let is_gone = wire.standing(route).is_gone();
-        let Some(record) = wire.peek(route)? else {
+    fn drain(
+        &mut self,
+        transport: &mut (impl Transport + InPlace + Topology),
+        route: Route,
+    ) -> Step<()> {
+        let is_gone = transport.peer_state(route).is_gone();
+        let Some(record) = transport.peek(route)? else {
             return Ok(if is_gone { Progress::Done(()) } else { Progress::Idle });
         };
-        match marker_in(wire, route, &record).filter(|_| !is_gone) {
+        match marker_in(transport, route, &record).filter(|_| !is_gone) {
             Some(marker) if marker == (self.epoch, self.phase) => return Ok(Progress::Done(())),
             Some((epoch, _)) if epoch > self.epoch => *self = Reset::new(epoch, Phase::Prepare),
-            _ => wire.take(route, &record, &mut []),
+            _ => transport.discard(route),
         }
         Ok(Progress::Advanced)
     }
 }
 
 /// Reads the record just peeked, which stays on the lane.
-fn marker_in<W: Wire>(
-    wire: &mut W,
+fn marker_in(
+    transport: &mut impl InPlace,
     route: Route,
-    record: &Record<W::Place>,
+    record: &Record,
 ) -> Option<(Epoch, Phase)> {
     let mut epoch = [0; 7];
     let is_marker = record.label.first && record.len == epoch.len();
     let phase = Phase::of(record.label.tag).filter(|_| is_marker)?;
-    wire.read_in(route, record.place, 0, &mut epoch);
+    transport.read_in(route, record.place, 0, &mut epoch);
     Some((Epoch::from_bytes(epoch), phase))
 }

@@ -12,7 +12,7 @@ use super::fault::Fault;
 use super::members::Members;
 use super::message::{self, Contribution};
 use crate::Error;
-use crate::protocol::{Progress, Route, Step, Wire};
+use crate::protocol::{Progress, Route, Step, Topology, Transport};
 
 /// Each level of a tree has up to `1 << FAN_BITS` times the members of the one above.
 const FAN_BITS: u32 = 3;
@@ -111,7 +111,7 @@ impl Round {
     #[inline(always)]
     pub fn step(
         &mut self,
-        wire: &mut impl Wire,
+        transport: &mut (impl Transport + Topology),
         members: &Members<'_>,
         call: EncodedCall,
         value: &mut Contribution,
@@ -123,11 +123,11 @@ impl Round {
             let route = self.route(members);
             if matches!(self.next, Action::SendToParent | Action::SendToChild) {
                 let body = self.fault.map_or(Ok(*value), Err);
-                if !message::send(wire, route, call.tag, header, body)? {
+                if !message::send(transport, route, call.tag, header, body)? {
                     return Ok(Progress::advanced_if(advanced));
                 }
             } else {
-                let Some(news) = message::receive(wire, route, call.tag, header)? else {
+                let Some(news) = message::receive(transport, route, call.tag, header)? else {
                     return Ok(Progress::advanced_if(advanced));
                 };
                 let is_earlier = self.next == Action::ReceiveFromParent

@@ -1,11 +1,11 @@
-//! What the collectives remember between calls, in the wire's [`ServiceState`](crate::protocol::ServiceState).
+//! What the collectives remember between calls, in the words that an endpoint keeps for them.
 
 use zerocopy::{transmute, transmute_mut};
 
 use super::members::Fingerprint;
 use super::reset::{Epoch, Phase, Reset};
 use super::round::Round;
-use crate::protocol::Wire;
+use crate::protocol::Topology;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Status {
@@ -32,8 +32,8 @@ pub(super) struct CollectiveState<'w> {
 
 impl<'w> CollectiveState<'w> {
     #[inline(always)]
-    pub fn of(wire: &'w mut impl Wire) -> Self {
-        let bytes: &mut [[u8; 8]; 5] = transmute_mut!(&mut wire.service_state().0);
+    pub fn of(transport: &'w mut impl Topology) -> Self {
+        let bytes: &mut [[u8; 8]; 5] = transmute_mut!(&mut transport.state().services);
         let [[status, epoch @ ..], pending @ ..] = bytes;
         CollectiveState { status, epoch, pending }
     }

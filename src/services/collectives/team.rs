@@ -7,8 +7,8 @@ use super::message::Contribution;
 use super::round::Round;
 use super::state::{CollectiveState, Status};
 use super::transfer::Transfer;
-use crate::endpoint::wait::Task;
-use crate::protocol::{Step, Wire};
+use crate::endpoint::poll::Operation;
+use crate::protocol::{Step, Topology};
 use crate::{Endpoint, Error, Platform, Rank, Service, Source};
 
 /// An [`Endpoint`] among the members of a [`Group`], made by [`Endpoint::among`].
@@ -38,7 +38,8 @@ impl<P: Platform> Endpoint<P> {
     /// # Ok(()) }).into_iter().for_each(Result::unwrap);
     /// ```
     pub fn among<'a>(&'a mut self, group: &'a Group) -> Result<Team<'a, P>, Error> {
-        let (me, lane) = (self.rank(), self.wire().layout().service_lane(Service::Collectives)?);
+        let (me, lane) =
+            (self.rank(), self.transport().layout().service_lane(Service::Collectives)?);
         group.members().iter().try_for_each(|&rank| self.check_rank(rank).map(drop))?;
         let members = Members::of(group.members(), me, lane).ok_or(Error::NotAMember(me))?;
         Ok(Team { ep: self, members })
@@ -51,7 +52,7 @@ impl<P: Platform> Endpoint<P> {
 
     #[inline]
     pub(crate) fn everyone(&self) -> Result<Members<'static>, Error> {
-        let lane = self.platform.wire().layout().service_lane(Service::Collectives)?;
+        let lane = self.platform.transport().layout().service_lane(Service::Collectives)?;
         Ok(Members::world(self.ranks(), self.rank(), lane))
     }
 }
@@ -94,7 +95,7 @@ impl<P: Platform> Team<'_, P> {
             name: call.operation.name(),
             ep: self.ep,
         })?;
-        CollectiveState::of(self.ep.wire()).set_status(Status::Idle);
+        CollectiveState::of(self.ep.transport()).set_status(Status::Idle);
         Ok(())
     }
 
@@ -107,17 +108,17 @@ impl<P: Platform> Team<'_, P> {
         combine: impl FnMut(Contribution, Contribution) -> Contribution,
     ) -> Result<Contribution, Error> {
         let (members, encoded) = (&self.members, call.encode()?);
-        let mut state = CollectiveState::of(self.ep.wire());
+        let mut state = CollectiveState::of(self.ep.transport());
         match state.status() {
             // It stays so if the call fails, or if the user's function panics.
             Status::Idle => state.set_status(Status::OutOfStep),
             Status::AtBarrier => return Err(Error::BarrierPending),
             _ => return Err(Error::OutOfStep),
         }
-        let task = RoundTask { round: Round::new(members), members, encoded, value, combine };
-        let (round, value) = self.ep.block_on(call.operation.name(), task)?;
+        let operation = RoundTask { round: Round::new(members), members, encoded, value, combine };
+        let (round, value) = self.ep.block_on(call.operation.name(), operation)?;
         if round.is_clean(has_data) {
-            CollectiveState::of(self.ep.wire()).set_status(Status::Idle);
+            CollectiveState::of(self.ep.transport()).set_status(Status::Idle);
         }
         round.result().map(|()| value)
     }
@@ -137,7 +138,7 @@ struct RoundTask<'a, F> {
     combine: F,
 }
 
-impl<P: Platform, F: FnMut(Contribution, Contribution) -> Contribution> Task<P>
+impl<P: Platform, F: FnMut(Contribution, Contribution) -> Contribution> Operation<P>
     for RoundTask<'_, F>
 {
     type Output = (Round, Contribution);
@@ -145,7 +146,7 @@ impl<P: Platform, F: FnMut(Contribution, Contribution) -> Contribution> Task<P>
     #[inline(always)]
     fn step(&mut self, platform: &mut P) -> Step<Self::Output> {
         let RoundTask { round, members, encoded, value, combine } = self;
-        let progress = round.step(platform.wire_mut(), members, *encoded, value, combine)?;
+        let progress = round.step(platform.transport_mut(), members, *encoded, value, combine)?;
         Ok(progress.map(|()| (*round, *value)))
     }
 

@@ -2,9 +2,9 @@
 
 use super::members::Members;
 use super::reset::unexpected;
-use crate::endpoint::send::Exchange;
-use crate::endpoint::wait::Task;
-use crate::protocol::{Delivery, Progress, Step, Wire};
+use crate::endpoint::operations::Exchange;
+use crate::endpoint::poll::Operation;
+use crate::protocol::{Accept, Delivery, Peers, Progress, Step};
 use crate::{Endpoint, Envelope, Error, Platform, Source, Tag};
 
 /// The bytes in each of the two buffers that a collective may keep on the stack.
@@ -22,15 +22,15 @@ pub(super) struct Transfer<'e, 'g, P> {
 
 impl<P: Platform> Transfer<'_, '_, P> {
     pub fn send(&mut self, to: usize, data: &[u8]) -> Result<(), Error> {
-        let task = self.ep.outgoing(self.members.route(to), DATA, data, Delivery::Standard);
-        self.run(task)
+        let operation = self.ep.outgoing(self.members.route(to), DATA, data, Delivery::Standard);
+        self.run(operation)
     }
 
     /// Fills all of `buffer`.
     pub fn recv(&mut self, from: usize, buffer: &mut [u8]) -> Result<(), Error> {
         let accept = data_of(buffer.len());
-        let task = self.ep.incoming(self.members.route(from).into(), buffer, accept);
-        self.run(task).map(drop)
+        let operation = self.ep.incoming(self.members.route(from).into(), buffer, accept);
+        self.run(operation).map(drop)
     }
 
     /// Sends to the place `distance` further on, and receives from the one as far back.
@@ -48,12 +48,12 @@ impl<P: Platform> Transfer<'_, '_, P> {
         ((me + distance) % members, (me + members - distance) % members)
     }
 
-    fn run<T: Task<P>>(&mut self, task: T) -> Result<T::Output, Error> {
-        self.ep.block_on(self.name, UnlessMemberLost(task, self.members))
+    fn run<T: Operation<P>>(&mut self, operation: T) -> Result<T::Output, Error> {
+        self.ep.block_on(self.name, UnlessMemberLost(operation, self.members))
     }
 }
 
-fn data_of(expected: usize) -> impl Fn(Envelope) -> Result<(), Error> {
+fn data_of(expected: usize) -> impl Accept {
     move |Envelope { from, tag, len }| {
         if (tag, len) == (DATA, expected) { Ok(()) } else { Err(unexpected(from, tag)) }
     }
@@ -62,7 +62,7 @@ fn data_of(expected: usize) -> impl Fn(Envelope) -> Result<(), Error> {
 /// A task that stops waiting once any member is lost, as its peer may have given up over that.
 struct UnlessMemberLost<'g, T>(T, Members<'g>);
 
-impl<P: Platform, T: Task<P>> Task<P> for UnlessMemberLost<'_, T> {
+impl<P: Platform, T: Operation<P>> Operation<P> for UnlessMemberLost<'_, T> {
     type Output = T::Output;
 
     #[inline(always)]
@@ -70,10 +70,10 @@ impl<P: Platform, T: Task<P>> Task<P> for UnlessMemberLost<'_, T> {
         let progress = self.0.step(platform);
         if matches!(progress, Ok(Progress::Idle)) {
             for route in self.1.routes() {
-                let standing = platform.wire_mut().standing(route);
-                if standing.has_failed() {
+                let state = platform.transport_mut().peer_state(route);
+                if state.has_failed() {
                     return Err(Error::Gone(route.peer));
-                } else if standing.era() != standing.known_era() {
+                } else if state.epoch() != state.known_epoch() {
                     return Err(Error::Restarted(route.peer));
                 }
             }

@@ -7,7 +7,7 @@ use super::group::Group;
 use super::members::Members;
 use super::reduction::{Element, Reduction};
 use super::state::{CollectiveState, Status};
-use crate::endpoint::wait::Task;
+use crate::endpoint::poll::Operation;
 use crate::protocol::{Progress, Step};
 use crate::{Endpoint, Error, Platform, Rank, Source};
 
@@ -175,14 +175,14 @@ struct Resetting {
     awaited: Rank,
 }
 
-impl<P: Platform> Task<P> for Resetting {
+impl<P: Platform> Operation<P> for Resetting {
     type Output = ();
 
     fn step(&mut self, platform: &mut P) -> Step<()> {
-        let wire = platform.wire_mut();
-        let mut reset = CollectiveState::of(wire).reset();
-        let progress = reset.step(wire, &self.world, &mut self.awaited);
-        let mut state = CollectiveState::of(wire);
+        let transport = platform.transport_mut();
+        let mut reset = CollectiveState::of(transport).reset();
+        let progress = reset.step(transport, &self.world, &mut self.awaited);
+        let mut state = CollectiveState::of(transport);
         state.set_reset(reset);
         if progress == Ok(Progress::Done(())) {
             state.set_status(Status::Idle);

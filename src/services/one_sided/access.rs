@@ -3,9 +3,9 @@
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Block;
-use crate::endpoint::wait::Task;
+use crate::endpoint::poll::Operation;
 use crate::protocol::Step;
-use crate::protocol::windows::{Access, Windows};
+use crate::protocol::remote_memory::{Access, RemoteMemory};
 use crate::{Endpoint, Error, Platform, Rank, Source};
 
 impl<P: Platform> Endpoint<P> {
@@ -19,7 +19,7 @@ impl<P: Platform> Endpoint<P> {
         T: IntoBytes + Immutable + ?Sized,
     {
         let access = self.access(to, block.part(offset, size_of_val(data))?)?;
-        self.perform("put", access, |wire, access| wire.step_put(access, data.as_bytes()))
+        self.perform("put", access, |transport, access| transport.step_put(access, data.as_bytes()))
     }
 
     /// Fills `buffer` from the window of `from`, at `offset` in `block`.
@@ -35,12 +35,14 @@ impl<P: Platform> Endpoint<P> {
         T: FromBytes + IntoBytes + ?Sized,
     {
         let access = self.access(from, block.part(offset, size_of_val(buffer))?)?;
-        self.perform("get", access, |wire, access| wire.step_get(access, buffer.as_mut_bytes()))
+        self.perform("get", access, |transport, access| {
+            transport.step_get(access, buffer.as_mut_bytes())
+        })
     }
 
     #[inline]
     pub(super) fn access(&self, rank: Rank, block: Block) -> Result<Access, Error> {
-        block.access(self.platform.wire(), self.check_rank(rank)?)
+        block.access(self.platform.transport(), self.check_rank(rank)?)
     }
 
     #[inline]
@@ -48,7 +50,7 @@ impl<P: Platform> Endpoint<P> {
         &mut self,
         call: &'static str,
         access: Access,
-        step: impl FnMut(&mut P::Wire, &mut Access) -> Step<T>,
+        step: impl FnMut(&mut P::Transport, &mut Access) -> Step<T>,
     ) -> Result<T, Error> {
         self.block_on(call, Accessing(access, step))
     }
@@ -56,12 +58,14 @@ impl<P: Platform> Endpoint<P> {
 
 struct Accessing<F>(Access, F);
 
-impl<P: Platform, T, F: FnMut(&mut P::Wire, &mut Access) -> Step<T>> Task<P> for Accessing<F> {
+impl<P: Platform, T, F: FnMut(&mut P::Transport, &mut Access) -> Step<T>> Operation<P>
+    for Accessing<F>
+{
     type Output = T;
 
     #[inline]
     fn step(&mut self, platform: &mut P) -> Step<T> {
-        self.1(platform.wire_mut(), &mut self.0)
+        self.1(platform.transport_mut(), &mut self.0)
     }
 
     fn peer(&self, _: &mut P) -> Source {

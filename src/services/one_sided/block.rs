@@ -1,7 +1,7 @@
 //! Parts of the window.
 
-use crate::protocol::Wire;
-use crate::protocol::windows::Access;
+use crate::protocol::Topology;
+use crate::protocol::remote_memory::Access;
 use crate::{Endpoint, Error, Platform, Rank};
 
 /// A run of bytes at the same place in every rank's window. It holds no pointer.
@@ -31,14 +31,14 @@ impl Block {
         [self.offset, self.size]
     }
 
-    pub(crate) fn window(wire: &impl Wire) -> Block {
-        Block { offset: 0, size: wire.layout().window_size() as u32 }
+    pub(crate) fn window(transport: &impl Topology) -> Block {
+        Block { offset: 0, size: transport.layout().window_size() as u32 }
     }
 
     /// Checks the block, which may have been made for another geometry. `rank` exists.
     #[inline]
-    pub(crate) fn access(self, wire: &impl Wire, rank: Rank) -> Result<Access, Error> {
-        let Block { offset, .. } = Block::window(wire).part(self.offset(), self.size())?;
+    pub(crate) fn access(self, transport: &impl Topology, rank: Rank) -> Result<Access, Error> {
+        let Block { offset, .. } = Block::window(transport).part(self.offset(), self.size())?;
         Ok(Access { rank, offset, progress: 0 })
     }
 
@@ -57,6 +57,6 @@ impl<P: Platform> Endpoint<P> {
     /// The whole window: the last [`window_size`](crate::Geometry::window_size) bytes of an MPB.
     #[inline]
     pub fn window(&self) -> Block {
-        Block::window(self.platform.wire())
+        Block::window(self.platform.transport())
     }
 }

@@ -3,11 +3,11 @@
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Block;
-use crate::endpoint::wait::Polling;
+use crate::endpoint::poll::Polling;
 use crate::memory::layout::{LaneId, WORD};
-use crate::protocol::standing::Era;
-use crate::protocol::windows::{Access, Windows};
-use crate::protocol::{Progress, Route, Wire};
+use crate::parts::peer_state::Epoch;
+use crate::protocol::remote_memory::{Access, RemoteMemory};
+use crate::protocol::{Progress, Route, Topology, Transport};
 use crate::{Endpoint, Error, Platform, Rank, Source};
 
 /// A line of every rank's window that holds a `u32`, and a payload of up to a line less four bytes.
@@ -52,7 +52,7 @@ impl From<Flag> for Block {
 impl<P: Platform> Endpoint<P> {
     /// The flag in the `line`th line of the window, for a program that lays that out by itself.
     pub fn flag_at(&self, line: usize) -> Result<Flag, Error> {
-        let line_size = self.platform.wire().layout().line_size();
+        let line_size = self.platform.transport().layout().line_size();
         self.window().part(line.saturating_mul(line_size), line_size).map(Flag)
     }
 
@@ -75,8 +75,8 @@ impl<P: Platform> Endpoint<P> {
         T: IntoBytes + Immutable + ?Sized,
     {
         let access = self.flag_access(to, flag, size_of_val(payload))?;
-        self.perform("write_flag", access, |wire, access| {
-            wire.step_write_flag(access, value, payload.as_bytes())
+        self.perform("write_flag", access, |transport, access| {
+            transport.step_write_flag(access, value, payload.as_bytes())
         })
     }
 
@@ -117,8 +117,8 @@ impl<P: Platform> Endpoint<P> {
         T: FromBytes + IntoBytes + ?Sized,
     {
         let access = self.flag_access(from, flag, size_of_val(payload))?;
-        self.perform("read_flag", access, |wire, access| {
-            wire.step_read_flag(access, payload.as_mut_bytes())
+        self.perform("read_flag", access, |transport, access| {
+            transport.step_read_flag(access, payload.as_mut_bytes())
         })
     }
 
@@ -156,24 +156,24 @@ impl<P: Platform> Endpoint<P> {
             self.check_rank(rank)?;
         }
         let access = self.flag_access(self.rank(), flag, size_of_val(payload))?;
-        let mut first_era = None;
-        let task = Polling(writer, |platform: &mut P| {
-            let wire = platform.wire_mut();
-            match wire.step_read_flag(&mut { access }, payload.as_mut_bytes())? {
+        let mut first_epoch = None;
+        let operation = Polling(writer, |platform: &mut P| {
+            let transport = platform.transport_mut();
+            match transport.step_read_flag(&mut { access }, payload.as_mut_bytes())? {
                 Progress::Done(value) if is_awaited(value) => Ok(Progress::Done(value)),
                 _ => {
-                    check_restarts(wire, writer, &mut first_era)?;
-                    check_writer(wire, writer).map(|()| Progress::Idle)
+                    check_restarts(transport, writer, &mut first_epoch)?;
+                    check_writer(transport, writer).map(|()| Progress::Idle)
                 }
             }
         });
-        self.block_on("wait_flag", task)
+        self.block_on("wait_flag", operation)
     }
 
     #[inline]
     fn flag_access(&self, rank: Rank, flag: Flag, len: usize) -> Result<Access, Error> {
         // A flag that was made for longer lines must not reach into the next.
-        let max = flag.max_payload().min(self.platform.wire().layout().line_size() - WORD);
+        let max = flag.max_payload().min(self.platform.transport().layout().line_size() - WORD);
         if len > max {
             return Err(Error::TooLarge { len, max });
         }
@@ -183,25 +183,25 @@ impl<P: Platform> Endpoint<P> {
 
 /// Fails if `writer` has restarted, unless the user knew that when the wait began.
 ///
-/// `first_era` is noted at the first look, as a pending request may be told of a later restart first.
+/// `first_epoch` is noted at the first look, as a pending request may be told of a later restart first.
 fn check_restarts(
-    wire: &mut impl Wire,
+    transport: &mut (impl Transport + Topology),
     writer: Source,
-    first_era: &mut Option<Era>,
+    first_epoch: &mut Option<Epoch>,
 ) -> Result<(), Error> {
-    let is_first_look = first_era.is_none();
+    let is_first_look = first_epoch.is_none();
     let writers = match writer {
         Source::Rank(rank) => rank.index()..rank.index() + 1,
-        Source::Any => 0..wire.ranks(),
+        Source::Any => 0..transport.ranks(),
     };
     for peer in writers.map(|index| Rank(index as u8)) {
-        let standing = wire.standing(Route { peer, lane: LaneId::FIRST });
-        let has_changed = *first_era.get_or_insert(standing.era()) != standing.era();
-        if standing.take_restart_news() || has_changed && writer != Source::Any {
-            let mut lanes = wire.layout().lanes();
+        let state = transport.peer_state(Route { peer, lane: LaneId::FIRST });
+        let has_changed = *first_epoch.get_or_insert(state.epoch()) != state.epoch();
+        if state.take_restart_news() || has_changed && writer != Source::Any {
+            let mut lanes = transport.layout().lanes();
             let was_told = |lane| {
-                let standing = wire.standing(Route { peer, lane });
-                standing.era() == standing.known_era()
+                let state = transport.peer_state(Route { peer, lane });
+                state.epoch() == state.known_epoch()
             };
             if !(is_first_look && lanes.any(was_told)) {
                 return Err(Error::Restarted(peer));
@@ -212,13 +212,13 @@ fn check_restarts(
 }
 
 /// Fails if `writer` will write nothing more.
-fn check_writer(wire: &mut impl Wire, writer: Source) -> Result<(), Error> {
-    let (me, ranks) = (wire.rank(), wire.ranks());
-    let mut standing = |peer| *wire.standing(Route { peer, lane: LaneId::FIRST });
+fn check_writer(transport: &mut (impl Transport + Topology), writer: Source) -> Result<(), Error> {
+    let (me, ranks) = (transport.rank(), transport.ranks());
+    let mut state = |peer| *transport.peer_state(Route { peer, lane: LaneId::FIRST });
     let lost = match writer {
-        Source::Rank(rank) => standing(rank).is_gone().then_some(rank),
-        Source::Any => Rank::all(ranks).find(|&rank| standing(rank).has_failed()).or_else(|| {
-            let is_alone = Rank::all(ranks).all(|rank| rank == me || standing(rank).is_gone());
+        Source::Rank(rank) => state(rank).is_gone().then_some(rank),
+        Source::Any => Rank::all(ranks).find(|&rank| state(rank).has_failed()).or_else(|| {
+            let is_alone = Rank::all(ranks).all(|rank| rank == me || state(rank).is_gone());
             (is_alone && ranks > 1).then_some(me.next(ranks))
         }),
     };

@@ -1,7 +1,7 @@
 //! The lock and the counter that each rank has.
 
-use crate::endpoint::wait::Task;
-use crate::protocol::windows::{Lock, Windows};
+use crate::endpoint::poll::Operation;
+use crate::protocol::remote_memory::{Lock, RemoteMemory};
 use crate::protocol::{Progress, Step};
 use crate::{Endpoint, Error, Platform, Rank, Source};
 
@@ -45,10 +45,10 @@ impl<P: Platform> Endpoint<P> {
     /// Lets go of the lock of `owner`.
     pub fn unlock(&mut self, owner: Rank) -> Result<(), Error> {
         let lock = Lock::User(self.check_rank(owner)?);
-        if !self.wire().has_claim(lock)? {
+        if !self.transport().has_claim(lock)? {
             return Err(Error::NotLocked(owner));
         }
-        self.wire().unlock(lock);
+        self.transport().unlock(lock);
         Ok(())
     }
 
@@ -87,33 +87,37 @@ impl<P: Platform> Endpoint<P> {
 
     fn locking(&mut self, lock: Lock) -> Result<Locking, Error> {
         self.check_rank(lock.owner())?;
-        if self.wire().has_claim(lock)? { Err(Error::WaitsForItself) } else { Ok(Locking(lock)) }
+        if self.transport().has_claim(lock)? {
+            Err(Error::WaitsForItself)
+        } else {
+            Ok(Locking(lock))
+        }
     }
 }
 
 #[derive(Clone, Copy)]
 struct Locking(Lock);
 
-impl<P: Platform> Task<P> for Locking {
+impl<P: Platform> Operation<P> for Locking {
     type Output = ();
 
     fn step(&mut self, platform: &mut P) -> Step<()> {
-        platform.wire_mut().step_lock(self.0)
+        platform.transport_mut().step_lock(self.0)
     }
 
     fn peer(&self, platform: &mut P) -> Source {
-        platform.wire_mut().ahead(self.0).map_or(Source::Any, Source::Rank)
+        platform.transport_mut().ahead(self.0).map_or(Source::Any, Source::Rank)
     }
 
     fn abandon(&mut self, platform: &mut P) {
-        platform.wire_mut().unlock(self.0);
+        platform.transport_mut().unlock(self.0);
     }
 }
 
 /// Updates a counter in the very step that gets its lock, so that no restart is answered in between.
 struct Counting<F>(Locking, F);
 
-impl<P: Platform, F: Fn(u32) -> u32> Task<P> for Counting<F> {
+impl<P: Platform, F: Fn(u32) -> u32> Operation<P> for Counting<F> {
     type Output = u32;
 
     fn step(&mut self, platform: &mut P) -> Step<u32> {
@@ -122,9 +126,9 @@ impl<P: Platform, F: Fn(u32) -> u32> Task<P> for Counting<F> {
         if progress != Progress::Done(()) {
             return Ok(Progress::advanced_if(progress == Progress::Advanced));
         }
-        let (wire, owner) = (platform.wire_mut(), locking.0.owner());
-        let old = wire.update_counter(owner, &*update).ok_or(Error::Restarted(owner))?;
-        wire.unlock(locking.0);
+        let (transport, owner) = (platform.transport_mut(), locking.0.owner());
+        let old = transport.update_counter(owner, &*update).ok_or(Error::Restarted(owner))?;
+        transport.unlock(locking.0);
         Ok(Progress::Done(old))
     }
 

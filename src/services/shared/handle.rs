@@ -5,11 +5,10 @@ use core::time::Duration;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::turns::{Occupant, Track, Turns};
-use super::{Locked, PortOf, Sharable, Shared};
-use crate::endpoint::futures::Vigil;
-use crate::endpoint::wait::Task;
-use crate::protocol::{Progress, Wire};
+use super::claims::{Claimant, Claims, Direction};
+use super::lock::{Locked, PortOf, Sharable, Shared};
+use crate::endpoint::poll::{Next, Operation, Waiter};
+use crate::protocol::{Topology, accept_any};
 use crate::services::collectives::Barrier;
 use crate::{Endpoint, Envelope, Error, Instant, OnLane, Port, Rank, Source, Tag, Wait};
 
@@ -20,11 +19,14 @@ pub struct Handle<'s, P: Sharable> {
     deadline: Option<Instant>,
 }
 
-impl<'s, P: Sharable> Handle<'s, P> {
-    pub(super) fn new(shared: &'s Shared<P>) -> Self {
-        Handle { shared, port: shared.port.clone(), deadline: shared.deadline }
+impl<P: Sharable> Shared<P> {
+    /// The blocking calls, for one thread or task.
+    pub fn handle(&self) -> Handle<'_, P> {
+        Handle { shared: self, port: self.port.clone(), deadline: self.deadline }
     }
+}
 
+impl<'s, P: Sharable> Handle<'s, P> {
     /// A handle whose calls give up once `timeout` from now has passed. See [`Endpoint::within`].
     #[must_use]
     pub fn within(&self, timeout: Duration) -> Self {
@@ -54,8 +56,8 @@ impl<'s, P: Sharable> Handle<'s, P> {
         T: FromBytes + IntoBytes + ?Sized,
     {
         self.run("recv", |ep| {
-            let inlet = ep.inlet(from.into())?;
-            Ok(ep.incoming(inlet, buffer.as_mut_bytes(), |_| Ok(())))
+            let source = ep.source_lane(from.into())?;
+            Ok(ep.incoming(source, buffer.as_mut_bytes(), accept_any))
         })
     }
 
@@ -75,54 +77,77 @@ impl<'s, P: Sharable> Handle<'s, P> {
         })
     }
 
-    fn run<T: Task<Turns<P>> + Occupant>(
+    /// The shared form of the poll: it holds the lock for one poll at a time.
+    fn run<O: Operation<Claims<P>> + Claimant>(
         &mut self,
-        call: &'static str,
-        begin: impl FnOnce(&mut Endpoint<Turns<P>>) -> Result<T, Error>,
-    ) -> Result<T::Output, Error> {
+        name: &'static str,
+        begin: impl FnOnce(&mut Endpoint<Claims<P>>) -> Result<O, Error>,
+    ) -> Result<O::Output, Error> {
         let deadline = self.deadline;
         let mut ep = self.lock(deadline)?;
-        let mut task = begin(&mut ep)?;
-        let (mut vigil, mut held) = (Vigil::default(), None);
-        let result = loop {
-            let is_idle = match vigil.turn(&mut ep.platform, &mut task, deadline) {
-                Ok(Progress::Done(output)) => break Ok(output),
-                Err(error) => break Err(error),
-                Ok(progress) => matches!(progress, Progress::Idle),
+        let operation = begin(&mut ep)?;
+        let waiter = Waiter::PATIENT;
+        let mut call =
+            SharedCall { handle: self, locked: Some(ep), operation, waiter, claim: None };
+        loop {
+            let SharedCall { handle, locked, operation, waiter, claim } = &mut call;
+            let ep = locked.get_or_insert_with(|| handle.relock());
+            let wait = match waiter.poll(&mut ep.platform, operation, &deadline) {
+                Next::Ready(result) => return result,
+                Next::Again => None,
+                Next::Sleep => Some(Waiter::wait(&mut ep.platform, operation, name, deadline)),
             };
-            self.occupy(&mut ep, &mut held, task.track());
-            let mut wait = Wait { call, peer: task.peer(&mut ep.platform), deadline, shared: true };
-            let sleeps = is_idle && vigil.is_dozing();
-            if sleeps {
-                ep.wire().before_sleep(&mut wait);
+            handle.claim(ep, claim, operation.direction());
+            *locked = None;
+            match wait {
+                Some(wait) => handle.port.sleep(&Wait { shared: true, ..wait }),
+                None => waiter.pause(&mut handle.port),
             }
-            drop(ep);
-
-            if sleeps {
-                self.port.sleep(&wait);
-            }
-            let dozes = is_idle && !vigil.lingers(&mut self.port);
-            // A call that has begun must tidy up, so it waits for the lock whatever its deadline.
-            ep = self.lock(None)?;
-            if dozes {
-                vigil.doze(ep.wire());
-            }
-        };
-        vigil.end(&mut ep.platform, &mut task);
-        self.occupy(&mut ep, &mut held, None);
-        result
+        }
     }
 
-    fn occupy(&self, ep: &mut Locked<'_, P>, held: &mut Option<Track>, wanted: Option<Track>) {
+    /// A call that has begun must tidy up, so it waits for the lock whatever its deadline.
+    fn relock(&mut self) -> Locked<'s, P> {
+        loop {
+            if let Ok(locked) = self.lock(None) {
+                return locked;
+            }
+        }
+    }
+
+    fn claim(
+        &self,
+        ep: &mut Locked<'_, P>,
+        held: &mut Option<Direction>,
+        wanted: Option<Direction>,
+    ) {
         if *held == wanted {
             return;
         }
-        if let Some(track) = held.take() {
-            ep.platform.toggle(track);
+        if let Some(direction) = held.take() {
+            ep.platform.toggle(direction);
             // Another sharer may be asleep, waiting for its turn.
-            self.port.ring(ep.wire().rank_in_node());
+            ep.transport().in_node(self.shared.rank).into_iter().for_each(|me| self.port.ring(me));
         }
-        *held = wanted.inspect(|&track| ep.platform.toggle(track));
+        *held = wanted.inspect(|&direction| ep.platform.toggle(direction));
+    }
+}
+
+/// A call that has begun. Dropping it, as a panic does too, tidies up.
+struct SharedCall<'h, 's, P: Sharable, O: Operation<Claims<P>>> {
+    handle: &'h mut Handle<'s, P>,
+    locked: Option<Locked<'s, P>>,
+    operation: O,
+    waiter: Waiter,
+    /// Where its message is halfway.
+    claim: Option<Direction>,
+}
+
+impl<P: Sharable, O: Operation<Claims<P>>> Drop for SharedCall<'_, '_, P, O> {
+    fn drop(&mut self) {
+        let ep = self.locked.get_or_insert_with(|| self.handle.relock());
+        self.waiter.finish(&mut ep.platform, &mut self.operation);
+        self.handle.claim(ep, &mut self.claim, None);
     }
 }
 

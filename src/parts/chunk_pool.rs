@@ -1,28 +1,29 @@
-//! Which of a sender's chunks are lent to whom.
+//! Which of a rank's chunks are lent to whom.
 
 use crate::Rank;
 use crate::memory::flags::Position;
-use crate::memory::layout::{LaneId, Layout, MAX_CHUNKS};
-use crate::protocol::Route;
+use crate::memory::layout::{LaneId, Layout, MAX_CHUNKS, Route};
 
 /// The word with which a record names a chunk.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct ChunkName {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ChunkName {
     pub index: u8,
     pub len: usize,
 }
 
 impl ChunkName {
+    #[inline]
     pub fn to_bytes(self) -> [u8; 4] {
         (u32::from(self.index) << 24 | self.len as u32).to_le_bytes()
     }
 
     /// `None` if the word names no bytes, or bytes outside the chunks.
+    #[inline]
     pub fn from_bytes(bytes: [u8; 4], layout: &Layout) -> Option<Self> {
         let word = u32::from_le_bytes(bytes);
         let name = ChunkName { index: (word >> 24) as u8, len: (word & 0xff_ffff) as usize };
         let exists = usize::from(name.index) < layout.chunks();
-        (exists && (1..=layout.chunk_size()).contains(&name.len)).then_some(name)
+        (exists && name.len.wrapping_sub(1) < layout.chunk_size()).then_some(name)
     }
 }
 
@@ -35,7 +36,7 @@ struct Loan {
 
 /// Whether there is a chunk for a lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Vacancy {
+pub(crate) enum Vacancy {
     Free(u8),
     /// Not now, but the lane's own receiver has one.
     ComingBack,
@@ -44,31 +45,27 @@ pub(super) enum Vacancy {
 }
 
 #[derive(Debug)]
-pub(super) struct Chunks {
-    loans: [Loan; MAX_CHUNKS],
-    /// One bit for each entry of `loans` that is in force.
+pub(crate) struct ChunkPool {
+    /// One bit for each entry of `loans` that is in force. A chunk is written only while it is not.
     lent: u16,
+    loans: [Loan; MAX_CHUNKS],
 }
 
-impl Chunks {
-    pub const ALL_FREE: Chunks = {
+impl ChunkPool {
+    pub const ALL_FREE: ChunkPool = {
         let route = Route { peer: Rank(0), lane: LaneId::FIRST };
-        Chunks { loans: [Loan { route, record: Position(0) }; MAX_CHUNKS], lent: 0 }
+        ChunkPool { lent: 0, loans: [Loan { route, record: Position::ZERO }; MAX_CHUNKS] }
     };
-
-    #[inline]
-    pub fn any_lent(&self) -> bool {
-        self.lent != 0
-    }
 
     /// Who has chunk `index`.
     #[inline(always)]
     pub fn borrower(&self, index: usize) -> Option<Route> {
-        (self.lent >> index & 1 != 0).then_some(self.loans[index].route)
+        (self.lent >> index & 1 != 0).then_some(self.loans[index % MAX_CHUNKS].route)
     }
 
     /// Whether `route` may have a chunk. Where others could need the last one, it is kept from a
     /// peer that has all the rest.
+    #[inline]
     pub fn vacancy(&self, route: Route, layout: &Layout) -> Vacancy {
         let (mut free, mut held, mut otherwise) = (None, 0, Vacancy::None);
         for index in (0..layout.chunks()).rev() {
@@ -85,16 +82,20 @@ impl Chunks {
         free.filter(|_| !would_have_all).map_or(otherwise, Vacancy::Free)
     }
 
+    #[inline]
     pub fn lend(&mut self, index: u8, route: Route, record: Position) {
         self.loans[usize::from(index) % MAX_CHUNKS] = Loan { route, record };
         self.lent |= 1 << index;
     }
 
-    /// Takes back the chunks named on `route` in the `lines` lines from `start` on.
-    pub fn reclaim(&mut self, route: Route, start: Position, lines: u16) {
+    /// Takes back the chunks named on `route`, but for those in the `unread` lines from `credit` on.
+    pub fn reclaim(&mut self, route: Route, credit: Position, unread: u16) {
         let mut bit = 1;
         for loan in &self.loans {
-            if loan.route == route && loan.record.since(start) < lines {
+            if self.lent < bit {
+                break;
+            }
+            if loan.route == route && loan.record.since(credit) >= unread {
                 self.lent &= !bit;
             }
             bit <<= 1;

@@ -32,17 +32,6 @@ pub struct Parts<'a> {
     pub(crate) body: &'a [u8],
 }
 
-impl<'a> Parts<'a> {
-    /// All the bytes, if they lie in one slice.
-    #[inline]
-    pub(crate) fn as_one(self) -> Option<&'a [u8]> {
-        match self {
-            Parts { head: [], body: all } | Parts { head: all, body: [] } => Some(all),
-            _ => None,
-        }
-    }
-}
-
 impl Data for Parts<'_> {
     #[inline(always)]
     fn parts(&self) -> Parts<'_> {

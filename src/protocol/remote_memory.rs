@@ -9,7 +9,7 @@ pub struct Access {
     pub rank: Rank,
     /// Bytes from the start of the window. For a flag, that is the start of a line.
     pub offset: u32,
-    /// Zero at the first step, and from then on the wire's own, to note how far it has got.
+    /// Zero at the first step, and from then on the transport's own, to note how far it has got.
     pub progress: u64,
 }
 
@@ -33,7 +33,7 @@ impl Lock {
 ///
 /// Each step of an access is given the same arguments again, and a write is done only once it has
 /// landed. An access to this rank's own window is done in its first step.
-pub trait Windows {
+pub trait RemoteMemory {
     fn step_put(&mut self, access: &mut Access, bytes: &[u8]) -> Step<()>;
 
     fn step_get(&mut self, access: &mut Access, into: &mut [u8]) -> Step<()>;

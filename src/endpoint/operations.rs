@@ -1,0 +1,148 @@
+//! The state machines together with their buffers, as operations to poll.
+
+use super::poll::Operation;
+use crate::error::SendFailure;
+use crate::memory::data::Data;
+use crate::protocol::{Accept, Layer, Platform, Progress, Receiving, Sending, Step, Transmit};
+use crate::{Envelope, Error, Source};
+
+pub(crate) struct Outgoing<D> {
+    pub sending: Sending,
+    pub data: D,
+}
+
+impl<L: Layer<Transport: Transmit>, D: Data> Operation<L> for Outgoing<D> {
+    type Output = ();
+
+    #[inline(always)]
+    fn step(&mut self, layer: &mut L) -> Step<()> {
+        self.sending.step(layer, self.data)
+    }
+
+    #[inline(always)]
+    fn peer(&self, _: &mut L) -> Source {
+        self.sending.route().peer.into()
+    }
+
+    #[inline(always)]
+    fn abandon(&mut self, layer: &mut L) {
+        self.sending.abandon(layer.transport_mut());
+    }
+}
+
+pub(crate) struct Incoming<'b, A> {
+    pub receiving: Receiving,
+    pub buffer: &'b mut [u8],
+    pub accept: A,
+}
+
+impl<P: Platform, A: Accept> Operation<P> for Incoming<'_, A> {
+    type Output = Envelope;
+
+    #[inline(always)]
+    fn step(&mut self, platform: &mut P) -> Step<Envelope> {
+        self.receiving.step(platform, self.buffer, self.accept)
+    }
+
+    #[inline(always)]
+    fn peer(&self, _: &mut P) -> Source {
+        self.receiving.source().source
+    }
+
+    #[inline(always)]
+    fn abandon(&mut self, platform: &mut P) {
+        self.receiving.abandon(platform.transport_mut());
+    }
+}
+
+/// Accepts only a message of `expected` bytes.
+#[inline(always)]
+pub(crate) fn exactly(expected: usize) -> impl Accept {
+    move |Envelope { from, len, .. }| {
+        if len == expected { Ok(()) } else { Err(Error::WrongSize { from, len, expected }) }
+    }
+}
+
+/// Accepts only a message of up to `max` bytes.
+#[inline(always)]
+pub(crate) fn at_most(max: usize) -> impl Accept {
+    move |Envelope { len, .. }| check_len(len, max)
+}
+
+#[inline(always)]
+pub(crate) fn check_len(len: usize, max: usize) -> Result<(), Error> {
+    if len <= max { Ok(()) } else { Err(Error::TooLarge { len, max }) }
+}
+
+/// A send and a receive that advance together.
+pub(crate) struct Exchange<'b, D, A> {
+    outgoing: Option<Outgoing<D>>,
+    incoming: Incoming<'b, A>,
+    received: Option<Envelope>,
+}
+
+impl<'b, D, A> Exchange<'b, D, A> {
+    #[inline]
+    pub fn new(outgoing: Outgoing<D>, incoming: Incoming<'b, A>) -> Self {
+        Exchange { outgoing: Some(outgoing), incoming, received: None }
+    }
+}
+
+impl<P: Platform, D: Data, A: Accept> Operation<P> for Exchange<'_, D, A> {
+    type Output = Envelope;
+
+    #[inline]
+    fn step(&mut self, platform: &mut P) -> Step<Envelope> {
+        let mut advanced = false;
+        if let Some(outgoing) = &mut self.outgoing {
+            let progress = outgoing.step(platform)?;
+            advanced = progress != Progress::Idle;
+            self.outgoing.take_if(|_| progress == Progress::Done(()));
+        }
+        if self.received.is_none() {
+            let progress = self.incoming.step(platform)?;
+            advanced |= progress != Progress::Idle;
+            if let Progress::Done(envelope) = progress {
+                self.received = Some(envelope);
+            }
+        }
+        Ok(match (&self.outgoing, self.received) {
+            (None, Some(envelope)) => Progress::Done(envelope),
+            _ => Progress::advanced_if(advanced),
+        })
+    }
+
+    fn peer(&self, platform: &mut P) -> Source {
+        match (&self.outgoing, self.received) {
+            (Some(outgoing), Some(_)) => outgoing.peer(platform),
+            _ => self.incoming.peer(platform),
+        }
+    }
+
+    fn abandon(&mut self, platform: &mut P) {
+        if let Some(outgoing) = &mut self.outgoing {
+            outgoing.abandon(platform);
+        }
+        if self.received.is_none() {
+            self.incoming.abandon(platform);
+        }
+    }
+
+    /// A message that was received cannot be put back, so the error hands it over.
+    fn report(&self, error: Error) -> Error {
+        let (Some(outgoing), Some(received)) = (&self.outgoing, self.received) else {
+            return error;
+        };
+        let cause = match error {
+            Error::TimedOut(_) => SendFailure::TimedOut,
+            Error::Gone(_) => SendFailure::Gone,
+            Error::Restarted(_) => SendFailure::Restarted,
+            Error::Corrupt(_) => SendFailure::Corrupt,
+            Error::WaitsForItself => SendFailure::WaitsForItself,
+            Error::Detached => SendFailure::Detached,
+            // The others come from the send's first step, which is before the receive's.
+            _ => return error,
+        };
+        Error::OnlyReceived { to: outgoing.sending.route().peer, cause, received }
+    }
+}

@@ -1,0 +1,245 @@
+//! The calls that post and collect requests.
+
+use zerocopy::{FromBytes, IntoBytes};
+
+use super::buffer::Buffer;
+use super::queues::Queues;
+use super::slots::{Completion, Request, SlotId, State};
+#[cfg(feature = "hosted")]
+use super::storage::Growing;
+use super::storage::{Capacity, Fixed};
+use crate::endpoint::handle::Endpoint;
+use crate::endpoint::poll::Operation;
+use crate::protocol::{Delivery, Events, Layer, Platform, Progress, Receiving, Sending, Step};
+use crate::{Error, OnLane, Rank, Source, Tag};
+
+/// An [`Endpoint`] that also holds up to `N` requests, whose buffers it borrows for `'b`.
+///
+/// All the other calls work on it too. They take their turn behind the requests, and keep them
+/// moving while they wait. Nothing moves between calls. Dropping it gives up what is pending, as if
+/// that had [timed out](Endpoint::within).
+pub type Requests<'e, 'b, P, const N: usize> = Endpoint<Queues<'e, 'b, P, Fixed<N>>>;
+
+/// As [`Requests`], with no limit on their number.
+#[cfg(feature = "hosted")]
+pub type GrowingRequests<'e, 'b, P> = Endpoint<Queues<'e, 'b, P, Growing>>;
+
+impl<P: Platform> Endpoint<P> {
+    /// Makes room for `N` non-blocking sends and receives at a time. This costs next to nothing,
+    /// so a loop can do it on every round, and have its buffers to itself in between.
+    ///
+    /// ```
+    /// # use mpb::{Endpoint, Error, Platform, Tag};
+    /// # fn example<P: Platform>(ep: &mut Endpoint<P>) -> Result<(), Error> {
+    /// let (left, right) = (ep.rank().previous(ep.ranks()), ep.rank().next(ep.ranks()));
+    /// let (mut mine, mut theirs) = ([1.0f64; 4096], [0.0f64; 4096]);
+    /// for _ in 0..10 {
+    ///     let mut requests = ep.requests::<2>();
+    ///     requests.post_recv(left, &mut theirs)?;
+    ///     requests.post_send(right, Tag(0), &mine)?;
+    ///     requests.finish()?;
+    ///     mine[0] += theirs[0];
+    /// }
+    /// # Ok(()) }
+    /// ```
+    #[inline]
+    pub fn requests<'b, const N: usize>(&mut self) -> Requests<'_, 'b, P, N> {
+        Endpoint { platform: Queues::new(&mut self.platform), deadline: self.deadline }
+    }
+
+    /// As [`requests`](Self::requests), with the requests on the heap.
+    #[cfg(feature = "hosted")]
+    pub fn growing_requests<'b>(&mut self) -> GrowingRequests<'_, 'b, P> {
+        Endpoint { platform: Queues::new(&mut self.platform), deadline: self.deadline }
+    }
+}
+
+/// The calls of [`Requests`].
+impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
+    /// Starts a [`send`](Self::send).
+    #[inline]
+    pub fn post_send(
+        &mut self,
+        to: impl Into<OnLane<Rank>>,
+        tag: Tag,
+        data: impl Into<Buffer<'b>>,
+    ) -> Result<Request, Error> {
+        self.post_sending(to.into(), tag, data.into(), Self::DELIVERY)
+    }
+
+    /// Starts a [`send_sync`](Self::send_sync).
+    #[inline]
+    pub fn post_send_sync(
+        &mut self,
+        to: impl Into<OnLane<Rank>>,
+        tag: Tag,
+        data: impl Into<Buffer<'b>>,
+    ) -> Result<Request, Error> {
+        self.post_sending(to.into(), tag, data.into(), Delivery::Synchronous)
+    }
+
+    /// Starts a [`recv`](Self::recv). Receives are matched in the order posted, wildcards included.
+    #[inline]
+    pub fn post_recv<T>(
+        &mut self,
+        from: impl Into<OnLane<Source>>,
+        buffer: &'b mut T,
+    ) -> Result<Request, Error>
+    where
+        T: FromBytes + IntoBytes + ?Sized,
+    {
+        let source = self.source_lane(from.into())?;
+        let receiving = Receiving::new(self.transport(), source);
+        self.platform.post(State::Receiving(receiving), Buffer::from(buffer).first(0))
+    }
+
+    /// Has a posted receive whose buffer is too small take its message all the same, into what
+    /// `allocate` returns for the message's length. The completion hands back that buffer instead.
+    ///
+    /// ```
+    /// # use mpb::{Geometry, Tag};
+    /// # mpb::hosted::threads(Geometry::new(1), |ep| {
+    /// let (me, mut small) = (ep.rank(), [0u8; 2]);
+    /// let mut requests = ep.requests::<1>();
+    /// requests.spill_into(|len| vec![0; len].leak());
+    /// let request = requests.post_recv(me, &mut small).unwrap();
+    /// requests.send(me, Tag(0), b"hello").unwrap();
+    /// assert_eq!(requests.wait(request).unwrap().buffer.message(), b"hello");
+    /// # });
+    /// ```
+    pub fn spill_into(&mut self, allocate: fn(usize) -> &'b mut [u8]) {
+        self.platform.spill = Some(allocate);
+    }
+
+    /// Gives each queue of requests one step, and says whether any advanced.
+    pub fn progress(&mut self) -> bool {
+        let advanced = self.platform.advance()
+            || self.transport().watch(Source::Any) && self.platform.advance();
+        self.transport().check_liveness();
+        advanced
+    }
+
+    /// Makes [`progress`](Self::progress), and collects `request` if it has finished.
+    pub fn test(&mut self, request: Request) -> Result<Option<Completion<'b>>, Error> {
+        let slot = self.platform.find(request)?;
+        self.progress();
+        Ok(self.platform.collect(slot))
+    }
+
+    /// Makes [`progress`](Self::progress), and collects the request that finished first, if any has.
+    pub fn test_any(&mut self) -> Option<Completion<'b>> {
+        self.progress();
+        self.collect_first()
+    }
+
+    /// Waits for `request` to finish, and collects it.
+    pub fn wait(&mut self, request: Request) -> Result<Completion<'b>, Error> {
+        let slot = self.platform.find(request)?;
+        self.block_on("wait", Until::Finished(slot))?;
+        self.platform.collect(slot).ok_or(Error::NoSuchRequest)
+    }
+
+    /// Waits for any request to finish, and collects the one that did first. `None` if there are no
+    /// requests.
+    #[inline]
+    pub fn wait_any(&mut self) -> Result<Option<Completion<'b>>, Error> {
+        // Or requests that finish as they are posted would starve those that are pending.
+        self.platform.advance();
+        self.block_on("wait_any", Until::AnyFinished)?;
+        Ok(self.collect_first())
+    }
+
+    /// Waits for all the requests to succeed, and collects them. Drop the result if the buffers
+    /// and envelopes are not needed.
+    ///
+    /// As soon as one fails, this returns its error and collects none. They can then be taken one
+    /// by one with [`wait_any`](Self::wait_any).
+    #[inline]
+    pub fn wait_all(&mut self) -> Result<Completions<'_, 'e, 'b, P, C>, Error> {
+        self.block_on("wait_all", Until::AllFinished)?;
+        Ok(Completions(self))
+    }
+
+    /// As [`wait_all`](Self::wait_all), and ends the borrows of the endpoint and of all the buffers.
+    #[inline]
+    pub fn finish(mut self) -> Result<(), Error> {
+        self.block_on("finish", Until::AllFinished)
+    }
+
+    /// Withdraws `request` and hands back its buffer; nothing is lost. `None` if it is too late,
+    /// as part of the message has moved: the request then runs on and is collected as usual.
+    pub fn cancel(&mut self, request: Request) -> Result<Option<Buffer<'b>>, Error> {
+        let slot = self.platform.find(request)?;
+        Ok(self.platform.withdraw(slot))
+    }
+
+    #[inline(always)]
+    fn post_sending(
+        &mut self,
+        to: OnLane<Rank>,
+        tag: Tag,
+        data: Buffer<'b>,
+        delivery: Delivery,
+    ) -> Result<Request, Error> {
+        let route = self.route(to)?;
+        let sending = Sending::new(self.transport(), route, tag, delivery);
+        self.platform.post(State::Sending(sending), data)
+    }
+
+    #[inline]
+    fn collect_first(&mut self) -> Option<Completion<'b>> {
+        self.platform.collect(self.platform.first_finished()?)
+    }
+}
+
+/// What [`wait_all`](Endpoint::wait_all) collects, in the order in which it finished.
+#[derive(Debug)]
+pub struct Completions<'r, 'e, 'b, P: Platform, C: Capacity>(
+    &'r mut Endpoint<Queues<'e, 'b, P, C>>,
+);
+
+impl<'b, P: Platform, C: Capacity> Iterator for Completions<'_, '_, 'b, P, C> {
+    type Item = Completion<'b>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Completion<'b>> {
+        self.0.collect_first()
+    }
+}
+
+impl<P: Platform, C: Capacity> Drop for Completions<'_, '_, '_, P, C> {
+    #[inline]
+    fn drop(&mut self) {
+        self.for_each(drop);
+    }
+}
+
+/// What a wait ends on. The work itself is the layer's.
+enum Until {
+    Finished(SlotId),
+    AnyFinished,
+    AllFinished,
+}
+
+impl<P: Platform, C: Capacity> Operation<Queues<'_, '_, P, C>> for Until {
+    type Output = ();
+
+    #[inline]
+    fn step(&mut self, queues: &mut Queues<'_, '_, P, C>) -> Step<()> {
+        let is_over = match *self {
+            Until::Finished(slot) => queues.awaited_by(slot).is_none(),
+            Until::AnyFinished => queues.first_finished().is_some() || !queues.is_pending(),
+            Until::AllFinished => queues.first_failure().map_or(Ok(!queues.is_pending()), Err)?,
+        };
+        Ok(if is_over { Progress::Done(()) } else { Progress::Idle })
+    }
+
+    #[inline]
+    fn peer(&self, queues: &mut Queues<'_, '_, P, C>) -> Source {
+        match *self {
+            Until::Finished(slot) => queues.awaited_by(slot),
+            Until::AnyFinished | Until::AllFinished => queues.awaited(),
+        }
+        .unwrap_or(Source::Any)
+    }
+}

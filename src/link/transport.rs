@@ -1,0 +1,107 @@
+//! The link as a transport. The peer of a route is a rank's place in the pools.
+
+use super::Datagrams;
+use super::pools::Storage;
+use super::remote::{Remote, StreamId};
+use crate::Tag;
+use crate::memory::data::Data;
+use crate::parts::peer_state::PeerState;
+use crate::protocol::{
+    Fault, Found, InPlace, Label, Peers, Place, Receipt, Receive, Record, Route, Transmit,
+};
+
+impl From<Route> for StreamId {
+    #[inline]
+    fn from(route: Route) -> StreamId {
+        StreamId { peer: route.peer.index(), lane: route.lane.index() }
+    }
+}
+
+impl<D: Datagrams, S: Storage> Peers for Remote<D, S> {
+    #[inline]
+    fn peer_state(&mut self, route: Route) -> &mut PeerState {
+        &mut self.stream(route.into()).state
+    }
+}
+
+impl<D: Datagrams, S: Storage> Transmit for Remote<D, S> {
+    #[inline(never)]
+    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Result<Option<u32>, Fault> {
+        if self.reserve(route, 0)?.is_none() {
+            return Ok(None);
+        }
+        let (piece, _) = rest.divide(self.capacity());
+        let (piece, len) = (piece.parts(), piece.size());
+        let (head, body) = self.next_payload(route.into())[..len].split_at_mut(piece.head.len());
+        head.copy_from_slice(piece.head);
+        body.copy_from_slice(piece.body);
+        self.send_segment(route.into(), label, len, rest.size());
+        Ok(Some(len as u32))
+    }
+
+    fn receipt(&mut self, route: Route) -> Result<Receipt, Fault> {
+        self.until_step = 0;
+        Ok(self.stream_receipt(route.into()))
+    }
+
+    fn cut(&mut self, route: Route) {
+        self.cut_stream(route.into());
+    }
+}
+
+impl<D: Datagrams, S: Storage> Receive for Remote<D, S> {
+    #[inline(never)]
+    fn recv(
+        &mut self,
+        route: Route,
+        into: &mut [u8],
+        wants: impl FnOnce(&Record) -> bool,
+    ) -> Result<Found, Fault> {
+        let id = route.into();
+        Ok(match self.next_record(id)? {
+            None => {
+                self.until_step = 0;
+                if self.stream(id).inward.was_cut { Found::Cut } else { Found::Nothing }
+            }
+            Some(record) if wants(&record) => {
+                let len = record.len.min(into.len());
+                self.take(id, &record, &mut into[..len]);
+                Found::Taken(record)
+            }
+            Some(record) => Found::Left(record),
+        })
+    }
+
+    fn refuse(&mut self, route: Route) {
+        self.refuse_stream(route.into());
+    }
+}
+
+impl<D: Datagrams, S: Storage> InPlace for Remote<D, S> {
+    fn in_place_limit(&self) -> usize {
+        self.terms.eager_limit.get() as usize
+    }
+
+    fn reserve(&mut self, route: Route, _: usize) -> Result<Option<Place>, Fault> {
+        let has_room = self.has_room(route.into());
+        self.until_step *= u16::from(has_room);
+        Ok(has_room.then_some(Place::Inline))
+    }
+
+    fn write_in(&mut self, route: Route, _: Place, offset: usize, bytes: &[u8]) {
+        self.next_payload(route.into())[offset..][..bytes.len()].copy_from_slice(bytes);
+    }
+
+    fn deliver(&mut self, route: Route, _: Place, tag: Tag, len: usize) -> Result<bool, Fault> {
+        // The step that ended the reservation may have brought news of a restart.
+        let is_well = self.peer_state(route).is_untroubled();
+        if is_well {
+            self.send_segment(route.into(), Label::short(tag), len, len);
+        }
+        Ok(is_well)
+    }
+
+    fn read_in(&mut self, route: Route, _: Place, offset: usize, into: &mut [u8]) {
+        into.copy_from_slice(&self.front(route.into()).1[offset..][..into.len()]);
+    }
+}

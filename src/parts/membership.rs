@@ -1,0 +1,251 @@
+//! Attaching, leaving and restarting: how ranks learn of each other's incarnations.
+//!
+//! Memory may hold anything at the start, even a whole earlier run, so nothing in it is believed
+//! until it answers something new. Each attachment picks an incarnation that no word in its flag
+//! lines is addressed to, and a peer is up once it has greeted that one.
+
+use super::peer_state::{Health, PeerState};
+use crate::Rank;
+use crate::memory::flags::{Session, greeter, greeting, is_addressed};
+use crate::memory::header::{Description, Incarnation, Phase, Presence, set_asleep};
+use crate::memory::layout::{Flag, Layout};
+use crate::memory::lines::Lines;
+use crate::platform::Memory;
+
+/// A busy rank checks on one peer for this many of its own calls.
+const CALLS_PER_CHECK: u8 = 64;
+
+/// This rank's own part in the job.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Membership {
+    rank: Rank,
+    /// A mark on a rank that has not answered may be left over from an earlier run. It is not if the
+    /// memory was zeroed, or once a live rank has finished attaching, as that one met everybody.
+    believes_marks: bool,
+    /// The peer whose health was checked last, and the count that paces those checks.
+    checked: Rank,
+    calls: u8,
+    /// What this rank last announced. Its header says so too, unless it is marked or superseded.
+    presence: Presence,
+}
+
+/// What one lane knows of a peer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Peer {
+    /// Its header, as last seen. The lane's rings are in the session with that incarnation.
+    presence: Presence,
+    pub state: PeerState,
+}
+
+/// One look at a peer's header and greeting.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sighting {
+    presence: Presence,
+    /// `None` if its header is not a header at all.
+    has_our_layout: Option<bool>,
+    has_greeted: bool,
+}
+
+/// What a sighting means for a lane. The order is that of how much there is to do about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Change {
+    None,
+    Health,
+    /// The lane's rings must start again, and the peer must then be greeted.
+    Incarnation,
+}
+
+impl Peer {
+    pub const UNKNOWN: Peer = Peer::before(Presence::NONE);
+
+    /// A peer whose header says `presence`, which may be left over. Any change shows a live rank.
+    #[inline(always)]
+    pub const fn before(presence: Presence) -> Peer {
+        Peer { presence, state: PeerState::UNKNOWN }
+    }
+
+    #[inline(always)]
+    pub fn incarnation(&self) -> Incarnation {
+        self.presence.incarnation()
+    }
+
+    /// Whether it is up, and its header still says what it did.
+    #[inline(always)]
+    pub fn is_reachable(&self, memory: &impl Memory, rank: Rank) -> bool {
+        Presence::of(memory, rank) == self.presence && self.state.health() == Health::Up
+    }
+}
+
+impl Membership {
+    /// A rank that has announced nothing.
+    #[inline(always)]
+    pub const fn new(rank: Rank) -> Self {
+        Membership {
+            rank,
+            believes_marks: false,
+            checked: rank,
+            calls: 0,
+            presence: Presence::NONE,
+        }
+    }
+
+    #[inline(always)]
+    pub fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    #[inline(always)]
+    pub fn incarnation(&self) -> Incarnation {
+        self.presence.incarnation()
+    }
+
+    #[inline(always)]
+    pub fn is_running(&self) -> bool {
+        self.presence.phase() == Phase::Running
+    }
+
+    #[inline(always)]
+    pub fn session(&self, peer: &Peer) -> Session {
+        Session::between(self.incarnation(), peer.incarnation())
+    }
+
+    /// Whether this rank has not attached again. If it has, this incarnation must write nothing.
+    #[inline(always)]
+    pub fn is_current(&self, memory: &impl Memory) -> bool {
+        Presence::own(memory, self.rank).incarnation() == self.incarnation()
+    }
+
+    /// Whether, on top of that, it has neither left nor been marked.
+    #[inline(always)]
+    pub fn is_unmarked(&self, memory: &impl Memory) -> bool {
+        Presence::own(memory, self.rank) == self.presence
+    }
+
+    /// Counts a call, and says if it is time to look at a peer.
+    #[inline(always)]
+    pub fn is_check_due(&mut self) -> bool {
+        self.calls = self.calls.wrapping_add(1);
+        self.calls.is_multiple_of(CALLS_PER_CHECK)
+    }
+
+    #[inline(always)]
+    pub fn next_to_check(&mut self, ranks: usize) -> Rank {
+        self.checked = self.checked.next(ranks);
+        self.checked
+    }
+
+    /// Picks a new incarnation, and says in the header that it is attaching.
+    pub fn begin(&mut self, memory: &impl Memory, layout: &Layout) {
+        let (me, ranks) = (self.rank, layout.ranks());
+        let mut incarnation = Presence::of(memory, me).incarnation();
+        if incarnation == Incarnation(0) {
+            // A reset may have cleared this rank's MPB, but not what it last told a peer.
+            incarnation = greeter(memory.poll(layout.flag(me.next(ranks), me, Flag::Greeting)));
+        }
+        for _ in 0..u16::MAX {
+            incarnation = incarnation.next();
+            let mut is_taken = false;
+            for peer in Rank::all(ranks) {
+                let theirs = Presence::of(memory, peer).incarnation();
+                for word in layout.flags(me, peer) {
+                    is_taken |= is_addressed(memory.poll(word), theirs, incarnation);
+                }
+            }
+            if !is_taken {
+                break;
+            }
+        }
+        self.believes_marks = memory.is_supervised();
+        self.presence = Presence::new(incarnation, Phase::Attaching);
+        set_asleep(memory, me, false);
+        Description::new(layout.geometry_words()).stage(memory, me);
+        self.presence.announce(memory, me);
+    }
+
+    /// Moves on to `phase`, unless a mark or a later incarnation has had the last word.
+    pub fn enter(&mut self, memory: &impl Memory, phase: Phase) {
+        let is_unmarked = self.is_unmarked(memory);
+        (self.presence, self.believes_marks) = (self.presence.in_phase(phase), true);
+        if is_unmarked {
+            self.presence.announce(memory, self.rank);
+        }
+    }
+
+    /// Gives up attaching. The header changes once more, so that a rank with another layout, which
+    /// may have taken it for a leftover, sees that it is live.
+    pub fn give_up(&mut self, memory: &impl Memory, has_met_mismatch: bool) {
+        if self.is_current(memory) {
+            let bump = u16::from(has_met_mismatch);
+            let incarnation = Incarnation(self.incarnation().0.wrapping_add(bump));
+            Presence::new(incarnation, Phase::Failed).announce(memory, self.rank);
+        }
+    }
+
+    /// Reads what `rank` says, unless that cannot be news to one who knows it as `peer`.
+    pub fn look(
+        &mut self,
+        memory: &impl Memory,
+        layout: &Layout,
+        rank: Rank,
+        peer: &Peer,
+    ) -> Option<Sighting> {
+        let presence = Presence::of(memory, rank);
+        if presence == peer.presence && peer.state.health() >= Health::Up
+            || !self.is_current(memory)
+        {
+            return None;
+        }
+        let (ours, theirs) =
+            (Description::new(layout.geometry_words()), Description::of(memory, rank));
+        let has_our_layout = theirs.is_header().then(|| theirs.is_same(&ours));
+        let has_greeted = memory.poll(layout.flag(self.rank, rank, Flag::Greeting))
+            == greeting(presence.incarnation(), self.incarnation());
+        self.believes_marks |= has_greeted && presence.phase() == Phase::Running;
+        Some(Sighting { presence, has_our_layout, has_greeted })
+    }
+
+    #[inline(always)]
+    pub fn believes_marks(&self) -> bool {
+        self.believes_marks
+    }
+
+    /// Brings `peer` up to date with what was `seen`.
+    pub fn update(&self, peer: &mut Peer, seen: &Sighting) -> Change {
+        let before = peer.state.health();
+        let (mut health, mut change) = (before, Change::None);
+        if let Some(has_our_layout) = seen.has_our_layout {
+            let is_new = seen.presence.incarnation() != peer.incarnation();
+            if has_our_layout && (is_new || before == Health::Unknown) {
+                (health, change) = (Health::Joining, Change::Incarnation);
+                peer.state.set_health(health);
+                if self.is_running() {
+                    peer.state.note_restart();
+                }
+            } else if is_new {
+                health = Health::Mismatched;
+            }
+            peer.presence = seen.presence;
+        }
+        if health == Health::Joining && seen.has_greeted {
+            health = Health::Up;
+        }
+        if self.believes_marks || seen.has_greeted {
+            match seen.presence.phase() {
+                Phase::Left => health = health.max(Health::Left),
+                Phase::Failed => health = health.max(Health::Failed),
+                Phase::Attaching | Phase::Running => {}
+            }
+        }
+        peer.state.set_health(health);
+        if health == before { change } else { change.max(Change::Health) }
+    }
+
+    /// Shows the present incarnation of `rank` that this one is live.
+    ///
+    /// The endpoint and each of its halves may do this, as they all write the same word.
+    #[inline]
+    pub fn greet(&self, memory: &impl Memory, layout: &Layout, rank: Rank, peer: &Peer) {
+        let word = greeting(self.incarnation(), peer.incarnation());
+        memory.signal(layout.flag(rank, self.rank, Flag::Greeting), word);
+    }
+}

@@ -1,0 +1,174 @@
+//! How an endpoint's transport begins and ends.
+
+use super::node::Node;
+use super::rings::Local;
+use super::table::{Channel, LayoutOf, Table};
+use crate::memory::header::{Description, Phase, Presence};
+use crate::memory::layout::{MIN_LINE, Route};
+use crate::memory::shape::LayOut;
+use crate::parts::chunk_pool::ChunkPool;
+use crate::parts::membership::{Membership, Peer};
+use crate::parts::notifier::{self, Notifier};
+use crate::parts::peer_state::Health;
+use crate::platform::Memory;
+use crate::protocol::events::Events;
+use crate::protocol::progress::{Progress, Step};
+use crate::protocol::topology::EndpointState;
+use crate::{Error, Geometry, Port, Rank, Source};
+
+/// How a rank ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Exit {
+    /// It finished its work. Only calls that need it fail.
+    Left,
+    /// It panicked or was killed. A receive from any source reports this too, once.
+    Failed,
+}
+
+/// Tells all the other ranks that `rank` has ended. The mark stays until that rank attaches again.
+///
+/// Call it from that rank's panic handler, or from a supervisor once the rank has stopped. It takes
+/// no lock and never waits. Ranks that are not in `memory` are passed over.
+pub fn mark(memory: &impl Memory, geometry: Geometry, rank: Rank, port: &impl Port, exit: Exit) {
+    let has_header = |rank: &Rank| memory.mpb_len(*rank) >= geometry.line_size().max(MIN_LINE);
+    if has_header(&rank) {
+        let phase = if exit == Exit::Left { Phase::Left } else { Phase::Failed };
+        Presence::own(memory, rank).in_phase(phase).announce(memory, rank);
+        for peer in Rank::all(geometry.ranks()).filter(has_header) {
+            notifier::after_news(memory, port, peer);
+        }
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
+    /// Checks the arguments for `new`.
+    #[inline]
+    pub(crate) fn check(
+        memory: &M,
+        table: &mut T,
+        shape: &T::Shape,
+        rank: Rank,
+    ) -> Result<LayoutOf<T>, Error> {
+        let (geometry, layout) = (shape.geometry(), shape.lay_out()?);
+        let ranks = geometry.ranks();
+        if rank.index() >= ranks {
+            return Err(Error::NoSuchRank { rank, ranks });
+        }
+        let (len, needed) = (table.channels().len(), geometry.channels());
+        if len < needed {
+            return Err(Error::TooFewChannels { len, needed });
+        }
+        for rank in Rank::all(ranks) {
+            let (len, needed) = (memory.mpb_len(rank), geometry.mpb_size());
+            if len < needed {
+                return Err(Error::MpbTooSmall { rank, len, needed });
+            }
+        }
+        let line_size = geometry.line_size();
+        if let Some(cache_line) = memory.cache_line().misfit(line_size) {
+            return Err(Error::CacheLineMisfit { cache_line, line_size });
+        }
+        Ok(layout)
+    }
+
+    /// Nothing is written until `begin_attach`.
+    #[inline]
+    pub(crate) fn new(memory: M, port: P, table: T, layout: LayoutOf<T>, rank: Rank) -> Self {
+        let (membership, notifier) = (Membership::new(rank), Notifier::AWAKE);
+        Local {
+            node: Node { memory, membership, notifier, layout, port },
+            last_sent: None,
+            halves: 0,
+            table,
+            chunks: ChunkPool::ALL_FREE,
+            state: EndpointState::NEW,
+        }
+    }
+
+    /// Starts a new incarnation, and says so in the header.
+    #[inline]
+    pub(crate) fn begin_attach(&mut self) {
+        // A header that changes after this belongs to a live rank. Of two ranks that disagree, the
+        // one that looked first sees the other's change.
+        for peer in Rank::all(self.node.layout.ranks()) {
+            let before = Peer::before(Presence::of(&self.node.memory, peer));
+            for lane in self.node.layout.lanes() {
+                *self.channel(Route { peer, lane }) = Channel { peer: before, ..Channel::UNUSED };
+            }
+        }
+        self.node.membership.begin(&self.node.memory, &self.node.layout);
+        // So that the requests of one incarnation mean nothing to the next.
+        self.state.sets = u32::from(self.node.membership.incarnation().0) << 16;
+        self.wake_all();
+    }
+
+    /// Done once every peer is up or known to be gone. One with another layout is `Absent`.
+    #[inline]
+    pub(crate) fn step_attach(&mut self) -> Step<()> {
+        let believed_marks = self.node.membership.believes_marks();
+        let has_news = self.watch(Source::Any);
+        self.check_attached()?;
+        match self.missing_peer() {
+            Some(peer) if self.peer(peer).state.health() == Health::Mismatched => {
+                Err(Error::Absent(peer))
+            }
+            Some(_) => Ok(Progress::advanced_if(
+                has_news || believed_marks != self.node.membership.believes_marks(),
+            )),
+            None => {
+                // A peer may be waiting for this before it believes a mark.
+                self.enter(Phase::Running);
+                Ok(Progress::Done(()))
+            }
+        }
+    }
+
+    /// Tells the peers that attaching failed, and says what is best reported for `error`.
+    #[inline]
+    pub(crate) fn fail_attach(&mut self, mut error: Error) -> Error {
+        let Node { memory, membership, layout, .. } = &mut self.node;
+        membership.give_up(memory, matches!(error, Error::Absent(_)));
+        if let Error::Absent(peer) | Error::TimedOut(Source::Rank(peer)) = error {
+            let (ours, theirs) =
+                (Description::new(layout.geometry_words()), Description::of(memory, peer));
+            error = ours.mismatch(peer, &theirs).unwrap_or(Error::Absent(peer));
+        }
+        self.wake_all();
+        error
+    }
+
+    /// A peer with another layout if there is one, or else the first that has yet to answer.
+    pub(crate) fn missing_peer(&mut self) -> Option<Rank> {
+        let mut missing = None;
+        for rank in Rank::all(self.node.layout.ranks()).rev() {
+            match self.peer(rank).state.health() {
+                Health::Mismatched => return Some(rank),
+                Health::Unknown | Health::Joining => missing = Some(rank),
+                Health::Up | Health::Left | Health::Failed => {}
+            }
+        }
+        missing
+    }
+
+    fn enter(&mut self, phase: Phase) {
+        self.node.membership.enter(&self.node.memory, phase);
+        self.wake_all();
+    }
+
+    fn wake_all(&self) {
+        for peer in Rank::all(self.node.layout.ranks()) {
+            notifier::after_news(&self.node.memory, &self.node.port, peer);
+        }
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> Drop for Local<M, P, T> {
+    fn drop(&mut self) {
+        // A launcher knows better how the rank ended.
+        if self.node.membership.is_running() && !self.node.memory.is_supervised() {
+            self.enter(Phase::Left);
+        }
+    }
+}

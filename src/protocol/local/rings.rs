@@ -1,0 +1,310 @@
+//! An endpoint's transport: a ring to and from every peer on every lane, and the chunks.
+
+use core::fmt;
+use core::ops::Range;
+
+use super::node::{HAS_FAST_PATH, Node};
+use super::table::{Channel, LayoutOf, Table};
+use crate::memory::data::Data;
+use crate::memory::flags::Signals;
+use crate::memory::layout::{LaneId, Layout, Ring, Route};
+use crate::memory::lines::Lines;
+use crate::parts::chunk_pool::{ChunkName, ChunkPool, Vacancy};
+use crate::parts::peer_state::PeerState;
+use crate::parts::record;
+use crate::parts::ring_receiver::Head;
+use crate::platform::Memory;
+use crate::protocol::topology::{EndpointState, Topology};
+use crate::protocol::transport::{
+    Fault, Found, Label, Peers, Place, Receipt, Receive, Record, Transmit, Transport,
+};
+use crate::{Port, Rank};
+
+/// The [`Platform`](crate::Platform) of a rank whose peers all share memory with it.
+// In this order, as the loads of a Cortex-M0 reach only 32 to 128 bytes from the start.
+#[repr(C)]
+pub struct Local<M: Memory, P: Port, T: Table> {
+    pub(super) node: Node<M, P, LayoutOf<T>>,
+    /// Where this rank last sent one line, if it has received nothing since.
+    pub(super) last_sent: Option<Route>,
+    /// How many halves are out.
+    pub(super) halves: u16,
+    pub(super) table: T,
+    pub(super) chunks: ChunkPool,
+    pub(super) state: EndpointState,
+}
+
+impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
+    #[inline(always)]
+    pub(super) fn channel(&mut self, route: Route) -> &mut Channel {
+        self.open(route).1
+    }
+
+    /// The node beside one channel, so that both can be used at once.
+    #[inline(always)]
+    pub(super) fn open(&mut self, route: Route) -> (&mut Node<M, P, LayoutOf<T>>, &mut Channel) {
+        let index = self.node.layout.channel(route.peer, route.lane);
+        (&mut self.node, &mut self.table.channels()[index])
+    }
+
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    pub(super) fn outbox(&self, route: Route) -> Ring {
+        self.node.layout.ring(route.peer, self.node.rank(), route.lane)
+    }
+
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    pub(super) fn inbox(&self, route: Route) -> Ring {
+        self.node.layout.ring(self.node.rank(), route.peer, route.lane)
+    }
+
+    /// Sends as much of `rest` as one record carries: in the ring if all fits, or else in a chunk.
+    #[cfg_attr(target_pointer_width = "64", inline(never))]
+    fn send_record(
+        &mut self,
+        route: Route,
+        mut label: Label,
+        rest: impl Data,
+    ) -> Result<Option<u32>, Fault> {
+        if !self.is_reachable(route)? {
+            return Ok(None);
+        }
+        let ring = self.outbox(route);
+        let (mut piece, mut place) = (rest.divide(ring.capacity()).0, Place::Inline);
+        let mut lines = ring.lines_for(piece.size());
+        if piece.size() < rest.size() {
+            // Prompt credit keeps the pipeline full.
+            label.wants_receipt = true;
+            match self.find_chunk(route) {
+                Vacancy::Free(index) => {
+                    piece = rest.divide(self.node.layout.chunk_size()).0;
+                    (place, lines) = (Place::Chunk(index), 1);
+                }
+                Vacancy::ComingBack => return Ok(None),
+                Vacancy::None => {}
+            }
+        }
+        if !self.make_room(route, &ring, lines)? {
+            return Ok(None);
+        }
+        let (header, len) = (label.header(place, rest.size()), piece.size());
+        if let Place::Chunk(index) = place {
+            let Node { memory, layout, membership, .. } = &self.node;
+            memory.put_lines(
+                layout.chunk(membership.rank(), index.into()),
+                piece,
+                layout.line_size(),
+            );
+            self.publish_chunk(route, &ring, ChunkName { index, len }, header);
+        } else {
+            let (node, channel) = self.open(route);
+            node.publish(&ring, &mut channel.sender, header, lines, piece);
+        }
+        Ok(Some(len as u32))
+    }
+
+    /// Lends a chunk that has been filled, in a record for which there is room.
+    #[inline]
+    pub(super) fn publish_chunk(
+        &mut self,
+        route: Route,
+        ring: &Ring,
+        name: ChunkName,
+        header: (record::SentFlag, u32),
+    ) {
+        let position = self.channel(route).sender.position();
+        self.chunks.lend(name.index, route, position);
+        let (node, channel) = self.open(route);
+        node.publish(ring, &mut channel.sender, header, 1, &name.to_bytes()[..]);
+    }
+
+    /// Whether a record may be sent on `route`.
+    ///
+    /// A peer that turns out to have answered is sent to at once: nothing would wake a sender that
+    /// went to sleep on that news. One that turns out to have restarted must be reported first.
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    pub(super) fn is_reachable(&mut self, route: Route) -> Result<bool, Fault> {
+        let (node, channel) = self.open(route);
+        node.check_current()?;
+        if channel.is_sender_taken {
+            return Err(Fault::Taken);
+        }
+        if HAS_FAST_PATH && channel.peer.is_reachable(&node.memory, route.peer) {
+            return Ok(true);
+        }
+        let epoch = channel.peer.state.epoch();
+        self.watch_peer(route.peer);
+        let (node, Channel { peer, .. }) = self.open(route);
+        Ok(peer.state.epoch() == epoch && peer.is_reachable(&node.memory, route.peer))
+    }
+
+    /// Says whether a record of `lines` lines can be written now.
+    #[inline(always)]
+    pub(super) fn make_room(
+        &mut self,
+        route: Route,
+        ring: &Ring,
+        lines: u16,
+    ) -> Result<bool, Fault> {
+        if !self.channel(route).sender.has_room(ring, lines) {
+            self.receipt(route)?;
+        }
+        Ok(self.channel(route).sender.has_room(ring, lines))
+    }
+
+    #[inline]
+    pub(super) fn find_chunk(&mut self, route: Route) -> Vacancy {
+        let mut borrowers = 0..self.node.layout.chunks();
+        loop {
+            let vacancy = self.chunks.vacancy(route, &self.node.layout);
+            if matches!(vacancy, Vacancy::Free(_)) || borrowers.is_empty() {
+                return vacancy;
+            }
+            for index in &mut borrowers {
+                if let Some(borrower) = self.chunks.borrower(index) {
+                    // A fault is reported to those who use that lane.
+                    _ = self.receipt(borrower);
+                }
+            }
+        }
+    }
+
+    /// A rank that sent and now receives is likely to send the same way again. Claiming that line
+    /// takes about as long as all the code up to the send, so the two overlap. After a longer record,
+    /// or a receipt, the peer's polling would have taken the line back by then.
+    #[inline(always)]
+    fn prepare_reply(&mut self, record: &Record) {
+        if let Some(next) = self.last_sent {
+            self.last_sent = None;
+            if !record.label.wants_receipt
+                && record.len <= self.node.layout.line_size() - record::HEADER
+            {
+                let ring = self.outbox(next);
+                let (node, channel) = self.open(next);
+                channel.sender.claim(&node.memory, &ring, 0, 1);
+            }
+        }
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> Peers for Local<M, P, T> {
+    #[inline(always)]
+    fn peer_state(&mut self, route: Route) -> &mut PeerState {
+        &mut self.channel(route).peer.state
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
+    #[inline(always)]
+    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Result<Option<u32>, Fault> {
+        if HAS_FAST_PATH {
+            let ring = self.outbox(route);
+            let (node, channel) = self.open(route);
+            if node.send_line(&ring, (&channel.peer, &mut channel.sender), label, rest) {
+                self.last_sent = Some(route);
+                return Ok(Some(rest.size() as u32));
+            }
+        }
+        self.send_record(route, label, rest)
+    }
+
+    #[inline(never)]
+    fn receipt(&mut self, route: Route) -> Result<Receipt, Fault> {
+        let ring = self.outbox(route);
+        let (node, Channel { peer, sender, .. }) = self.open(route);
+        node.check_current()?;
+        let receipt = node.read_credit(&ring, (peer, sender))?;
+        let (credit, unread) = (sender.credit(), sender.position().since(sender.credit()));
+        self.chunks.reclaim(route, credit, unread);
+        Ok(receipt)
+    }
+
+    fn cut(&mut self, route: Route) {
+        let ring = self.outbox(route);
+        let (node, channel) = self.open(route);
+        node.cut(&ring, &channel.sender);
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
+    #[inline(always)]
+    fn recv(
+        &mut self,
+        route: Route,
+        into: &mut [u8],
+        wants: impl FnOnce(&Record) -> bool,
+    ) -> Result<Found, Fault> {
+        let ring = self.inbox(route);
+        let (node, channel) = self.open(route);
+        if !channel.receiver.is_open() {
+            core::hint::cold_path();
+            return if channel.is_receiver_taken { Err(Fault::Taken) } else { Ok(Found::Nothing) };
+        }
+        let found = node.recv(&ring, &mut channel.receiver, into, wants)?;
+        if HAS_FAST_PATH && let Found::Taken(record) = &found {
+            self.prepare_reply(record);
+        }
+        Ok(found)
+    }
+
+    fn refuse(&mut self, route: Route) {
+        let ring = self.inbox(route);
+        let (node, channel) = self.open(route);
+        node.signal(&ring, &mut channel.receiver, Signals::REFUSING, true);
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> Transport for Local<M, P, T> {
+    #[inline]
+    fn find_news(&mut self, lane: LaneId, peers: Range<u8>) -> Option<Rank> {
+        let (layout, me) = (&*self.node.layout, self.node.rank());
+        let (channels, ours) = (self.table.channels(), self.node.memory.focus(me));
+        // Where code is dear, each rank gets the closer look.
+        let is_usual = HAS_FAST_PATH && self.node.membership.is_current(&ours);
+        peers.map(Rank).find(|&peer| {
+            let Channel { peer: known, receiver, .. } = &channels[layout.channel(peer, lane)];
+            !(is_usual && known.state.is_untroubled() && receiver.is_open())
+                || matches!(receiver.head(&ours, &layout.ring(me, peer, lane)), Head::Record(..))
+        })
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> Topology for Local<M, P, T> {
+    #[inline(always)]
+    fn layout(&self) -> &Layout {
+        &self.node.layout
+    }
+
+    #[inline(always)]
+    fn rank(&self) -> Rank {
+        self.node.rank()
+    }
+
+    #[inline(always)]
+    fn ranks(&self) -> usize {
+        self.node.layout.ranks()
+    }
+
+    #[inline(always)]
+    fn in_node(&self, rank: Rank) -> Option<Rank> {
+        Some(rank)
+    }
+
+    #[inline]
+    fn eager_limit(&self, lane: Option<LaneId>) -> usize {
+        let layout = &*self.node.layout;
+        let depth =
+            lane.map_or(layout.box_depth(), |lane| layout.ring(Rank(0), Rank(0), lane).depth);
+        record::capacity(depth, layout.line_size())
+    }
+
+    #[inline(always)]
+    fn state(&mut self) -> &mut EndpointState {
+        &mut self.state
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> fmt::Debug for Local<M, P, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Local").field("rank", &self.node.rank()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,123 @@
+//! How an endpoint hears of its peers, and asks them for the doorbell.
+
+use super::rings::Local;
+use super::table::Table;
+use crate::memory::flags::{Position, Signals};
+use crate::memory::layout::{LaneId, Route};
+use crate::parts::membership::{Change, Peer};
+use crate::parts::notifier;
+use crate::parts::ring_sender::RingSender;
+use crate::platform::Memory;
+use crate::protocol::events::Events;
+use crate::{Port, Rank, Source, Wait};
+
+impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
+    /// What is known of `rank`. All its lanes know the same, but for what their users were told.
+    #[inline(always)]
+    pub(super) fn peer(&mut self, rank: Rank) -> &mut Peer {
+        &mut self.channel(Route { peer: rank, lane: LaneId::FIRST }).peer
+    }
+
+    /// Brings what is known of `rank` up to date, and says if that changed anything.
+    #[inline(never)]
+    pub(super) fn watch_peer(&mut self, rank: Rank) -> bool {
+        let (node, first) = self.open(Route { peer: rank, lane: LaneId::FIRST });
+        let Some(seen) = node.membership.look(&node.memory, &node.layout, rank, &first.peer) else {
+            return false;
+        };
+        let mut change = Change::None;
+        for lane in self.node.layout.lanes() {
+            let route = Route { peer: rank, lane };
+            let inbox = self.inbox(route);
+            let (node, channel) = self.open(route);
+            change = node.membership.update(&mut channel.peer, &seen);
+            if change == Change::Incarnation {
+                channel.sender = RingSender::CLOSED;
+                if !channel.is_receiver_taken {
+                    channel.receiver.open(
+                        &node.memory,
+                        &inbox,
+                        node.membership.session(&channel.peer),
+                    );
+                }
+            }
+            // A peer whose health changes is new or gone, and will read no chunk.
+            if change != Change::None {
+                self.chunks.reclaim(route, Position::ZERO, 0);
+            }
+        }
+        if change == Change::Incarnation {
+            self.answer_owner(rank);
+            let (node, first) = self.open(Route { peer: rank, lane: LaneId::FIRST });
+            node.greet(rank, &first.peer);
+        }
+        change != Change::None
+    }
+
+    #[inline(never)]
+    fn watch_next(&mut self) -> bool {
+        let next = self.node.membership.next_to_check(self.node.layout.ranks());
+        self.watch_peer(next)
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> Events for Local<M, P, T> {
+    type Port = P;
+
+    #[inline(always)]
+    fn port(&self) -> &P {
+        &self.node.port
+    }
+
+    #[inline(always)]
+    fn port_mut(&mut self) -> &mut P {
+        &mut self.node.port
+    }
+
+    fn watch(&mut self, peers: Source) -> bool {
+        match peers {
+            Source::Any => Rank::all(self.node.layout.ranks())
+                .fold(false, |news, it| news | self.watch_peer(it)),
+            Source::Rank(peer) => self.watch_peer(peer) | self.watch_next(),
+        }
+    }
+
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    fn check_liveness(&mut self) -> bool {
+        self.node.membership.is_check_due() && self.watch_next()
+    }
+
+    fn enable_notifications(&mut self) {
+        if self.node.check_current().is_err() {
+            return;
+        }
+        let was_busy = self.node.notifier.stop_being_busy(&self.node.port);
+        for lane in self.node.layout.lanes().filter(|_| was_busy) {
+            for peer in Rank::all(self.node.layout.ranks()) {
+                let inbox = self.inbox(Route { peer, lane });
+                let (node, channel) = self.open(Route { peer, lane });
+                node.signal(&inbox, &mut channel.receiver, Signals::BUSY, false);
+            }
+        }
+        let node = &mut self.node;
+        node.notifier.enable(&node.memory, node.membership.rank());
+        notifier::fence(&node.memory, &node.port, was_busy);
+    }
+
+    fn disable_notifications(&mut self) {
+        let node = &mut self.node;
+        if node.check_current().is_ok() {
+            node.notifier.disable(&node.memory, node.membership.rank());
+        }
+    }
+
+    #[inline(always)]
+    fn before_sleep(&mut self, wait: &mut Wait) {
+        wait.shared |= self.halves > 0;
+    }
+
+    #[inline(always)]
+    fn is_alone_with(&self, peer: Source) -> bool {
+        self.halves == 0 && (peer == self.node.rank().into() || self.node.layout.ranks() == 1)
+    }
+}

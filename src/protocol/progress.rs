@@ -1,0 +1,28 @@
+//! What one step of a state machine achieved.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress<T> {
+    /// Nothing, and nothing will until a peer acts.
+    Idle,
+    /// Something; step again.
+    Advanced,
+    Done(T),
+}
+
+impl<T> Progress<T> {
+    #[inline(always)]
+    pub fn map<U>(self, f: impl FnOnce(T) -> U) -> Progress<U> {
+        match self {
+            Progress::Idle => Progress::Idle,
+            Progress::Advanced => Progress::Advanced,
+            Progress::Done(value) => Progress::Done(f(value)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn advanced_if(advanced: bool) -> Self {
+        if advanced { Progress::Advanced } else { Progress::Idle }
+    }
+}
+
+pub(crate) type Step<T> = Result<Progress<T>, crate::Error>;

@@ -1,0 +1,97 @@
+//! Whose turn it is, for a receive from any source.
+
+use super::layer::Platform;
+use super::topology::Topology;
+use super::transport::{Peers, Receive, Transport};
+use crate::memory::layout::{LaneId, Route};
+use crate::{Error, Rank};
+
+/// A receive that waits looks at the rank that was served last once for so many others.
+const BETWEEN_GLANCES: u8 = 8;
+
+/// Moves the turn on if the rank that has it was just served, whichever receive did that.
+#[inline(always)]
+pub(crate) fn pass_turn(job: &mut impl Topology, Route { peer, lane }: Route) {
+    let next = peer.next(job.ranks());
+    let turn = job.state().turn(lane);
+    if *turn == peer {
+        *turn = next;
+    }
+}
+
+/// The next rank in turn that has a record. It keeps the turn until it is served, so that a receive
+/// gets the message that a probe has just seen.
+///
+/// Each failure and restart is reported once. When no other rank is left, it fails for good.
+///
+/// Once a receive `has_waited`, all had their turn. It then keeps an eye on the rank that was served
+/// last, which is the likeliest to send again, so that idle ranks do not delay that one.
+#[inline]
+pub(crate) fn choose(
+    layer: &mut impl Platform,
+    lane: LaneId,
+    has_waited: bool,
+) -> Result<Option<Rank>, Error> {
+    let transport = layer.transport_mut();
+    let (me, ranks, turn) = (transport.rank(), transport.ranks(), *transport.state().turn(lane));
+    let (last, mut next, mut left) = (turn.previous(ranks), turn.0, ranks as u8);
+    let (mut silent, mut why) = (0, Error::Gone(me.next(ranks)));
+    while left > 0 {
+        if has_waited
+            && layer.transport_mut().find_news(lane, last.0..last.0 + 1).is_some()
+            && let Look::Ready = look(layer, Route { peer: last, lane })?
+        {
+            return Ok(Some(last));
+        }
+        let count =
+            left.min(ranks as u8 - next).min(if has_waited { BETWEEN_GLANCES } else { left });
+        let found = layer.transport_mut().find_news(lane, next..next + count);
+        let end = found.unwrap_or(Rank(next + count - 1));
+        (left, next) = (left - (end.0 + 1 - next), end.next(ranks).0);
+        let Some(peer) = found else { continue };
+        match look(layer, Route { peer, lane })? {
+            Look::Ready => return Ok(Some(peer)),
+            Look::NotYet => {}
+            Look::Gone => silent += usize::from(peer != me),
+            Look::Taken => {
+                silent += usize::from(peer != me);
+                why = Error::LaneTaken { rank: peer, lane: lane.to_user() };
+            }
+        }
+    }
+    if ranks > 1 && silent == ranks - 1 { Err(why) } else { Ok(None) }
+}
+
+enum Look {
+    Ready,
+    NotYet,
+    Gone,
+    /// By a half.
+    Taken,
+}
+
+/// Fails with any news of the peer: a restart at once, and a failure when its lane is empty.
+#[inline]
+fn look(layer: &mut impl Platform, route: Route) -> Result<Look, Error> {
+    let (is_claimed, transport) = (layer.is_receiving(route), layer.transport_mut());
+    let record = transport.peek(route);
+    let peer = transport.peer_state(route);
+    let look = match record {
+        Err(Error::LaneTaken { .. }) => return Ok(Look::Taken),
+        Err(error) => Err(error),
+        Ok(record) => {
+            peer.check_epoch(route.peer, peer.known_epoch()).and_then(|()| match record {
+                Some(_) => Ok(if is_claimed { Look::NotYet } else { Look::Ready }),
+                None if peer.has_news() => peer.check_alive(route.peer).map(|()| Look::NotYet),
+                None => Ok(if peer.is_gone() { Look::Gone } else { Look::NotYet }),
+            })
+        }
+    };
+    match look {
+        Ok(Look::Ready) => *transport.state().turn(route.lane) = route.peer,
+        // A broken peer must not shut out those after it.
+        Err(_) => *transport.state().turn(route.lane) = route.peer.next(transport.ranks()),
+        Ok(_) => {}
+    }
+    look
+}
