@@ -49,7 +49,8 @@ impl<L: Layer> Endpoint<L> {
 
     #[cold]
     fn give_up<O: Operation<L>>(&mut self, operation: O, error: Error) -> Error {
-        let call = Call { layer: &mut self.platform, operation, waiter: Waiter::PATIENT };
+        let waiter = &mut { Waiter::PATIENT };
+        let call = Call { layer: &mut self.platform, operation, waiter };
         failed(call.layer, &call.operation, error)
     }
 
@@ -60,7 +61,8 @@ impl<L: Layer> Endpoint<L> {
         name: &'static str,
         operation: O,
     ) -> Result<O::Output, Error> {
-        let mut call = Call { layer: &mut self.platform, operation, waiter: Waiter::PATIENT };
+        let waiter = &mut { Waiter::PATIENT };
+        let mut call = Call { layer: &mut self.platform, operation, waiter };
         loop {
             match call.poll(&self.deadline) {
                 Next::Ready(result) => return result,
@@ -80,7 +82,8 @@ impl<L: Layer> Endpoint<L> {
     #[cfg_attr(target_pointer_width = "64", inline(never))]
     #[cfg_attr(not(target_pointer_width = "64"), inline(always))]
     fn look_for<O: Operation<L>>(&mut self, operation: O) -> Result<O::Output, Error> {
-        let mut call = Call { layer: &mut self.platform, operation, waiter: Waiter::IMPATIENT };
+        let waiter = &mut { Waiter::IMPATIENT };
+        let mut call = Call { layer: &mut self.platform, operation, waiter };
         loop {
             match call.waiter.poll(call.layer, &mut call.operation, &None) {
                 Next::Ready(Err(Error::TimedOut(_))) => return Err(Error::WouldBlock),

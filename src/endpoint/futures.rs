@@ -91,7 +91,8 @@ impl<L: Layer> Endpoint<L> {
         &mut self,
         operation: O,
     ) -> Result<O::Output, Error> {
-        let mut call = Call { layer: &mut self.platform, operation, waiter: Waiter::PATIENT };
+        let waiter = &mut { Waiter::PATIENT };
+        let mut call = Call { layer: &mut self.platform, operation, waiter };
         poll_fn(|context| take_turn(&mut call, &self.deadline, context.waker())).await
     }
 }

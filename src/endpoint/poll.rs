@@ -240,7 +240,8 @@ pub(crate) fn failed<L: Layer>(
 pub(crate) struct Call<'l, L: Layer, O: Operation<L>> {
     pub layer: &'l mut L,
     pub operation: O,
-    pub waiter: Waiter,
+    /// Borrowed, so that passing it to a function does not keep the operation out of registers.
+    pub waiter: &'l mut Waiter,
 }
 
 impl<L: Layer, O: Operation<L>> Call<'_, L, O> {

@@ -172,11 +172,12 @@ impl RingSender {
 /// Makes sure that old payload at `position` is not taken for a flag, as the receiver polls that line
 /// once it has the record before it. Reading the line costs less than writing it each time.
 #[inline(always)]
-fn scrub(memory: &impl Memory, ring: &Ring, position: Position) {
+pub(super) fn scrub(memory: &impl Memory, ring: &Ring, position: Position) {
     let line = ring.line(position);
     let old = SentFlag(memory.poll(line));
     if old.is_record_at(position) || old.is_cut_at(ring, position) {
         core::hint::cold_path();
-        memory.signal(line, position.minus(ring.depth).to_word());
+        // Not the lap before: in a ring of one line, that is the record which is yet to be written.
+        memory.signal(line, position.plus(ring.depth).to_word());
     }
 }

@@ -128,6 +128,16 @@ fn old_payload_passes_neither_for_a_record_nor_for_a_cut() {
 }
 
 #[test]
+fn scrubbing_a_ring_of_one_line_shows_no_record() {
+    let mut pair = Pair::new(1);
+    let next = pair.sender.position().plus(1);
+    pair.memory.signal(pair.ring.line(next), next.to_word());
+    super::ring_sender::scrub(&pair.memory, &pair.ring, next);
+    assert!(matches!(pair.head(), Head::Empty) && pair.send(Kind::Plain, b"first"));
+    assert_eq!(pair.take().unwrap(), b"first");
+}
+
+#[test]
 fn a_cut_needs_no_room_and_ends_with_the_next_record() {
     for records in [1, 2] {
         let mut pair = Pair::new(2);

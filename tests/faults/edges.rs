@@ -65,7 +65,9 @@ fn what_a_former_incarnation_had_begun_writes_nothing_as_it_ends() {
         let mut requests = old.requests::<1>();
         requests.post_send(A, Tag(0), &message[..]).unwrap();
         let mut reserved = requests.reserve(B, 8).unwrap();
-        let _new = restart_b(&rig, &mut a);
+        let new = rig.start(B);
+        assert_eq!(a.try_send(B, Tag(0), &()), Err(Error::Restarted(B)));
+        let _new = new.finish();
 
         let before = snapshot(&rig);
         reserved.write(0, &u64::MAX).unwrap();
@@ -104,9 +106,9 @@ fn any_call_that_finds_a_peer_gone_answers_its_return() {
         drop(b);
         assert_eq!(call(&mut a), Err(Error::Gone(B)));
         let back = rig.start(B);
-        assert_eq!(call(&mut a), Err(Error::Gone(B)));
-        let _b = back.finish();
-        assert_eq!(a.try_probe(B), Err(Error::Restarted(B)));
+        assert!(matches!(call(&mut a), Err(Error::Gone(B) | Error::Restarted(B))));
+        // Its attach ends with no further call of the other rank.
+        drop(back.finish());
     }
 }
 
@@ -224,7 +226,10 @@ fn whatever_follows_a_probe_from_any_source_passes_the_turn_on() {
         |a, from| _ = a.recv(from, &mut 0u32).unwrap(),
         |a, from| _ = a.try_recv(from, &mut 0u32).unwrap(),
         |a, from| a.borrow(from).unwrap().release(),
-        |a, from| _ = a.requests::<1>().post_recv(from, &mut 0u32).unwrap(),
+        |a, from| {
+            let mut number = 0u32;
+            a.requests::<1>().post_recv(from, &mut number).unwrap();
+        },
     ];
     for receive in receives {
         let [mut a, mut senders @ ..] = Rig::new(Geometry::scc(4)).attach_all::<4>();

@@ -21,25 +21,28 @@ fn cost(geometry: Geometry, operation: impl Fn(&mut Endpoint<Simulated>)) -> [u6
     [total.lines_written, total.lines_read, total.doorbells]
 }
 
-/// Rank 1 is busy until the message has been sent, so no one sleeps.
-fn message(len: usize) -> [u64; 3] {
-    cost(Geometry::scc(2), |ep| match ep.rank() {
-        Rank(0) => ep.send(Rank(1), Tag(0), &vec![7u8; len][..]).unwrap(),
-        _ => {
-            ep.port().pause(Duration::from_millis(1));
-            ep.recv(Rank(0), &mut vec![0u8; len][..]).unwrap();
+/// Rank 1 is busy until the messages have been sent, so no one sleeps.
+fn messages(count: usize, len: usize) -> [u64; 3] {
+    cost(Geometry::scc(2), |ep| {
+        ep.port().pause(Duration::from_millis(ep.rank().0.into()));
+        for _ in 0..count {
+            match ep.rank() {
+                Rank(0) => ep.send(Rank(1), Tag(0), &vec![7u8; len][..]).unwrap(),
+                _ => _ = ep.recv(Rank(0), &mut vec![0u8; len][..]).unwrap(),
+            }
         }
     })
 }
 
 #[test]
 fn a_small_message_is_one_line_written_and_one_read() {
-    assert_eq!(message(24), [1, 1, 0]);
+    // Half a box of them, which is when the receiver writes a credit and the sender reads one.
+    assert_eq!(messages(4, 24), [4 + 1, 4 + 1, 0]);
 }
 
 #[test]
 fn a_large_message_moves_each_line_once() {
-    let [written, read, _] = message(32 * 1000);
+    let [written, read, _] = messages(1, 32 * 1000);
     assert!((1000..1150).contains(&written) && (1000..1150).contains(&read), "{written}, {read}");
 }
 
