@@ -148,22 +148,24 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     fn join(&mut self, timeout: Duration) -> Result<(), Error> {
         self.deadline = (timeout != Duration::MAX).then(|| self.now() + timeout);
         self.platform.begin_attach();
-        let joined = self.block_on("attach", Attaching);
+        let joined = self.block_on("attach", Attaching { missing: Rank(0) });
         self.deadline = None;
         joined.map_err(|error| self.platform.fail_attach(error))
     }
 }
 
-struct Attaching;
+struct Attaching {
+    missing: Rank,
+}
 
 impl<M: Memory, P: Port, T: Table> Operation<Local<M, P, T>> for Attaching {
     type Output = ();
 
     fn step(&mut self, local: &mut Local<M, P, T>) -> Step<()> {
-        local.step_attach()
+        local.step_attach(&mut self.missing)
     }
 
-    fn peer(&self, local: &mut Local<M, P, T>) -> Source {
-        local.missing_peer().map_or(Source::Any, Source::Rank)
+    fn peer(&self, _: &mut Local<M, P, T>) -> Source {
+        self.missing.into()
     }
 }

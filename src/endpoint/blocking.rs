@@ -1,95 +1,114 @@
 //! The blocking and the try form of the poll.
 
+use core::ops::ControlFlow;
+
 use super::handle::Endpoint;
-use super::poll::{Call, Next, Operation, Waiter, failed};
+use super::poll::{Call, Limit, Next, Operation, Waiter, wait};
 use crate::protocol::{Events, Layer, Progress};
-use crate::{Error, Port};
+use crate::{Error, Port, Source};
+
+/// How long a call goes on.
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    /// Until it ends: spinning briefly, then asleep. A report of a deadlock has its name.
+    Blocking(&'static str),
+    /// For as long as it advances without waiting.
+    Try,
+}
 
 impl<L: Layer> Endpoint<L> {
-    /// Polls `operation` until it ends: spinning briefly, then asleep.
     #[inline(always)]
     pub(crate) fn block_on<O: Operation<L>>(
         &mut self,
         name: &'static str,
         operation: O,
     ) -> Result<O::Output, Error> {
-        self.step_first(
-            operation,
-            #[inline(always)]
-            |ep, operation| ep.wait_for(name, operation),
-        )
+        self.run(Form::Blocking(name), operation)
     }
 
-    /// Polls `operation` for as long as it advances without waiting.
     #[inline(always)]
     pub(crate) fn try_once<O: Operation<L>>(&mut self, operation: O) -> Result<O::Output, Error> {
-        self.step_first(operation, Self::look_for)
+        self.run(Form::Try, operation)
     }
 
-    /// Most calls end in their first step. Made here, it keeps the operation in registers.
+    /// Most calls end in their first step. Made here, in the caller, it keeps the operation in
+    /// registers. A microcontroller would rather have the code space.
     #[inline(always)]
-    fn step_first<O: Operation<L>>(
+    pub(super) fn run<O: Operation<L>>(
         &mut self,
+        form: Form,
         mut operation: O,
-        then: impl FnOnce(&mut Self, O) -> Result<O::Output, Error>,
     ) -> Result<O::Output, Error> {
-        // A microcontroller would rather have the code space.
         if usize::BITS >= 64 {
             match operation.step(&mut self.platform) {
                 Ok(Progress::Done(output)) => {
                     self.platform.transport_mut().check_liveness();
                     return Ok(output);
                 }
-                Err(error) => return Err(self.give_up(operation, error)),
                 Ok(_) => {}
+                Err(error) => return Err(self.fail(operation, error)),
             }
         }
-        then(self, operation)
+        self.poll_to_end(form, operation)
     }
 
     #[cold]
-    fn give_up<O: Operation<L>>(&mut self, operation: O, error: Error) -> Error {
-        let waiter = &mut { Waiter::PATIENT };
-        let call = Call { layer: &mut self.platform, operation, waiter };
-        failed(call.layer, &call.operation, error)
+    fn fail<O: Operation<L>>(&mut self, mut operation: O, error: Error) -> Error {
+        operation.abandon(&mut self.platform);
+        Waiter::default().finish(self.platform.transport_mut(), true);
+        error
     }
 
     #[cfg_attr(target_pointer_width = "64", inline(never))]
     #[cfg_attr(not(target_pointer_width = "64"), inline(always))]
-    fn wait_for<O: Operation<L>>(
+    fn poll_to_end<O: Operation<L>>(
         &mut self,
-        name: &'static str,
+        form: Form,
         operation: O,
     ) -> Result<O::Output, Error> {
-        let waiter = &mut { Waiter::PATIENT };
-        let mut call = Call { layer: &mut self.platform, operation, waiter };
+        let waiter = &mut Waiter::default();
+        let mut call = Call::new(self, operation, waiter);
         loop {
-            match call.poll(&self.deadline) {
-                Next::Ready(result) => return result,
-                Next::Again => {}
-                Next::Sleep => {
-                    let wait = Waiter::wait(call.layer, &call.operation, name, self.deadline);
-                    let events = call.layer.transport_mut();
-                    if self.deadline.is_none() && events.is_alone_with(wait.peer) {
-                        return Err(call.operation.report(Error::WaitsForItself));
-                    }
-                    events.port_mut().sleep(&wait);
-                }
+            let polled = call.poll(
+                #[inline(always)]
+                |ep, waiter, peer, advanced| match (
+                    ep.between_steps(waiter, form, peer, advanced),
+                    form,
+                ) {
+                    (Next::Again, _) => Ok(()),
+                    (Next::Sleep, _) => Err(Error::WaitsForItself),
+                    (Next::GiveUp, Form::Try) => Err(Error::WouldBlock),
+                    (Next::GiveUp, Form::Blocking(_)) => Err(Error::TimedOut(peer)),
+                },
+            );
+            if let ControlFlow::Break(output) = polled? {
+                return Ok(output);
             }
         }
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(never))]
-    #[cfg_attr(not(target_pointer_width = "64"), inline(always))]
-    fn look_for<O: Operation<L>>(&mut self, operation: O) -> Result<O::Output, Error> {
-        let waiter = &mut { Waiter::IMPATIENT };
-        let mut call = Call { layer: &mut self.platform, operation, waiter };
-        loop {
-            match call.waiter.poll(call.layer, &mut call.operation, &None) {
-                Next::Ready(Err(Error::TimedOut(_))) => return Err(Error::WouldBlock),
-                Next::Ready(result) => return result,
-                Next::Again | Next::Sleep => {}
+    /// Pauses or sleeps as the poll says. It answers `Sleep` only if nothing could end one.
+    #[inline]
+    fn between_steps(
+        &mut self,
+        waiter: &mut Waiter,
+        form: Form,
+        peer: Source,
+        advanced: bool,
+    ) -> Next {
+        let Form::Blocking(name) = form else {
+            return waiter.next(&mut self.platform, peer, advanced, Limit::NotAtAll);
+        };
+        let next = waiter.next(&mut self.platform, peer, advanced, Limit::Deadline(self.deadline));
+        let events = self.platform.transport_mut();
+        match next {
+            Next::Again => waiter.pause(events.port_mut()),
+            Next::Sleep if self.deadline.is_some() || !events.is_alone_with(peer) => {
+                let wait = wait(events, name, peer, self.deadline);
+                events.port_mut().sleep(&wait);
             }
+            _ => return next,
         }
+        Next::Again
     }
 }

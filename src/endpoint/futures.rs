@@ -1,15 +1,16 @@
 //! The async forms.
 
 use core::future::poll_fn;
+use core::ops::ControlFlow;
 use core::task::{Poll, Waker};
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::handle::Endpoint;
 use super::operations::Exchange;
-use super::poll::{Call, Next, Operation, Waiter};
+use super::poll::{Call, Limit, Next, Operation, Waiter, wait};
 use crate::protocol::{Events, Layer, Platform, accept_any};
-use crate::{Envelope, Error, Instant, OnLane, Port, Rank, Source, Tag};
+use crate::{Envelope, Error, OnLane, Port, Rank, Source, Tag, Wait};
 
 impl<P: Platform> Endpoint<P> {
     /// As [`send`](Self::send), as a future that the doorbell wakes.
@@ -78,7 +79,8 @@ impl<P: Platform> Endpoint<P> {
         let (route, source) = (self.route(to.into())?, self.source_lane(from.into())?);
         let outgoing = self.outgoing(route, tag, data.as_bytes(), Self::DELIVERY);
         let incoming = self.incoming(source, buffer.as_mut_bytes(), accept_any);
-        self.run_async(Exchange::new(outgoing, incoming)).await
+        let mut exchange = Exchange::new(outgoing, incoming);
+        self.run_async(&mut exchange).await.map_err(|error| exchange.report(error))
     }
 }
 
@@ -91,34 +93,39 @@ impl<L: Layer> Endpoint<L> {
         &mut self,
         operation: O,
     ) -> Result<O::Output, Error> {
-        let waiter = &mut { Waiter::PATIENT };
-        let mut call = Call { layer: &mut self.platform, operation, waiter };
-        poll_fn(|context| take_turn(&mut call, &self.deadline, context.waker())).await
+        let waiter = &mut Waiter::default();
+        let mut call = Call::new(self, operation, waiter);
+        poll_fn(|context| take_turn(&mut call, context.waker())).await
     }
 }
 
 #[inline]
 fn take_turn<L: Layer, O: Operation<L>>(
-    call: &mut Call<'_, L, O>,
-    deadline: &Option<Instant>,
+    call: &mut Call<'_, &mut Endpoint<L>, O>,
     waker: &Waker,
 ) -> Poll<Result<O::Output, Error>> {
     let mut is_listening = false;
     for _ in 0..POLLS_PER_TURN {
         // A ring that comes before this may wake no one, but the poll after it sees its cause.
         if call.waiter.may_sleep() && !core::mem::replace(&mut is_listening, true) {
-            call.layer.transport_mut().port_mut().wake_on_ring(waker);
+            call.host.platform.transport_mut().port_mut().wake_on_ring(waker);
         }
-        match call.poll(deadline) {
-            Next::Ready(result) => return Poll::Ready(result),
-            Next::Again => {}
-            // A future has no timer, so it polls where the transport needs one.
-            Next::Sleep => {
-                match Waiter::wait(call.layer, &call.operation, "a future", None).deadline {
-                    Some(_) => break,
-                    None => return Poll::Pending,
-                }
+        let polled = call.poll(|ep, waiter, peer, advanced| {
+            let next = waiter.next(&mut ep.platform, peer, advanced, Limit::Deadline(ep.deadline));
+            let events = ep.platform.transport_mut();
+            match next {
+                Next::Again => waiter.pause(events.port_mut()),
+                Next::Sleep => return Ok(Some(wait(events, "a future", peer, None))),
+                Next::GiveUp => return Err(Error::TimedOut(peer)),
             }
+            Ok(None)
+        });
+        match polled? {
+            ControlFlow::Break(output) => return Poll::Ready(Ok(output)),
+            ControlFlow::Continue(None) => {}
+            ControlFlow::Continue(Some(Wait { deadline: None, .. })) => return Poll::Pending,
+            // A future has no timer, so it polls where the transport needs one.
+            ControlFlow::Continue(Some(_)) => break,
         }
     }
     waker.wake_by_ref();

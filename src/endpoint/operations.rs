@@ -30,18 +30,23 @@ impl<L: Layer<Transport: Transmit>, D: Data> Operation<L> for Outgoing<D> {
     }
 }
 
-pub(crate) struct Incoming<'b, A> {
+/// Unless it `MAY_CHOOSE` its source, it names one, and brings no code for wildcards.
+pub(crate) struct Incoming<'b, A, const MAY_CHOOSE: bool = true> {
     pub receiving: Receiving,
     pub buffer: &'b mut [u8],
     pub accept: A,
 }
 
-impl<P: Platform, A: Accept> Operation<P> for Incoming<'_, A> {
+impl<P: Platform, A: Accept, const MAY_CHOOSE: bool> Operation<P> for Incoming<'_, A, MAY_CHOOSE> {
     type Output = Envelope;
 
     #[inline(always)]
     fn step(&mut self, platform: &mut P) -> Step<Envelope> {
-        self.receiving.step(platform, self.buffer, self.accept)
+        if MAY_CHOOSE {
+            self.receiving.step(platform, self.buffer, self.accept)
+        } else {
+            self.receiving.step_from(platform, self.buffer, self.accept)
+        }
     }
 
     #[inline(always)]
@@ -86,6 +91,24 @@ impl<'b, D, A> Exchange<'b, D, A> {
     pub fn new(outgoing: Outgoing<D>, incoming: Incoming<'b, A>) -> Self {
         Exchange { outgoing: Some(outgoing), incoming, received: None }
     }
+
+    /// A message that was received cannot be put back, so the error hands it over.
+    pub fn report(&self, error: Error) -> Error {
+        let (Some(outgoing), Some(received)) = (&self.outgoing, self.received) else {
+            return error;
+        };
+        let cause = match error {
+            Error::TimedOut(_) => SendFailure::TimedOut,
+            Error::Gone(_) => SendFailure::Gone,
+            Error::Restarted(_) => SendFailure::Restarted,
+            Error::Corrupt(_) => SendFailure::Corrupt,
+            Error::WaitsForItself => SendFailure::WaitsForItself,
+            Error::Detached => SendFailure::Detached,
+            // The others come from the send's first step, which is before the receive's.
+            _ => return error,
+        };
+        Error::OnlyReceived { to: outgoing.sending.route().peer, cause, received }
+    }
 }
 
 impl<P: Platform, D: Data, A: Accept> Operation<P> for Exchange<'_, D, A> {
@@ -126,23 +149,5 @@ impl<P: Platform, D: Data, A: Accept> Operation<P> for Exchange<'_, D, A> {
         if self.received.is_none() {
             self.incoming.abandon(platform);
         }
-    }
-
-    /// A message that was received cannot be put back, so the error hands it over.
-    fn report(&self, error: Error) -> Error {
-        let (Some(outgoing), Some(received)) = (&self.outgoing, self.received) else {
-            return error;
-        };
-        let cause = match error {
-            Error::TimedOut(_) => SendFailure::TimedOut,
-            Error::Gone(_) => SendFailure::Gone,
-            Error::Restarted(_) => SendFailure::Restarted,
-            Error::Corrupt(_) => SendFailure::Corrupt,
-            Error::WaitsForItself => SendFailure::WaitsForItself,
-            Error::Detached => SendFailure::Detached,
-            // The others come from the send's first step, which is before the receive's.
-            _ => return error,
-        };
-        Error::OnlyReceived { to: outgoing.sending.route().peer, cause, received }
     }
 }

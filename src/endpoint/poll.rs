@@ -6,6 +6,9 @@
 //! Busy -> Idle (pauses between polls) -> Enabling -> Enabled (one more poll) -> sleep
 //! ```
 
+use core::ops::ControlFlow;
+
+use super::handle::Endpoint;
 use crate::memory::layout::MAX_BOX_DEPTH;
 use crate::protocol::{Events, Layer, Progress, Step};
 use crate::{Error, Instant, Port, Source, Wait};
@@ -25,11 +28,24 @@ pub(crate) trait Operation<L> {
     fn abandon(&mut self, layer: &mut L) {
         let _ = layer;
     }
+}
 
-    /// What the caller is told, if it ends with `error`.
+impl<L, O: Operation<L> + ?Sized> Operation<L> for &mut O {
+    type Output = O::Output;
+
     #[inline(always)]
-    fn report(&self, error: Error) -> Error {
-        error
+    fn step(&mut self, layer: &mut L) -> Step<O::Output> {
+        O::step(self, layer)
+    }
+
+    #[inline(always)]
+    fn peer(&self, layer: &mut L) -> Source {
+        O::peer(self, layer)
+    }
+
+    #[inline(always)]
+    fn abandon(&mut self, layer: &mut L) {
+        O::abandon(self, layer);
     }
 }
 
@@ -50,215 +66,210 @@ impl<L, T, F: FnMut(&mut L) -> Step<T>> Operation<L> for Polling<F> {
     }
 }
 
-/// What a poll answers.
-pub(crate) enum Next<T> {
-    Ready(Result<T, Error>),
+/// What a poll answers, unless its operation has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Next {
     /// [`pause`](Waiter::pause), and poll again.
     Again,
-    /// Nothing will change until the doorbell rings, or the time that [`wait`](Waiter::wait) names.
+    /// Nothing will change until the doorbell rings, or the time that [`wait`] names.
     Sleep,
+    /// The time is up.
+    GiveUp,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// How long a call may wait.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Limit {
+    Deadline(Option<Instant>),
+    /// For a `try_` call, which reads no clock.
+    NotAtAll,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Activity {
+    #[default]
     Busy,
     Idle,
-    /// The next poll enables notifications first.
+    /// The next poll that finds nothing enables notifications.
     Enabling,
     Enabled,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Patience {
-    UntilDeadline,
-    /// It looks around once, and gives up.
-    None,
-    /// It has looked around, and gives up after one more step.
-    LastStep,
+    /// It has looked around at its limit, and gives up after one more step.
+    Overdue,
 }
 
 /// How one call's wait is going. It holds no borrow, so a caller can let go of a lock between polls.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Waiter {
+    /// The polls in a row that found nothing or, in a `try_` call, all that found something.
+    polls: u32,
     activity: Activity,
-    patience: Patience,
-    is_done: bool,
-    /// The steps that may advance without counting against the patience.
-    free_steps: u16,
-    idle_polls: u32,
 }
 
 impl Waiter {
-    pub const PATIENT: Waiter = Waiter {
-        activity: Activity::Busy,
-        patience: Patience::UntilDeadline,
-        is_done: false,
-        free_steps: 0,
-        idle_polls: 0,
-    };
-
-    /// For a `try_` call. It times out as soon as it would wait, and reads no clock. Each of its free
-    /// steps but the last discards a record, of which a lane holds only so many.
-    pub const IMPATIENT: Waiter = Waiter {
-        patience: Patience::None,
-        free_steps: MAX_BOX_DEPTH as u16 + 2,
-        ..Waiter::PATIENT
-    };
-
-    /// Gives `operation` and all pending work one step.
+    /// The rest of a poll whose operation has taken its step, and now waits for `peer`. Gives all
+    /// pending work one step too, and says what comes next.
     #[inline(always)]
-    pub fn poll<L: Layer, O: Operation<L>>(
-        &mut self,
-        layer: &mut L,
-        operation: &mut O,
-        deadline: &Option<Instant>,
-    ) -> Next<O::Output> {
-        if self.activity == Activity::Enabling {
-            self.activity = Activity::Enabled;
-            layer.transport_mut().enable_notifications();
-        }
-        let advanced = match operation.step(layer) {
-            Ok(Progress::Done(output)) => {
-                self.is_done = true;
-                return Next::Ready(Ok(output));
-            }
-            Ok(Progress::Advanced) => true,
-            Ok(Progress::Idle) => false,
-            Err(error) => return Next::Ready(Err(failed(layer, operation, error))),
-        };
-        let peer = operation.peer(layer);
-        match self.after_step(layer, peer, advanced, deadline) {
-            Some(false) => Next::Again,
-            Some(true) => Next::Sleep,
-            None => Next::Ready(Err(operation.report(Error::TimedOut(peer)))),
-        }
-    }
-
-    /// Says whether to sleep; `None` if the time is up.
-    #[inline]
-    fn after_step(
+    pub fn next(
         &mut self,
         layer: &mut impl Layer,
         peer: Source,
         advanced: bool,
-        deadline: &Option<Instant>,
-    ) -> Option<bool> {
-        if advanced && self.free_steps > 0 {
-            self.free_steps -= 1;
-            return Some(false);
-        }
-        let is_due = match self.patience {
-            Patience::UntilDeadline => {
-                deadline.is_some_and(|end| layer.transport().port().now() >= end)
+        limit: Limit,
+    ) -> Next {
+        let is_due = match limit {
+            // Each such step discards a record, of which a lane holds only so many.
+            Limit::NotAtAll if advanced && self.polls < MAX_BOX_DEPTH as u32 => {
+                self.polls += 1;
+                return Next::Again;
             }
-            Patience::None => true,
-            Patience::LastStep => return None,
+            _ if self.activity == Activity::Overdue => return Next::GiveUp,
+            Limit::NotAtAll => true,
+            Limit::Deadline(end) => end.is_some_and(|end| layer.transport().port().now() >= end),
         };
         // A peer that turns out to be gone is a better error than a timeout, and pending work may
         // bring what the operation waits for. So it has the last word after both.
-        let has_news = is_due && layer.transport_mut().watch(peer);
-        let advanced = advanced | has_news | layer.advance();
-        let events = layer.transport_mut();
-        if is_due {
-            self.patience = Patience::LastStep;
-            self.wake(events);
-            return advanced.then_some(false);
-        }
         let is_enabled = self.activity == Activity::Enabled;
-        if advanced || events.check_liveness() || is_enabled && events.watch(Source::Any) {
-            self.wake(events);
-            return Some(false);
+        let events = layer.transport_mut();
+        let has_news = match (is_due, is_enabled) {
+            (true, _) => events.watch(peer),
+            (false, true) => events.watch(Source::Any),
+            (false, false) => events.check_liveness(),
+        };
+        let advanced = advanced | has_news | layer.advance();
+        if advanced || is_due {
+            self.wake(layer.transport_mut());
+            if is_due {
+                self.activity = Activity::Overdue;
+            } else {
+                self.polls = 0;
+            }
+            return if advanced { Next::Again } else { Next::GiveUp };
         }
-        self.activity = self.activity.max(Activity::Idle);
-        Some(is_enabled)
-    }
-
-    #[inline]
-    fn wake(&mut self, events: &mut impl Events) {
-        self.idle_polls = 0;
-        if core::mem::replace(&mut self.activity, Activity::Busy) == Activity::Enabled {
-            events.disable_notifications();
+        match self.activity {
+            Activity::Enabled => return Next::Sleep,
+            Activity::Enabling => {
+                self.activity = Activity::Enabled;
+                layer.transport_mut().enable_notifications();
+            }
+            _ => self.activity = Activity::Idle,
         }
+        Next::Again
     }
 
     /// Comes between two polls. After one that found nothing, the port pauses or asks to sleep.
     #[inline(always)]
     pub fn pause(&mut self, port: &mut impl Port) {
         if self.activity == Activity::Idle {
-            if !port.linger(self.idle_polls) {
+            if !port.linger(self.polls) {
                 self.activity = Activity::Enabling;
             }
-            self.idle_polls = self.idle_polls.saturating_add(1);
+            self.polls = self.polls.saturating_add(1);
         }
     }
 
     /// Whether the next poll may answer `Sleep`, so that a waker must be listening before it.
     #[inline(always)]
     pub fn may_sleep(&self) -> bool {
-        self.activity >= Activity::Enabling
+        self.activity == Activity::Enabled
     }
 
-    /// The sleep that a poll has asked for.
-    #[inline(always)]
-    pub fn wait<L: Layer>(
-        layer: &mut L,
-        operation: &impl Operation<L>,
-        call: &'static str,
-        deadline: Option<Instant>,
-    ) -> Wait {
-        let mut wait = Wait { call, peer: operation.peer(layer), deadline, shared: false };
-        layer.transport_mut().before_sleep(&mut wait);
-        wait
-    }
-
-    /// Tidies up after the last poll, however the call ends.
-    #[inline(always)]
-    pub fn finish<L: Layer>(&mut self, layer: &mut L, operation: &mut impl Operation<L>) {
-        if !self.is_done {
-            operation.abandon(layer);
+    /// Comes after the last poll, however the call ends.
+    #[inline]
+    pub fn finish(&mut self, events: &mut impl Events, has_failed: bool) {
+        self.wake(events);
+        if has_failed {
+            // A step that finds a peer gone fails before the wait looks at any. It may be back.
+            events.watch(Source::Any);
+        } else {
+            events.check_liveness();
         }
-        self.wake(layer.transport_mut());
-        layer.transport_mut().check_liveness();
+    }
+
+    #[inline]
+    fn wake(&mut self, events: &mut impl Events) {
+        if core::mem::take(&mut self.activity) == Activity::Enabled {
+            events.disable_notifications();
+        }
     }
 }
 
-/// What to report for an operation whose step has failed.
+/// The sleep that a poll has asked for.
 #[inline(always)]
-pub(crate) fn failed<L: Layer>(
-    layer: &mut L,
-    operation: &impl Operation<L>,
-    error: Error,
-) -> Error {
-    if let Error::Gone(_) = error {
-        // Such a call fails before it would look at any peer, and one of them may be back.
-        layer.transport_mut().watch(Source::Any);
-    }
-    operation.report(error)
+pub(crate) fn wait(
+    events: &mut impl Events,
+    call: &'static str,
+    peer: Source,
+    deadline: Option<Instant>,
+) -> Wait {
+    let mut wait = Wait { call, peer, deadline, shared: false };
+    events.before_sleep(&mut wait);
+    wait
 }
 
-/// A wait that has its layer to itself. Dropping it, as a panic does too, tidies up.
-pub(crate) struct Call<'l, L: Layer, O: Operation<L>> {
-    pub layer: &'l mut L,
+/// One call: an operation and its wait, on an endpoint or on a lock that leads to one. Dropping it,
+/// as a panic does too, gives the operation up unless it is done.
+pub(crate) struct Call<'w, H: Host, O: Operation<H::Layer>> {
+    pub host: H,
     pub operation: O,
     /// Borrowed, so that passing it to a function does not keep the operation out of registers.
-    pub waiter: &'l mut Waiter,
+    pub waiter: &'w mut Waiter,
+    /// Whether a step has ended it, and how.
+    has_succeeded: Option<bool>,
 }
 
-impl<L: Layer, O: Operation<L>> Call<'_, L, O> {
-    /// Polls, and pauses if it is to poll again.
+/// Where a call finds its endpoint.
+pub(crate) trait Host {
+    type Layer: Layer;
+
+    fn endpoint(&mut self) -> &mut Endpoint<Self::Layer>;
+}
+
+impl<L: Layer> Host for &mut Endpoint<L> {
+    type Layer = L;
+
     #[inline(always)]
-    pub fn poll(&mut self, deadline: &Option<Instant>) -> Next<O::Output> {
-        let next = self.waiter.poll(self.layer, &mut self.operation, deadline);
-        if let Next::Again = next {
-            self.waiter.pause(self.layer.transport_mut().port_mut());
-        }
-        next
+    fn endpoint(&mut self) -> &mut Endpoint<L> {
+        self
     }
 }
 
-impl<L: Layer, O: Operation<L>> Drop for Call<'_, L, O> {
+impl<'w, H: Host, O: Operation<H::Layer>> Call<'w, H, O> {
+    #[inline(always)]
+    pub fn new(host: H, operation: O, waiter: &'w mut Waiter) -> Self {
+        Call { host, operation, waiter, has_succeeded: None }
+    }
+
+    /// Steps the operation. If that does not end it, `then` gets whom it waits for and whether it
+    /// advanced, and must go on with [`Waiter::next`].
+    #[inline(always)]
+    pub fn poll<T>(
+        &mut self,
+        then: impl FnOnce(&mut Endpoint<H::Layer>, &mut Waiter, Source, bool) -> Result<T, Error>,
+    ) -> Result<ControlFlow<O::Output, T>, Error> {
+        let ep = self.host.endpoint();
+        let advanced = match self.operation.step(&mut ep.platform) {
+            Ok(Progress::Done(output)) => {
+                self.has_succeeded = Some(true);
+                return Ok(ControlFlow::Break(output));
+            }
+            Ok(progress) => matches!(progress, Progress::Advanced),
+            Err(error) => {
+                self.has_succeeded = Some(false);
+                return Err(error);
+            }
+        };
+        let peer = self.operation.peer(&mut ep.platform);
+        then(ep, self.waiter, peer, advanced).map(ControlFlow::Continue)
+    }
+}
+
+impl<H: Host, O: Operation<H::Layer>> Drop for Call<'_, H, O> {
     #[inline(always)]
     fn drop(&mut self) {
-        self.waiter.finish(self.layer, &mut self.operation);
+        let layer = &mut self.host.endpoint().platform;
+        if self.has_succeeded != Some(true) {
+            self.operation.abandon(layer);
+        }
+        self.waiter.finish(layer.transport_mut(), self.has_succeeded == Some(false));
     }
 }

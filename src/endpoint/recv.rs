@@ -2,6 +2,7 @@
 
 use zerocopy::{FromBytes, IntoBytes};
 
+use super::blocking::Form;
 use super::handle::Endpoint;
 use super::operations::{Incoming, at_most, exactly};
 use super::poll::{Operation, Polling};
@@ -66,8 +67,7 @@ impl<P: Platform> Endpoint<P> {
     #[inline]
     fn try_recv_on(&mut self, source: SourceLane, buffer: &mut [u8]) -> Result<Envelope, Error> {
         let max = self.transport().eager_limit(Some(source.lane));
-        let operation = self.incoming(source, buffer, at_most(max));
-        self.try_once(operation)
+        self.receive(Form::Try, source, buffer, at_most(max))
     }
 
     /// Waits for a message and describes it, but leaves it for the next receive.
@@ -91,8 +91,34 @@ impl<P: Platform> Endpoint<P> {
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
+        self.receive(Form::Blocking(call), source, buffer, accept)
+    }
+
+    #[inline(always)]
+    fn receive(
+        &mut self,
+        form: Form,
+        source: SourceLane,
+        buffer: &mut [u8],
+        accept: impl Accept,
+    ) -> Result<Envelope, Error> {
+        if source.source == Source::Any {
+            return self.receive_from_any(form, source, buffer, accept);
+        }
+        let receiving = Receiving::new(self.transport(), source);
+        self.run(form, Incoming::<_, false> { receiving, buffer, accept })
+    }
+
+    #[inline(never)]
+    fn receive_from_any(
+        &mut self,
+        form: Form,
+        source: SourceLane,
+        buffer: &mut [u8],
+        accept: impl Accept,
+    ) -> Result<Envelope, Error> {
         let operation = self.incoming(source, buffer, accept);
-        self.block_on(call, operation)
+        self.run(form, operation)
     }
 
     /// A receive that leaves a message on the lane if `accept` objects to it.

@@ -7,7 +7,7 @@ use crate::Tag;
 use crate::memory::data::Data;
 use crate::parts::peer_state::PeerState;
 use crate::protocol::{
-    Fault, Found, InPlace, Label, Peers, Place, Receipt, Receive, Record, Route, Transmit,
+    Decision, Fault, Found, InPlace, Label, Peers, Place, Receipt, Receive, Record, Route, Transmit,
 };
 
 impl From<Route> for StreamId {
@@ -55,21 +55,23 @@ impl<D: Datagrams, S: Storage> Receive for Remote<D, S> {
         &mut self,
         route: Route,
         into: &mut [u8],
-        wants: impl FnOnce(&Record) -> bool,
+        decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault> {
         let id = route.into();
-        Ok(match self.next_record(id)? {
-            None => {
-                self.until_step = 0;
-                if self.stream(id).inward.was_cut { Found::Cut } else { Found::Nothing }
+        let Some(record) = self.next_record(id)? else {
+            self.until_step = 0;
+            return Ok(if self.stream(id).inward.was_cut { Found::Cut } else { Found::Nothing });
+        };
+        let (decision, len) = (decide(&record), record.len.min(into.len()));
+        match decision {
+            Decision::Leave => {}
+            Decision::Take => self.take(id, &record, &mut into[..len]),
+            Decision::Refuse => {
+                self.refuse_stream(id);
+                self.take(id, &record, &mut []);
             }
-            Some(record) if wants(&record) => {
-                let len = record.len.min(into.len());
-                self.take(id, &record, &mut into[..len]);
-                Found::Taken(record)
-            }
-            Some(record) => Found::Left(record),
-        })
+        }
+        Ok(Found::Record(record, decision))
     }
 
     fn refuse(&mut self, route: Route) {

@@ -126,9 +126,9 @@ impl Description {
     /// Writes the description for the next presence to carry along.
     pub fn stage(&self, memory: &impl Memory, rank: Rank) {
         memory.stage_word(word(rank, SIGNATURE), self.signature);
-        for index in 0..3 {
-            memory.stage_word(word(rank, GEOMETRY + index), self.geometry[index]);
-        }
+        memory.stage_word(word(rank, GEOMETRY), self.geometry[0]);
+        memory.stage_word(word(rank, GEOMETRY + 1), self.geometry[1]);
+        memory.stage_word(word(rank, GEOMETRY + 2), self.geometry[2]);
     }
 
     /// Whether any version of mpb could have written it.

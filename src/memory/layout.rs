@@ -67,7 +67,7 @@ pub(crate) enum Flag {
 
 /// Where one direction of one lane lies.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Ring {
+pub struct Ring {
     /// The fast box, in the receiver's MPB.
     pub lines: Address,
     /// The receiver's ready flag, in the sender's MPB.

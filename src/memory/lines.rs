@@ -27,7 +27,8 @@ pub(crate) trait Lines: Memory {
     }
 
     /// Publishes a flag, after all that this rank has read or written so far.
-    #[inline]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[cfg_attr(not(target_pointer_width = "64"), inline(never))]
     fn signal(&self, at: Address, value: u32) {
         // Partner: the `Acquire` in `poll`.
         self.store(at, value, Release);
@@ -78,6 +79,13 @@ pub(crate) trait Lines: Memory {
         self.read(at, into);
     }
 
+    /// Whether a record's first line is moved apart from the rest. That saves time and cache
+    /// maintenance, but a microcontroller that needs none would rather have the code space.
+    #[inline(always)]
+    fn favours_first_line(&self) -> bool {
+        usize::BITS >= 64 || self.cache_line() != CacheLine::Coherent
+    }
+
     /// Makes ready to write in lines that another rank wrote last, so that the rest of those lines
     /// is not written back stale.
     #[inline]
@@ -99,9 +107,13 @@ pub(crate) trait Lines: Memory {
         self.read(at, into);
     }
 
-    /// As `put`, but moves only whole lines. The tail goes through a padline, so that no byte past
-    /// the end of `data` is read.
+    /// As `put`, but moves only whole lines through a cache that is not coherent. The tail then goes
+    /// through a padline, so that no byte past the end of `data` is read.
+    #[inline]
     fn put_lines(&self, at: Address, data: impl Data, line_size: usize) {
+        if self.cache_line() == CacheLine::Coherent {
+            return self.put(at, data);
+        }
         let (whole, tail) = data.divide(data.size() & !(line_size - 1));
         self.put(at, whole);
         if tail.size() > 0 {
@@ -113,9 +125,13 @@ pub(crate) trait Lines: Memory {
         }
     }
 
-    /// As `get`, but moves only whole lines. The tail goes through a padline, so that no byte past
-    /// the end of `into` is written.
+    /// As `get`, but moves only whole lines through a cache that is not coherent. The tail then goes
+    /// through a padline, so that no byte past the end of `into` is written.
+    #[inline]
     fn get_lines(&self, at: Address, into: &mut [u8], line_size: usize) {
+        if self.cache_line() == CacheLine::Coherent {
+            return self.get(at, into);
+        }
         let (whole, tail) = into.split_at_mut(into.len() & !(line_size - 1));
         self.get(at, whole);
         if !tail.is_empty() {

@@ -13,14 +13,13 @@ pub(crate) struct ChunkName {
 
 impl ChunkName {
     #[inline]
-    pub fn to_bytes(self) -> [u8; 4] {
-        (u32::from(self.index) << 24 | self.len as u32).to_le_bytes()
+    pub fn to_word(self) -> u32 {
+        u32::from(self.index) << 24 | self.len as u32
     }
 
     /// `None` if the word names no bytes, or bytes outside the chunks.
     #[inline]
-    pub fn from_bytes(bytes: [u8; 4], layout: &Layout) -> Option<Self> {
-        let word = u32::from_le_bytes(bytes);
+    pub fn from_word(word: u32, layout: &Layout) -> Option<Self> {
         let name = ChunkName { index: (word >> 24) as u8, len: (word & 0xff_ffff) as usize };
         let exists = usize::from(name.index) < layout.chunks();
         (exists && name.len.wrapping_sub(1) < layout.chunk_size()).then_some(name)
@@ -47,7 +46,7 @@ pub(crate) enum Vacancy {
 #[derive(Debug)]
 pub(crate) struct ChunkPool {
     /// One bit for each entry of `loans` that is in force. A chunk is written only while it is not.
-    lent: u16,
+    lent: u32,
     loans: [Loan; MAX_CHUNKS],
 }
 

@@ -41,18 +41,12 @@ pub(crate) struct Peer {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sighting {
     presence: Presence,
-    /// `None` if its header is not a header at all.
-    has_our_layout: Option<bool>,
+    /// Whether any version of mpb could have written its header, and whether one with our layout did.
+    is_header: bool,
+    has_our_layout: bool,
     has_greeted: bool,
-}
-
-/// What a sighting means for a lane. The order is that of how much there is to do about it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Change {
-    None,
-    Health,
-    /// The lane's rings must start again, and the peer must then be greeted.
-    Incarnation,
+    /// What a mark that can be believed says; the least health if there is none.
+    end: Health,
 }
 
 impl Peer {
@@ -69,6 +63,12 @@ impl Peer {
         self.presence.incarnation()
     }
 
+    /// Changes with any news of it.
+    #[inline(always)]
+    pub fn status(&self) -> (Presence, Health) {
+        (self.presence, self.state.health())
+    }
+
     /// Whether it is up, and its header still says what it did.
     #[inline(always)]
     pub fn is_reachable(&self, memory: &impl Memory, rank: Rank) -> bool {
@@ -83,7 +83,7 @@ impl Membership {
         Membership {
             rank,
             believes_marks: false,
-            checked: rank,
+            checked: Rank(0),
             calls: 0,
             presence: Presence::NONE,
         }
@@ -197,47 +197,42 @@ impl Membership {
         }
         let (ours, theirs) =
             (Description::new(layout.geometry_words()), Description::of(memory, rank));
-        let has_our_layout = theirs.is_header().then(|| theirs.is_same(&ours));
         let has_greeted = memory.poll(layout.flag(self.rank, rank, Flag::Greeting))
             == greeting(presence.incarnation(), self.incarnation());
         self.believes_marks |= has_greeted && presence.phase() == Phase::Running;
-        Some(Sighting { presence, has_our_layout, has_greeted })
+        let end = match presence.phase() {
+            Phase::Left if self.believes_marks || has_greeted => Health::Left,
+            Phase::Failed if self.believes_marks || has_greeted => Health::Failed,
+            _ => Health::Unknown,
+        };
+        let (is_header, has_our_layout) = (theirs.is_header(), theirs.is_same(&ours));
+        Some(Sighting { presence, is_header, has_our_layout, has_greeted, end })
     }
 
-    #[inline(always)]
-    pub fn believes_marks(&self) -> bool {
-        self.believes_marks
-    }
-
-    /// Brings `peer` up to date with what was `seen`.
-    pub fn update(&self, peer: &mut Peer, seen: &Sighting) -> Change {
-        let before = peer.state.health();
-        let (mut health, mut change) = (before, Change::None);
-        if let Some(has_our_layout) = seen.has_our_layout {
-            let is_new = seen.presence.incarnation() != peer.incarnation();
-            if has_our_layout && (is_new || before == Health::Unknown) {
-                (health, change) = (Health::Joining, Change::Incarnation);
-                peer.state.set_health(health);
-                if self.is_running() {
-                    peer.state.note_restart();
-                }
-            } else if is_new {
+    /// Brings `peer` up to date with what was `seen`, and says if it is a new incarnation. The lane's
+    /// rings must then start again, and the peer must be greeted.
+    #[inline]
+    pub fn update(&self, peer: &mut Peer, seen: &Sighting) -> bool {
+        let (mut health, has_changed) =
+            (peer.state.health(), seen.presence.incarnation() != peer.incarnation());
+        let is_new = seen.has_our_layout && (has_changed || health == Health::Unknown);
+        if is_new {
+            health = Health::Joining;
+            if self.is_running() {
+                peer.state.note_restart();
+            }
+        }
+        if seen.is_header {
+            peer.presence = seen.presence;
+            if has_changed && !is_new {
                 health = Health::Mismatched;
             }
-            peer.presence = seen.presence;
         }
         if health == Health::Joining && seen.has_greeted {
             health = Health::Up;
         }
-        if self.believes_marks || seen.has_greeted {
-            match seen.presence.phase() {
-                Phase::Left => health = health.max(Health::Left),
-                Phase::Failed => health = health.max(Health::Failed),
-                Phase::Attaching | Phase::Running => {}
-            }
-        }
-        peer.state.set_health(health);
-        if health == before { change } else { change.max(Change::Health) }
+        peer.state.set_health(health.max(seen.end));
+        is_new
     }
 
     /// Shows the present incarnation of `rank` that this one is live.

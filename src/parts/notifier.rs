@@ -16,14 +16,14 @@ use crate::{Port, Rank};
 
 /// A receiver counts as busy once it has given credit so often with no sleep in between. It then
 /// pays for a heavy fence at most once for so many credits.
-const BUSY_AFTER: u8 = 16;
+const BUSY_AFTER: u16 = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Notifier {
     /// How many waits want the doorbell rung. The header says *asleep* unless this is 0.
     waiters: u16,
     /// The credits given since a wait last did, up to `BUSY_AFTER`. Below that, no ring says *busy*.
-    credits: u8,
+    credits: u16,
 }
 
 impl Notifier {
@@ -93,7 +93,7 @@ pub(crate) fn after_record(
 }
 
 /// Wakes the sender, if need be, for a ready flag whose credit was `former` until just now.
-#[inline]
+#[inline(always)]
 pub(crate) fn after_credit(memory: &impl Memory, port: &impl Port, ring: &Ring, former: Position) {
     memory.signal_before_poll();
     let oldest = SentFlag(memory.poll(ring.line(former)));

@@ -1,6 +1,6 @@
 //! The receiving end of one ring. It alone writes the ring's ready flag.
 
-use super::record::{HEADER, Kind, SentFlag, half};
+use super::record::{HEADER, SentFlag, half};
 use crate::memory::flags::{Position, ReadyFlag, Session, Signals};
 use crate::memory::layout::{Ring, WORD};
 use crate::memory::lines::Lines;
@@ -41,6 +41,7 @@ impl RingReceiver {
     /// It needs no help from the sender, who may be halfway through a record of the last session.
     /// Such a record can put no payload in the line at the last credit, so the ring starts again on
     /// that line, a lap later or, if what lies there has that stamp, two.
+    #[inline(always)]
     pub fn open(&mut self, memory: &impl Memory, ring: &Ring, session: Session) {
         let former = ReadyFlag(memory.poll_own(ring.ready));
         let mut position = former.credit().plus(ring.depth);
@@ -68,8 +69,11 @@ impl RingReceiver {
     }
 
     /// Fills `into` with the first bytes of the record at the head.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline(always)]
     pub fn read(&self, memory: &impl Memory, ring: &Ring, into: &mut [u8]) {
+        if !memory.favours_first_line() {
+            return self.read_at(memory, ring, 0, into);
+        }
         let (first, rest) = into.split_at_mut(into.len().min(ring.line_capacity()));
         memory.staged(ring.line(self.position).plus(HEADER), first);
         if !rest.is_empty() {
@@ -78,7 +82,7 @@ impl RingReceiver {
     }
 
     /// Fills `into` from byte `offset` of the record at the head.
-    #[inline]
+    #[inline(always)]
     pub fn read_at(&self, memory: &impl Memory, ring: &Ring, offset: usize, into: &mut [u8]) {
         let (start, until_wrap) = ring.locate(self.position, offset);
         let (before, after) = into.split_at_mut(into.len().min(until_wrap));
@@ -88,15 +92,21 @@ impl RingReceiver {
         }
     }
 
-    /// Moves past the record at the head, and says if credit is now due.
+    /// The word with which the record at the head names a chunk.
     #[inline(always)]
-    pub fn advance(&mut self, ring: &Ring, flag: SentFlag, lines: u16) -> bool {
+    pub fn chunk_name(&self, memory: &impl Memory, ring: &Ring) -> u32 {
+        memory.staged_word(ring.line(self.position).plus(HEADER))
+    }
+
+    /// Moves past the record at the head, and says if it now sits on too much credit.
+    #[inline(always)]
+    pub fn advance(&mut self, ring: &Ring, is_first: bool, lines: u16) -> bool {
         self.position = self.position.plus(lines);
-        if flag.is_first() {
+        if is_first {
             // The next credit carries this, and only from then on could the sender misread it.
             self.flag.set(Signals::REFUSING, false);
         }
-        flag.kind() != Kind::Plain || self.position.since(self.flag.credit()) >= half(ring.depth)
+        self.position.since(self.flag.credit()) >= half(ring.depth)
     }
 
     /// Raises or lowers a signal for the next credit to carry, and says if that is a change.
@@ -108,7 +118,7 @@ impl RingReceiver {
     }
 
     /// Tells the sender how far this end has read, and its signals. Returns the credit before.
-    #[inline]
+    #[inline(always)]
     pub fn give_credit(&mut self, memory: &impl Memory, ring: &Ring) -> Position {
         let former = self.flag.credit();
         self.flag = self.flag.with_credit(self.position);

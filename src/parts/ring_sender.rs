@@ -3,23 +3,22 @@
 use super::record::{HEADER, Kind, SentFlag};
 use crate::memory::data::Data;
 use crate::memory::flags::{Position, ReadyFlag, Session, Signals};
-use crate::memory::layout::{MAX_BOX_DEPTH, Ring, WORD};
+use crate::memory::layout::{Ring, WORD};
 use crate::memory::lines::Lines;
 use crate::platform::Memory;
 
 /// A stream of small messages claims so many lines at once, and as far ahead.
 const BATCH: u16 = 4;
 
-/// What a closed ring counts as in flight: more than any ring holds, so that it has no room.
-const CLOSED: u16 = 2 * MAX_BOX_DEPTH as u16;
-
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct RingSender {
     /// Where the next record goes. The line there never looks like a record or a cut by chance.
     position: Position,
-    /// The latest credit read. It is where a record starts, at most the ring's depth behind
-    /// `position`; or `CLOSED` behind it, until the receiver has opened the ring for this session.
-    credit: Position,
+    /// The lines from there on that are known to be free. It is 0 while the ring is closed, and
+    /// otherwise the ring's depth less the lines after the latest credit that was read.
+    room: u16,
+    /// Whether the receiver has said where this session starts.
+    is_open: bool,
     /// The lines that must be credited before a refusal is about the latest message.
     before_receipt: u16,
 }
@@ -41,33 +40,33 @@ pub enum Receipt {
 
 impl RingSender {
     /// It has no room until `read_credit` finds the ring open.
-    pub const CLOSED: RingSender = RingSender {
-        position: Position::ZERO,
-        credit: Position::ZERO.minus(CLOSED),
-        before_receipt: 0,
-    };
+    pub const CLOSED: RingSender =
+        RingSender { position: Position::ZERO, room: 0, is_open: false, before_receipt: 0 };
 
     #[inline(always)]
     pub fn position(&self) -> Position {
         self.position
     }
 
+    /// The lines that the receiver may not have finished with.
     #[inline(always)]
-    pub fn credit(&self) -> Position {
-        self.credit
+    pub fn in_flight(&self, ring: &Ring) -> u16 {
+        ring.depth - self.room
+    }
+
+    /// The latest credit that was read, which is where a record starts.
+    #[inline(always)]
+    pub fn credit(&self, ring: &Ring) -> Position {
+        self.position.minus(self.in_flight(ring))
     }
 
     #[inline(always)]
-    fn in_flight(&self) -> u16 {
-        self.position.since(self.credit)
-    }
-
-    #[inline(always)]
-    pub fn has_room(&self, ring: &Ring, lines: u16) -> bool {
-        self.in_flight() + lines <= ring.depth
+    pub fn has_room(&self, lines: u16) -> bool {
+        lines <= self.room
     }
 
     /// Takes in what the receiver says in this `session`, if it has said anything yet.
+    #[inline(always)]
     pub fn read_credit(
         &mut self,
         memory: &impl Memory,
@@ -78,17 +77,16 @@ impl RingSender {
         if flag.session() != session {
             return Ok(Receipt::Pending);
         }
-        let credit = flag.credit();
-        if self.in_flight() == CLOSED {
-            self.position = credit;
-        } else if credit.since(self.credit) > self.in_flight() {
-            return Err(BadCredit);
+        if !self.is_open {
+            (self.position, self.room, self.is_open) = (flag.credit(), ring.depth, true);
         }
-        self.before_receipt = self.before_receipt.saturating_sub(credit.since(self.credit));
-        self.credit = credit;
+        let in_flight = self.position.since(flag.credit());
+        let freed = self.in_flight(ring).checked_sub(in_flight).ok_or(BadCredit)?;
+        self.room += freed;
+        self.before_receipt = self.before_receipt.saturating_sub(freed);
         Ok(if flag.has(Signals::REFUSING) && self.before_receipt == 0 {
             Receipt::Refused
-        } else if credit == self.position {
+        } else if in_flight == 0 {
             Receipt::Taken
         } else {
             Receipt::Pending
@@ -96,7 +94,7 @@ impl RingSender {
     }
 
     /// Writes bytes of the next record from `offset` on, inside the room that there is for it.
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, memory: &impl Memory, ring: &Ring, offset: usize, bytes: impl Data) {
         let (start, until_wrap) = ring.locate(self.position, offset);
         let (before, after) = bytes.divide(until_wrap);
@@ -106,9 +104,15 @@ impl RingSender {
         }
     }
 
+    /// Has the next record, for which there is room, name a chunk with this word.
+    #[inline(always)]
+    pub fn name_chunk(&self, memory: &impl Memory, ring: &Ring, name: u32) {
+        memory.stage_word(ring.line(self.position).plus(HEADER), name);
+    }
+
     /// Sends a record of `lines` lines, for which there is room, with `remaining` bytes of its
     /// message still to go. Any of its bytes beyond `bytes` are in place already.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline(always)]
     pub fn publish(
         &mut self,
         memory: &impl Memory,
@@ -119,19 +123,26 @@ impl RingSender {
     ) {
         let (position, next) = (self.position, self.position.plus(lines));
         if flag.is_first() && flag.kind() != Kind::Plain {
-            self.before_receipt = self.in_flight() + lines;
+            self.before_receipt = self.in_flight(ring) + lines;
         }
-        scrub(memory, ring, next);
+        // In a ring of one line, the next line is this record's own.
+        if lines < ring.depth {
+            scrub(memory, ring, next);
+        }
         // The receiver is polling the first line, so that one is written last and all at once.
-        let (first, rest) = bytes.divide(ring.line_capacity());
-        if rest.size() > 0 {
-            self.write(memory, ring, ring.line_capacity(), rest);
-        }
         let line = ring.line(position);
-        memory.stage(line.plus(HEADER), first);
+        if memory.favours_first_line() {
+            let (first, rest) = bytes.divide(ring.line_capacity());
+            if rest.size() > 0 {
+                self.write(memory, ring, first.size(), rest);
+            }
+            memory.stage(line.plus(HEADER), first);
+        } else {
+            self.write(memory, ring, 0, bytes);
+        }
         memory.stage_word(line.plus(WORD), remaining);
         memory.signal(line, flag.0 | position.to_word());
-        self.position = next;
+        (self.position, self.room) = (next, self.room - lines);
 
         // The receiver is about to poll the next line, so that one is left alone.
         match lines {
@@ -144,7 +155,7 @@ impl RingSender {
     /// Starts to fetch `count` free lines, `lead` ahead, so that writing them later does not stall.
     #[inline(always)]
     pub fn claim(&self, memory: &impl Memory, ring: &Ring, lead: u16, count: u16) {
-        if self.has_room(ring, lead + count) {
+        if self.has_room(lead + count) {
             for line in lead..lead + count {
                 memory.prepare_to_write(ring.line(self.position.plus(line)).plus(WORD));
             }
@@ -152,8 +163,9 @@ impl RingSender {
     }
 
     /// Tells the receiver that the rest of the message under way will never come.
+    #[inline(always)]
     pub fn cut(&self, memory: &impl Memory, ring: &Ring) {
-        if self.in_flight() != CLOSED {
+        if self.is_open {
             let line = ring.line(self.position);
             memory.signal(line, SentFlag(memory.poll(line)).cut_at(ring, self.position).0);
         }
@@ -162,8 +174,8 @@ impl RingSender {
     /// Asks the receiver to ring this rank's doorbell when it next gives credit. No record in flight
     /// may name a chunk.
     pub fn await_credit(&self, memory: &impl Memory, ring: &Ring) {
-        if !matches!(self.in_flight(), 0 | CLOSED) {
-            let line = ring.line(self.credit);
+        if self.is_open && self.in_flight(ring) > 0 {
+            let line = ring.line(self.credit(ring));
             memory.signal(line, SentFlag(memory.poll(line)).awaited().0);
         }
     }
@@ -172,12 +184,11 @@ impl RingSender {
 /// Makes sure that old payload at `position` is not taken for a flag, as the receiver polls that line
 /// once it has the record before it. Reading the line costs less than writing it each time.
 #[inline(always)]
-pub(super) fn scrub(memory: &impl Memory, ring: &Ring, position: Position) {
+fn scrub(memory: &impl Memory, ring: &Ring, position: Position) {
     let line = ring.line(position);
     let old = SentFlag(memory.poll(line));
     if old.is_record_at(position) || old.is_cut_at(ring, position) {
         core::hint::cold_path();
-        // Not the lap before: in a ring of one line, that is the record which is yet to be written.
-        memory.signal(line, position.plus(ring.depth).to_word());
+        memory.signal(line, position.minus(ring.depth).to_word());
     }
 }

@@ -5,7 +5,7 @@ use core::sync::atomic::AtomicU32;
 use std::vec::Vec;
 
 use super::chunk_pool::{ChunkName, ChunkPool, Vacancy};
-use super::membership::{Change, Membership, Peer};
+use super::membership::{Membership, Peer};
 use super::notifier::{self, Notifier};
 use super::peer_state::Health;
 use super::record::{Kind, SentFlag};
@@ -67,7 +67,7 @@ impl Pair {
             (SentFlag::new(Tag(7), true, kind), bytes.len() as u32),
         );
         self.read_credit().unwrap();
-        let has_room = self.sender.has_room(&self.ring, lines);
+        let has_room = self.sender.has_room(lines);
         if has_room {
             self.sender.publish(&self.memory, &self.ring, header, lines, bytes);
         }
@@ -82,7 +82,9 @@ impl Pair {
         let Head::Record(flag, len) = self.head() else { return None };
         let mut bytes = std::vec![0; len as usize];
         self.receiver.read(&self.memory, &self.ring, &mut bytes);
-        if self.receiver.advance(&self.ring, flag, self.ring.lines_for(bytes.len())) {
+        if self.receiver.advance(&self.ring, flag.is_first(), self.ring.lines_for(bytes.len()))
+            || flag.kind() != Kind::Plain
+        {
             self.receiver.give_credit(&self.memory, &self.ring);
         }
         Some(bytes)
@@ -128,16 +130,6 @@ fn old_payload_passes_neither_for_a_record_nor_for_a_cut() {
 }
 
 #[test]
-fn scrubbing_a_ring_of_one_line_shows_no_record() {
-    let mut pair = Pair::new(1);
-    let next = pair.sender.position().plus(1);
-    pair.memory.signal(pair.ring.line(next), next.to_word());
-    super::ring_sender::scrub(&pair.memory, &pair.ring, next);
-    assert!(matches!(pair.head(), Head::Empty) && pair.send(Kind::Plain, b"first"));
-    assert_eq!(pair.take().unwrap(), b"first");
-}
-
-#[test]
 fn a_cut_needs_no_room_and_ends_with_the_next_record() {
     for records in [1, 2] {
         let mut pair = Pair::new(2);
@@ -163,7 +155,7 @@ fn a_ring_that_opens_again_shows_nothing_of_the_last_session() {
         assert!(matches!(pair.head(), Head::Empty));
 
         let (Pair { memory, ring, .. }, mut sender) = (&pair, RingSender::CLOSED);
-        assert!(!sender.has_room(ring, 1));
+        assert!(!sender.has_room(1));
         sender.read_credit(memory, ring, session(2)).unwrap();
         sender.publish(memory, ring, (SentFlag::new(Tag(0), true, Kind::Plain), 3), 1, &b"new"[..]);
         assert_eq!((pair.take().unwrap(), pair.take()), (b"new".into(), None));
@@ -226,7 +218,7 @@ fn a_chunk_name_outside_the_chunks_is_refused() {
         [(chunks - 1, size, true), (chunks, 1, false), (0, 0, false), (0, size + 1, false)]
     {
         let name = ChunkName { index, len };
-        assert_eq!(ChunkName::from_bytes(name.to_bytes(), &layout), exists.then_some(name));
+        assert_eq!(ChunkName::from_word(name.to_word(), &layout), exists.then_some(name));
     }
 }
 
@@ -244,7 +236,7 @@ impl Member {
     fn watch(&mut self, memory: &Direct<Mpbs>, layout: &Layout) -> Health {
         let (other, Member(me, peer)) = (self.0.rank().next(2), &mut *self);
         if let Some(seen) = me.look(memory, layout, other, peer)
-            && me.update(peer, &seen) == Change::Incarnation
+            && me.update(peer, &seen)
         {
             me.greet(memory, layout, other, peer);
         }
@@ -336,7 +328,7 @@ fn a_burst_rings_a_waiting_half_once_and_so_does_its_credit() {
 
     pair.sender.await_credit(&pair.memory, &pair.ring);
     while let Head::Record(flag, _) = pair.head() {
-        pair.receiver.advance(&pair.ring, flag, 1);
+        pair.receiver.advance(&pair.ring, flag.is_first(), 1);
         let former = pair.receiver.give_credit(&pair.memory, &pair.ring);
         notifier::after_credit(&pair.memory, &bell, &pair.ring, former);
     }

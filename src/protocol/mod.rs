@@ -26,10 +26,10 @@ pub(crate) use receiving::{Accept, Receiving, SourceLane, accept_any};
 pub(crate) use remote_memory::RemoteMemory;
 pub(crate) use sending::{Delivery, Sending};
 pub(crate) use topology::Topology;
+pub(crate) use transport::{
+    Decision, Found, InPlace, Label, Peers, Place, Receive, Record, Transmit, Transport,
+};
 #[cfg(feature = "link")]
 pub(crate) use transport::{Fault, Receipt};
-pub(crate) use transport::{
-    Found, InPlace, Label, Peers, Place, Receive, Record, Transmit, Transport,
-};
 
 pub(crate) use crate::memory::layout::Route;

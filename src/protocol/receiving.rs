@@ -2,7 +2,7 @@
 
 use super::layer::Platform;
 use super::progress::{Progress, Step};
-use super::transport::{Found, Peers, Receive, Record};
+use super::transport::{Decision, Found, Peers, Receive, Record};
 use super::wildcard;
 use crate::memory::layout::{LaneId, Route};
 use crate::parts::peer_state::Epoch;
@@ -79,7 +79,21 @@ impl Receiving {
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Step<Envelope> {
-        if !self.take_turn(layer)? {
+        if self.is_wildcard && !self.choose(layer)? {
+            return Ok(Progress::Idle);
+        }
+        self.step_from(layer, buffer, accept)
+    }
+
+    /// As `step`, for one that has its source.
+    #[inline(always)]
+    pub fn step_from(
+        &mut self,
+        layer: &mut impl Platform,
+        buffer: &mut [u8],
+        accept: impl Accept,
+    ) -> Step<Envelope> {
+        if self.received == 0 && layer.is_receiving(self.route) {
             return Ok(Progress::Idle);
         }
         let step = self.step_on(layer.transport_mut(), buffer, accept);
@@ -92,15 +106,18 @@ impl Receiving {
     /// Looks for the message that `step` would take, and leaves it on the lane.
     #[inline]
     pub fn find(&mut self, layer: &mut impl Platform) -> Step<(Route, Record)> {
-        if !self.take_turn(layer)? {
+        if self.is_wildcard && !self.choose(layer)? || layer.is_receiving(self.route) {
             return Ok(Progress::Idle);
         }
         let (transport, route) = (layer.transport_mut(), self.route);
         transport.peer_state(route).check_epoch(route.peer, self.epoch)?;
-        match transport.peek(route)? {
-            Some(record) if record.label.first => Ok(Progress::Done((route, record))),
-            Some(_) => Ok(skip_leftover(transport, route)),
-            None => transport.peer_state(route).check_alive(route.peer).map(|()| Progress::Idle),
+        let decide = |it: &Record| if it.label.first { Decision::Leave } else { Decision::Refuse };
+        match transport.recv(route, &mut [], decide).map_err(|fault| fault.on(route))? {
+            Found::Record(record, Decision::Leave) => Ok(Progress::Done((route, record))),
+            Found::Record(..) => Ok(Progress::Advanced),
+            Found::Nothing | Found::Cut => {
+                transport.peer_state(route).check_alive(route.peer).map(|()| Progress::Idle)
+            }
         }
     }
 
@@ -120,18 +137,20 @@ impl Receiving {
             route,
             unfilled,
             #[inline(always)]
-            |record| {
-                if has_started {
-                    !record.label.first && record.remaining == (self.len - received) as usize
-                } else {
-                    record.label.first
-                        && record.remaining <= capacity
-                        && accept(record.envelope(from)).is_ok()
+            |record| match (has_started, record.label.first) {
+                (false, true) => Decision::take_if(
+                    record.remaining <= capacity && accept(record.envelope(from)).is_ok(),
+                ),
+                // Of a message whose receive was abandoned, or forgotten without a word.
+                (false, false) => Decision::Refuse,
+                (true, false) => {
+                    Decision::take_if(record.remaining == (self.len - received) as usize)
                 }
+                (true, true) => Decision::Leave,
             },
         );
         match found.map_err(|fault| fault.on(route))? {
-            Found::Taken(record) => {
+            Found::Record(record, Decision::Take) => {
                 if !has_started {
                     (self.tag, self.len) = (record.label.tag, record.remaining as u32);
                 }
@@ -146,20 +165,18 @@ impl Receiving {
             Found::Nothing | Found::Cut => {
                 transport.peer_state(route).check_alive(from).map(|()| Progress::Idle)
             }
-            Found::Left(record) => {
+            Found::Record(_, Decision::Refuse) => Ok(Progress::Advanced),
+            Found::Record(record, Decision::Leave) => {
                 core::hint::cold_path();
-                match (has_started, record.label.first) {
-                    (true, true) => Err(Error::Aborted(from)),
-                    (true, false) => Err(Error::Corrupt(from)),
-                    (false, false) => Ok(skip_leftover(transport, route)),
-                    (false, true) => {
-                        accept(record.envelope(from)).and(Err(Error::BufferTooSmall {
-                            from,
-                            needed: record.remaining,
-                            capacity,
-                        }))
-                    }
+                if has_started {
+                    return Err(if record.label.first {
+                        Error::Aborted(from)
+                    } else {
+                        Error::Corrupt(from)
+                    });
                 }
+                accept(record.envelope(from))?;
+                Err(Error::BufferTooSmall { from, needed: record.remaining, capacity })
             }
         }
     }
@@ -172,12 +189,9 @@ impl Receiving {
         }
     }
 
-    /// Says whether it may look at `route` now. A wildcard chooses that first.
+    /// Has a wildcard look at the source whose turn it is, and says if there is one.
     #[inline(always)]
-    fn take_turn(&mut self, layer: &mut impl Platform) -> Result<bool, Error> {
-        if !self.is_wildcard {
-            return Ok(self.received > 0 || !layer.is_receiving(self.route));
-        }
+    fn choose(&mut self, layer: &mut impl Platform) -> Result<bool, Error> {
         let chosen = wildcard::choose(layer, self.route.lane, self.has_waited)?;
         self.has_waited |= chosen.is_none();
         let Some(peer) = chosen else { return Ok(false) };
@@ -185,13 +199,4 @@ impl Receiving {
         self.epoch = layer.transport_mut().peer_state(self.route).known_epoch();
         Ok(true)
     }
-}
-
-/// Discards a record of a message whose receive was abandoned, or forgotten without a word to the
-/// sender.
-#[inline]
-fn skip_leftover<T>(transport: &mut impl Receive, route: Route) -> Progress<T> {
-    transport.refuse(route);
-    transport.discard(route);
-    Progress::Advanced
 }

@@ -34,13 +34,12 @@ pub trait Transmit: Peers {
 
 /// The receiving direction.
 pub trait Receive: Peers {
-    /// Looks at the next record. If the caller `wants` it, takes it off the lane and copies as much
-    /// of it as fits to the start of `into`. Taking a first record ends any refusal.
+    /// Looks at the next record, and does with it what the caller decides.
     fn recv(
         &mut self,
         route: Route,
         into: &mut [u8],
-        wants: impl FnOnce(&Record) -> bool,
+        decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault>;
 
     /// Asks the sender to send the message under way again.
@@ -49,8 +48,8 @@ pub trait Receive: Peers {
     /// The next record, which stays on the lane.
     #[inline]
     fn peek(&mut self, route: Route) -> Result<Option<Record>, Error> {
-        match self.recv(route, &mut [], |_| false).map_err(|fault| fault.on(route))? {
-            Found::Left(record) => Ok(Some(record)),
+        match self.recv(route, &mut [], |_| Decision::Leave).map_err(|fault| fault.on(route))? {
+            Found::Record(record, _) => Ok(Some(record)),
             _ => Ok(None),
         }
     }
@@ -59,7 +58,7 @@ pub trait Receive: Peers {
     #[inline]
     fn discard(&mut self, route: Route) {
         // A fault comes again at the next look.
-        _ = self.recv(route, &mut [], |_| true);
+        _ = self.recv(route, &mut [], |_| Decision::Take);
     }
 }
 
@@ -140,9 +139,26 @@ pub enum Found {
     Nothing,
     /// Nothing, and the sender has cut its latest long message.
     Cut,
-    /// A record that was not wanted.
-    Left(Record),
-    Taken(Record),
+    /// A record, and what was done with it.
+    Record(Record, Decision),
+}
+
+/// What is done with the next record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    /// It stays on the lane.
+    Leave,
+    /// As much of it as fits is copied to the start of the buffer. A first record ends any refusal.
+    Take,
+    /// It is discarded, and the sender is asked to send its message again. Not for a first record.
+    Refuse,
+}
+
+impl Decision {
+    #[inline(always)]
+    pub(crate) fn take_if(is_wanted: bool) -> Decision {
+        if is_wanted { Decision::Take } else { Decision::Leave }
+    }
 }
 
 /// Why a lane cannot be used.

@@ -18,6 +18,7 @@ const MOST_RAM: u64 = 256;
 const USES: &[(&str, &str)] = &[
     ("messages", "attach, send and receive"),
     ("by-value", "the same, by `attach` with a `Geometry`"),
+    ("halves", "attach, and a pair of halves in their place"),
     ("any-source", "and receive from any rank"),
     ("requests", "and requests"),
     ("collectives", "and barrier, broadcast, allreduce"),

@@ -32,6 +32,7 @@ static MPBS: Mpbs<{ GEOMETRY.bytes() }, CHANNELS> = Mpbs::new();
 static mut PRIVATE_RAM: [u8; size_of::<Option<Endpoint<Bare<Board, CHANNELS, Shape>>>>()] = [0; _];
 
 /// The doorbell and the clock are the firmware's own, but mpb's calls to them count.
+#[derive(Clone)]
 struct Board;
 
 impl Port for Board {
@@ -58,8 +59,17 @@ pub fn run() -> Result<(), Error> {
     #[cfg(not(feature = "by-value"))]
     let ep = MPBS.attach_in(&mut place, Shape, rank, Board, Duration::MAX)?;
     let (other, buffer) = (black_box(Rank(1)), black_box(&mut [][..] as &mut [u8]));
-    ep.send(other, Tag(0), buffer)?;
-    black_box(ep.recv(other, buffer)?);
+    #[cfg(not(feature = "halves"))]
+    {
+        ep.send(other, Tag(0), buffer)?;
+        black_box(ep.recv(other, buffer)?);
+    }
+    #[cfg(feature = "halves")]
+    {
+        let (mut sender, mut receiver) = (ep.take_sender(other)?, ep.take_receiver(other)?);
+        sender.try_send(Tag(0), buffer)?;
+        black_box(receiver.try_recv(buffer)?);
+    }
 
     #[cfg(feature = "any-source")]
     black_box(ep.recv(mpb::Source::Any, buffer)?);

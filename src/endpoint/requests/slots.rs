@@ -1,10 +1,9 @@
 //! The slots that hold requests, and the lists that are threaded through them.
 
 use super::buffer::Buffer;
-use crate::protocol::{
-    Events, Platform, Progress, Receiving, Sending, Topology, Transport, accept_any,
-};
-use crate::{Envelope, Error, Rank, Source};
+use crate::endpoint::poll::Waiter;
+use crate::protocol::{Platform, Progress, Receiving, Sending, Topology, Transport, accept_any};
+use crate::{Envelope, Error, Rank};
 
 /// Names a posted send or receive until it is collected or cancelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -83,11 +82,8 @@ impl State {
                         return true;
                     }
                 }
-                if let Error::Gone(_) = error {
-                    // It failed before it would look at any peer, and one of them may be back.
-                    layer.transport_mut().watch(Source::Any);
-                }
                 self.abandon(layer.transport_mut());
+                Waiter::default().finish(layer.transport_mut(), true);
                 *self = State::Finished(Err(error));
             }
         }

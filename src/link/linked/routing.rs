@@ -10,8 +10,8 @@ use crate::memory::layout::LaneId;
 use crate::parts::peer_state::PeerState;
 use crate::protocol::local::halves::Split;
 use crate::protocol::{
-    Fault, Found, InPlace, Label, Peers, Place, Platform, Receipt, Receive, Record, Route,
-    Transmit, Transport,
+    Decision, Fault, Found, InPlace, Label, Peers, Place, Platform, Receipt, Receive, Record,
+    Route, Transmit, Transport,
 };
 use crate::{Rank, Tag};
 
@@ -56,9 +56,9 @@ impl<W: Platform, D: Datagrams, S: Storage> Receive for Linked<W, D, S> {
         &mut self,
         route: Route,
         into: &mut [u8],
-        wants: impl FnOnce(&Record) -> bool,
+        decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault> {
-        routed!(self.recv(route, into, wants))
+        routed!(self.recv(route, into, decide))
     }
 
     fn refuse(&mut self, route: Route) {

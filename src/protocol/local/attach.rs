@@ -11,7 +11,6 @@ use crate::parts::membership::{Membership, Peer};
 use crate::parts::notifier::{self, Notifier};
 use crate::parts::peer_state::Health;
 use crate::platform::Memory;
-use crate::protocol::events::Events;
 use crate::protocol::progress::{Progress, Step};
 use crate::protocol::topology::EndpointState;
 use crate::{Error, Geometry, Port, Rank, Source};
@@ -90,12 +89,13 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// Starts a new incarnation, and says so in the header.
     #[inline]
     pub(crate) fn begin_attach(&mut self) {
+        self.table.channels().fill(Channel::UNUSED);
         // A header that changes after this belongs to a live rank. Of two ranks that disagree, the
         // one that looked first sees the other's change.
         for peer in Rank::all(self.node.layout.ranks()) {
             let before = Peer::before(Presence::of(&self.node.memory, peer));
             for lane in self.node.layout.lanes() {
-                *self.channel(Route { peer, lane }) = Channel { peer: before, ..Channel::UNUSED };
+                self.channel(Route { peer, lane }).peer = before;
             }
         }
         self.node.membership.begin(&self.node.memory, &self.node.layout);
@@ -104,25 +104,26 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         self.wake_all();
     }
 
-    /// Done once every peer is up or known to be gone. One with another layout is `Absent`.
+    /// Done once every peer is up or known to be gone. Until then, it leaves the first one that has yet
+    /// to answer in `missing`. One with another layout is `Absent`.
     #[inline]
-    pub(crate) fn step_attach(&mut self) -> Step<()> {
-        let believed_marks = self.node.membership.believes_marks();
-        let has_news = self.watch(Source::Any);
+    pub(crate) fn step_attach(&mut self, missing: &mut Rank) -> Step<()> {
+        let (mut has_news, mut is_done) = (false, true);
         self.check_attached()?;
-        match self.missing_peer() {
-            Some(peer) if self.peer(peer).state.health() == Health::Mismatched => {
-                Err(Error::Absent(peer))
-            }
-            Some(_) => Ok(Progress::advanced_if(
-                has_news || believed_marks != self.node.membership.believes_marks(),
-            )),
-            None => {
-                // A peer may be waiting for this before it believes a mark.
-                self.enter(Phase::Running);
-                Ok(Progress::Done(()))
+        for rank in Rank::all(self.node.layout.ranks()) {
+            has_news |= self.watch_peer(rank);
+            match self.peer(rank).state.health() {
+                Health::Mismatched => return Err(Error::Absent(rank)),
+                Health::Unknown | Health::Joining if is_done => (*missing, is_done) = (rank, false),
+                _ => {}
             }
         }
+        if !is_done {
+            return Ok(Progress::advanced_if(has_news));
+        }
+        // A peer may be waiting for this before it believes a mark.
+        self.enter(Phase::Running);
+        Ok(Progress::Done(()))
     }
 
     /// Tells the peers that attaching failed, and says what is best reported for `error`.
@@ -137,19 +138,6 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         }
         self.wake_all();
         error
-    }
-
-    /// A peer with another layout if there is one, or else the first that has yet to answer.
-    pub(crate) fn missing_peer(&mut self) -> Option<Rank> {
-        let mut missing = None;
-        for rank in Rank::all(self.node.layout.ranks()).rev() {
-            match self.peer(rank).state.health() {
-                Health::Mismatched => return Some(rank),
-                Health::Unknown | Health::Joining => missing = Some(rank),
-                Health::Up | Health::Left | Health::Failed => {}
-            }
-        }
-        missing
     }
 
     fn enter(&mut self, phase: Phase) {

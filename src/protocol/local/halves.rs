@@ -12,7 +12,7 @@ use super::table::{LayoutOf, Table};
 use crate::memory::data::Data;
 use crate::memory::flags::{Position, Signals};
 use crate::memory::layout::{Layout, Ring, Route};
-use crate::parts::membership::{Change, Peer};
+use crate::parts::membership::Peer;
 use crate::parts::notifier;
 use crate::parts::peer_state::PeerState;
 use crate::parts::ring_receiver::RingReceiver;
@@ -20,7 +20,7 @@ use crate::parts::ring_sender::RingSender;
 use crate::platform::Memory;
 use crate::protocol::events::Events;
 use crate::protocol::transport::{
-    Fault, Found, Label, Peers, Place, Receipt, Receive, Record, Transmit,
+    Decision, Fault, Found, Label, Peers, Place, Receipt, Receive, Record, Transmit,
 };
 use crate::{Port, Source, Wait};
 
@@ -74,7 +74,7 @@ pub trait End: Sized {
     fn enable<M: Memory, P: Port, L: Deref<Target = Layout>>(half: &mut Half<M, P, L, Self>);
 
     /// Whether what it asked for has gone by, so that it must ask again before it sleeps.
-    fn must_ask_again(&self) -> bool {
+    fn must_ask_again(&self, _: &Ring) -> bool {
         false
     }
 
@@ -90,12 +90,12 @@ impl End for SendEnd {
     fn enable<M: Memory, P: Port, L: Deref<Target = Layout>>(half: &mut Half<M, P, L, Self>) {
         let Half { node, end, ring, .. } = half;
         end.sender.await_credit(&node.memory, ring);
-        end.awaited = end.sender.credit();
+        end.awaited = end.sender.credit(ring);
         notifier::fence(&node.memory, &node.port, false);
     }
 
-    fn must_ask_again(&self) -> bool {
-        self.awaited != self.sender.credit()
+    fn must_ask_again(&self, ring: &Ring) -> bool {
+        self.awaited != self.sender.credit(ring)
     }
 }
 
@@ -122,12 +122,12 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>, E: End> Half<M, P, L, E> {
         let Some(seen) = node.membership.look(&node.memory, &node.layout, route.peer, peer) else {
             return false;
         };
-        let change = node.membership.update(peer, &seen);
-        if change == Change::Incarnation {
+        let (before, is_new) = (peer.status(), node.membership.update(peer, &seen));
+        if is_new {
             E::restart(self);
             self.node.greet(self.route.peer, &self.peer);
         }
-        change != Change::None
+        is_new || self.peer.status() != before
     }
 }
 
@@ -148,17 +148,23 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Half<M, P, L, SendEnd> {
                 return Ok(None);
             }
         }
-        let Half { node, peer, end: SendEnd { sender, .. }, ring, .. } = self;
+        let Half { node, peer, end: SendEnd { sender, .. }, ring, route } = self;
         let (piece, _) = rest.divide(ring.capacity());
         let lines = ring.lines_for(piece.size());
-        if !sender.has_room(ring, lines) {
-            node.read_credit(ring, (peer, sender))?;
-            if !sender.has_room(ring, lines) {
+        if !sender.has_room(lines) {
+            node.read_credit(*route, peer, sender)?;
+            if !sender.has_room(lines) {
                 return Ok(None);
             }
         }
         label.wants_receipt |= piece.size() < rest.size();
-        node.publish(ring, sender, label.header(Place::Inline, rest.size()), lines, piece);
+        node.publish(
+            (*route, ring),
+            sender,
+            label.header(Place::Inline, rest.size()),
+            lines,
+            piece,
+        );
         Ok(Some(piece.size() as u32))
     }
 }
@@ -166,10 +172,10 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Half<M, P, L, SendEnd> {
 impl<M: Memory, P: Port, L: Deref<Target = Layout>> Half<M, P, L, ReceiveEnd> {
     /// Writes the ready flag, and makes sure that the sender fences from its next record on.
     fn stop_being_busy(&mut self) {
-        let Half { node, end: ReceiveEnd(receiver), ring, .. } = self;
+        let Half { node, end: ReceiveEnd(receiver), route, .. } = self;
         node.notifier.stop_being_busy(&node.port);
         let was_busy = receiver.set(Signals::BUSY, false);
-        node.tell_sender(ring, receiver);
+        node.tell_sender(*route, receiver);
         notifier::fence(&node.memory, &node.port, was_busy);
     }
 }
@@ -204,12 +210,11 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Transmit for Half<M, P, L, S
     }
 
     fn receipt(&mut self, _: Route) -> Result<Receipt, Fault> {
-        self.node.check_current()?;
-        self.node.read_credit(&self.ring, (&self.peer, &mut self.end.sender))
+        self.node.read_credit(self.route, &self.peer, &mut self.end.sender)
     }
 
     fn cut(&mut self, _: Route) {
-        self.node.cut(&self.ring, &self.end.sender);
+        self.node.cut(self.route, &self.end.sender);
     }
 }
 
@@ -219,16 +224,16 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Receive for Half<M, P, L, Re
         &mut self,
         _: Route,
         into: &mut [u8],
-        wants: impl FnOnce(&Record) -> bool,
+        decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault> {
         if !self.end.0.is_open() {
             return Ok(Found::Nothing);
         }
-        self.node.recv(&{ self.ring }, &mut self.end.0, into, wants)
+        self.node.recv((self.route, &{ self.ring }), &mut self.end.0, into, decide)
     }
 
     fn refuse(&mut self, _: Route) {
-        self.node.signal(&self.ring, &mut self.end.0, Signals::REFUSING, true);
+        self.node.refuse(self.route, &mut self.end.0);
     }
 }
 
@@ -248,7 +253,7 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>, E: End> Events for Half<M, P
     #[inline]
     fn watch(&mut self, peers: Source) -> bool {
         // A wait watches all peers just before it sleeps.
-        self.watch_peer() || peers == Source::Any && self.end.must_ask_again()
+        self.watch_peer() || peers == Source::Any && self.end.must_ask_again(&self.ring)
     }
 
     #[inline(always)]
@@ -332,7 +337,11 @@ impl<M: Memory + Clone, P: Port + Clone, T: Table> Split for Local<M, P, T> {
         let channel = self.channel(route);
         channel.is_sender_taken = true;
         let sender = core::mem::replace(&mut channel.sender, RingSender::CLOSED);
-        Ok(Some(self.half(route, self.outbox(route), SendEnd { sender, awaited: sender.credit() })))
+        Ok(Some(self.half(
+            route,
+            self.node.outbox(route),
+            SendEnd { sender, awaited: Position::ZERO },
+        )))
     }
 
     #[inline]
@@ -342,7 +351,7 @@ impl<M: Memory + Clone, P: Port + Clone, T: Table> Split for Local<M, P, T> {
             return Err(Fault::Taken);
         }
         let receiver = core::mem::replace(&mut channel.receiver, RingReceiver::CLOSED);
-        Ok(self.half(route, self.inbox(route), ReceiveEnd(receiver)))
+        Ok(self.half(route, self.node.inbox(route), ReceiveEnd(receiver)))
     }
 
     fn restore_sender(&mut self, half: &mut Self::Sender) -> bool {

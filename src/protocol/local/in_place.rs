@@ -20,19 +20,19 @@ impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
         if !self.is_reachable(route)? {
             return Ok(None);
         }
-        let ring = self.outbox(route);
+        let ring = self.node.outbox(route);
         let (place, lines) = if len <= ring.capacity() {
             (Place::Inline, ring.lines_for(len))
         } else {
             let Vacancy::Free(index) = self.find_chunk(route) else { return Ok(None) };
             (Place::Chunk(index), 1)
         };
-        Ok(self.make_room(route, &ring, lines)?.then_some(place))
+        Ok(self.make_room(route, lines)?.then_some(place))
     }
 
     #[inline]
     fn write_in(&mut self, route: Route, place: Place, offset: usize, bytes: &[u8]) {
-        let ring = self.outbox(route);
+        let ring = self.node.outbox(route);
         let (node, channel) = self.open(route);
         match place {
             // Delivering will say so.
@@ -46,33 +46,27 @@ impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
 
     #[inline]
     fn deliver(&mut self, route: Route, place: Place, tag: Tag, len: usize) -> Result<bool, Fault> {
-        let ring = self.outbox(route);
+        let ring = self.node.outbox(route);
         // A restart that was seen since the room was reserved has closed the ring.
-        if !(self.is_reachable(route)? && self.channel(route).sender.has_room(&ring, 1)) {
+        if !(self.is_reachable(route)? && self.channel(route).sender.has_room(1)) {
             return Ok(false);
         }
-        let label = Label::short(tag);
-        match place {
+        let (place, lines) = match place {
             Place::Chunk(index) if len > 0 => {
-                self.publish_chunk(
-                    route,
-                    &ring,
-                    ChunkName { index, len },
-                    label.header(place, len),
-                );
+                self.lend_chunk(route, &ring, ChunkName { index, len });
+                (place, 1)
             }
-            _ => {
-                let (node, channel) = self.open(route);
-                let (header, lines) = (label.header(Place::Inline, len), ring.lines_for(len));
-                node.publish(&ring, &mut channel.sender, header, lines, &[][..]);
-            }
-        }
+            _ => (Place::Inline, ring.lines_for(len)),
+        };
+        let (node, channel) = self.open(route);
+        let header = Label::short(tag).header(place, len);
+        node.publish((route, &ring), &mut channel.sender, header, lines, &[][..]);
         Ok(true)
     }
 
     #[inline]
     fn read_in(&mut self, route: Route, place: Place, offset: usize, into: &mut [u8]) {
-        let ring = self.inbox(route);
+        let ring = self.node.inbox(route);
         let (node, channel) = self.open(route);
         match place {
             Place::Inline => channel.receiver.read_at(&node.memory, &ring, offset, into),

@@ -3,8 +3,8 @@
 use core::ops::Deref;
 
 use crate::memory::data::Data;
-use crate::memory::flags::Signals;
-use crate::memory::layout::{Layout, Ring};
+use crate::memory::flags::{Position, Signals};
+use crate::memory::layout::{Layout, Ring, Route};
 use crate::memory::lines::Lines;
 use crate::parts::chunk_pool::ChunkName;
 use crate::parts::membership::{Membership, Peer};
@@ -13,12 +13,22 @@ use crate::parts::record::{Kind, SentFlag};
 use crate::parts::ring_receiver::{Head, RingReceiver};
 use crate::parts::ring_sender::RingSender;
 use crate::platform::Memory;
-use crate::protocol::transport::{Fault, Found, Label, Place, Receipt, Record};
+use crate::protocol::transport::{Decision, Fault, Found, Label, Place, Receipt, Record};
 use crate::{Port, Rank};
 
 /// Whether a record of one line is sent without a call. A microcontroller would rather have the
 /// code space.
 pub(super) const HAS_FAST_PATH: bool = usize::BITS >= 64;
+
+/// `$memory`, for a run of accesses to one MPB. Without a fast path that would only add code.
+macro_rules! focus {
+    ($memory:expr, $rank:expr) => {
+        cfg_select! {
+            target_pointer_width = "64" => &$memory.focus($rank),
+            _ => &$memory,
+        }
+    };
+}
 
 // In this order, as the loads of a Cortex-M0 reach only 32 to 128 bytes from the start.
 #[repr(C)]
@@ -55,6 +65,16 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
         if self.membership.is_current(&self.memory) { Ok(()) } else { Err(Fault::Detached) }
     }
 
+    #[inline(always)]
+    pub fn outbox(&self, route: Route) -> Ring {
+        self.layout.ring(route.peer, self.rank(), route.lane)
+    }
+
+    #[inline(always)]
+    pub fn inbox(&self, route: Route) -> Ring {
+        self.layout.ring(self.rank(), route.peer, route.lane)
+    }
+
     /// Sends all of `data` in one line, if it fits, there is room, and both ranks are in good health.
     #[inline(always)]
     pub fn send_line(
@@ -64,55 +84,62 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
         label: Label,
         data: impl Data,
     ) -> bool {
-        if !(HAS_FAST_PATH && data.size() <= ring.line_capacity() && sender.has_room(ring, 1)) {
+        if !(HAS_FAST_PATH && data.size() <= ring.line_capacity() && sender.has_room(1)) {
             return false;
         }
         let (ours, theirs) =
-            (self.memory.focus(ring.ready.rank), self.memory.focus(ring.lines.rank));
-        if !(self.membership.is_unmarked(&ours) && peer.is_reachable(&theirs, ring.lines.rank)) {
+            (focus!(self.memory, ring.ready.rank), focus!(self.memory, ring.lines.rank));
+        if !(self.membership.is_unmarked(ours) && peer.is_reachable(theirs, ring.lines.rank)) {
             return false;
         }
         let position = sender.position();
-        sender.publish(&theirs, ring, label.header(Place::Inline, data.size()), 1, data);
-        notifier::after_record((&ours, &theirs), &self.port, ring, position);
+        sender.publish(theirs, ring, label.header(Place::Inline, data.size()), 1, data);
+        notifier::after_record((ours, theirs), &self.port, ring, position);
         true
     }
 
     /// Sends a record of `lines` lines, for which there is room.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline(always)]
     pub fn publish(
         &self,
-        ring: &Ring,
+        (route, ring): (Route, &Ring),
         sender: &mut RingSender,
         header: (SentFlag, u32),
         lines: u16,
         bytes: impl Data,
     ) {
-        let (theirs, position) = (self.memory.focus(ring.lines.rank), sender.position());
-        sender.publish(&theirs, ring, header, lines, bytes);
-        notifier::after_record((&self.memory, &theirs), &self.port, ring, position);
+        let position = sender.position();
+        sender.publish(focus!(self.memory, route.peer), ring, header, lines, bytes);
+        self.wake_receiver(route, position);
     }
 
     #[inline]
+    fn wake_receiver(&self, route: Route, position: Position) {
+        notifier::after_record(
+            (&self.memory, &self.memory),
+            &self.port,
+            &self.outbox(route),
+            position,
+        );
+    }
+
+    #[inline(always)]
     pub fn read_credit(
         &self,
-        ring: &Ring,
-        (peer, sender): (&Peer, &mut RingSender),
+        route: Route,
+        peer: &Peer,
+        sender: &mut RingSender,
     ) -> Result<Receipt, Fault> {
-        let session = self.membership.session(peer);
-        sender.read_credit(&self.memory, ring, session).map_err(|_| Fault::Corrupt)
+        self.check_current()?;
+        let (ring, session) = (self.outbox(route), self.membership.session(peer));
+        sender.read_credit(&self.memory, &ring, session).map_err(|_| Fault::Corrupt)
     }
 
     #[inline]
-    pub fn cut(&self, ring: &Ring, sender: &RingSender) {
+    pub fn cut(&self, route: Route, sender: &RingSender) {
         if self.check_current().is_ok() {
-            sender.cut(&self.memory, ring);
-            notifier::after_record(
-                (&self.memory, &self.memory),
-                &self.port,
-                ring,
-                sender.position(),
-            );
+            sender.cut(&self.memory, &self.outbox(route));
+            self.wake_receiver(route, sender.position());
         }
     }
 
@@ -120,52 +147,60 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
     #[inline(always)]
     pub fn recv(
         &mut self,
+        (route, ring): (Route, &Ring),
+        receiver: &mut RingReceiver,
+        into: &mut [u8],
+        decide: impl FnOnce(&Record) -> Decision,
+    ) -> Result<Found, Fault> {
+        let found = self.read(ring, receiver, into, decide)?;
+        if let Found::Record(record, Decision::Take | Decision::Refuse) = found {
+            let lines = if record.place == Place::Inline { ring.lines_for(record.len) } else { 1 };
+            if receiver.advance(ring, record.label.first, lines) || record.label.wants_receipt {
+                self.return_credit(route, receiver);
+            }
+        }
+        Ok(found)
+    }
+
+    /// All of `recv` but moving past the record.
+    #[inline(always)]
+    fn read(
+        &self,
         ring: &Ring,
         receiver: &mut RingReceiver,
         into: &mut [u8],
-        wants: impl FnOnce(&Record) -> bool,
+        decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault> {
-        let ours = self.memory.focus(ring.lines.rank);
-        if !self.membership.is_current(&ours) {
+        let ours = focus!(self.memory, ring.lines.rank);
+        if !self.membership.is_current(ours) {
             return Err(Fault::Detached);
         }
-        let (flag, remaining) = match receiver.head(&ours, ring) {
+        let (flag, remaining) = match receiver.head(ours, ring) {
             Head::Empty => return Ok(Found::Nothing),
             Head::Cut => return Ok(Found::Cut),
             Head::Record(flag, remaining) => (flag, remaining as usize),
         };
         let (len, place) = if flag.kind() == Kind::Chunk {
-            let name = self.chunk_name(ring, receiver).filter(|name| name.len <= remaining);
-            name.map(|name| (name.len, Place::Chunk(name.index))).ok_or(Fault::Corrupt)?
+            let name = ChunkName::from_word(receiver.chunk_name(ours, ring), &self.layout);
+            let name = name.filter(|name| name.len <= remaining).ok_or(Fault::Corrupt)?;
+            (name.len, Place::Chunk(name.index))
         } else {
             (remaining.min(ring.capacity()), Place::Inline)
         };
-        let wants_receipt = flag.kind() != Kind::Plain;
-        let label = Label { tag: flag.tag(), first: flag.is_first(), wants_receipt };
-        let record = Record { label, remaining, len, place };
-        if !wants(&record) {
-            return Ok(Found::Left(record));
-        }
-        let into = into.split_at_mut(len.min(into.len())).0;
-        let lines = if let Place::Chunk(index) = place {
-            self.read_chunk(ring.ready.rank, index, into);
-            1
-        } else {
-            receiver.read(&ours, ring, into);
-            ring.lines_for(len)
+        let label = Label {
+            tag: flag.tag(),
+            first: flag.is_first(),
+            wants_receipt: flag.kind() != Kind::Plain,
         };
-        drop(ours);
-        if receiver.advance(ring, flag, lines) {
-            self.return_credit(&{ *ring }, receiver);
+        let record = Record { label, remaining, len, place };
+        let (decision, into) = (decide(&record), into.split_at_mut(len.min(into.len())).0);
+        match (decision, place) {
+            (Decision::Leave, _) => {}
+            (Decision::Refuse, _) => _ = receiver.set(Signals::REFUSING, true),
+            (Decision::Take, Place::Inline) => receiver.read(ours, ring, into),
+            (Decision::Take, Place::Chunk(index)) => self.read_chunk(ring.ready.rank, index, into),
         }
-        Ok(Found::Taken(record))
-    }
-
-    #[inline(always)]
-    fn chunk_name(&self, ring: &Ring, receiver: &RingReceiver) -> Option<ChunkName> {
-        let mut name = [0; 4];
-        receiver.read(&self.memory, ring, &mut name);
-        ChunkName::from_bytes(name, &self.layout)
+        Ok(Found::Record(record, decision))
     }
 
     #[cfg_attr(target_pointer_width = "64", inline(never))]
@@ -175,33 +210,26 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
     }
 
     #[cfg_attr(target_pointer_width = "64", inline(never))]
-    fn return_credit(&mut self, ring: &Ring, receiver: &mut RingReceiver) {
+    fn return_credit(&mut self, route: Route, receiver: &mut RingReceiver) {
         if self.notifier.count_credit(&self.port) {
             receiver.set(Signals::BUSY, true);
         }
-        self.tell_sender(ring, receiver);
+        self.tell_sender(route, receiver);
     }
 
     /// Writes the ready flag, and wakes the sender if it waits for that.
-    pub fn tell_sender(&self, ring: &Ring, receiver: &mut RingReceiver) {
+    pub fn tell_sender(&self, route: Route, receiver: &mut RingReceiver) {
         if receiver.is_open() && self.check_current().is_ok() {
-            let former = receiver.give_credit(&self.memory, ring);
-            notifier::after_credit(&self.memory, &self.port, ring, former);
+            let ring = self.inbox(route);
+            let former = receiver.give_credit(&self.memory, &ring);
+            notifier::after_credit(&self.memory, &self.port, &ring, former);
         }
     }
 
-    /// Raises or lowers a signal, and tells the sender if that is a change.
     #[inline]
-    pub fn signal(
-        &self,
-        ring: &Ring,
-        receiver: &mut RingReceiver,
-        signal: Signals,
-        is_raised: bool,
-    ) {
-        if receiver.set(signal, is_raised) {
-            self.tell_sender(ring, receiver);
-        }
+    pub fn refuse(&self, route: Route, receiver: &mut RingReceiver) {
+        receiver.set(Signals::REFUSING, true);
+        self.tell_sender(route, receiver);
     }
 
     /// Answers a new incarnation of `rank`, once the rings from it have been opened.

@@ -6,7 +6,6 @@ use core::ops::Range;
 use super::node::{HAS_FAST_PATH, Node};
 use super::table::{Channel, LayoutOf, Table};
 use crate::memory::data::Data;
-use crate::memory::flags::Signals;
 use crate::memory::layout::{LaneId, Layout, Ring, Route};
 use crate::memory::lines::Lines;
 use crate::parts::chunk_pool::{ChunkName, ChunkPool, Vacancy};
@@ -16,7 +15,7 @@ use crate::parts::ring_receiver::Head;
 use crate::platform::Memory;
 use crate::protocol::topology::{EndpointState, Topology};
 use crate::protocol::transport::{
-    Fault, Found, Label, Peers, Place, Receipt, Receive, Record, Transmit, Transport,
+    Decision, Fault, Found, Label, Peers, Place, Receipt, Receive, Record, Transmit, Transport,
 };
 use crate::{Port, Rank};
 
@@ -25,13 +24,13 @@ use crate::{Port, Rank};
 #[repr(C)]
 pub struct Local<M: Memory, P: Port, T: Table> {
     pub(super) node: Node<M, P, LayoutOf<T>>,
-    /// Where this rank last sent one line, if it has received nothing since.
-    pub(super) last_sent: Option<Route>,
-    /// How many halves are out.
-    pub(super) halves: u16,
     pub(super) table: T,
+    /// How many halves are out.
+    pub(super) halves: u32,
     pub(super) chunks: ChunkPool,
     pub(super) state: EndpointState,
+    /// Where this rank last sent one line, if it has received nothing since.
+    pub(super) last_sent: Option<Route>,
 }
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
@@ -47,16 +46,6 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         (&mut self.node, &mut self.table.channels()[index])
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
-    pub(super) fn outbox(&self, route: Route) -> Ring {
-        self.node.layout.ring(route.peer, self.node.rank(), route.lane)
-    }
-
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
-    pub(super) fn inbox(&self, route: Route) -> Ring {
-        self.node.layout.ring(self.node.rank(), route.peer, route.lane)
-    }
-
     /// Sends as much of `rest` as one record carries: in the ring if all fits, or else in a chunk.
     #[cfg_attr(target_pointer_width = "64", inline(never))]
     fn send_record(
@@ -68,7 +57,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         if !self.is_reachable(route)? {
             return Ok(None);
         }
-        let ring = self.outbox(route);
+        let ring = self.node.outbox(route);
         let (mut piece, mut place) = (rest.divide(ring.capacity()).0, Place::Inline);
         let mut lines = ring.lines_for(piece.size());
         if piece.size() < rest.size() {
@@ -83,38 +72,31 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
                 Vacancy::None => {}
             }
         }
-        if !self.make_room(route, &ring, lines)? {
+        if !self.make_room(route, lines)? {
             return Ok(None);
         }
         let (header, len) = (label.header(place, rest.size()), piece.size());
         if let Place::Chunk(index) = place {
-            let Node { memory, layout, membership, .. } = &self.node;
+            let Node { memory, layout, .. } = &self.node;
             memory.put_lines(
-                layout.chunk(membership.rank(), index.into()),
+                layout.chunk(self.node.rank(), index.into()),
                 piece,
                 layout.line_size(),
             );
-            self.publish_chunk(route, &ring, ChunkName { index, len }, header);
-        } else {
-            let (node, channel) = self.open(route);
-            node.publish(&ring, &mut channel.sender, header, lines, piece);
+            self.lend_chunk(route, &ring, ChunkName { index, len });
+            piece = piece.divide(0).0;
         }
+        let (node, channel) = self.open(route);
+        node.publish((route, &ring), &mut channel.sender, header, lines, piece);
         Ok(Some(len as u32))
     }
 
-    /// Lends a chunk that has been filled, in a record for which there is room.
-    #[inline]
-    pub(super) fn publish_chunk(
-        &mut self,
-        route: Route,
-        ring: &Ring,
-        name: ChunkName,
-        header: (record::SentFlag, u32),
-    ) {
-        let position = self.channel(route).sender.position();
-        self.chunks.lend(name.index, route, position);
-        let (node, channel) = self.open(route);
-        node.publish(ring, &mut channel.sender, header, 1, &name.to_bytes()[..]);
+    /// Lends a chunk that has been filled to the next record, for which there is room.
+    #[inline(always)]
+    pub(super) fn lend_chunk(&mut self, route: Route, ring: &Ring, name: ChunkName) {
+        let sender = self.channel(route).sender;
+        sender.name_chunk(&self.node.memory, ring, name.to_word());
+        self.chunks.lend(name.index, route, sender.position());
     }
 
     /// Whether a record may be sent on `route`.
@@ -139,16 +121,11 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
     /// Says whether a record of `lines` lines can be written now.
     #[inline(always)]
-    pub(super) fn make_room(
-        &mut self,
-        route: Route,
-        ring: &Ring,
-        lines: u16,
-    ) -> Result<bool, Fault> {
-        if !self.channel(route).sender.has_room(ring, lines) {
+    pub(super) fn make_room(&mut self, route: Route, lines: u16) -> Result<bool, Fault> {
+        if !self.channel(route).sender.has_room(lines) {
             self.receipt(route)?;
         }
-        Ok(self.channel(route).sender.has_room(ring, lines))
+        Ok(self.channel(route).sender.has_room(lines))
     }
 
     #[inline]
@@ -178,7 +155,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             if !record.label.wants_receipt
                 && record.len <= self.node.layout.line_size() - record::HEADER
             {
-                let ring = self.outbox(next);
+                let ring = self.node.outbox(next);
                 let (node, channel) = self.open(next);
                 channel.sender.claim(&node.memory, &ring, 0, 1);
             }
@@ -197,7 +174,7 @@ impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
     #[inline(always)]
     fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Result<Option<u32>, Fault> {
         if HAS_FAST_PATH {
-            let ring = self.outbox(route);
+            let ring = self.node.outbox(route);
             let (node, channel) = self.open(route);
             if node.send_line(&ring, (&channel.peer, &mut channel.sender), label, rest) {
                 self.last_sent = Some(route);
@@ -209,19 +186,17 @@ impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
 
     #[inline(never)]
     fn receipt(&mut self, route: Route) -> Result<Receipt, Fault> {
-        let ring = self.outbox(route);
         let (node, Channel { peer, sender, .. }) = self.open(route);
-        node.check_current()?;
-        let receipt = node.read_credit(&ring, (peer, sender))?;
-        let (credit, unread) = (sender.credit(), sender.position().since(sender.credit()));
+        let receipt = node.read_credit(route, peer, sender)?;
+        let ring = node.outbox(route);
+        let (credit, unread) = (sender.credit(&ring), sender.in_flight(&ring));
         self.chunks.reclaim(route, credit, unread);
         Ok(receipt)
     }
 
     fn cut(&mut self, route: Route) {
-        let ring = self.outbox(route);
         let (node, channel) = self.open(route);
-        node.cut(&ring, &channel.sender);
+        node.cut(route, &channel.sender);
     }
 }
 
@@ -231,25 +206,24 @@ impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
         &mut self,
         route: Route,
         into: &mut [u8],
-        wants: impl FnOnce(&Record) -> bool,
+        decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault> {
-        let ring = self.inbox(route);
+        let ring = self.node.inbox(route);
         let (node, channel) = self.open(route);
         if !channel.receiver.is_open() {
             core::hint::cold_path();
             return if channel.is_receiver_taken { Err(Fault::Taken) } else { Ok(Found::Nothing) };
         }
-        let found = node.recv(&ring, &mut channel.receiver, into, wants)?;
-        if HAS_FAST_PATH && let Found::Taken(record) = &found {
+        let found = node.recv((route, &ring), &mut channel.receiver, into, decide)?;
+        if HAS_FAST_PATH && let Found::Record(record, Decision::Take) = &found {
             self.prepare_reply(record);
         }
         Ok(found)
     }
 
     fn refuse(&mut self, route: Route) {
-        let ring = self.inbox(route);
         let (node, channel) = self.open(route);
-        node.signal(&ring, &mut channel.receiver, Signals::REFUSING, true);
+        node.refuse(route, &mut channel.receiver);
     }
 }
 

@@ -4,7 +4,7 @@ use super::rings::Local;
 use super::table::Table;
 use crate::memory::flags::{Position, Signals};
 use crate::memory::layout::{LaneId, Route};
-use crate::parts::membership::{Change, Peer};
+use crate::parts::membership::Peer;
 use crate::parts::notifier;
 use crate::parts::ring_sender::RingSender;
 use crate::platform::Memory;
@@ -25,13 +25,13 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let Some(seen) = node.membership.look(&node.memory, &node.layout, rank, &first.peer) else {
             return false;
         };
-        let mut change = Change::None;
+        let (before, mut is_new) = (first.peer.status(), false);
         for lane in self.node.layout.lanes() {
             let route = Route { peer: rank, lane };
-            let inbox = self.inbox(route);
+            let inbox = self.node.inbox(route);
             let (node, channel) = self.open(route);
-            change = node.membership.update(&mut channel.peer, &seen);
-            if change == Change::Incarnation {
+            is_new = node.membership.update(&mut channel.peer, &seen);
+            if is_new {
                 channel.sender = RingSender::CLOSED;
                 if !channel.is_receiver_taken {
                     channel.receiver.open(
@@ -41,17 +41,17 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
                     );
                 }
             }
-            // A peer whose health changes is new or gone, and will read no chunk.
-            if change != Change::None {
+            // A peer that is new or gone will read no chunk that it was lent.
+            if is_new || channel.peer.state.is_gone() {
                 self.chunks.reclaim(route, Position::ZERO, 0);
             }
         }
-        if change == Change::Incarnation {
+        if is_new {
             self.answer_owner(rank);
             let (node, first) = self.open(Route { peer: rank, lane: LaneId::FIRST });
             node.greet(rank, &first.peer);
         }
-        change != Change::None
+        is_new || self.peer(rank).status() != before
     }
 
     #[inline(never)]
@@ -94,9 +94,10 @@ impl<M: Memory, P: Port, T: Table> Events for Local<M, P, T> {
         let was_busy = self.node.notifier.stop_being_busy(&self.node.port);
         for lane in self.node.layout.lanes().filter(|_| was_busy) {
             for peer in Rank::all(self.node.layout.ranks()) {
-                let inbox = self.inbox(Route { peer, lane });
                 let (node, channel) = self.open(Route { peer, lane });
-                node.signal(&inbox, &mut channel.receiver, Signals::BUSY, false);
+                if channel.receiver.set(Signals::BUSY, false) {
+                    node.tell_sender(Route { peer, lane }, &mut channel.receiver);
+                }
             }
         }
         let node = &mut self.node;

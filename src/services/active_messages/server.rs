@@ -14,8 +14,8 @@ use super::message::{HandlerId, Heading, MAX_ARGS, Message};
 use crate::memory::data::Parts;
 use crate::memory::layout::LaneId;
 use crate::protocol::{
-    Found, InPlace, Label, Layer, Peers, Platform, Receive, Record, RemoteMemory, Route, Topology,
-    Transmit, Transport, on_top_of,
+    Decision, Found, InPlace, Label, Layer, Peers, Platform, Receive, Record, RemoteMemory, Route,
+    Topology, Transmit, Transport, on_top_of,
 };
 use crate::{Block, Error, Rank};
 
@@ -120,11 +120,14 @@ impl<P: Platform, S> Server<'_, P, S> {
             (is_short && record.len == record.remaining).then_some(heading.handler)
         };
         let transport = self.below.transport_mut();
-        let found = transport.recv(route, args.as_mut_bytes(), |record| short(record).is_some());
+        let found =
+            transport.recv(route, args.as_mut_bytes(), |it| Decision::take_if(short(it).is_some()));
         match found.map_err(|fault| fault.on(route))? {
             Found::Nothing | Found::Cut => return Ok(false),
-            Found::Left(record) => self.serve_with_payload(kind, route, record)?,
-            Found::Taken(record) => {
+            Found::Record(record, Decision::Leave) => {
+                self.serve_with_payload(kind, route, record)?
+            }
+            Found::Record(record, _) => {
                 let handler = short(&record).ok_or(Error::Corrupt(route.peer))?;
                 self.run(kind, route.peer, handler, args, Payload::Lent(0))?;
             }

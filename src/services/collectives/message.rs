@@ -5,7 +5,7 @@ use zerocopy::transmute;
 use super::fault::Fault;
 use super::members::Fingerprint;
 use super::reset::unexpected;
-use crate::protocol::{Found, Label, Record, Route, Topology, Transport};
+use crate::protocol::{Decision, Found, Label, Record, Route, Topology, Transport};
 use crate::{Error, Rank, Tag};
 
 /// What a message has room for. With its header it fills the shortest record that any transport carries.
@@ -61,11 +61,12 @@ pub(super) fn receive(
     if has_restarted(transport, route) {
         return Ok(Some(Err(Fault::Restarted(peer))));
     }
-    let is_whole = |it: &Record| it.label.first && it.len == LEN && it.remaining == LEN;
-    let found = transport.recv(route, message.as_flattened_mut(), is_whole);
+    let if_whole =
+        |it: &Record| Decision::take_if(it.label.first && it.len == LEN && it.remaining == LEN);
+    let found = transport.recv(route, message.as_flattened_mut(), if_whole);
     let their_tag = match found.map_err(|it| it.on(route))? {
-        Found::Taken(record) => record.label.tag,
-        Found::Left(record) => return Err(unexpected(peer, record.label.tag)),
+        Found::Record(record, Decision::Take) => record.label.tag,
+        Found::Record(record, _) => return Err(unexpected(peer, record.label.tag)),
         Found::Nothing | Found::Cut => {
             return Ok(transport.peer_state(route).is_gone().then_some(Err(Fault::Gone(peer))));
         }

@@ -1,13 +1,14 @@
 //! Blocking calls that hold the lock only while they have something to do.
 
 use core::fmt;
+use core::ops::ControlFlow;
 use core::time::Duration;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::claims::{Claimant, Claims, Direction};
 use super::lock::{Locked, PortOf, Sharable, Shared};
-use crate::endpoint::poll::{Next, Operation, Waiter};
+use crate::endpoint::poll::{Call, Host, Limit, Next, Operation, Waiter, wait};
 use crate::protocol::{Topology, accept_any};
 use crate::services::collectives::Barrier;
 use crate::{Endpoint, Envelope, Error, Instant, OnLane, Port, Rank, Source, Tag, Wait};
@@ -86,68 +87,67 @@ impl<'s, P: Sharable> Handle<'s, P> {
         let deadline = self.deadline;
         let mut ep = self.lock(deadline)?;
         let operation = begin(&mut ep)?;
-        let waiter = Waiter::PATIENT;
-        let mut call =
-            SharedCall { handle: self, locked: Some(ep), operation, waiter, claim: None };
+        let (hold, waiter) =
+            (Hold { handle: self, locked: Some(ep), claim: None }, &mut Waiter::default());
+        let mut call = Call::new(hold, operation, waiter);
         loop {
-            let SharedCall { handle, locked, operation, waiter, claim } = &mut call;
-            let ep = locked.get_or_insert_with(|| handle.relock());
-            let wait = match waiter.poll(&mut ep.platform, operation, &deadline) {
-                Next::Ready(result) => return result,
-                Next::Again => None,
-                Next::Sleep => Some(Waiter::wait(&mut ep.platform, operation, name, deadline)),
+            let polled = call.poll(|ep, waiter, peer, advanced| {
+                match waiter.next(&mut ep.platform, peer, advanced, Limit::Deadline(deadline)) {
+                    Next::Again => Ok(None),
+                    Next::Sleep => Ok(Some(wait(ep.transport(), name, peer, deadline))),
+                    Next::GiveUp => Err(Error::TimedOut(peer)),
+                }
+            });
+            let sleep = match polled? {
+                ControlFlow::Break(output) => return Ok(output),
+                ControlFlow::Continue(sleep) => sleep,
             };
-            handle.claim(ep, claim, operation.direction());
-            *locked = None;
-            match wait {
-                Some(wait) => handle.port.sleep(&Wait { shared: true, ..wait }),
-                None => waiter.pause(&mut handle.port),
+            call.host.let_go(call.operation.direction());
+            let port = &mut call.host.handle.port;
+            match sleep {
+                Some(wait) => port.sleep(&Wait { shared: true, ..wait }),
+                None => call.waiter.pause(port),
             }
         }
-    }
-
-    /// A call that has begun must tidy up, so it waits for the lock whatever its deadline.
-    fn relock(&mut self) -> Locked<'s, P> {
-        loop {
-            if let Ok(locked) = self.lock(None) {
-                return locked;
-            }
-        }
-    }
-
-    fn claim(
-        &self,
-        ep: &mut Locked<'_, P>,
-        held: &mut Option<Direction>,
-        wanted: Option<Direction>,
-    ) {
-        if *held == wanted {
-            return;
-        }
-        if let Some(direction) = held.take() {
-            ep.platform.toggle(direction);
-            // Another sharer may be asleep, waiting for its turn.
-            ep.transport().in_node(self.shared.rank).into_iter().for_each(|me| self.port.ring(me));
-        }
-        *held = wanted.inspect(|&direction| ep.platform.toggle(direction));
     }
 }
 
-/// A call that has begun. Dropping it, as a panic does too, tidies up.
-struct SharedCall<'h, 's, P: Sharable, O: Operation<Claims<P>>> {
+/// A handle's hold on the endpoint during one call.
+struct Hold<'h, 's, P: Sharable> {
     handle: &'h mut Handle<'s, P>,
     locked: Option<Locked<'s, P>>,
-    operation: O,
-    waiter: Waiter,
-    /// Where its message is halfway.
+    /// Where its message is halfway, which the other sharers must leave alone.
     claim: Option<Direction>,
 }
 
-impl<P: Sharable, O: Operation<Claims<P>>> Drop for SharedCall<'_, '_, P, O> {
+impl<P: Sharable> Hold<'_, '_, P> {
+    /// Unlocks the endpoint, and keeps only `claim`.
+    fn let_go(&mut self, claim: Option<Direction>) {
+        if claim != self.claim {
+            if let Some(direction) = self.claim.take() {
+                let (me, ep) = (self.handle.shared.rank, self.endpoint());
+                ep.platform.toggle(direction);
+                // Another sharer may be asleep, waiting for its turn.
+                ep.transport().in_node(me).into_iter().for_each(|me| self.handle.port.ring(me));
+            }
+            self.claim = claim.inspect(|&direction| self.endpoint().platform.toggle(direction));
+        }
+        self.locked = None;
+    }
+}
+
+impl<P: Sharable> Host for Hold<'_, '_, P> {
+    type Layer = Claims<P>;
+
+    /// A call that has begun must tidy up, so it waits for the lock whatever its deadline.
+    fn endpoint(&mut self) -> &mut Endpoint<Claims<P>> {
+        self.locked.get_or_insert_with(|| self.handle.lock(None).expect("it has no deadline"))
+    }
+}
+
+impl<P: Sharable> Drop for Hold<'_, '_, P> {
     fn drop(&mut self) {
-        let ep = self.locked.get_or_insert_with(|| self.handle.relock());
-        self.waiter.finish(&mut ep.platform, &mut self.operation);
-        self.handle.claim(ep, &mut self.claim, None);
+        self.let_go(None);
     }
 }
 
