@@ -1,10 +1,13 @@
 //! mpb's contenders, in the default geometry.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use mpb::hosted::Job;
-use mpb::{Endpoint, Geometry, Mpbs, Platform, Port, Rank, Tag};
+use mpb::halves::{Receiver, Sender, Splittable};
+use mpb::hosted::{Hosted, Job};
+use mpb::{Bare, Endpoint, Geometry, Mpbs, Platform, Port, Rank, Tag};
 
 use crate::batch::End;
 
@@ -23,17 +26,45 @@ impl<P: Platform + Send + 'static, const N: usize> End<N> for Connection<P> {
     }
 }
 
+/// Both halves of a connection. Its endpoint keeps the rank in the job.
+pub struct Halves<P: Splittable> {
+    sender: Sender<P>,
+    receiver: Receiver<P>,
+    _endpoint: Endpoint<P>,
+}
+
+impl<P: Splittable> From<Connection<P>> for Halves<P> {
+    fn from(Connection(mut endpoint, peer): Connection<P>) -> Self {
+        let (sender, receiver) = endpoint.take_halves(peer).expect("the lane is free");
+        Halves { sender, receiver, _endpoint: endpoint }
+    }
+}
+
+impl<P: Splittable + 'static, const N: usize> End<N> for Halves<P>
+where
+    Self: Send,
+{
+    fn send(&mut self, item: &[u8; N]) {
+        self.sender.send(Tag(0), item).expect("the peer is there");
+    }
+    fn recv(&mut self, item: &mut [u8; N]) {
+        self.receiver.recv(item).expect("the peer is there");
+    }
+}
+
 /// As a process has it: vector copies, and a futex to sleep on.
-pub fn hosted() -> [Connection<impl Platform + Send>; 2] {
+pub fn hosted() -> [Connection<Hosted>; 2] {
     let job = Job::new(GEOMETRY).expect("there is memory for two ranks");
     pair(|rank| job.attach(rank).expect("both ranks attach"))
 }
 
 /// As a kernel has it: a static, copies with no vectors, and a port that spins.
-pub fn kernel() -> [Connection<impl Platform + Send>; 2] {
-    static MPBS: Mpbs<{ GEOMETRY.bytes() }, { GEOMETRY.channels() }> = Mpbs::new();
-    let zero = Instant::now();
-    pair(|rank| MPBS.attach(GEOMETRY, rank, Spinning(zero), PATIENCE).expect("both ranks attach"))
+pub fn kernel() -> [Connection<Bare<'static, Spinning, { GEOMETRY.channels() }>>; 2] {
+    static MPBS: [Mpbs<{ GEOMETRY.bytes() }, { GEOMETRY.channels() }>; 2] = [const { Mpbs::new() }; 2];
+    // Two contenders have such a job at a time.
+    static JOBS: AtomicUsize = AtomicUsize::new(0);
+    let (mpbs, zero) = (&MPBS[JOBS.fetch_add(1, Relaxed) % 2], Instant::now());
+    pair(|rank| mpbs.attach(GEOMETRY, rank, Spinning(zero), PATIENCE).expect("both ranks attach"))
 }
 
 /// Each rank's attach waits for the other's.
@@ -45,10 +76,16 @@ fn pair<P: Send>(attach: impl Fn(Rank) -> Endpoint<P> + Sync) -> [Connection<P>;
     })
 }
 
-struct Spinning(Instant);
+#[derive(Clone)]
+pub struct Spinning(Instant);
 
 impl Port for Spinning {
     fn now(&self) -> mpb::Instant {
         mpb::Instant::from_nanos(0) + self.0.elapsed()
+    }
+
+    /// It never sleeps, so there is no wake-up to lose.
+    fn light_fence(&self) -> bool {
+        true
     }
 }

@@ -16,6 +16,7 @@ use anyhow::{Result, bail, ensure};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use crate::batch::{Batch, Contender, Pattern, Side};
+use crate::endpoints::Halves;
 
 const USAGE: &str = "usage: cargo bench --bench queues -- [--quick] [PATTERN,BYTES]...";
 
@@ -24,6 +25,8 @@ fn ours<const N: usize>() -> Vec<Contender> {
     vec![
         Contender::new::<N>("endpoint", endpoints::hosted()),
         Contender::new::<N>("endpoint with a kernel's copies", endpoints::kernel()),
+        Contender::new::<N>("halves", endpoints::hosted().map(Halves::from)),
+        Contender::new::<N>("halves with a kernel's copies", endpoints::kernel().map(Halves::from)),
     ]
 }
 
