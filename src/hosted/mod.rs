@@ -3,7 +3,7 @@
 //! | To | Use |
 //! |---|---|
 //! | be a rank under `mpbrun` | [`attach`] |
-//! | run a whole job inside a test | [`threads`] |
+//! | run a whole job inside a test | [`threads`](threads()) |
 //! | share a file with guests or unrelated processes | [`attach_file`] |
 //! | write a launcher | [`Job`] |
 
@@ -12,6 +12,8 @@ mod deadlock;
 mod error;
 mod file;
 mod job;
+#[cfg(feature = "link")]
+mod linking;
 mod mpbs;
 mod nodes;
 mod threads;
@@ -49,7 +51,7 @@ pub fn attach() -> Result<Endpoint<Hosted>, Error> {
     match Nodes::inherited()? {
         None => job.attach(rank),
         #[cfg(feature = "link")]
-        Some(nodes) => udp::attach(&job, rank, &nodes),
+        Some(nodes) => linking::attach(&job, rank, &nodes),
         #[cfg(not(feature = "link"))]
         Some(_) => Err(Error::NoLink),
     }

@@ -6,61 +6,24 @@ use std::net::UdpSocket;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
-use std::time::SystemTime;
 use std::vec::Vec;
-use std::{io, iter, mem, process};
+use std::{io, mem, process};
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 use rustix::net::sockopt::set_socket_recv_buffer_size;
 
-use super::{Error, Hosted, Job, Nodes};
-use crate::link::{Config, Datagrams, HeapPools, Heartbeats, Identity, Key, Node};
+use super::Error;
+use crate::link::{Datagrams, Heartbeats};
 use crate::platform::linux::now;
-use crate::{Endpoint, Exit, Instant, Rank};
+use crate::{Exit, Instant, Rank};
 
-/// The MTU and the window. Loopback takes large datagrams; a network takes these unfragmented.
-const ON_LOOPBACK: (usize, usize) = (32 << 10, 8);
-const ON_A_NETWORK: (usize, usize) = (1400, 32);
 /// The system grants as much of this as it allows.
 const RECEIVE_BUFFER: usize = 8 << 20;
-
-/// Becomes `local` of this node, and then its rank of the whole job.
-pub(super) fn attach(job: &Job, local: Rank, nodes: &Nodes) -> Result<Endpoint<Hosted>, Error> {
-    let each = job.geometry().ranks();
-    let ports = |first: SocketAddr| {
-        (0..each as u16).map(move |n| SocketAddr::new(first.ip(), first.port().wrapping_add(n)))
-    };
-    let addresses: Vec<_> = nodes.addresses.iter().copied().flat_map(ports).collect();
-    let placement: Vec<_> = (0..=u8::MAX)
-        .flat_map(|node| iter::repeat_n(Node(node), each))
-        .take(addresses.len())
-        .collect();
-    let (mtu, window) =
-        if addresses.iter().all(|it| it.ip().is_loopback()) { ON_LOOPBACK } else { ON_A_NETWORK };
-    let config =
-        Config::new(&placement).with_mtu(mtu).with_window(window).with_patience(nodes.patience);
-
-    let index = nodes.own * each + local.index();
-    let epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
-    let identity = Identity { rank: Rank(index as u8), key: Key::new(&nodes.secret()?), epoch };
-    let address = addresses[index];
-    let socket_error = |cause| Error::Socket { address, cause };
-    let udp = Udp::bind(address, addresses).map_err(socket_error)?;
-    let (shared, means) = (udp.shared.clone(), (udp, HeapPools::new(config, job.geometry())));
-
-    let mut endpoint = job.attach(local)?;
-    endpoint.platform.open(config, identity, means)?;
-    if let Some((udp, heartbeats)) = endpoint.platform.heartbeats() {
-        udp.start(heartbeats, job.ringer(local)).map_err(socket_error)?;
-    }
-    endpoint.join(nodes.patience).map_err(|error| shared.explain(error))?;
-    Ok(endpoint)
-}
 
 /// A rank's socket, and a thread that wakes the rank and keeps it alive while it computes.
 #[derive(Debug)]
 pub struct Udp {
-    shared: Arc<Shared>,
+    pub(super) shared: Arc<Shared>,
     thread: Option<JoinHandle<()>>,
     /// The only one in which the thread exists.
     process: u32,
@@ -69,7 +32,7 @@ pub struct Udp {
 }
 
 #[derive(Debug)]
-struct Shared {
+pub(super) struct Shared {
     socket: UdpSocket,
     /// By rank.
     addresses: Vec<SocketAddr>,
@@ -94,7 +57,7 @@ enum Orders {
 }
 
 impl Udp {
-    fn bind(address: SocketAddr, addresses: Vec<SocketAddr>) -> io::Result<Udp> {
+    pub(super) fn bind(address: SocketAddr, addresses: Vec<SocketAddr>) -> io::Result<Udp> {
         let socket = UdpSocket::bind(address)?;
         socket.set_nonblocking(true)?;
         set_socket_recv_buffer_size(&socket, RECEIVE_BUFFER)?;
@@ -104,7 +67,7 @@ impl Udp {
         Ok(Udp { shared: shared.into(), thread: None, process: process::id(), source: None })
     }
 
-    fn start(
+    pub(super) fn start(
         &mut self,
         heartbeats: Heartbeats,
         ring: impl Fn() + Send + 'static,
@@ -173,7 +136,7 @@ impl Shared {
     }
 
     /// Adds the likely cause to the error of a join, if one has shown.
-    fn explain(&self, error: crate::Error) -> Error {
+    pub(super) fn explain(&self, error: crate::Error) -> Error {
         let crate::Error::Absent(rank) = error else { return error.into() };
         let cause = match self.troubles()[rank.index()].take() {
             Some(Trouble::CannotSend(cause)) => cause,

@@ -1,13 +1,12 @@
 //! What the ranks of a job of several nodes agree on.
 
-use core::fmt;
 use core::hash::Hasher;
 use core::time::Duration;
 
 use siphasher::sip::SipHasher13;
-use siphasher::sip128::SipHasher24;
 
-use super::pools::streams;
+use super::Key;
+use super::stream::streams;
 use crate::memory::layout::{in_range, power_of_two};
 use crate::{Geometry, GeometryError, LayoutField, Rank};
 
@@ -15,27 +14,6 @@ use crate::{Geometry, GeometryError, LayoutField, Rank};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Node(pub u8);
-
-/// The secret under which a job's datagrams are checksummed.
-#[derive(Clone, Copy)]
-pub struct Key([u8; 16]);
-
-impl Key {
-    /// The key made from `secret`, which should hold at least 128 random bits.
-    pub fn new(secret: &[u8]) -> Key {
-        Key(SipHasher24::new().hash(secret).as_bytes())
-    }
-
-    pub(super) fn checksum(self, bytes: &[u8]) -> u64 {
-        SipHasher13::new_with_key(&self.0).hash(bytes)
-    }
-}
-
-impl fmt::Debug for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Key(..)")
-    }
-}
 
 /// Who a rank is in a job of several nodes.
 #[derive(Clone, Copy, Debug)]

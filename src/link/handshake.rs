@@ -5,70 +5,21 @@
 
 use core::time::Duration;
 
-use zerocopy::little_endian::U32;
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use zerocopy::{FromBytes, IntoBytes};
 
+use super::Datagrams;
 use super::datagram::{Flags, HEADER, Header, Receipt, VERSION, kind};
-use super::pools::{Storage, streams};
-use super::remote::Remote;
-use super::stream::{Inward, NEVER, Outward};
-use super::{Config, Datagrams};
+use super::pools::Storage;
+use super::remote::{LinkState, Remote};
+use super::stream::{Inward, NEVER, Outward, streams};
+use super::terms::Terms;
 use crate::memory::layout::MAX_LANES;
 use crate::parts::peer_state::Health;
-use crate::{Error, Geometry, LayoutField, Rank};
+use crate::{Error, LayoutField, Rank};
 
 const GREETING_INTERVAL: Duration = Duration::from_millis(20);
 /// A peer that is busy finds a farewell later, and one that has gone never answers.
 const FAREWELLS: u8 = 16;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Stage {
-    Joining,
-    Refused(Error),
-    Running,
-    /// With so many farewells left to send.
-    Leaving(u8),
-}
-
-const FIELDS: [LayoutField; 7] = {
-    use LayoutField::*;
-    [Placement, Mtu, LinkWindow, UserLanes, Services, LineSize, WindowSize]
-};
-
-/// The payload of a hello.
-#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-pub(super) struct Terms {
-    /// The values of `FIELDS`, which must be the same.
-    fields: [U32; FIELDS.len()],
-    /// The job takes the least.
-    pub eager_limit: U32,
-}
-
-impl Terms {
-    pub fn new(config: Config<'_>, node: Geometry, eager_limit: usize) -> Terms {
-        let hash = config.placement_hash() as usize;
-        let fields = [
-            hash,
-            config.mtu,
-            config.window,
-            node.user_lanes(),
-            node.services.bits().into(),
-            node.line_size(),
-            node.window_size(),
-        ];
-        Terms {
-            fields: fields.map(|value| U32::new(value as u32)),
-            eager_limit: U32::new(eager_limit as u32),
-        }
-    }
-
-    fn mismatch(self, rank: Rank, theirs: Terms) -> Option<Error> {
-        let index = (0..FIELDS.len()).find(|&index| self.fields[index] != theirs.fields[index])?;
-        let (ours, theirs) = (self.fields[index].get(), theirs.fields[index].get());
-        Some(Error::Mismatch { rank, field: FIELDS[index], ours, theirs })
-    }
-}
 
 fn hello() -> Header {
     Header::new(kind::HELLO, Flags::empty())
@@ -88,25 +39,25 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     pub(super) fn greet_all(&mut self) {
         self.next_greeting = NEVER;
         for peer in 0..self.peers {
-            match (self.stage, self.peer(peer).health()) {
-                (Stage::Leaving(1..), Health::Up | Health::Joining) => {
+            match (self.link_state, self.peer(peer).health()) {
+                (LinkState::Leaving(1..), Health::Up | Health::Joining) => {
                     self.say_bye(peer, Flags::ASK)
                 }
-                (Stage::Joining | Stage::Running, Health::Unknown | Health::Joining) => {
+                (LinkState::Joining | LinkState::Running, Health::Unknown | Health::Joining) => {
                     self.say_hello(peer, hello().probing(self.now))
                 }
                 _ => continue,
             }
             self.next_greeting = self.alarm_in(GREETING_INTERVAL);
         }
-        if let Stage::Leaving(left) = &mut self.stage {
+        if let LinkState::Leaving(left) = &mut self.link_state {
             *left = if self.next_greeting == NEVER { 0 } else { *left - 1 };
         }
     }
 
     /// Fails if a message has not arrived, as it now never will.
     pub(super) fn begin_to_leave(&mut self) -> Result<(), Error> {
-        self.stage = Stage::Leaving(FAREWELLS);
+        self.link_state = LinkState::Leaving(FAREWELLS);
         self.greet_all();
         let (lanes, peers) = (self.access_lane(), &self.storage.parts().0[..self.peers]);
         match peers.iter().find(|peer| !peer.has_all_arrived(lanes)) {
@@ -128,7 +79,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             return false;
         };
         if epoch > known {
-            self.begin_life(peer, epoch);
+            self.begin_incarnation(peer, epoch);
         }
         let knows_this_rank = header.to_epoch == self.epoch;
         if knows_this_rank {
@@ -141,7 +92,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             None if has_joined => self.peer(peer).set_health(Health::Up),
             _ => {}
         }
-        if self.stage == Stage::Joining && mismatch.is_none() {
+        if self.link_state == LinkState::Joining && mismatch.is_none() {
             self.terms.eager_limit = self.terms.eager_limit.min(terms.eager_limit);
         }
         if header.has(Flags::ASK) {
@@ -153,8 +104,9 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     }
 
     /// Forgets all that was under way with `peer`. Each side numbers its segments from its epoch on.
-    fn begin_life(&mut self, index: usize, epoch: u64) {
-        let (own_epoch, now, is_restart) = (self.epoch, self.now, self.stage == Stage::Running);
+    fn begin_incarnation(&mut self, index: usize, epoch: u64) {
+        let (own_epoch, now, is_restart) =
+            (self.epoch, self.now, self.link_state == LinkState::Running);
         let peer = self.peer(index);
         (peer.epoch, peer.last_heard, peer.last_heartbeat) = (epoch, now, 0);
         peer.set_health(Health::Joining);
@@ -168,8 +120,8 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         self.next_greeting = self.next_greeting.min(self.alarm_in(GREETING_INTERVAL));
     }
 
-    pub(super) fn meet_other_version(&mut self, peer: usize, version: u8) -> bool {
-        let (rank, is_news) = (self.peer(peer).rank, self.stage == Stage::Joining);
+    pub(super) fn hear_other_version(&mut self, peer: usize, version: u8) -> bool {
+        let (rank, is_news) = (self.peer(peer).rank, self.link_state == LinkState::Joining);
         if is_news {
             self.say_hello(peer, hello());
             let (ours, theirs) = (VERSION.into(), version.into());
@@ -184,8 +136,8 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     /// A rank that comes back with other terms is as good as dead.
     fn refuse_peer(&mut self, peer: usize, mismatch: Error) {
         self.peer(peer).set_health(Health::Failed);
-        if self.stage == Stage::Joining {
-            self.stage = Stage::Refused(mismatch);
+        if self.link_state == LinkState::Joining {
+            self.link_state = LinkState::Refused(mismatch);
         }
     }
 
@@ -220,7 +172,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     }
 
     pub(super) fn hear_bye_seen(&mut self, peer: usize) -> bool {
-        let is_awaited = matches!(self.stage, Stage::Leaving(_));
+        let is_awaited = matches!(self.link_state, LinkState::Leaving(_));
         if is_awaited {
             self.peer(peer).set_health(Health::Left);
         }
@@ -228,7 +180,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     }
 
     pub(super) fn has_left(&mut self) -> bool {
-        self.stage == Stage::Leaving(0)
+        self.link_state == LinkState::Leaving(0)
             || (0..self.peers).all(|peer| self.peer(peer).streams[0].state.is_gone())
     }
 }

@@ -18,7 +18,7 @@ use crate::{Instant, Rank};
 /// A rank says that it is alive this often within its peers' patience.
 const HEARTBEATS: u32 = 16;
 
-/// The heartbeat to one peer, in any life of that peer.
+/// The heartbeat to one peer, in any incarnation of that peer.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Heartbeat {
     header: Header,

@@ -9,10 +9,10 @@ use zerocopy::IntoBytes;
 
 use super::Datagrams;
 use super::datagram::{Flags, HEADER, Header, kind};
-use super::handshake::Stage;
 use super::pools::Storage;
-use super::remote::{Remote, StreamId};
-use super::stream::{NEVER, Outward, RECEIPT_DELAY};
+use super::remote::{LinkState, Remote, StreamId};
+use super::round_trip::RECEIPT_DELAY;
+use super::stream::{NEVER, Outward};
 use crate::Tag;
 use crate::protocol::{Fault, Label, Place, Receipt, Record};
 
@@ -185,7 +185,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
                 self.peer(id.peer).round_trip.measure(now.since(sent));
             }
             // A farewell cuts all that is unfinished.
-            if self.stream(id).outward.owes_cut && self.stage == Stage::Running {
+            if self.stream(id).outward.owes_cut && self.link_state == LinkState::Running {
                 self.cut_stream(id);
             }
             self.arm(id);

@@ -11,17 +11,20 @@ mod config;
 mod datagram;
 mod handshake;
 mod heartbeat;
+mod key;
 mod lanes;
 mod linked;
 mod pools;
 mod remote;
 mod round_trip;
 mod stream;
+mod terms;
 mod transport;
 
-pub use config::{Config, Identity, Key, Node};
+pub use config::{Config, Identity, Node};
 #[cfg(feature = "hosted")]
 pub(crate) use heartbeat::Heartbeats;
+pub use key::Key;
 pub use linked::Linked;
 #[cfg(feature = "hosted")]
 pub(crate) use pools::HeapPools;

@@ -3,15 +3,10 @@
 use core::fmt;
 
 use super::round_trip::RoundTrip;
-use super::stream::Stream;
+use super::stream::{Stream, streams};
 use crate::memory::layout::MAX_LANES;
 use crate::parts::peer_state::Health;
 use crate::{Instant, Rank};
-
-/// The streams to one rank: its lanes, and then one-sided accesses and their answers.
-pub(super) const fn streams(lanes: usize) -> usize {
-    lanes + 2
-}
 
 /// What a rank knows of one on another node.
 #[derive(Clone, Copy, Debug)]

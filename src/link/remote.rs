@@ -3,9 +3,9 @@
 use core::time::Duration;
 
 use super::datagram::{self, Flags, HEADER, Header, Opened, kind};
-use super::handshake::{Stage, Terms};
-use super::pools::{Peer, Storage, streams};
-use super::stream::{NEVER, Stream};
+use super::pools::{Peer, Storage};
+use super::stream::{NEVER, Stream, streams};
+use super::terms::Terms;
 use super::{Config, Counts, Datagrams, Identity, Key};
 use crate::memory::layout::Layout;
 use crate::parts::peer_state::Health;
@@ -23,6 +23,16 @@ pub(super) struct StreamId {
     pub lane: usize,
 }
 
+/// How far this rank has got with joining or leaving the job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum LinkState {
+    Joining,
+    Refused(Error),
+    Running,
+    /// With so many farewells left to send.
+    Leaving(u8),
+}
+
 pub(super) struct Remote<D, S> {
     pub datagrams: D,
     pub storage: S,
@@ -30,7 +40,7 @@ pub(super) struct Remote<D, S> {
     pub rank: Rank,
     pub epoch: u64,
     pub terms: Terms,
-    pub stage: Stage,
+    pub link_state: LinkState,
     pub peers: usize,
     pub streams: usize,
     pub mtu: usize,
@@ -76,7 +86,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             rank,
             epoch: epoch.max(1),
             terms: Terms::new(config, layout.geometry(), eager_limit.min(config.mtu - HEADER)),
-            stage: Stage::Joining,
+            link_state: LinkState::Joining,
             peers,
             streams: streams(layout.geometry().lanes()),
             mtu: config.mtu,
@@ -164,7 +174,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             }
             Some(Opened::OtherVersion(prefix)) if prefix.to == self.rank.0 => {
                 return place_of(prefix.from)
-                    .is_some_and(|peer| self.meet_other_version(peer, prefix.version));
+                    .is_some_and(|peer| self.hear_other_version(peer, prefix.version));
             }
             _ => (None, Header::default(), 0),
         };
@@ -176,8 +186,8 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         if header.kind == kind::HELLO {
             return self.hear_hello(peer, header, len);
         }
-        let is_for_this_life = header.to_epoch == self.epoch || header.kind == kind::ALIVE;
-        if header.from_epoch != self.peer(peer).epoch || !is_for_this_life {
+        let is_for_this_epoch = header.to_epoch == self.epoch || header.kind == kind::ALIVE;
+        if header.from_epoch != self.peer(peer).epoch || !is_for_this_epoch {
             self.counts.stale += 1;
             return false;
         }

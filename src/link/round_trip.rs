@@ -5,9 +5,10 @@
 
 use core::time::Duration;
 
-use super::stream::RECEIPT_DELAY;
 use crate::Instant;
 
+/// How long a receipt waits for data to ride on.
+pub(super) const RECEIPT_DELAY: Duration = Duration::from_millis(1);
 /// The bounds of [`RoundTrip::ceiling`].
 const LOWEST_CEILING: Duration = Duration::from_millis(250);
 const HIGHEST_CEILING: Duration = Duration::from_secs(4);

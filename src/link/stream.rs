@@ -1,14 +1,15 @@
 //! The two sliding windows of one lane to and from one remote rank. Sequence numbers wrap.
 
-use core::time::Duration;
-
 use super::datagram::Receipt;
 use crate::Instant;
 use crate::parts::peer_state::PeerState;
 
-/// How long a receipt waits for data to ride on.
-pub(super) const RECEIPT_DELAY: Duration = Duration::from_millis(1);
 pub(super) const NEVER: Instant = Instant::from_nanos(u64::MAX);
+
+/// The streams to one rank: its lanes, and then one-sided accesses and their answers.
+pub(super) const fn streams(lanes: usize) -> usize {
+    lanes + 2
+}
 
 /// Whether `sequence` is from `first` to `last`, both included.
 fn is_within(sequence: u32, first: u32, last: u32) -> bool {

@@ -10,8 +10,55 @@ use super::layout::{MAX_LINE, MIN_LINE, WORD};
 use crate::platform::{Address, CacheLine, Memory};
 
 /// The protocol's verbs on any [`Memory`].
-pub(crate) trait Lines: Memory {
+pub(crate) trait Lines {
     /// Reads a flag afresh. What was written before it was signalled can then be read.
+    fn poll(&self, at: Address) -> u32;
+
+    /// As `poll`, in a line that code which this call has interrupted may be writing.
+    fn poll_own(&self, at: Address) -> u32;
+
+    /// Publishes a flag, after all that this rank has read or written so far.
+    fn signal(&self, at: Address, value: u32);
+
+    /// Keeps a later `poll` from passing an earlier `signal`.
+    fn signal_before_poll(&self);
+
+    /// Writes a word within the same `MIN_LINE` bytes as a flag that is yet to be signalled.
+    fn stage_word(&self, at: Address, value: u32);
+
+    /// As `stage_word`, for bytes anywhere in the line that the flag starts.
+    fn stage(&self, at: Address, data: impl Data);
+
+    /// Reads a word that was staged for a flag that has been polled.
+    fn staged_word(&self, at: Address) -> u32;
+
+    /// As `staged_word`, for bytes.
+    fn staged(&self, at: Address, into: &mut [u8]);
+
+    /// Whether a record's first line is moved apart from the rest. That saves time and cache
+    /// maintenance, but a microcontroller that needs none would rather have the code space.
+    fn favours_first_line(&self) -> bool;
+
+    /// Makes ready to write in lines that another rank wrote last, so that the rest of those lines
+    /// is not written back stale.
+    fn take_over(&self, at: Address, len: usize);
+
+    /// Writes bytes that a flag in another line will announce.
+    fn put(&self, at: Address, data: impl Data);
+
+    /// Reads bytes that a flag in another line has announced.
+    fn get(&self, at: Address, into: &mut [u8]);
+
+    /// As `put`, but moves only whole lines through a cache that is not coherent. The tail then goes
+    /// through a padline, so that no byte past the end of `data` is read.
+    fn put_lines(&self, at: Address, data: impl Data, line_size: usize);
+
+    /// As `get`, but moves only whole lines through a cache that is not coherent. The tail then goes
+    /// through a padline, so that no byte past the end of `into` is written.
+    fn get_lines(&self, at: Address, into: &mut [u8], line_size: usize);
+}
+
+impl<M: Memory + ?Sized> Lines for M {
     #[inline]
     fn poll(&self, at: Address) -> u32 {
         self.invalidate(at, WORD);
@@ -19,14 +66,12 @@ pub(crate) trait Lines: Memory {
         self.load(at, Acquire)
     }
 
-    /// As `poll`, in a line that code which this call has interrupted may be writing.
     #[inline(always)]
     fn poll_own(&self, at: Address) -> u32 {
         self.flush(at, WORD);
         self.poll(at)
     }
 
-    /// Publishes a flag, after all that this rank has read or written so far.
     #[cfg_attr(target_pointer_width = "64", inline(always))]
     #[cfg_attr(not(target_pointer_width = "64"), inline(never))]
     fn signal(&self, at: Address, value: u32) {
@@ -35,7 +80,6 @@ pub(crate) trait Lines: Memory {
         self.flush(at, WORD);
     }
 
-    /// Keeps a later `poll` from passing an earlier `signal`.
     #[inline]
     fn signal_before_poll(&self) {
         // Partner: this same fence on the other rank. Of two ranks that each signal and then poll
@@ -43,7 +87,6 @@ pub(crate) trait Lines: Memory {
         self.fence(SeqCst);
     }
 
-    /// Writes a word within the same `MIN_LINE` bytes as a flag that is yet to be signalled.
     #[inline]
     fn stage_word(&self, at: Address, value: u32) {
         self.store(at, value, Relaxed);
@@ -52,7 +95,6 @@ pub(crate) trait Lines: Memory {
         }
     }
 
-    /// As `stage_word`, for bytes anywhere in the line that the flag starts.
     #[inline(always)]
     fn stage(&self, at: Address, data: impl Data) {
         write_parts(self, at, data);
@@ -61,7 +103,6 @@ pub(crate) trait Lines: Memory {
         }
     }
 
-    /// Reads a word that was staged for a flag that has been polled.
     #[inline]
     fn staged_word(&self, at: Address) -> u32 {
         if !moves_whole_lines(self) {
@@ -70,7 +111,6 @@ pub(crate) trait Lines: Memory {
         self.load(at, Relaxed)
     }
 
-    /// As `staged_word`, for bytes.
     #[inline]
     fn staged(&self, at: Address, into: &mut [u8]) {
         if let Some((apart, len)) = apart_from_flag(self, at, into.len()) {
@@ -79,36 +119,28 @@ pub(crate) trait Lines: Memory {
         self.read(at, into);
     }
 
-    /// Whether a record's first line is moved apart from the rest. That saves time and cache
-    /// maintenance, but a microcontroller that needs none would rather have the code space.
     #[inline(always)]
     fn favours_first_line(&self) -> bool {
         usize::BITS >= 64 || self.cache_line() != CacheLine::Coherent
     }
 
-    /// Makes ready to write in lines that another rank wrote last, so that the rest of those lines
-    /// is not written back stale.
     #[inline]
     fn take_over(&self, at: Address, len: usize) {
         self.invalidate(at, len);
     }
 
-    /// Writes bytes that a flag in another line will announce.
     #[inline(always)]
     fn put(&self, at: Address, data: impl Data) {
         write_parts(self, at, data);
         self.flush(at, data.size());
     }
 
-    /// Reads bytes that a flag in another line has announced.
     #[inline(always)]
     fn get(&self, at: Address, into: &mut [u8]) {
         self.invalidate(at, into.len());
         self.read(at, into);
     }
 
-    /// As `put`, but moves only whole lines through a cache that is not coherent. The tail then goes
-    /// through a padline, so that no byte past the end of `data` is read.
     #[inline]
     fn put_lines(&self, at: Address, data: impl Data, line_size: usize) {
         if self.cache_line() == CacheLine::Coherent {
@@ -125,8 +157,6 @@ pub(crate) trait Lines: Memory {
         }
     }
 
-    /// As `get`, but moves only whole lines through a cache that is not coherent. The tail then goes
-    /// through a padline, so that no byte past the end of `into` is written.
     #[inline]
     fn get_lines(&self, at: Address, into: &mut [u8], line_size: usize) {
         if self.cache_line() == CacheLine::Coherent {
@@ -141,8 +171,6 @@ pub(crate) trait Lines: Memory {
         }
     }
 }
-
-impl<M: Memory + ?Sized> Lines for M {}
 
 #[inline(always)]
 fn write_parts<M: Memory + ?Sized>(memory: &M, at: Address, data: impl Data) {

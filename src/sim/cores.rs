@@ -49,7 +49,7 @@ impl Core {
 
     /// How many times this rank has been [restarted](Event::Restart) after it had started.
     pub fn restarts(&self) -> u32 {
-        self.state().lives - 1
+        self.state().starts - 1
     }
 
     /// What this rank has done so far.

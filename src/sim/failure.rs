@@ -1,13 +1,9 @@
-//! What the simulator detects.
+//! The report of a run that went wrong.
 
-use core::fmt;
-use std::string::String;
-use std::vec::Vec;
+use super::{Caches, Cause};
+use crate::Geometry;
 
-use super::Caches;
-use super::job::SEED_VARIABLE;
-use crate::memory::Address;
-use crate::{Geometry, Rank, Wait};
+pub(super) const SEED_VARIABLE: &str = "MPB_SEED";
 
 /// A run that went wrong. Its `Display` says how, and how to replay it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -23,50 +19,4 @@ pub struct Failure {
     pub seed: u64,
     pub(super) geometry: Geometry,
     pub(super) caches: Caches,
-}
-
-/// What ended a run.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "each message shows what its fields mean")]
-pub enum Cause {
-    /// A rank's program panicked.
-    #[error("rank {rank} panicked: {message}")]
-    Panic { rank: Rank, message: String },
-    /// Every rank that is left sleeps with no deadline, in these waits.
-    #[error("deadlock: every rank that is left waits, and none can go on{}", Waits(.0))]
-    Deadlock(Vec<(Rank, Wait)>),
-    /// The run reached its [step limit](super::Sim::with_step_limit).
-    #[error("no end after {steps} steps; rank {rank} took the last")]
-    Livelock { rank: Rank, steps: u64 },
-    /// Two ranks wrote one line. In a one-sided window they may, but not at the same time.
-    #[error("ranks {first} and {second} both wrote the line at {}", Place(line))]
-    TwoWriters { line: Address, first: Rank, second: Rank },
-    /// An access was not inside an MPB.
-    #[error("rank {rank} went out of bounds with {len} bytes at {}", Place(at))]
-    OutOfBounds { rank: Rank, at: Address, len: usize },
-    /// A word was not aligned.
-    #[error("rank {rank} used a misaligned word at {}", Place(at))]
-    Misaligned { rank: Rank, at: Address },
-    /// A rank invalidated a line before flushing it, which loses the write on some caches.
-    #[error("rank {rank} invalidated its unflushed line at {}", Place(line))]
-    LostWrite { rank: Rank, line: Address },
-}
-
-struct Place<'a>(&'a Address);
-
-impl fmt::Display for Place<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "byte {} of the MPB of rank {}", self.0.offset, self.0.rank)
-    }
-}
-
-struct Waits<'a>(&'a [(Rank, Wait)]);
-
-impl fmt::Display for Waits<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|(rank, wait)| {
-            write!(f, "\n  rank {rank} waits in {} for {}", wait.call, wait.peer)
-        })
-    }
 }

@@ -10,12 +10,11 @@ use std::vec::Vec;
 use fastrand::Rng;
 
 use super::caches::SharedMemory;
+use super::failure::SEED_VARIABLE;
 use super::fiber::Fiber;
 use super::machine::{Machine, Order};
 use super::{Caches, Core, Counts, Event, Failure, Simulated};
 use crate::{Endpoint, Geometry, Instant, Rank};
-
-pub(super) const SEED_VARIABLE: &str = "MPB_SEED";
 
 const DEFAULT_STEP_LIMIT: u64 = 200_000_000;
 

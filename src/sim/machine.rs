@@ -41,7 +41,7 @@ pub(super) struct CoreState {
     pub activity: Activity,
     pub orders: VecDeque<Order>,
     /// How many times its program has started.
-    pub lives: u32,
+    pub starts: u32,
     pub rings: u64,
     /// The count of rings at which its sleep began.
     pub rings_seen: u64,
@@ -95,7 +95,7 @@ impl Machine {
         let core = |_| CoreState {
             activity: Activity::Idle,
             orders: [Order::Start].into(),
-            lives: 0,
+            starts: 0,
             rings: 0,
             rings_seen: 0,
             wakers: Vec::new(),

@@ -24,18 +24,20 @@
 //! | attach by hand | [`Sim::boot`] |
 
 mod caches;
+mod cause;
 mod cores;
 mod event;
 mod failure;
 mod fiber;
 mod job;
 mod line;
-mod lives;
 mod machine;
+mod program;
 
 pub use caches::{Caches, Counts};
+pub use cause::Cause;
 pub use cores::{Core, Simulated};
 pub use event::Event;
-pub use failure::{Cause, Failure};
+pub use failure::Failure;
 pub use job::{Run, Sim};
 pub use machine::STEP;

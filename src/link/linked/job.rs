@@ -3,9 +3,8 @@
 use core::fmt;
 use core::time::Duration;
 
-use crate::link::handshake::Stage;
 use crate::link::pools::Storage;
-use crate::link::remote::Remote;
+use crate::link::remote::{LinkState, Remote};
 use crate::link::stream::NEVER;
 use crate::link::{Config, Counts, Datagrams, Identity};
 use crate::memory::layout::{LaneId, Layout};
@@ -35,8 +34,8 @@ pub(super) enum Via<'l, T, D, S> {
 }
 
 /// The [`Platform`] of a rank in a job of several nodes.
-pub struct Linked<W: Platform, D: Datagrams, S: Storage> {
-    pub(super) local: W,
+pub struct Linked<P: Platform, D: Datagrams, S: Storage> {
+    pub(super) local: P,
     /// `None` in a job of one node, where every rank is local.
     pub(super) remote: Option<Remote<D, S>>,
     locations: [Location; 256],
@@ -46,9 +45,9 @@ pub struct Linked<W: Platform, D: Datagrams, S: Storage> {
     has_sent: bool,
 }
 
-impl<W: Platform, D: Datagrams, S: Storage> Linked<W, D, S> {
+impl<P: Platform, D: Datagrams, S: Storage> Linked<P, D, S> {
     /// A job of one node.
-    pub(crate) fn alone(local: W) -> Self {
+    pub(crate) fn alone(local: P) -> Self {
         let locations = core::array::from_fn(|rank| Location::Local(Rank(rank as u8)));
         let (rank, ranks) = (local.transport().rank(), local.transport().ranks() as u8);
         Linked { local, remote: None, locations, rank, ranks, has_sent: false }
@@ -84,13 +83,13 @@ impl<W: Platform, D: Datagrams, S: Storage> Linked<W, D, S> {
     pub(crate) fn step_join(&mut self) -> Step<()> {
         let has_news = self.step();
         let Some(remote) = &mut self.remote else { return Ok(Progress::Done(())) };
-        if let Stage::Refused(error) = remote.stage {
+        if let LinkState::Refused(error) = remote.link_state {
             return Err(error);
         }
         if remote.missing_peer().is_some() {
             return Ok(Progress::advanced_if(has_news));
         }
-        remote.stage = Stage::Running;
+        remote.link_state = LinkState::Running;
         Ok(Progress::Done(()))
     }
 
@@ -111,7 +110,7 @@ impl<W: Platform, D: Datagrams, S: Storage> Linked<W, D, S> {
     }
 
     #[inline(always)]
-    pub(super) fn via(&mut self, rank: Rank) -> Via<'_, W::Transport, D, S> {
+    pub(super) fn via(&mut self, rank: Rank) -> Via<'_, P::Transport, D, S> {
         match self.locations[rank.index()] {
             Location::Local(rank) => Via::Mpbs(self.local.transport_mut(), rank),
             Location::Remote(place) => {
@@ -180,8 +179,9 @@ impl<W: Platform, D: Datagrams, S: Storage> Linked<W, D, S> {
 
     /// Waits until `deadline` for the last messages to arrive, and says farewell.
     pub(crate) fn close(&mut self, deadline: Instant) -> Result<(), Error> {
-        let is_open =
-            |it: &&mut Remote<D, S>| it.stage == Stage::Running && !it.datagrams.is_forked();
+        let is_open = |it: &&mut Remote<D, S>| {
+            it.link_state == LinkState::Running && !it.datagrams.is_forked()
+        };
         let Some(remote) = self.remote.as_mut().filter(is_open) else { return Ok(()) };
         if remote.datagrams.exit() != Exit::Left {
             return remote.begin_to_leave();
@@ -193,7 +193,7 @@ impl<W: Platform, D: Datagrams, S: Storage> Linked<W, D, S> {
     }
 }
 
-impl<W: Platform, D: Datagrams, S: Storage> Topology for Linked<W, D, S> {
+impl<P: Platform, D: Datagrams, S: Storage> Topology for Linked<P, D, S> {
     #[inline(always)]
     fn layout(&self) -> &Layout {
         self.local.transport().layout()
@@ -227,8 +227,8 @@ impl<W: Platform, D: Datagrams, S: Storage> Topology for Linked<W, D, S> {
     }
 }
 
-impl<W: Platform, D: Datagrams, S: Storage> Events for Linked<W, D, S> {
-    type Port = <W::Transport as Events>::Port;
+impl<P: Platform, D: Datagrams, S: Storage> Events for Linked<P, D, S> {
+    type Port = <P::Transport as Events>::Port;
 
     #[inline(always)]
     fn port(&self) -> &Self::Port {
@@ -285,13 +285,13 @@ impl<W: Platform, D: Datagrams, S: Storage> Events for Linked<W, D, S> {
     }
 }
 
-impl<W: Platform, D: Datagrams, S: Storage> Drop for Linked<W, D, S> {
+impl<P: Platform, D: Datagrams, S: Storage> Drop for Linked<P, D, S> {
     fn drop(&mut self) {
         _ = self.close(NEVER);
     }
 }
 
-impl<W: Platform, D: Datagrams, S: Storage> fmt::Debug for Linked<W, D, S> {
+impl<P: Platform, D: Datagrams, S: Storage> fmt::Debug for Linked<P, D, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Linked").field("rank", &self.rank).finish_non_exhaustive()
     }

@@ -7,10 +7,10 @@ use crate::protocol::remote_memory::{Access, Lock, RemoteMemory};
 use crate::protocol::{Events, Platform, Step, Topology};
 use crate::{Error, Port, Rank};
 
-impl<W: Platform, D: Datagrams, S: Storage> Linked<W, D, S> {
+impl<P: Platform, D: Datagrams, S: Storage> Linked<P, D, S> {
     /// An access within the node is done in one step, so it keeps no progress.
     #[inline]
-    fn window_of(&mut self, rank: Rank) -> Via<'_, W::Transport, D, S> {
+    fn window_of(&mut self, rank: Rank) -> Via<'_, P::Transport, D, S> {
         if self.in_node(rank).is_none() {
             let now = self.port().now();
             self.remote.iter_mut().for_each(|remote| (remote.until_step, remote.now) = (0, now));
@@ -24,7 +24,7 @@ impl<W: Platform, D: Datagrams, S: Storage> Linked<W, D, S> {
     }
 }
 
-impl<W: Platform, D: Datagrams, S: Storage> RemoteMemory for Linked<W, D, S> {
+impl<P: Platform, D: Datagrams, S: Storage> RemoteMemory for Linked<P, D, S> {
     fn step_put(&mut self, access: &mut Access, bytes: &[u8]) -> Step<()> {
         match self.window_of(access.rank) {
             Via::Mpbs(local, rank) => local.step_put(&mut Access { rank, ..*access }, bytes),

@@ -25,14 +25,14 @@ macro_rules! routed {
     };
 }
 
-impl<W: Platform, D: Datagrams, S: Storage> Peers for Linked<W, D, S> {
+impl<P: Platform, D: Datagrams, S: Storage> Peers for Linked<P, D, S> {
     #[inline(always)]
     fn peer_state(&mut self, route: Route) -> &mut PeerState {
         routed!(self.peer_state(route))
     }
 }
 
-impl<W: Platform, D: Datagrams, S: Storage> Transmit for Linked<W, D, S> {
+impl<P: Platform, D: Datagrams, S: Storage> Transmit for Linked<P, D, S> {
     #[inline(always)]
     fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Result<Option<u32>, Fault> {
         if !self.may_send(route) {
@@ -50,7 +50,7 @@ impl<W: Platform, D: Datagrams, S: Storage> Transmit for Linked<W, D, S> {
     }
 }
 
-impl<W: Platform, D: Datagrams, S: Storage> Receive for Linked<W, D, S> {
+impl<P: Platform, D: Datagrams, S: Storage> Receive for Linked<P, D, S> {
     #[inline(always)]
     fn recv(
         &mut self,
@@ -66,7 +66,7 @@ impl<W: Platform, D: Datagrams, S: Storage> Receive for Linked<W, D, S> {
     }
 }
 
-impl<W: Platform, D: Datagrams, S: Storage> Transport for Linked<W, D, S> {
+impl<P: Platform, D: Datagrams, S: Storage> Transport for Linked<P, D, S> {
     #[inline]
     fn find_news(&mut self, lane: LaneId, peers: Range<u8>) -> Option<Rank> {
         if self.remote.is_none() {
@@ -83,7 +83,7 @@ impl<W: Platform, D: Datagrams, S: Storage> Transport for Linked<W, D, S> {
     }
 }
 
-impl<W: Platform, D: Datagrams, S: Storage> InPlace for Linked<W, D, S> {
+impl<P: Platform, D: Datagrams, S: Storage> InPlace for Linked<P, D, S> {
     fn in_place_limit(&self) -> usize {
         self.remote
             .as_ref()
@@ -108,9 +108,9 @@ impl<W: Platform, D: Datagrams, S: Storage> InPlace for Linked<W, D, S> {
 }
 
 /// Halves are made of rings, so their routes are in the node's own ranks already.
-impl<W: Platform<Transport: Split>, D: Datagrams, S: Storage> Split for Linked<W, D, S> {
-    type Sender = <W::Transport as Split>::Sender;
-    type Receiver = <W::Transport as Split>::Receiver;
+impl<P: Platform<Transport: Split>, D: Datagrams, S: Storage> Split for Linked<P, D, S> {
+    type Sender = <P::Transport as Split>::Sender;
+    type Receiver = <P::Transport as Split>::Receiver;
 
     fn take_sender(&mut self, route: Route) -> Result<Option<Self::Sender>, Fault> {
         self.local.transport_mut().take_sender(route)

@@ -19,7 +19,7 @@ use crate::protocol::{
 };
 use crate::{Block, Error, Rank};
 
-/// The [`Platform`](crate::Platform) of [`Serving`](super::Serving).
+/// The [`Platform`] of [`Serving`](super::Serving).
 pub struct Server<'e, P, S> {
     pub(super) below: &'e mut P,
     pub(super) terms: Terms<'e, S>,
@@ -211,13 +211,13 @@ enum Payload {
 }
 
 /// One run of a handler.
-struct Visit<'a, W, S> {
-    transport: &'a mut W,
+struct Visit<'a, T, S> {
+    transport: &'a mut T,
     terms: &'a Terms<'a, S>,
     from: Rank,
 }
 
-impl<W: Transmit + RemoteMemory + Topology, S> Post for Visit<'_, W, S> {
+impl<T: Transmit + RemoteMemory + Topology, S> Post for Visit<'_, T, S> {
     fn source(&self) -> Rank {
         self.from
     }

@@ -1,4 +1,4 @@
-//! The barrier, which can be left and resumed: its state is the transport's, not a call's.
+//! The barrier, which can be left and resumed: its state is the endpoint's, not a call's.
 
 use super::call::{Call, Collective};
 use super::members::Members;

@@ -22,17 +22,17 @@ pub(super) enum Status {
 }
 
 /// A view of the bytes that hold the state.
-pub(super) struct CollectiveState<'w> {
-    status: &'w mut u8,
+pub(super) struct CollectiveState<'a> {
+    status: &'a mut u8,
     /// That of the latest reset.
-    epoch: &'w mut [u8; 7],
+    epoch: &'a mut [u8; 7],
     /// A barrier's round and group, or the ranks that a reset has sent its marker to.
-    pending: &'w mut [[u8; 8]; 4],
+    pending: &'a mut [[u8; 8]; 4],
 }
 
-impl<'w> CollectiveState<'w> {
+impl<'a> CollectiveState<'a> {
     #[inline(always)]
-    pub fn of(transport: &'w mut impl Topology) -> Self {
+    pub fn of(transport: &'a mut impl Topology) -> Self {
         let bytes: &mut [[u8; 8]; 5] = transmute_mut!(&mut transport.state().services);
         let [[status, epoch @ ..], pending @ ..] = bytes;
         CollectiveState { status, epoch, pending }

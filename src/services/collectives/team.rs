@@ -115,7 +115,8 @@ impl<P: Platform> Team<'_, P> {
             Status::AtBarrier => return Err(Error::BarrierPending),
             _ => return Err(Error::OutOfStep),
         }
-        let operation = RoundTask { round: Round::new(members), members, encoded, value, combine };
+        let operation =
+            RoundOperation { round: Round::new(members), members, encoded, value, combine };
         let (round, value) = self.ep.block_on(call.operation.name(), operation)?;
         if round.is_clean(has_data) {
             CollectiveState::of(self.ep.transport()).set_status(Status::Idle);
@@ -130,7 +131,7 @@ pub(super) fn check_len(buffer: &[u8], expected: usize) -> Result<(), Error> {
     if len == expected { Ok(()) } else { Err(Error::WrongLength { len, expected }) }
 }
 
-struct RoundTask<'a, F> {
+struct RoundOperation<'a, F> {
     round: Round,
     members: &'a Members<'a>,
     encoded: EncodedCall,
@@ -139,13 +140,13 @@ struct RoundTask<'a, F> {
 }
 
 impl<P: Platform, F: FnMut(Contribution, Contribution) -> Contribution> Operation<P>
-    for RoundTask<'_, F>
+    for RoundOperation<'_, F>
 {
     type Output = (Round, Contribution);
 
     #[inline(always)]
     fn step(&mut self, platform: &mut P) -> Step<Self::Output> {
-        let RoundTask { round, members, encoded, value, combine } = self;
+        let RoundOperation { round, members, encoded, value, combine } = self;
         let progress = round.step(platform.transport_mut(), members, *encoded, value, combine)?;
         Ok(progress.map(|()| (*round, *value)))
     }

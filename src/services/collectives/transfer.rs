@@ -59,7 +59,7 @@ fn data_of(expected: usize) -> impl Accept {
     }
 }
 
-/// A task that stops waiting once any member is lost, as its peer may have given up over that.
+/// An operation that stops waiting once any member is lost, as its peer may have given up over that.
 struct UnlessMemberLost<'g, T>(T, Members<'g>);
 
 impl<P: Platform, T: Operation<P>> Operation<P> for UnlessMemberLost<'_, T> {

@@ -10,14 +10,14 @@ use super::{Cause, Core, fiber};
 use crate::{Exit, mark};
 
 impl Core {
-    /// Follows orders until it is halted. Leaves in `result` what the program's latest life returned.
+    /// Follows orders until it is halted. Leaves in `result` what the program's latest incarnation returned.
     pub(super) fn serve<T>(&self, program: &impl Fn(&Core) -> T, result: &mut Option<T>) {
         loop {
             let order = self.state().orders.pop_front();
             match order {
                 None => fiber::suspend(),
                 Some(Order::Halt) => return,
-                Some(Order::Start) => *result = self.live(program),
+                Some(Order::Start) => *result = self.run_program(program),
                 Some(Order::Mark(exit)) => {
                     self.state().activity = Activity::Marking;
                     let geometry = self.machine.borrow().geometry;
@@ -28,8 +28,8 @@ impl Core {
         }
     }
 
-    fn live<T>(&self, program: &impl Fn(&Core) -> T) -> Option<T> {
-        self.state().lives += 1;
+    fn run_program<T>(&self, program: &impl Fn(&Core) -> T) -> Option<T> {
+        self.state().starts += 1;
         self.state().activity = Activity::Running;
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| program(self)));
         self.state().wakers.clear();
