@@ -1,45 +1,256 @@
-//! Each folder of `src/` uses only those below it.
+//! The shape of `src/`: imports point downward, no files import each other in a circle, and traits
+//! are small.
+//!
+//! A file imports the files that define what it names. A `mod` line, a re-export, a comment and
+//! `#[cfg(test)]` code name nothing.
 
-use std::collections::HashMap;
-use std::fs;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::{fs, mem};
+
+use proc_macro2::{TokenStream, TokenTree};
+use syn::visit::{self, Visit};
+use syn::{Attribute, TraitItem, TypeParamBound, UseTree, Visibility};
 
 /// From the ground up.
 const FLOORS: &[&str] = &[
     "names", "error", "platform", "memory", "parts", "protocol", "link", "endpoint", "services",
     "hosted", "sim",
 ];
+const MAX_METHODS: usize = 15;
 
-/// The names in each path that follows `prefix`, down to the first `::` of each.
-fn named_after<'s>(prefix: &str, source: &'s str) -> Vec<&'s str> {
-    let is_in_name = |c: char| c.is_alphanumeric() || c == '_';
-    let paths = source.split(prefix).skip(1).flat_map(|rest| match rest.strip_prefix('{') {
-        Some(list) => list.split(';').next().unwrap().split(',').collect(),
-        None => vec![rest],
-    });
-    paths.filter_map(|path| path.trim_start().split(|c| !is_in_name(c)).next()).collect()
+/// The segments of a path.
+type Name = Vec<String>;
+type Imports = BTreeMap<String, BTreeSet<String>>;
+
+#[derive(Default)]
+struct Module {
+    file: String,
+    /// What each `use` binds, and to what. Under `cfg`, one name may be bound twice.
+    bindings: Vec<(String, Name)>,
+    /// Every path in its code, as written.
+    paths: Vec<Name>,
+}
+
+#[derive(Default)]
+struct Crate {
+    modules: BTreeMap<Name, Module>,
+    /// How many methods each trait declares, and its supertraits as written.
+    traits: BTreeMap<Name, (usize, Vec<Name>)>,
+    /// The module that is being read.
+    here: Name,
+}
+
+fn join(path: &[String], last: &impl ToString) -> Name {
+    [path, &[last.to_string()]].concat()
+}
+
+fn name_of(path: &syn::Path) -> Name {
+    path.segments.iter().map(|segment| segment.ident.to_string()).collect()
+}
+
+fn is_test(attributes: &[Attribute]) -> bool {
+    let is_test = |it: &Attribute| it.parse_args::<syn::Ident>().is_ok_and(|it| it == "test");
+    attributes.iter().any(|it| it.path().is_ident("cfg") && is_test(it))
+}
+
+impl Crate {
+    fn read() -> Self {
+        let mut tree = Crate::default();
+        tree.read_file("src/lib.rs".into());
+        tree
+    }
+
+    fn module(&mut self) -> &mut Module {
+        self.modules.entry(self.here.clone()).or_default()
+    }
+
+    fn read_file(&mut self, file: String) {
+        let syntax = syn::parse_file(&fs::read_to_string(&file).unwrap()).unwrap();
+        self.module().file = file;
+        self.visit_file(&syntax);
+    }
+
+    fn read_use(&mut self, prefix: &[String], tree: &UseTree, is_import: bool) {
+        let (last, alias) = match tree {
+            UseTree::Path(it) => {
+                return self.read_use(&join(prefix, &it.ident), &it.tree, is_import);
+            }
+            UseTree::Group(it) => {
+                return it.items.iter().for_each(|it| self.read_use(prefix, it, is_import));
+            }
+            UseTree::Glob(_) => {
+                assert!(is_import, "{} re-exports a glob", self.module().file);
+                return self.module().paths.push(join(prefix, &"*"));
+            }
+            UseTree::Name(it) => (&it.ident, None),
+            UseTree::Rename(it) => (&it.ident, Some(it.rename.to_string())),
+        };
+        let path = if last == "self" { prefix.to_vec() } else { join(prefix, last) };
+        self.module().paths.extend(is_import.then(|| path.clone()));
+        self.module().bindings.push((alias.unwrap_or(path[path.len() - 1].clone()), path));
+    }
+
+    /// Finds the paths in a macro, which `syn` leaves as tokens.
+    fn read_tokens(&mut self, tokens: TokenStream) {
+        let mut colons = 0;
+        for token in tokens {
+            let is_colon = matches!(&token, TokenTree::Punct(it) if it.as_char() == ':');
+            let paths = &mut self.module().paths;
+            match (token, mem::replace(&mut colons, 0)) {
+                (_, before) if is_colon => colons = before + 1,
+                (TokenTree::Ident(it), 2) => paths.last_mut().unwrap().push(it.to_string()),
+                (TokenTree::Ident(it), _) => paths.push(vec![it.to_string()]),
+                (TokenTree::Group(it), _) => self.read_tokens(it.stream()),
+                _ => {}
+            }
+        }
+    }
+
+    /// The items that `path` means in `module`, each by the module that defines it and its name.
+    /// What is not bound or declared as a module counts as defined there.
+    fn resolve(&self, module: &[String], path: &[String]) -> Vec<Name> {
+        let Some((first, rest)) = path.split_first() else { return vec![] };
+        let child = join(module, first);
+        match first.as_str() {
+            "crate" => self.resolve(&[], rest),
+            "self" => self.resolve(module, rest),
+            "super" => self.resolve(&module[..module.len() - 1], rest),
+            _ if !rest.is_empty() && self.modules.contains_key(&child) => {
+                self.resolve(&child, rest)
+            }
+            _ => {
+                let is_meant = |(name, to): &&(String, Name)| {
+                    name == first && (to[0] != *first || self.modules.contains_key(&child))
+                };
+                let mut bound = self.modules[module].bindings.iter().filter(is_meant).peekable();
+                if bound.peek().is_none() && !self.modules.contains_key(&child) {
+                    return vec![child];
+                }
+                bound.flat_map(|(_, to)| self.resolve(module, &[to, rest].concat())).collect()
+            }
+        }
+    }
+
+    fn imports(&self) -> Imports {
+        let mut imports = Imports::new();
+        for (name, module) in &self.modules {
+            let items = module.paths.iter().flat_map(|path| self.resolve(name, path));
+            let files = items.map(|item| self.modules[&item[..item.len() - 1]].file.clone());
+            let others = files.filter(|file| *file != module.file);
+            imports.entry(module.file.clone()).or_default().extend(others);
+        }
+        let count: usize = imports.values().map(BTreeSet::len).sum();
+        assert!(count > 500, "only {count} imports were found");
+        imports
+    }
+
+    /// The methods of `name` and of all that it inherits from in this crate, by trait.
+    fn methods(&self, name: &Name) -> BTreeMap<Name, usize> {
+        let Some((own, bounds)) = self.traits.get(name) else { return BTreeMap::new() };
+        let parents = bounds.iter().flat_map(|it| self.resolve(&name[..name.len() - 1], it));
+        parents.flat_map(|it| self.methods(&it)).chain([(name.clone(), *own)]).collect()
+    }
+}
+
+/// Visits items of these kinds unless they are `#[cfg(test)]`.
+macro_rules! unless_test {
+    ($($visit:ident: $kind:ident),*) => {$(
+        fn $visit(&mut self, item: &syn::$kind) {
+            if !is_test(&item.attrs) {
+                visit::$visit(self, item);
+            }
+        }
+    )*};
+}
+
+impl Visit<'_> for Crate {
+    unless_test!(visit_item_fn: ItemFn, visit_item_impl: ItemImpl, visit_impl_item_fn: ImplItemFn);
+    unless_test!(visit_item_struct: ItemStruct, visit_item_const: ItemConst);
+
+    fn visit_item_mod(&mut self, item: &syn::ItemMod) {
+        if is_test(&item.attrs) {
+            return;
+        }
+        let outer = self.module().file.clone();
+        self.here.push(item.ident.to_string());
+        let stem = format!("src/{}", self.here.join("/"));
+        if item.content.is_some() {
+            self.module().file = outer;
+            visit::visit_item_mod(self, item);
+        } else {
+            let is_folder = Path::new(&stem).join("mod.rs").exists();
+            self.read_file(stem + if is_folder { "/mod.rs" } else { ".rs" });
+        }
+        self.here.pop();
+    }
+
+    fn visit_item_use(&mut self, item: &syn::ItemUse) {
+        if !is_test(&item.attrs) {
+            self.read_use(&[], &item.tree, matches!(item.vis, Visibility::Inherited));
+        }
+    }
+
+    fn visit_item_trait(&mut self, item: &syn::ItemTrait) {
+        let own = item.items.iter().filter(|it| matches!(it, TraitItem::Fn(_))).count();
+        let bounds = item.supertraits.iter().filter_map(|bound| match bound {
+            TypeParamBound::Trait(it) => Some(name_of(&it.path)),
+            _ => None,
+        });
+        self.traits.insert(join(&self.here, &item.ident), (own, bounds.collect()));
+        visit::visit_item_trait(self, item);
+    }
+
+    fn visit_path(&mut self, path: &syn::Path) {
+        self.module().paths.push(name_of(path));
+        visit::visit_path(self, path);
+    }
+
+    fn visit_token_stream(&mut self, tokens: &TokenStream) {
+        self.read_tokens(tokens.clone());
+    }
+}
+
+/// Searches depth first from `file`, and notes each way back to a file on `trail`.
+fn find_circles(file: &str, unseen: &mut Imports, trail: &[String], circles: &mut Vec<String>) {
+    let longer = join(trail, &file);
+    if let Some(start) = trail.iter().position(|it| it == file) {
+        circles.push(longer[start..].join(" -> "));
+    }
+    for next in unseen.remove(file).unwrap_or_default() {
+        find_circles(&next, unseen, &longer, circles);
+    }
 }
 
 #[test]
 fn imports_point_only_downward() {
-    let root = fs::read_to_string("src/lib.rs").unwrap();
-    let mut heights = HashMap::new();
-    for (height, floor) in FLOORS.iter().enumerate() {
-        let exports = root.split(';').filter(|item| item.contains(&format!("pub use {floor}::")));
-        let names =
-            exports.flat_map(|item| item.rsplit("::").next().unwrap().split(['{', ',', '}']));
-        heights.extend(names.map(str::trim).chain([*floor]).map(|name| (name, height)));
-    }
-
-    let mut uses = 0;
-    for path in glob::glob("src/*/**/*.rs").unwrap().map(Result::unwrap) {
-        let floor = path.iter().nth(1).unwrap().to_str().unwrap();
-        let source = fs::read_to_string(&path).unwrap();
-        let code: String = source.lines().filter(|line| !line.trim().starts_with("//")).collect();
-        for name in named_after("crate::", &code).into_iter().filter(|name| !name.is_empty()) {
-            let height = heights.get(name).unwrap_or_else(|| panic!("{name} is on no floor"));
-            assert!(*height <= heights[floor], "{} uses {name}", path.display());
-            uses += 1;
+    let height = |file: &str| {
+        let floor = file.split(['/', '.']).nth(1).unwrap();
+        FLOORS.iter().position(|it| *it == floor).unwrap_or_else(|| panic!("{file} is on no floor"))
+    };
+    for (file, imported) in Crate::read().imports() {
+        for other in imported {
+            assert!(height(&other) <= height(&file), "{file} uses {other}");
         }
     }
-    assert!(uses > 100, "only {uses} imports were found");
+}
+
+#[test]
+fn no_files_import_each_other_in_a_circle() {
+    let (mut unseen, mut circles) = (Crate::read().imports(), Vec::new());
+    while let Some(file) = unseen.keys().next().cloned() {
+        find_circles(&file, &mut unseen, &[], &mut circles);
+    }
+    assert!(circles.is_empty(), "\n{}", circles.join("\n"));
+}
+
+/// A trait that declares no method only gives a name to its bounds.
+#[test]
+fn no_trait_has_more_than_15_methods() {
+    let tree = Crate::read();
+    assert!(tree.traits.len() > 20, "only {} traits were found", tree.traits.len());
+    let declaring = tree.traits.iter().filter(|(_, (own, _))| *own > 0);
+    let counts = declaring.map(|(it, _)| (it.join("::"), tree.methods(it).values().sum::<usize>()));
+    let large: Vec<_> = counts.filter(|(_, count)| *count > MAX_METHODS).collect();
+    assert!(large.is_empty(), "{large:?}");
 }
