@@ -79,6 +79,7 @@ pub use zerocopy;
 #[doc = include_str!("../docs/active-messages.md")]
 #[doc = include_str!("../docs/async.md")]
 #[doc = include_str!("../docs/collectives.md")]
+#[doc = include_str!("../docs/halves.md")]
 #[doc = include_str!("../docs/hosted.md")]
 #[doc = include_str!("../docs/messages.md")]
 #[doc = include_str!("../docs/one-sided.md")]
