@@ -60,7 +60,8 @@ pub fn hosted() -> [Connection<Hosted>; 2] {
 
 /// As a kernel has it: a static, copies with no vectors, and a port that spins.
 pub fn kernel() -> [Connection<Bare<'static, Spinning, { GEOMETRY.channels() }>>; 2] {
-    static MPBS: [Mpbs<{ GEOMETRY.bytes() }, { GEOMETRY.channels() }>; 2] = [const { Mpbs::new() }; 2];
+    static MPBS: [Mpbs<{ GEOMETRY.bytes() }, { GEOMETRY.channels() }>; 2] =
+        [const { Mpbs::new() }; 2];
     // Two contenders have such a job at a time.
     static JOBS: AtomicUsize = AtomicUsize::new(0);
     let (mpbs, zero) = (&MPBS[JOBS.fetch_add(1, Relaxed) % 2], Instant::now());

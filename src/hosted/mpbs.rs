@@ -24,7 +24,7 @@ type Reach<Node> = Node;
 #[derive(Clone, Debug)]
 pub struct MappedMpbs {
     mapping: Mapping,
-    mpb_size: usize,
+    mpb_size: u32,
     /// `None` under a launcher.
     claim: Option<Arc<Claim>>,
 }
@@ -32,12 +32,12 @@ pub struct MappedMpbs {
 impl MappedMpbs {
     /// MPBs that began as zeros, and whose ranks a launcher marks when they end.
     pub(super) fn supervised(mapping: Mapping, geometry: Geometry) -> Self {
-        MappedMpbs { mapping, mpb_size: geometry.mpb_size(), claim: None }
+        MappedMpbs { mapping, mpb_size: geometry.mpb_size() as u32, claim: None }
     }
 
     /// MPBs in a file, on which `claim` is held for as long as they are in use.
     pub(super) fn claimed(mapping: Mapping, geometry: Geometry, claim: Arc<Claim>) -> Self {
-        MappedMpbs { mapping, mpb_size: geometry.mpb_size(), claim: Some(claim) }
+        MappedMpbs { mapping, mpb_size: geometry.mpb_size() as u32, claim: Some(claim) }
     }
 
     pub(super) fn attach<P: Port>(
@@ -60,7 +60,7 @@ impl MappedMpbs {
 impl Map for MappedMpbs {
     #[inline]
     fn mpb(&self, rank: Rank) -> &[AtomicU32] {
-        Adjacent::new(self.mapping.words(), self.mpb_size).get(rank)
+        Adjacent::new(self.mapping.words(), self.mpb_size as usize).get(rank)
     }
 
     fn is_supervised(&self) -> bool {

@@ -97,7 +97,7 @@ pub(crate) fn after_record(
 pub(crate) fn after_credit(memory: &impl Memory, port: &impl Port, ring: &Ring, former: Position) {
     memory.signal_before_poll();
     let oldest = SentFlag(memory.poll(ring.line(former)));
-    let is_waiting = oldest.is_record_at(former) && oldest.kind() == Kind::Awaited;
+    let is_waiting = oldest.is_record_at(former) && oldest.is(Kind::Awaited);
     if is_waiting || is_asleep(memory, ring.ready.rank) {
         port.ring(ring.ready.rank);
     }

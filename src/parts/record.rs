@@ -55,13 +55,14 @@ impl SentFlag {
     }
 
     #[inline(always)]
-    pub fn kind(self) -> Kind {
-        match self.0 & KIND {
-            0 => Kind::Plain,
-            1 => Kind::Urgent,
-            2 => Kind::Chunk,
-            _ => Kind::Awaited,
-        }
+    pub fn is(self, kind: Kind) -> bool {
+        self.0 & KIND == kind as u32
+    }
+
+    /// Whether its sender wants the credit at once.
+    #[inline(always)]
+    pub fn is_urgent(self) -> bool {
+        !self.is(Kind::Plain)
     }
 
     #[inline(always)]

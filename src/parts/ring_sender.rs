@@ -1,6 +1,6 @@
 //! The sending end of one ring. It alone writes the ring's lines.
 
-use super::record::{HEADER, Kind, SentFlag};
+use super::record::{HEADER, SentFlag};
 use crate::memory::data::Data;
 use crate::memory::flags::{Position, ReadyFlag, Session, Signals};
 use crate::memory::layout::{Ring, WORD};
@@ -122,7 +122,7 @@ impl RingSender {
         bytes: impl Data,
     ) {
         let (position, next) = (self.position, self.position.plus(lines));
-        if flag.is_first() && flag.kind() != Kind::Plain {
+        if flag.is_first() && flag.is_urgent() {
             self.before_receipt = self.in_flight(ring) + lines;
         }
         // In a ring of one line, the next line is this record's own.

@@ -83,7 +83,7 @@ impl Pair {
         let mut bytes = std::vec![0; len as usize];
         self.receiver.read(&self.memory, &self.ring, &mut bytes);
         if self.receiver.advance(&self.ring, flag.is_first(), self.ring.lines_for(bytes.len()))
-            || flag.kind() != Kind::Plain
+            || flag.is_urgent()
         {
             self.receiver.give_credit(&self.memory, &self.ring);
         }

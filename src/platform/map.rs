@@ -23,20 +23,26 @@ pub trait Map {
 #[derive(Clone, Copy)]
 pub struct Adjacent<'a> {
     region: &'a [AtomicU32],
-    words_each: usize,
+    /// Narrow, so that on 64-bit targets no sum below can overflow and need a check.
+    words_each: u32,
 }
 
 impl<'a> Adjacent<'a> {
     /// Divides `region` into MPBs of `mpb_size` bytes.
     pub const fn new(region: &'a [AtomicU32], mpb_size: usize) -> Self {
-        Adjacent { region, words_each: mpb_size / size_of::<u32>() }
+        let words = mpb_size / size_of::<u32>();
+        Adjacent {
+            region,
+            words_each: if words as u32 as usize == words { words as u32 } else { u32::MAX },
+        }
     }
 
     /// The MPB of `rank`, for as long as the region lives.
     #[inline]
     pub(crate) fn get(self, rank: Rank) -> &'a [AtomicU32] {
-        let start = rank.index().wrapping_mul(self.words_each);
-        self.region.get(start..start.wrapping_add(self.words_each)).unwrap_or_else(|| {
+        let len = self.words_each as usize;
+        let start = rank.index().wrapping_mul(len);
+        self.region.get(start..start.wrapping_add(len)).unwrap_or_else(|| {
             // A branch, where a conditional move would delay every access.
             core::hint::cold_path();
             &[]

@@ -88,9 +88,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
     where
         T: FromBytes + IntoBytes + ?Sized,
     {
-        let source = self.source_lane(from.into())?;
-        let receiving = Receiving::new(self.transport(), source);
-        self.platform.post(State::Receiving(receiving), Buffer::from(buffer).first(0))
+        self.post_receiving(from.into(), Buffer::from(buffer).first(0))
     }
 
     /// Has a posted receive whose buffer is too small take its message all the same, into what
@@ -173,7 +171,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
         Ok(self.platform.withdraw(slot))
     }
 
-    #[inline(always)]
+    #[inline]
     fn post_sending(
         &mut self,
         to: OnLane<Rank>,
@@ -184,6 +182,17 @@ impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
         let route = self.route(to)?;
         let sending = Sending::new(self.transport(), route, tag, delivery);
         self.platform.post(State::Sending(sending), data)
+    }
+
+    #[inline]
+    fn post_receiving(
+        &mut self,
+        from: OnLane<Source>,
+        buffer: Buffer<'b>,
+    ) -> Result<Request, Error> {
+        let source = self.source_lane(from)?;
+        let receiving = Receiving::new(self.transport(), source);
+        self.platform.post(State::Receiving(receiving), buffer)
     }
 
     #[inline]

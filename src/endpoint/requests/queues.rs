@@ -80,7 +80,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     }
 
     /// Gives a new request its first step, unless it has to queue, and keeps it.
-    #[inline]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn post(
         &mut self,
         mut state: State,

@@ -136,6 +136,12 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Half<M, P, L, SendEnd> {
     /// message goes through the ring.
     #[cfg_attr(target_pointer_width = "64", inline(never))]
     fn send_record(&mut self, mut label: Label, rest: impl Data) -> Result<Option<u32>, Fault> {
+        let (ring, ends) = (self.ring, (&self.peer, &mut self.end.sender));
+        if rest.size() <= ring.capacity()
+            && self.node.send_whole(&ring, ends, label, (rest, ring.lines_for(rest.size())))
+        {
+            return Ok(Some(rest.size() as u32));
+        }
         if !self.node.membership.is_unmarked(&self.node.memory) {
             return Err(Fault::Detached);
         }
@@ -203,7 +209,10 @@ impl<M, P, L, E> Eager for Half<M, P, L, E> {
 impl<M: Memory, P: Port, L: Deref<Target = Layout>> Transmit for Half<M, P, L, SendEnd> {
     #[inline(always)]
     fn send(&mut self, _: Route, label: Label, rest: impl Data) -> Result<Option<u32>, Fault> {
-        if self.node.send_line(&{ self.ring }, (&self.peer, &mut self.end.sender), label, rest) {
+        let (ring, ends) = (self.ring, (&self.peer, &mut self.end.sender));
+        if rest.size() <= ring.line_capacity()
+            && self.node.send_whole(&ring, ends, label, (rest, 1))
+        {
             return Ok(Some(rest.size() as u32));
         }
         self.send_record(label, rest)

@@ -16,7 +16,7 @@ use crate::platform::Memory;
 use crate::protocol::transport::{Decision, Fault, Found, Label, Place, Receipt, Record};
 use crate::{Port, Rank};
 
-/// Whether a record of one line is sent without a call. A microcontroller would rather have the
+/// Whether a short message has a fast path. A microcontroller would rather have the
 /// code space.
 pub(super) const HAS_FAST_PATH: bool = usize::BITS >= 64;
 
@@ -75,16 +75,17 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
         self.layout.ring(self.rank(), route.peer, route.lane)
     }
 
-    /// Sends all of `data` in one line, if it fits, there is room, and both ranks are in good health.
+    /// The fast path: sends all of `data` in one record of `lines` lines, if there is room and both
+    /// ranks are in good health.
     #[inline(always)]
-    pub fn send_line(
+    pub fn send_whole(
         &self,
         ring: &Ring,
         (peer, sender): (&Peer, &mut RingSender),
         label: Label,
-        data: impl Data,
+        (data, lines): (impl Data, u16),
     ) -> bool {
-        if !(HAS_FAST_PATH && data.size() <= ring.line_capacity() && sender.has_room(1)) {
+        if !(HAS_FAST_PATH && sender.has_room(lines)) {
             return false;
         }
         let (ours, theirs) =
@@ -93,7 +94,7 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
             return false;
         }
         let position = sender.position();
-        sender.publish(theirs, ring, label.header(Place::Inline, data.size()), 1, data);
+        sender.publish(theirs, ring, label.header(Place::Inline, data.size()), lines, data);
         notifier::after_record((ours, theirs), &self.port, ring, position);
         true
     }
@@ -180,18 +181,15 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
             Head::Cut => return Ok(Found::Cut),
             Head::Record(flag, remaining) => (flag, remaining as usize),
         };
-        let (len, place) = if flag.kind() == Kind::Chunk {
+        let (len, place) = if flag.is(Kind::Chunk) {
             let name = ChunkName::from_word(receiver.chunk_name(ours, ring), &self.layout);
             let name = name.filter(|name| name.len <= remaining).ok_or(Fault::Corrupt)?;
             (name.len, Place::Chunk(name.index))
         } else {
             (remaining.min(ring.capacity()), Place::Inline)
         };
-        let label = Label {
-            tag: flag.tag(),
-            first: flag.is_first(),
-            wants_receipt: flag.kind() != Kind::Plain,
-        };
+        let label =
+            Label { tag: flag.tag(), first: flag.is_first(), wants_receipt: flag.is_urgent() };
         let record = Record { label, remaining, len, place };
         let (decision, into) = (decide(&record), into.split_at_mut(len.min(into.len())).0);
         match (decision, place) {

@@ -54,10 +54,16 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         mut label: Label,
         rest: impl Data,
     ) -> Result<Option<u32>, Fault> {
+        let ring = self.node.outbox(route);
+        let (node, Channel { peer, sender, .. }) = self.open(route);
+        if rest.size() <= ring.capacity()
+            && node.send_whole(&ring, (peer, sender), label, (rest, ring.lines_for(rest.size())))
+        {
+            return Ok(Some(rest.size() as u32));
+        }
         if !self.is_reachable(route)? {
             return Ok(None);
         }
-        let ring = self.node.outbox(route);
         let (mut piece, mut place) = (rest.divide(ring.capacity()).0, Place::Inline);
         let mut lines = ring.lines_for(piece.size());
         if piece.size() < rest.size() {
@@ -176,7 +182,9 @@ impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
         if HAS_FAST_PATH {
             let ring = self.node.outbox(route);
             let (node, channel) = self.open(route);
-            if node.send_line(&ring, (&channel.peer, &mut channel.sender), label, rest) {
+            if rest.size() <= ring.line_capacity()
+                && node.send_whole(&ring, (&channel.peer, &mut channel.sender), label, (rest, 1))
+            {
                 self.last_sent = Some(route);
                 return Ok(Some(rest.size() as u32));
             }
