@@ -2,6 +2,8 @@
 //!
 //! Every wait sleeps at once and has no deadline, so each scenario also checks sleep and wake.
 
+mod fences;
+mod halves;
 mod model;
 
 use loom::thread::spawn;

@@ -1,7 +1,9 @@
 //! MPBs and doorbells made of loom's primitives, under the shipped protocol.
 
 use std::rc::Rc;
-use std::sync::atomic::Ordering::{self, Relaxed};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{self, AcqRel, Relaxed};
 use std::time::Duration;
 
 use loom::cell::Cell;
@@ -14,7 +16,19 @@ use mpb::{Channels, Endpoint, Error, Geometry, Instant, Local, Port, Rank, Wait}
 const LINE: usize = 32;
 const WORD: usize = 4;
 
+/// The signal in a ready flag that lets the sender skip its fence.
+const BUSY: u32 = 1 << 2;
+
 pub type Ep = Endpoint<Local<Chip, Core, Channels<3>>>;
+
+/// What a model has for an asymmetric fence. The last two are broken, to show that it matters.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fences {
+    Symmetric,
+    Asymmetric,
+    WithoutHeavyFence,
+    WithoutWithdrawal,
+}
 
 /// The least that holds boxes of `depth` lines, and two chunks of `chunk_lines`.
 pub const fn geometry(ranks: usize, depth: usize, chunk_lines: usize) -> Geometry {
@@ -30,17 +44,31 @@ struct Word {
     bytes: Cell<[u8; WORD]>,
 }
 
-/// A doorbell that latches and never wakes a sleeper without cause.
+/// A doorbell that latches for each clone of a port, and never wakes a sleeper without cause.
 #[derive(Default)]
 struct Bell {
-    is_rung: Mutex<bool>,
-    rings: Condvar,
+    rings: Mutex<Rings>,
+    sleepers: Condvar,
+}
+
+#[derive(Default)]
+struct Rings {
+    count: u32,
+    /// So many came while the scenario was being set up, and wake no one.
+    forgotten: u32,
+    are_over: bool,
 }
 
 struct Shared {
     geometry: Geometry,
     words: Vec<Word>,
     bells: Vec<Bell>,
+    fences: Fences,
+    /// For each rank, what its light fences and everyone's heavy ones synchronise on.
+    fence_words: Vec<AtomicU32>,
+    /// The ready flag that has said *busy*.
+    busy_flag: std::cell::Cell<Option<Address>>,
+    lost_wake_ups: Arc<AtomicUsize>,
 }
 
 /// Loom's threads are coroutines on one real thread, so they can share an `Rc`.
@@ -48,11 +76,21 @@ struct Shared {
 pub struct Chip(Rc<Shared>);
 
 impl Chip {
-    fn new(geometry: Geometry) -> Self {
+    fn new(geometry: Geometry, fences: Fences, lost_wake_ups: Arc<AtomicUsize>) -> Self {
         let word = |_| Word { flag: AtomicU32::new(0), bytes: Cell::new([0; WORD]) };
         let words = (0..geometry.bytes() / WORD).map(word).collect();
         let bells = (0..geometry.ranks()).map(|_| Bell::default()).collect();
-        Chip(Rc::new(Shared { geometry, words, bells }))
+        let fence_words = (0..geometry.ranks()).map(|_| AtomicU32::new(0)).collect();
+        let busy_flag = None.into();
+        Chip(Rc::new(Shared {
+            geometry,
+            words,
+            bells,
+            fences,
+            fence_words,
+            busy_flag,
+            lost_wake_ups,
+        }))
     }
 
     pub fn attach(&self, rank: Rank) -> Result<Ep, Error> {
@@ -62,25 +100,50 @@ impl Chip {
 
     /// Attaches on one schedule only, which leaves the whole search to what follows.
     pub fn attach_all<const RANKS: usize>(&self) -> [Ep; RANKS] {
-        loom::stop_exploring();
         // Loom has few threads to give, so this one is rank 0.
-        let others: [_; RANKS] = std::array::from_fn(|rank| {
-            let chip = self.clone();
-            (rank > 0).then(|| spawn(move || chip.attach(Rank(rank as u8))))
-        });
-        let endpoints = others.map(|other| match other {
-            Some(other) => other.join().unwrap().unwrap(),
-            None => self.attach(Rank(0)).unwrap(),
-        });
+        self.set_up(|| {
+            let others: [_; RANKS] = std::array::from_fn(|rank| {
+                let chip = self.clone();
+                (rank > 0).then(|| spawn(move || chip.attach(Rank(rank as u8))))
+            });
+            others.map(|other| match other {
+                Some(other) => other.join().unwrap().unwrap(),
+                None => self.attach(Rank(0)).unwrap(),
+            })
+        })
+    }
+
+    /// Runs `prelude` on one schedule only. Its rings cannot make up for a later one that is lost.
+    pub fn set_up<T>(&self, prelude: impl FnOnce() -> T) -> T {
+        loom::stop_exploring();
+        let result = prelude();
         for bell in &self.0.bells {
-            *bell.is_rung.lock().unwrap() = false;
+            let mut rings = bell.rings.lock().unwrap();
+            rings.forgotten = rings.count;
         }
         loom::explore();
-        endpoints
+        result
+    }
+
+    /// Says that `rank` will not be rung again. A sleep that no ring ends then counts as a lost
+    /// wake-up and returns, where it would be a deadlock, which loom cannot go on from.
+    pub fn stop_ringing(&self, rank: Rank) {
+        let bell = &self.0.bells[rank.index()];
+        bell.rings.lock().unwrap().are_over = true;
+        bell.sleepers.notify_all();
+    }
+
+    pub fn has_been_busy(&self) -> bool {
+        self.0.busy_flag.get().is_some()
     }
 
     pub fn port(&self, rank: Rank) -> Core {
-        Core { chip: self.clone(), rank }
+        Core { chip: self.clone(), rank, rings_seen: 0 }
+    }
+
+    /// The flag lines follow the header. No other word in them has this bit in these scenarios.
+    fn says_busy(&self, at: Address, value: u32) -> bool {
+        (1..=self.0.geometry.ranks()).contains(&(at.offset as usize / LINE)) && value & BUSY != 0
     }
 
     fn word(&self, rank: Rank, offset: usize) -> &Word {
@@ -107,7 +170,12 @@ impl Memory for Chip {
         self.word(at.rank, at.offset as usize).flag.load(order)
     }
 
-    fn store(&self, at: Address, value: u32, order: Ordering) {
+    fn store(&self, at: Address, mut value: u32, order: Ordering) {
+        if self.says_busy(at, value) {
+            self.0.busy_flag.set(Some(at));
+        } else if self.0.fences == Fences::WithoutWithdrawal && self.0.busy_flag.get() == Some(at) {
+            value |= BUSY;
+        }
         self.word(at.rank, at.offset as usize).flag.store(value, order);
     }
 
@@ -147,9 +215,11 @@ impl Memory for Chip {
 }
 
 /// Sleeps as soon as it is idle, and has no timer: a lost wake-up is a deadlock.
+#[derive(Clone)]
 pub struct Core {
     chip: Chip,
     rank: Rank,
+    rings_seen: u32,
 }
 
 impl Port for Core {
@@ -159,28 +229,64 @@ impl Port for Core {
 
     fn ring(&self, rank: Rank) {
         let bell = &self.chip.0.bells[rank.index()];
-        *bell.is_rung.lock().unwrap() = true;
-        bell.rings.notify_one();
+        bell.rings.lock().unwrap().count += 1;
+        bell.sleepers.notify_all();
     }
 
     fn sleep(&mut self, _: &Wait) {
         let bell = &self.chip.0.bells[self.rank.index()];
-        let mut is_rung = bell.is_rung.lock().unwrap();
-        while !std::mem::take(&mut *is_rung) {
-            is_rung = bell.rings.wait(is_rung).unwrap();
+        let mut rings = bell.rings.lock().unwrap();
+        while rings.count == self.rings_seen.max(rings.forgotten) {
+            if rings.are_over {
+                self.chip.0.lost_wake_ups.fetch_add(1, Relaxed);
+                break;
+            }
+            rings = bell.sleepers.wait(rings).unwrap();
         }
+        self.rings_seen = rings.count;
     }
 
     fn linger(&mut self, _: u32) -> bool {
         false
+    }
+
+    /// Either it comes before a heavy fence, which then sees all before it, or the other way round.
+    /// Two light fences of different ranks order nothing.
+    fn light_fence(&self) -> bool {
+        let has_one = self.chip.0.fences != Fences::Symmetric;
+        if has_one {
+            self.chip.0.fence_words[self.rank.index()].fetch_add(1, AcqRel);
+        }
+        has_one
+    }
+
+    fn heavy_fence(&self) {
+        if self.chip.0.fences != Fences::WithoutHeavyFence {
+            for word in &self.chip.0.fence_words {
+                word.fetch_add(1, AcqRel);
+            }
+        }
     }
 }
 
 /// Runs `scenario` on every schedule with at most `preemptions`, or `LOOM_MAX_PREEMPTIONS` if that
 /// is set, and with every value that the memory model lets each load return.
 pub fn check(geometry: Geometry, preemptions: usize, scenario: fn(Chip)) {
+    assert_eq!(count_lost_wake_ups(geometry, Fences::Symmetric, preemptions, scenario), 0);
+}
+
+/// As `check`, for a scenario that calls [`Chip::stop_ringing`].
+pub fn count_lost_wake_ups(
+    geometry: Geometry,
+    fences: Fences,
+    preemptions: usize,
+    scenario: fn(Chip),
+) -> usize {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(preemptions);
     builder.max_branches = 10_000;
-    builder.check(move || scenario(Chip::new(geometry)));
+    let lost = Arc::new(AtomicUsize::new(0));
+    let count = lost.clone();
+    builder.check(move || scenario(Chip::new(geometry, fences, count.clone())));
+    lost.load(Relaxed)
 }

@@ -1,0 +1,94 @@
+//! The asymmetric fence: a receiver that has said that it is busy goes to sleep as a message comes.
+
+use loom::thread::spawn;
+use mpb::{Error, Tag};
+
+use crate::model::{Chip, Fences, count_lost_wake_ups, geometry};
+use crate::{A, B};
+
+/// The credits after which a receiver says that it is busy. A ring of one line gives one a message.
+const WARM_UP: u8 = 16;
+
+fn race(
+    chip: Chip,
+    mut send: impl FnMut(u8) -> Result<(), Error> + 'static,
+    mut recv: impl FnMut() -> u8,
+) {
+    chip.set_up(|| {
+        for number in 0..WARM_UP {
+            send(number).unwrap();
+            assert_eq!(recv(), number);
+        }
+    });
+    assert!(chip.has_been_busy());
+    let sender = spawn(move || {
+        send(WARM_UP).unwrap();
+        chip.stop_ringing(B);
+    });
+    assert_eq!(recv(), WARM_UP);
+    sender.join().unwrap();
+}
+
+fn endpoint_sleeps(chip: Chip) {
+    let [mut a, mut b] = chip.attach_all();
+    race(chip, move |number| a.send(B, Tag(0), &number), || b.recv_value(A).unwrap().0);
+}
+
+fn half_sleeps(chip: Chip) {
+    let [mut a, mut b] = chip.attach_all();
+    let (mut sender, mut receiver) = (a.take_sender(B).unwrap(), b.take_receiver(A).unwrap());
+    race(chip, move |number| sender.send(Tag(0), &number), || receiver.recv_value().unwrap().0);
+}
+
+/// The endpoint is busy, and a half that has counted no credit sleeps.
+fn half_of_a_busy_endpoint_sleeps(chip: Chip) {
+    let [mut a, mut b] = chip.attach_all();
+    let mut calls = 0;
+    let recv = || {
+        calls += 1;
+        let got = if calls <= WARM_UP {
+            b.recv_value(A)
+        } else {
+            b.take_receiver(A).unwrap().recv_value()
+        };
+        got.unwrap().0
+    };
+    race(chip, move |number| a.send(B, Tag(0), &number), recv);
+}
+
+/// A half is busy, and an endpoint that has counted no credit sleeps.
+fn endpoint_of_a_busy_half_sleeps(chip: Chip) {
+    let [mut a, mut b] = chip.attach_all();
+    let (mut half, mut calls) = (b.take_receiver(A).ok(), 0);
+    let recv = || {
+        calls += 1;
+        if calls <= WARM_UP {
+            return half.as_mut().unwrap().recv_value().unwrap().0;
+        }
+        b.give_back(half.take().unwrap()).unwrap();
+        b.recv_value(A).unwrap().0
+    };
+    race(chip, move |number| a.send(B, Tag(0), &number), recv);
+}
+
+const SCENARIOS: [fn(Chip); 4] =
+    [endpoint_sleeps, half_sleeps, half_of_a_busy_endpoint_sleeps, endpoint_of_a_busy_half_sleeps];
+
+fn loses_wake_ups(fences: Fences, preemptions: usize) -> [bool; 4] {
+    SCENARIOS.map(|it| count_lost_wake_ups(geometry(2, 1, 1), fences, preemptions, it) > 0)
+}
+
+#[test]
+fn a_busy_receiver_that_goes_to_sleep_is_woken() {
+    assert_eq!(loses_wake_ups(Fences::Asymmetric, 2), [false; 4]);
+}
+
+#[test]
+fn without_the_heavy_fence_it_is_not() {
+    assert_eq!(loses_wake_ups(Fences::WithoutHeavyFence, 1), [true; 4]);
+}
+
+#[test]
+fn unless_it_stops_saying_that_it_is_busy_it_is_not() {
+    assert_eq!(loses_wake_ups(Fences::WithoutWithdrawal, 1), [true; 4]);
+}
