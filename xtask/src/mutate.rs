@@ -1,104 +1,154 @@
 //! `cargo xtask mutate`: shows that the tests can fail, by breaking each ordering, flush,
-//! invalidation, fence and doorbell of the protocol in turn.
+//! invalidation, fence and wake-up of the protocol in turn.
+//!
+//! A copy of the sources is built once, with a switch in each of those places. A variable of the
+//! environment then says which switch is thrown.
 
-use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use xshell::{Shell, cmd};
 
 use crate::project;
 use crate::tally::Tally;
 
 /// Where the protocol's synchronisation is.
-const FOLDERS: &[&str] = &["src/memory", "src/protocol/local"];
+const FOLDERS: &[&str] = &["src/memory", "src/parts", "src/protocol/local"];
 
-/// Orderings to weaken, with the commas and brackets that tell a use from an import.
+/// Text, and what takes its place. `MUTANT` stands for the switch.
 const WEAKENINGS: &[(&str, &str)] = &[
-    (", Acquire)", ", Relaxed)"),
-    (", Release)", ", Relaxed)"),
-    ("fence(SeqCst)", "fence(core::sync::atomic::Ordering::AcqRel)"),
+    (", Acquire)", ", if MUTANT { Relaxed } else { Acquire })"),
+    (", Release)", ", if MUTANT { Relaxed } else { Release })"),
+    ("(SeqCst)", "(if MUTANT { core::sync::atomic::Ordering::AcqRel } else { SeqCst })"),
+    ("(Signals::BUSY, false)", "(if MUTANT { Signals::empty() } else { Signals::BUSY }, false)"),
+    ("(Signals::WAITING, true)", "(Signals::WAITING, !MUTANT)"),
+    ("self.end.must_ask_again(", "!MUTANT && self.end.must_ask_again("),
 ];
 
 /// A statement with one of these calls is removed.
-const REMOVALS: &[&str] =
-    &[".flush(", ".invalidate(", ".take_over(", ".signal_before_poll(", ".scrub(", ".ring("];
+const REMOVALS: &[&str] = &[
+    ".flush(",
+    ".invalidate(",
+    ".take_over(",
+    ".signal_before_poll(",
+    ".heavy_fence(",
+    "notifier::fence(",
+    "notifier::after_",
+    "port.ring(",
+    ".wake_receiver(",
+    ".wake_all(",
+    ".tell_sender(",
+    ".await_credit(",
+    "half.stop_being_busy(",
+    "scrub(",
+];
 
 /// Quickest first.
-const SUITES: &[&str] = &["faults", "sim", "loom"];
+const SUITES: &[&str] = &["--lib", "--test=faults", "--test=sim", "--test=loom"];
 
-/// Break each ordering, flush, invalidation and fence in turn, and see whether a test notices
+/// The seconds after which a suite counts as hung, and so as having failed.
+const PATIENCE: &str = "300";
+
+const VARIABLE: &str = "MPB_MUTANT";
+
+/// Break each ordering, flush, invalidation, fence and wake-up in turn, and see whether a test notices
 #[derive(clap::Args)]
 pub struct Args {
-    /// Try only the mutants whose descriptions contain this
-    filter: Option<String>,
+    /// Try only the mutants whose descriptions contain one of these
+    filters: Vec<String>,
+    /// Print the descriptions, and test nothing
+    #[arg(long)]
+    list: bool,
 }
 
-struct Mutant {
-    file: PathBuf,
-    line: usize,
-    before: String,
-    after: String,
-}
-
-impl fmt::Display for Mutant {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verb = if self.after.is_empty() { "remove" } else { "weaken" };
-        write!(f, "{}:{}: {verb} `{}`", self.file.display(), self.line + 1, self.before.trim())
-    }
-}
-
-pub fn main(sh: &Shell, Args { filter }: Args) -> Result<ExitCode> {
+pub fn main(sh: &Shell, Args { filters, list }: Args) -> Result<ExitCode> {
     let copy = project::target_dir().join("mutate");
     project::copy_sources(sh, &copy.join("source"))?;
     sh.change_dir(copy.join("source"));
-    sh.set_var("CARGO_TARGET_DIR", copy.join("target"));
-    eprintln!("xtask: testing an unchanged copy first");
-    ensure!(first_to_fail(sh)?.is_none(), "the tests fail with no mutation");
+    let is_chosen = |name: &str| filters.is_empty() || filters.iter().any(|it| name.contains(it));
+    let mut mutants: Vec<_> = add_switches(sh)?.into_iter().enumerate().collect();
+    mutants.retain(|(_, name)| is_chosen(name));
+    ensure!(!mutants.is_empty(), "no mutant's description contains any of {filters:?}");
+    if list {
+        mutants.iter().for_each(|(_, name)| println!("{name}"));
+        return Ok(ExitCode::SUCCESS);
+    }
 
-    let (filter, mut tally) = (filter.unwrap_or_default(), Tally::default());
-    for mutant in mutants(sh)?.iter().filter(|mutant| mutant.to_string().contains(&filter)) {
-        let source = sh.read_file(&mutant.file)?;
-        let mut lines: Vec<_> = source.lines().collect();
-        lines[mutant.line] = &mutant.after;
-        sh.write_file(&mutant.file, lines.join("\n"))?;
-        match first_to_fail(sh)? {
-            Some(suite) => tally.record(&format!("{mutant}: caught by {suite}"), Ok(())),
-            None => tally.record(&mutant.to_string(), Err(anyhow::anyhow!("it survived"))),
+    sh.set_var("CARGO_TARGET_DIR", copy.join("target"));
+    sh.set_var("CARGO_PROFILE_DEV_DEBUG", "false");
+    sh.set_var("RUST_BACKTRACE", "0");
+    eprintln!("xtask: building a copy, and testing it with no mutation first");
+    cmd!(sh, "cargo test -q -p mpb --no-run {SUITES...}").quiet().run()?;
+    if let Some(suite) = first_to_fail(sh, "none") {
+        return Err(anyhow!("`cargo test {suite}` fails with no mutation"));
+    }
+
+    let mut tally = Tally::default();
+    for (number, name) in mutants {
+        match first_to_fail(sh, &number.to_string()) {
+            Some(suite) => tally.record(&format!("{name}: caught by {suite}"), Ok(())),
+            None => tally.record(&name, Err(anyhow!("it survived"))),
         }
-        sh.write_file(&mutant.file, source)?;
     }
     Ok(tally.finish())
 }
 
-fn mutants(sh: &Shell) -> Result<Vec<Mutant>> {
+/// Rewrites the sources, and returns a description for each switch in the order of their numbers.
+fn add_switches(sh: &Shell) -> Result<Vec<String>> {
     let mut mutants = Vec::new();
     for folder in FOLDERS {
-        for path in sh.read_dir(folder)? {
+        for path in sh.read_dir(folder)?.iter().filter(|path| !path.ends_with("tests.rs")) {
             let file = Path::new(folder).join(path.file_name().unwrap_or_default());
-            for (line, text) in sh.read_file(&file)?.lines().enumerate() {
-                let weakened = WEAKENINGS.iter().find(|(strong, _)| text.contains(strong));
-                let is_removable =
-                    text.ends_with(';') && REMOVALS.iter().any(|call| text.contains(call));
-                let after = weakened.map(|(strong, weak)| text.replace(strong, weak));
-                if let Some(after) = after.or(is_removable.then(String::new)) {
-                    mutants.push(Mutant { file: file.clone(), line, before: text.into(), after });
-                }
-            }
+            sh.write_file(&file, with_switches(&file, &sh.read_file(&file)?, &mut mutants)?)?;
         }
     }
+    // Otherwise a change of name would take mutants away unnoticed.
+    for pattern in WEAKENINGS.iter().map(|(text, _)| text).chain(REMOVALS) {
+        ensure!(mutants.iter().any(|name| name.contains(pattern)), "no code has `{pattern}`");
+    }
+    let switch = format!(
+        "fn is_mutant(number: usize) -> bool {{
+            static CHOSEN: std::sync::LazyLock<Option<usize>> =
+                std::sync::LazyLock::new(|| std::env::var({VARIABLE:?}).ok()?.parse().ok());
+            *CHOSEN == Some(number)
+        }}"
+    );
+    sh.write_file("src/lib.rs", sh.read_file("src/lib.rs")? + &switch)?;
     Ok(mutants)
 }
 
-/// A mutant that does not build proves nothing, so that is an error.
-fn first_to_fail(sh: &Shell) -> Result<Option<&'static str>> {
-    for suite in SUITES {
-        let test = || cmd!(sh, "timeout 900 cargo test -q -p mpb --test {suite}").quiet();
-        test().arg("--no-run").ignore_stderr().run()?;
-        if test().ignore_stdout().ignore_stderr().run().is_err() {
-            return Ok(Some(suite));
+fn with_switches(file: &Path, source: &str, mutants: &mut Vec<String>) -> Result<String> {
+    let mut lines: Vec<_> = source.lines().map(String::from).collect();
+    for (index, text) in source.lines().map(str::trim).enumerate() {
+        let mut switch = |verb: &str| {
+            mutants.push(format!("{}:{}: {verb} `{text}`", file.display(), index + 1));
+            format!("crate::is_mutant({})", mutants.len() - 1)
+        };
+        if text.starts_with("//") {
+            continue;
+        }
+        if let Some((strong, weak)) = WEAKENINGS.iter().find(|(strong, _)| text.contains(strong)) {
+            lines[index] = text.replace(strong, &weak.replace("MUTANT", &switch("weaken")));
+        } else if is_removable(text) {
+            lines[index] = format!("if !{} {{ {text}", switch("remove"));
+            let last = lines[index..].iter_mut().find(|line| line.ends_with(';'));
+            last.with_context(|| format!("`{text}` has no end"))?.push('}');
         }
     }
-    Ok(None)
+    Ok(lines.join("\n"))
+}
+
+fn is_removable(line: &str) -> bool {
+    let is_statement = line.ends_with([';', '('])
+        && !["let ", "use ", "fn ", "pub"].iter().any(|start| line.starts_with(start));
+    is_statement && REMOVALS.iter().any(|call| line.contains(call))
+}
+
+fn first_to_fail(sh: &Shell, mutant: &str) -> Option<&'static str> {
+    SUITES.iter().copied().find(|suite| {
+        let test =
+            cmd!(sh, "timeout {PATIENCE} cargo test -q -p mpb {suite}").env(VARIABLE, mutant);
+        test.quiet().ignore_stdout().ignore_stderr().run().is_err()
+    })
 }
