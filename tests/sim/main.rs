@@ -5,10 +5,12 @@ mod clones;
 mod conformance;
 mod costs;
 mod detection;
+mod halves;
 mod mishaps;
 mod random_programs;
 mod restarts;
 mod scribbles;
+mod waking;
 
 /// Bytes that differ from seed to seed.
 fn pattern(seed: u64, len: usize) -> Vec<u8> {
