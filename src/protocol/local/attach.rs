@@ -145,7 +145,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         self.wake_all();
     }
 
-    fn wake_all(&self) {
+    pub(super) fn wake_all(&self) {
         for peer in Rank::all(self.node.layout.ranks()) {
             notifier::after_news(&self.node.memory, &self.node.port, peer);
         }

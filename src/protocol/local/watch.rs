@@ -50,6 +50,10 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             self.answer_owner(rank);
             let (node, first) = self.open(Route { peer: rank, lane: LaneId::FIRST });
             node.greet(rank, &first.peer);
+            // A half may have greeted it long ago, and others wait for this answer to take its lock.
+            if self.halves > 0 {
+                self.wake_all();
+            }
         }
         is_new || self.peer(rank).status() != before
     }
