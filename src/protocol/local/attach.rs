@@ -157,6 +157,9 @@ impl<M: Memory, P: Port, T: Table> Drop for Local<M, P, T> {
         // A launcher knows better how the rank ended.
         if self.node.membership.is_running() && !self.node.memory.is_supervised() {
             self.enter(Phase::Left);
+            if self.halves > 0 {
+                self.node.port.ring(self.node.rank());
+            }
         }
     }
 }

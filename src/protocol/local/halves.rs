@@ -235,10 +235,14 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Receive for Half<M, P, L, Re
         into: &mut [u8],
         decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault> {
-        if !self.end.0.is_open() {
-            return Ok(Found::Nothing);
+        let mut found = Found::Nothing;
+        if self.end.0.is_open() {
+            found = self.node.recv((self.route, &{ self.ring }), &mut self.end.0, into, decide)?;
         }
-        self.node.recv((self.route, &{ self.ring }), &mut self.end.0, into, decide)
+        // Once this rank has left, nothing more will come, and its peer takes the chunks back.
+        let is_sound = matches!(found, Found::Record(Record { place: Place::Inline, .. }, _))
+            || self.node.membership.is_unmarked(&self.node.memory);
+        if is_sound { Ok(found) } else { Err(Fault::Detached) }
     }
 
     fn refuse(&mut self, _: Route) {
