@@ -146,3 +146,15 @@ fn a_lock_has_one_holder_who_sees_what_the_last_one_did() {
         assert_eq!(guarded.get(), 2);
     });
 }
+
+#[test]
+fn a_flag_in_the_window_wakes_the_rank_that_waits_for_it() {
+    let plain = geometry(2, 1, 1);
+    check(plain.with_mpb_size(plain.mpb_size() + 32).with_window_size(32), 3, |chip| {
+        let [mut a, mut b] = chip.attach_all();
+        let flag = a.flag_at(0).unwrap();
+        let writer = spawn(move || a.write_flag(B, flag, 1));
+        assert_eq!(b.wait_flag(A, flag, |value| value != 0), Ok(1));
+        writer.join().unwrap().unwrap();
+    });
+}

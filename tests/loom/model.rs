@@ -141,7 +141,7 @@ impl Chip {
         Core { chip: self.clone(), rank, rings_seen: 0 }
     }
 
-    /// The flag lines follow the header. No other word in them has this bit in these scenarios.
+    /// The flag lines follow the header. Only a lock or a later incarnation sets this bit too.
     fn says_busy(&self, at: Address, value: u32) -> bool {
         (1..=self.0.geometry.ranks()).contains(&(at.offset as usize / LINE)) && value & BUSY != 0
     }
