@@ -136,7 +136,7 @@ pub enum Error {
     )]
     CacheLineMisfit { cache_line: usize, line_size: usize },
     /// This rank has attached again, or its header was overwritten, so this endpoint and its halves
-    /// write nothing more. A sender half also says so once its rank has left the job.
+    /// write nothing more. A half also says so once its rank has left the job.
     #[error("this rank has attached again or left, so this endpoint or half is void")]
     Detached,
     /// That direction of the lane has been [taken](crate::Endpoint::take_sender) as a half.

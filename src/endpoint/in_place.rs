@@ -195,7 +195,8 @@ impl<P: Platform> Borrowed<'_, P> {
         self.record.envelope(self.route.peer)
     }
 
-    /// Fills `into` from byte `offset` of the message.
+    /// Fills `into` from byte `offset` of the message. Fails with [`Error::Restarted`] if its sender
+    /// has restarted, and may have written over it.
     #[inline]
     pub fn read<T>(&mut self, offset: usize, into: &mut T) -> Result<(), Error>
     where
@@ -203,8 +204,11 @@ impl<P: Platform> Borrowed<'_, P> {
     {
         let Borrowed { route, record, .. } = *self;
         check_bounds(offset, size_of_val(into), record.len)?;
-        self.platform.transport_mut().read_in(route, record.place, offset, into.as_mut_bytes());
-        Ok(())
+        let transport = self.platform.transport_mut();
+        if transport.read_in(route, record.place, offset, into.as_mut_bytes()) {
+            return Ok(());
+        }
+        Err(Error::Restarted(route.peer))
     }
 
     /// The `T` at byte `offset` of the message, which need not be aligned.

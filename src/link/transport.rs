@@ -103,7 +103,8 @@ impl<D: Datagrams, S: Storage> InPlace for Remote<D, S> {
         Ok(is_well)
     }
 
-    fn read_in(&mut self, route: Route, _: Place, offset: usize, into: &mut [u8]) {
+    fn read_in(&mut self, route: Route, _: Place, offset: usize, into: &mut [u8]) -> bool {
         into.copy_from_slice(&self.front(route.into()).1[offset..][..into.len()]);
+        true
     }
 }

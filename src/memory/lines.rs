@@ -17,10 +17,13 @@ pub(crate) trait Lines {
     /// As `poll`, in a line that code which this call has interrupted may be writing.
     fn poll_own(&self, at: Address) -> u32;
 
+    /// Flushes whatever the code which this call has interrupted has written in these bytes.
+    fn write_back(&self, at: Address, len: usize);
+
     /// Publishes a flag, after all that this rank has read or written so far.
     fn signal(&self, at: Address, value: u32);
 
-    /// Keeps a later `poll` from passing an earlier `signal`.
+    /// Keeps a later `poll` from passing an earlier `signal` or `get`.
     fn signal_before_poll(&self);
 
     /// Writes a word within the same `MIN_LINE` bytes as a flag that is yet to be signalled.
@@ -68,8 +71,13 @@ impl<M: Memory + ?Sized> Lines for M {
 
     #[inline(always)]
     fn poll_own(&self, at: Address) -> u32 {
-        self.flush(at, WORD);
+        self.write_back(at, WORD);
         self.poll(at)
+    }
+
+    #[inline(always)]
+    fn write_back(&self, at: Address, len: usize) {
+        self.flush(at, len);
     }
 
     #[cfg_attr(target_pointer_width = "64", inline(always))]

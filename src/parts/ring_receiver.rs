@@ -36,6 +36,11 @@ impl RingReceiver {
         self.is_open
     }
 
+    #[inline(always)]
+    pub fn session(&self) -> Session {
+        self.flag.session()
+    }
+
     /// Voids all that is in the ring, and tells the sender of `session` where to start.
     ///
     /// It needs no help from the sender, who may be halfway through a record of the last session.

@@ -83,8 +83,9 @@ pub trait InPlace {
     /// Sends the first `len` bytes of the room just reserved, unless the peer cannot be sent to.
     fn deliver(&mut self, route: Route, place: Place, tag: Tag, len: usize) -> Result<bool, Fault>;
 
-    /// Reads inside the record just peeked, which stays on the lane.
-    fn read_in(&mut self, route: Route, place: Place, offset: usize, into: &mut [u8]);
+    /// Reads inside the record just peeked, which stays on the lane. `false` if the bytes are void,
+    /// as their sender has restarted.
+    fn read_in(&mut self, route: Route, place: Place, offset: usize, into: &mut [u8]) -> bool;
 }
 
 /// What a record says of the message that it is part of.

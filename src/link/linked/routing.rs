@@ -102,8 +102,8 @@ impl<P: Platform, D: Datagrams, S: Storage> InPlace for Linked<P, D, S> {
         Ok(self.may_send(route) && routed!(self.deliver(route, place, tag, len))?)
     }
 
-    fn read_in(&mut self, route: Route, place: Place, offset: usize, into: &mut [u8]) {
-        routed!(self.read_in(route, place, offset, into));
+    fn read_in(&mut self, route: Route, place: Place, offset: usize, into: &mut [u8]) -> bool {
+        routed!(self.read_in(route, place, offset, into))
     }
 }
 

@@ -11,13 +11,14 @@ use super::rings::Local;
 use super::table::{LayoutOf, Table};
 use crate::memory::data::Data;
 use crate::memory::flags::{Position, Signals};
-use crate::memory::layout::{Layout, Ring, Route};
+use crate::memory::layout::{Layout, Ring, Route, WORD};
+use crate::memory::lines::Lines;
 use crate::parts::membership::Peer;
 use crate::parts::notifier;
 use crate::parts::peer_state::PeerState;
 use crate::parts::ring_receiver::RingReceiver;
 use crate::parts::ring_sender::RingSender;
-use crate::platform::Memory;
+use crate::platform::{Address, CacheLine, Memory};
 use crate::protocol::events::Events;
 use crate::protocol::transport::{
     Decision, Fault, Found, Label, Peers, Place, Receipt, Receive, Record, Transmit,
@@ -116,6 +117,19 @@ impl End for ReceiveEnd {
 }
 
 impl<M: Memory, P: Port, L: Deref<Target = Layout>, E: End> Half<M, P, L, E> {
+    /// A half of a ring to its own rank reads lines that the code which it has interrupted may be
+    /// writing. They are flushed first, as an invalidation may drop what was not.
+    #[inline(always)]
+    fn flush_own_lines(&self) {
+        let (memory, ring) = (&self.node.memory, &self.ring);
+        if memory.cache_line() != CacheLine::Coherent && self.route.peer == self.node.rank() {
+            let line_size = usize::from(ring.line_size);
+            memory.write_back(Address { offset: 0, ..ring.lines }, line_size);
+            memory.write_back(ring.ready, WORD);
+            memory.write_back(ring.lines, usize::from(ring.depth) * line_size);
+        }
+    }
+
     #[inline(never)]
     fn watch_peer(&mut self) -> bool {
         let Half { node, route, peer, .. } = self;
@@ -209,6 +223,7 @@ impl<M, P, L, E> Eager for Half<M, P, L, E> {
 impl<M: Memory, P: Port, L: Deref<Target = Layout>> Transmit for Half<M, P, L, SendEnd> {
     #[inline(always)]
     fn send(&mut self, _: Route, label: Label, rest: impl Data) -> Result<Option<u32>, Fault> {
+        self.flush_own_lines();
         let (ring, ends) = (self.ring, (&self.peer, &mut self.end.sender));
         if rest.size() <= ring.line_capacity()
             && self.node.send_whole(&ring, ends, label, (rest, 1))
@@ -235,6 +250,7 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Receive for Half<M, P, L, Re
         into: &mut [u8],
         decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault> {
+        self.flush_own_lines();
         let mut found = Found::Nothing;
         if self.end.0.is_open() {
             found = self.node.recv((self.route, &{ self.ring }), &mut self.end.0, into, decide)?;
@@ -327,6 +343,13 @@ impl<M: Memory + Clone, P: Port + Clone, T: Table> Local<M, P, T> {
                 half.peer = known;
                 E::restart(half);
                 half.node.greet(half.route.peer, &known);
+            } else if half.peer.state.epoch() == half.peer.state.known_epoch() {
+                // What the half has reported is not news again.
+                _ = self
+                    .channel(half.route)
+                    .peer
+                    .state
+                    .check_epoch(half.route.peer, known.state.known_epoch());
             }
         }
         is_ours

@@ -65,7 +65,7 @@ impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
     }
 
     #[inline]
-    fn read_in(&mut self, route: Route, place: Place, offset: usize, into: &mut [u8]) {
+    fn read_in(&mut self, route: Route, place: Place, offset: usize, into: &mut [u8]) -> bool {
         let ring = self.node.inbox(route);
         let (node, channel) = self.open(route);
         match place {
@@ -74,5 +74,6 @@ impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
                 node.memory.get(node.layout.chunk(route.peer, index.into()).plus(offset), into);
             }
         }
+        place == Place::Inline || node.is_in_session(route.peer, &channel.receiver)
     }
 }

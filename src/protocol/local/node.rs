@@ -3,7 +3,8 @@
 use core::ops::Deref;
 
 use crate::memory::data::Data;
-use crate::memory::flags::{Position, Signals};
+use crate::memory::flags::{Position, Session, Signals};
+use crate::memory::header::Presence;
 use crate::memory::layout::{Layout, Ring, Route};
 use crate::memory::lines::Lines;
 use crate::parts::chunk_pool::ChunkName;
@@ -196,15 +197,35 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
             (Decision::Leave, _) => {}
             (Decision::Refuse, _) => _ = receiver.set(Signals::REFUSING, true),
             (Decision::Take, Place::Inline) => receiver.read(ours, ring, into),
-            (Decision::Take, Place::Chunk(index)) => self.read_chunk(ring.ready.rank, index, into),
+            (Decision::Take, Place::Chunk(index)) => {
+                if !self.read_chunk(ring.ready.rank, receiver, index, into) {
+                    return Ok(Found::Nothing);
+                }
+            }
         }
         Ok(Found::Record(record, decision))
     }
 
     #[cfg_attr(target_pointer_width = "64", inline(never))]
-    fn read_chunk(&self, sender: Rank, index: u8, into: &mut [u8]) {
+    fn read_chunk(
+        &self,
+        sender: Rank,
+        receiver: &RingReceiver,
+        index: u8,
+        into: &mut [u8],
+    ) -> bool {
         let chunk = self.layout.chunk(sender, index.into());
         self.memory.get_lines(chunk, into, self.layout.line_size());
+        self.is_in_session(sender, receiver)
+    }
+
+    /// Whether the chunk just read still held its message. A sender that has restarted may fill it
+    /// again before this ring's owner has heard of that, as another half may have greeted it.
+    #[inline]
+    pub fn is_in_session(&self, sender: Rank, receiver: &RingReceiver) -> bool {
+        self.memory.signal_before_poll();
+        let theirs = Presence::of(&self.memory, sender).incarnation();
+        receiver.session() == Session::between(self.membership.incarnation(), theirs)
     }
 
     #[cfg_attr(target_pointer_width = "64", inline(never))]

@@ -141,7 +141,6 @@ fn handlers_exchange_entries_while_their_endpoints_send_and_lock() {
 }
 
 #[test]
-#[ignore = "fails: the handler invalidates a line that its endpoint is writing"]
 fn a_handler_logs_to_its_own_rank() {
     for sim in sims() {
         let run = sim.boot(|core| {
@@ -161,7 +160,6 @@ fn a_handler_logs_to_its_own_rank() {
 }
 
 #[test]
-#[ignore = "fails: the handler invalidates a line that its endpoint is writing"]
 fn a_handler_receives_from_its_own_rank() {
     for sim in sims() {
         let run = sim.boot(|core| {

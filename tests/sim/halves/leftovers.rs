@@ -50,13 +50,11 @@ fn unread_chunk_of_a_former_life(is_read_by_half: bool) {
 }
 
 #[test]
-#[ignore = "fails: the later life's bytes are delivered"]
 fn a_half_reads_no_chunk_that_a_later_life_has_filled() {
     unread_chunk_of_a_former_life(true);
 }
 
 #[test]
-#[ignore = "fails: the later life's bytes are delivered"]
 fn an_endpoint_reads_no_chunk_that_a_later_life_has_filled() {
     unread_chunk_of_a_former_life(false);
 }
@@ -125,7 +123,6 @@ fn a_rank_that_waits_for_a_lock_is_woken_when_the_last_endpoint_answers_its_owne
 }
 
 #[test]
-#[ignore = "fails: the endpoint reports it again"]
 fn a_restart_that_a_half_has_reported_is_not_reported_again_once_it_is_back() {
     sim(2).with_event(AGES, Event::Restart(A)).run(|ep| {
         let core = ep.port().clone();
