@@ -1,8 +1,9 @@
 //! What the types allow and forbid.
 
+use mpb::halves::{Receiver, Sender};
 use mpb::hosted::Hosted;
 use mpb::shared::Shared;
-use mpb::{Endpoint, Mpbs, Requests};
+use mpb::{Bare, Endpoint, Instant, Mpbs, Port, Requests};
 
 #[test]
 fn broken_rules_do_not_compile() {
@@ -33,3 +34,19 @@ traits!(Shared<Hosted>: Send, Sync;);
 traits!(Mpbs<64, 1>: Sync;);
 traits!(mpb::active_messages::RequestToken<'static>: ; Send, Clone);
 traits!(Endpoint<mpb::sim::Simulated>: ; Send, Sync);
+
+#[derive(Clone)]
+struct Still;
+
+impl Port for Still {
+    fn now(&self) -> Instant {
+        Instant::from_nanos(0)
+    }
+}
+
+traits!(Sender<Hosted>: Send; Clone);
+traits!(Receiver<Hosted>: Send; Clone);
+traits!(Sender<Bare<'static, Still, 4>>: Send; Clone);
+traits!(Receiver<Bare<'static, Still, 4>>: Send; Clone);
+traits!(Sender<mpb::sim::Simulated>: ; Send);
+traits!(Receiver<mpb::sim::Simulated>: ; Send);

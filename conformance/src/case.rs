@@ -9,7 +9,7 @@ use crate::outcome::{Failure, Outcome, Stop, Verdict};
 /// The fewest bytes of scratch with which the cases run.
 ///
 /// They scale to what they are given. None is skipped for want of scratch with eight times the
-/// [`eager_limit`](Endpoint::eager_limit), and more than three MPBs' worth adds nothing.
+/// highest [eager limit](Endpoint::eager_limit_on), and more than three MPBs' worth adds nothing.
 pub const MIN_SCRATCH: usize = 2048;
 
 /// Lists a module's cases: functions `fn name<P: Platform>(&mut Endpoint<P>, &mut [u8]) -> Outcome`.

@@ -31,6 +31,7 @@ pub mod active_messages;
 pub mod collectives;
 pub mod futures;
 pub mod giving_up;
+pub mod halves;
 pub mod messages;
 pub mod one_sided;
 pub mod order;
@@ -44,7 +45,7 @@ pub mod zero_copy;
 pub use case::{Case, MIN_SCRATCH};
 pub use outcome::{Failure, Verdict};
 
-/// All the cases but those of a shared endpoint.
+/// All the cases but those of halves and of a shared endpoint.
 pub fn cases<P: mpb::Platform>() -> impl Iterator<Item = Case<P>> {
     messages::cases()
         .chain(sizes::cases())

@@ -236,7 +236,8 @@ fn the_try_forms_refuse_what_they_can_never_carry<P: Platform>(
     ep: &mut Endpoint<P>,
     scratch: &mut [u8],
 ) -> Outcome {
-    let (max, len) = (ep.eager_limit(), ep.eager_limit() + 1);
+    let max = ep.eager_limit_on(Lane(0))?;
+    let len = max + 1;
     require!(len <= scratch.len(), "more scratch");
     match role(ep)? {
         Role::Sender { to } => {

@@ -23,6 +23,18 @@ pub(crate) fn role<P: Platform>(ep: &Endpoint<P>) -> Outcome<Role> {
     })
 }
 
+/// As [`role`], among the ranks of this rank's node. One that has its node to itself stands by.
+pub(crate) fn role_in_node<P: Platform>(ep: &Endpoint<P>) -> Outcome<Role> {
+    require!(ep.ranks() >= 2, "two ranks");
+    let me = ep.rank();
+    let mut node = Rank::all(ep.ranks()).filter(|&rank| ep.is_local(rank));
+    Ok(match node.next().zip(node.last()) {
+        Some((first, last)) if me == first => Role::Receiver { from: last },
+        Some((first, last)) if me == last => Role::Sender { to: first },
+        _ => Role::Bystander,
+    })
+}
+
 /// Tells `peer` that it may go on. Only for a direction in which the case has nothing else under way.
 pub(crate) fn release<P: Platform>(ep: &mut Endpoint<P>, peer: Rank) -> Outcome {
     Ok(ep.send(peer, RELEASE, &())?)

@@ -1,6 +1,6 @@
 //! Numbered messages: the number is both the tag and the seed of the payload.
 
-use mpb::{Endpoint, Envelope, Error, OnLane, Platform, Rank, Source, Tag};
+use mpb::{Endpoint, Envelope, Error, Lane, OnLane, Platform, Rank, Source, Tag};
 
 use crate::outcome::Outcome;
 use crate::pattern::{fill, holds};
@@ -12,10 +12,11 @@ pub(crate) fn is_untouched(bytes: &[u8]) -> bool {
     bytes.iter().all(|&byte| byte == UNTOUCHED)
 }
 
-/// A length over the eager limit that fits `room`, and takes several chunks if that allows.
+/// A length over lane 0's eager limit that fits `room`, and takes several chunks if that allows.
 pub(crate) fn long_len<P: Platform>(ep: &Endpoint<P>, room: usize) -> Outcome<usize> {
-    require!(room > ep.eager_limit(), "more scratch");
-    Ok(room.min(3 * ep.chunk_size() + ep.eager_limit() + 3))
+    let limit = ep.eager_limit_on(Lane(0))?;
+    require!(room > limit, "more scratch");
+    Ok(room.min(3 * ep.chunk_size() + limit + 3))
 }
 
 /// Sends message `number`, as long as `buffer`.

@@ -22,7 +22,9 @@ fn conform(placement: &'static [Node], seeds: u64) {
     {
         let counts = Network::new(placement, trouble, seed).run(|ep| {
             let mut scratch = vec![0; 4096];
-            let cases = mpb_conformance::cases().chain(mpb_conformance::shared::cases());
+            let cases = mpb_conformance::cases()
+                .chain(mpb_conformance::halves::cases())
+                .chain(mpb_conformance::shared::cases());
             for case in cases.filter(|case| case.name().contains(&wanted)) {
                 case.run(ep, &mut scratch).unwrap_or_else(|failure| panic!("{case}: {failure}"));
             }

@@ -3,8 +3,8 @@
 
 use std::env;
 
-use mpb::Geometry;
 use mpb::sim::{Caches, Sim};
+use mpb::{Geometry, Lane};
 use mpb_conformance::MIN_SCRATCH;
 
 fn conform(geometry: Geometry, scratch_len: usize, seeds: u64) {
@@ -17,7 +17,9 @@ fn conform_on(sim: Sim, scratch_len: usize, seeds: u64) {
         for sim in sim.clone().with_caches(caches).with_garbage().seeds(seeds) {
             sim.run(|ep| {
                 let mut scratch = vec![0; scratch_len];
-                let cases = mpb_conformance::cases().chain(mpb_conformance::shared::cases());
+                let cases = mpb_conformance::cases()
+                    .chain(mpb_conformance::halves::cases())
+                    .chain(mpb_conformance::shared::cases());
                 for case in cases.filter(|case| case.name().contains(&wanted)) {
                     if let Err(failure) = case.run(ep, &mut scratch) {
                         panic!("{case}: {failure}");
@@ -62,4 +64,11 @@ fn least_memory_and_no_services() {
 #[test]
 fn cache_lines_of_16_bytes() {
     conform_on(Sim::new(Geometry::scc(3)).with_cache_line(16), 4 << 10, 1);
+}
+
+#[test]
+fn a_deep_lane() {
+    for lane in [Lane(0), Lane(1)] {
+        conform(Geometry::scc(3).with_user_lanes(2).with_deep_lane(lane, 32), 8 << 10, 1);
+    }
 }
