@@ -10,6 +10,7 @@ mod boot;
 pub mod examples;
 mod log;
 mod memory;
+pub mod tick;
 mod watched;
 
 pub use arch::Port;

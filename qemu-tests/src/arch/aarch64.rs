@@ -9,7 +9,7 @@ use smccc::Hvc;
 use smccc::psci::{self, LowestAffinityLevel};
 
 use super::{register, semihosted};
-use crate::{boot, log, memory};
+use crate::{boot, log, memory, tick};
 
 pub const MAX_CORES: usize = 64;
 pub type Port = Halting<Sgi, VirtualClock>;
@@ -46,8 +46,12 @@ unsafe extern "C" fn main(arrival: usize) -> ! {
         }
         enable_interrupts();
         let sgi = Sgi::new(DOORBELL, boot::hardware_ids());
-        boot::run(Halting::new(boot::doorbell(), sgi, VirtualClock::from_firmware()))
+        boot::run(Halting::new(boot::doorbell(), sgi, clock()))
     }
+}
+
+pub(crate) fn clock() -> VirtualClock {
+    VirtualClock::from_firmware()
 }
 
 fn enable_interrupts() {
@@ -82,7 +86,10 @@ extern "C" fn interrupt() {
     unsafe { asm!("mrs {}, icc_iar1_el1", "dsb sy", out(reg) id) };
     match id {
         SPURIOUS => return,
-        ALARM => VirtualClock::acknowledge(),
+        ALARM => {
+            VirtualClock::acknowledge();
+            tick::handle();
+        }
         // SAFETY: handlers do not nest.
         _ => unsafe { boot::answer_doorbell() },
     }

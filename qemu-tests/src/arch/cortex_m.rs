@@ -84,8 +84,12 @@ unsafe extern "C" fn _start() -> ! {
             NVIC::unmask(Interrupt::Timer);
         }
         NVIC::unmask(Interrupt::Mhu);
-        boot::run(Halting::new(boot::doorbell(), Mailbox::new(post), &CLOCKS[hardware_id()]))
+        boot::run(Halting::new(boot::doorbell(), Mailbox::new(post), clock()))
     }
+}
+
+pub(crate) fn clock() -> &'static SysTickClock {
+    &CLOCKS[hardware_id()]
 }
 
 fn post(rank: Rank) {
@@ -103,14 +107,15 @@ extern "C" fn doorbell() {
 }
 
 extern "C" fn tick() {
-    CLOCKS[hardware_id()].tick();
+    clock().tick();
+    crate::tick::handle();
 }
 
 extern "C" fn timer() {
     // SAFETY: only this core uses the timer.
     unsafe { register(TIMER_CLEAR) }.write(1);
     cortex_m::asm::dsb();
-    CLOCKS[hardware_id()].tick();
+    tick();
 }
 
 #[unsafe(naked)]

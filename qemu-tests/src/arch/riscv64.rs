@@ -10,7 +10,7 @@ use riscv::interrupt::supervisor::{self, Interrupt};
 use riscv::register::{scause, sepc};
 
 use super::semihosted;
-use crate::{boot, log, memory};
+use crate::{boot, log, memory, tick};
 
 pub const MAX_CORES: usize = 64;
 pub type Port = Halting<SbiIpi, SbiClock>;
@@ -68,8 +68,12 @@ unsafe extern "C" fn main(arrival: usize, device_tree: *const u8) -> ! {
         supervisor::enable_interrupt(Interrupt::SupervisorTimer);
         supervisor::enable();
         let ipi = SbiIpi::new(boot::hardware_ids());
-        boot::run(Halting::new(boot::doorbell(), ipi, SbiClock::new(TIMEBASE)))
+        boot::run(Halting::new(boot::doorbell(), ipi, clock()))
     }
+}
+
+pub(crate) fn clock() -> SbiClock {
+    SbiClock::new(TIMEBASE)
 }
 
 /// Saves no floating-point register, as no handler uses one.
@@ -96,6 +100,7 @@ extern "C" fn handle() {
         log::report_exception(cause.code(), sepc::read());
     } else if cause.code() == Interrupt::SupervisorTimer as usize {
         SbiClock::acknowledge();
+        tick::handle();
     } else {
         SbiIpi::acknowledge();
         // SAFETY: handlers do not nest.

@@ -75,7 +75,7 @@ pub(super) fn enable() {
     Register::Timer.write(ALARM.into());
 }
 
-pub(super) fn clock() -> TscClock {
+pub(crate) fn clock() -> TscClock {
     static TSC: Once<Frequency> = Once::new();
     TscClock::new(apic(), *TSC.call_once(measure_tsc), Frequency::from_hz(TIMER_HZ))
 }

@@ -9,7 +9,7 @@ use x86_64::structures::DescriptorTablePointer;
 use x86_64::structures::idt::{Entry, HandlerFunc};
 
 use super::apic::apic;
-use crate::{boot, log};
+use crate::{boot, log, tick};
 
 const EXCEPTIONS: usize = 32;
 pub(super) const DOORBELL: u8 = 32;
@@ -70,6 +70,8 @@ extern "C" fn handle(&[vector, ref pushed @ ..]: &[usize; 3]) {
     if vector == DOORBELL.into() {
         // SAFETY: handlers do not nest.
         unsafe { boot::answer_doorbell() };
+    } else if vector == ALARM.into() {
+        tick::handle();
     }
 }
 

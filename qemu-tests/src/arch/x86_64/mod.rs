@@ -16,6 +16,7 @@ use uart_16550::backend::PioBackend;
 use x86_64::instructions::port::PortWriteOnly;
 
 use self::apic::apic;
+pub(crate) use self::apic::clock;
 use self::firmware::StartInfo;
 use crate::{boot, memory};
 
@@ -55,7 +56,7 @@ unsafe extern "C" fn main(start_info: *const StartInfo, arrival: usize) -> ! {
             if apic::has_x2() { "x2APIC" } else { "xAPIC" }
         );
     }
-    let clock = apic::clock();
+    let clock = clock();
     x86_64::instructions::interrupts::enable();
     // SAFETY: every core installs the handler first, and comes here once, for its own doorbell.
     unsafe {

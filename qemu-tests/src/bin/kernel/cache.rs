@@ -27,6 +27,7 @@ cfg_select! {
     }
 }
 
+#[derive(Clone)]
 pub struct MachineCache(Option<DataCache>);
 
 impl MachineCache {

@@ -50,7 +50,7 @@ fn main(Core { rank, cores, port, memory }: Core) {
         });
     }
     let scratch = memory.len().min(3 * geometry.mpb_size());
-    let cases = mpb_conformance::cases();
+    let cases = mpb_conformance::cases().chain(mpb_conformance::halves::cases());
     #[cfg(target_has_atomic = "8")]
     let cases = cases.chain(mpb_conformance::shared::cases());
     for case in cases {

@@ -1,6 +1,7 @@
 //! What runs after the conformance suite. To add a program, write a module and list it here.
 
 mod executor;
+mod logging;
 mod port;
 
 use mpb::{Endpoint, Error};
@@ -15,6 +16,7 @@ pub const ALL: &[(&str, Program)] = &[
     ("port::the_doorbell_interrupts", port::the_doorbell_interrupts),
     ("port::the_alarm_ends_a_sleep", port::the_alarm_ends_a_sleep),
     ("executor::the_doorbell_wakes_a_future", executor::the_doorbell_wakes_a_future),
+    ("logging::timer_interrupts_log_through_halves", logging::timer_interrupts_log_through_halves),
     ("examples::ring", examples::ring),
     ("examples::stencil", examples::stencil),
     ("examples::shards", examples::shards),
