@@ -47,7 +47,7 @@ struct Queue {
     seniority: Serial,
 }
 
-/// The [`Platform`](crate::Platform) of [`Requests`](super::Requests).
+/// The [`Platform`] of [`Requests`](super::Requests).
 pub struct Queues<'e, 'b, P: Platform, C: Capacity> {
     below: &'e mut P,
     id: SetId,
