@@ -192,11 +192,12 @@ impl Error {
             Self::WouldBlock | Self::TimedOut(_) | Self::TooManyRequests { .. } => {
                 ErrorKind::NotYet
             }
-            Self::OnlyReceived { to, cause, .. } => match cause {
-                SendFailure::TimedOut => ErrorKind::NotYet,
-                SendFailure::WaitsForItself | SendFailure::Detached => ErrorKind::Never,
-                _ => ErrorKind::Peer(to),
-            },
+            // Never *not yet*, as the same call again would receive over that message.
+            Self::OnlyReceived {
+                to,
+                cause: SendFailure::Gone | SendFailure::Restarted | SendFailure::Corrupt,
+                ..
+            } => ErrorKind::Peer(to),
             Self::Absent(rank)
             | Self::Mismatch { rank, .. }
             | Self::Gone(rank)

@@ -10,6 +10,9 @@ use crate::platform::Memory;
 /// A stream of small messages claims so many lines at once, and as far ahead.
 const BATCH: u16 = 4;
 
+/// The wraps after which a whole lap has passed, wherever it began.
+const DIRTY: u8 = 2;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct RingSender {
     /// Where the next record goes. The line there never looks like a record or a cut by chance.
@@ -19,6 +22,8 @@ pub(crate) struct RingSender {
     room: u16,
     /// Whether the receiver has said where this session starts.
     is_open: bool,
+    /// How often `position` must still wrap before every line is known to start with a flag.
+    dirty_laps: u8,
     /// The lines that must be credited before a refusal is about the latest message.
     before_receipt: u16,
 }
@@ -40,8 +45,13 @@ pub enum Receipt {
 
 impl RingSender {
     /// It has no room until `read_credit` finds the ring open.
-    pub const CLOSED: RingSender =
-        RingSender { position: Position::ZERO, room: 0, is_open: false, before_receipt: 0 };
+    pub const CLOSED: RingSender = RingSender {
+        position: Position::ZERO,
+        room: 0,
+        is_open: false,
+        dirty_laps: 0,
+        before_receipt: 0,
+    };
 
     #[inline(always)]
     pub fn position(&self) -> Position {
@@ -79,6 +89,7 @@ impl RingSender {
         }
         if !self.is_open {
             (self.position, self.room, self.is_open) = (flag.credit(), ring.depth, true);
+            self.dirty_laps = DIRTY;
         }
         let in_flight = self.position.since(flag.credit());
         let freed = self.in_flight(ring).checked_sub(in_flight).ok_or(BadCredit)?;
@@ -95,7 +106,8 @@ impl RingSender {
 
     /// Writes bytes of the next record from `offset` on, inside the room that there is for it.
     #[inline(always)]
-    pub fn write(&self, memory: &impl Memory, ring: &Ring, offset: usize, bytes: impl Data) {
+    pub fn write(&mut self, memory: &impl Memory, ring: &Ring, offset: usize, bytes: impl Data) {
+        self.dirty_laps = DIRTY;
         let (start, until_wrap) = ring.locate(self.position, offset);
         let (before, after) = bytes.divide(until_wrap);
         memory.put(start, before);
@@ -126,8 +138,11 @@ impl RingSender {
             self.before_receipt = self.in_flight(ring) + lines;
         }
         // In a ring of one line, the next line is this record's own.
-        if lines < ring.depth {
+        if lines < ring.depth && (self.dirty_laps > 0 || !memory.favours_first_line()) {
             scrub(memory, ring, next);
+            if memory.favours_first_line() && ring.line(next).offset < ring.line(position).offset {
+                self.dirty_laps -= 1;
+            }
         }
         // The receiver is polling the first line, so that one is written last and all at once.
         let line = ring.line(position);
@@ -143,6 +158,10 @@ impl RingSender {
         memory.stage_word(line.plus(WORD), remaining);
         memory.signal(line, flag.0 | position.to_word());
         (self.position, self.room) = (next, self.room - lines);
+        if lines > 1 {
+            // Bytes that were reserved and never written are whatever lay there.
+            self.dirty_laps = DIRTY;
+        }
 
         // The receiver is about to poll the next line, so that one is left alone.
         match lines {

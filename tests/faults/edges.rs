@@ -131,7 +131,7 @@ fn a_sendrecv_whose_send_fails_hands_over_what_it_received() {
             (number, cause, error.kind())
         };
         let timed_out = exchange(&mut a.within(MOMENT / 1000), is_async);
-        assert_eq!(timed_out, (1, SendFailure::TimedOut, ErrorKind::NotYet));
+        assert_eq!(timed_out, (1, SendFailure::TimedOut, ErrorKind::Never));
 
         let waiting = rig.spawn(A, move || (exchange(&mut a, false), a));
         drop(c);
