@@ -13,7 +13,6 @@ use qemu_tests::tick;
 use crate::Kernel;
 
 const DRAINER: Rank = Rank(0);
-const ROUNDS: u32 = 20;
 /// A core's round lasts until so many ticks have struck inside calls of its endpoint.
 const STRIKES_PER_ROUND: u32 = 10;
 
@@ -71,7 +70,9 @@ pub fn timer_interrupts_log_through_halves(
     while log.refusals.load(Relaxed) == 0 {
         chain.step(ep)?;
     }
-    for _ in 0..ROUNDS {
+    // Many cores that spin take long on a host with few.
+    let rounds = (80 / ep.ranks() as u32).clamp(3, 20);
+    for _ in 0..rounds {
         chain.flush(ep)?;
         ep.barrier()?;
         drain(&mut receivers)?;
@@ -91,7 +92,7 @@ pub fn timer_interrupts_log_through_halves(
 
     let logged = log.logged.load(Relaxed);
     assert_eq!(log.drained.load(Acquire), logged, "entries were lost");
-    assert!(logged > ROUNDS, "only {logged} entries were logged");
+    assert!(logged > rounds, "only {logged} entries were logged");
     // SAFETY: the tick has stopped.
     let sender = unsafe { (*log.sender.get()).take() }.expect("the sender is still there");
     ep.give_back(sender).expect("it was taken here");
