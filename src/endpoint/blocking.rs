@@ -87,8 +87,7 @@ impl<L: Layer> Endpoint<L> {
         }
     }
 
-    /// Pauses or sleeps as the poll says. It answers `Sleep` only if nothing could end one.
-    #[inline]
+    #[inline(always)]
     fn between_steps(
         &mut self,
         waiter: &mut Waiter,
@@ -96,9 +95,21 @@ impl<L: Layer> Endpoint<L> {
         peer: Source,
         advanced: bool,
     ) -> Next {
-        let Form::Blocking(name) = form else {
-            return waiter.next(&mut self.platform, peer, advanced, Limit::NotAtAll);
-        };
+        match form {
+            Form::Blocking(name) => self.rest(waiter, name, peer, advanced),
+            Form::Try => waiter.next_try(&mut self.platform, peer, advanced),
+        }
+    }
+
+    /// Pauses or sleeps as the poll says. It answers `Sleep` only if nothing could end one.
+    #[inline]
+    fn rest(
+        &mut self,
+        waiter: &mut Waiter,
+        name: &'static str,
+        peer: Source,
+        advanced: bool,
+    ) -> Next {
         let next = waiter.next(&mut self.platform, peer, advanced, Limit::Deadline(self.deadline));
         let events = self.platform.transport_mut();
         match next {

@@ -156,6 +156,12 @@ impl Waiter {
         Next::Again
     }
 
+    /// As `next`, in one copy for all the `try_` calls.
+    #[inline]
+    pub fn next_try(&mut self, layer: &mut impl Layer, peer: Source, advanced: bool) -> Next {
+        self.next(layer, peer, advanced, Limit::NotAtAll)
+    }
+
     /// Comes between two polls. After one that found nothing, the port pauses or asks to sleep.
     #[inline(always)]
     pub fn pause(&mut self, port: &mut impl Port) {

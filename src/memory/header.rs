@@ -3,7 +3,6 @@
 //! The first two words keep their places and meanings in every layout version, so that builds that
 //! disagree on everything else can still find that out.
 
-use super::geometry::Geometry;
 use super::layout::WORD;
 use super::lines::Lines;
 use crate::platform::{Address, Memory};
@@ -106,82 +105,90 @@ pub(crate) fn set_asleep(memory: &impl Memory, rank: Rank, is_asleep: bool) {
 
 /// The part of the header that is fixed for an incarnation: the signature, then the geometry.
 #[derive(Debug)]
-pub(crate) struct Description {
-    signature: u32,
-    geometry: [u32; 3],
-}
+pub(crate) struct Description([u32; 4]);
 
 impl Description {
-    pub fn new(geometry: [u32; 3]) -> Self {
-        Description { signature: MAGIC | VERSION, geometry }
+    /// Where its words lie in the header.
+    const PLACES: [u8; 4] = [SIGNATURE as u8, GEOMETRY as u8, GEOMETRY as u8 + 1, GEOMETRY as u8 + 2];
+
+    pub fn new([counts, mpb_size, window_size]: [u32; 3]) -> Self {
+        Description([MAGIC | VERSION, counts, mpb_size, window_size])
     }
 
     /// The description that came with the presence last read from `rank`.
     pub fn of(memory: &impl Memory, rank: Rank) -> Self {
-        let read = |index| memory.staged_word(word(rank, index));
-        let geometry = [read(GEOMETRY), read(GEOMETRY + 1), read(GEOMETRY + 2)];
-        Description { signature: read(SIGNATURE), geometry }
+        let mut words = [0; 4];
+        for index in 0..4 {
+            words[index] = memory.staged_word(word(rank, Self::PLACES[index].into()));
+        }
+        Description(words)
     }
 
     /// Writes the description for the next presence to carry along.
     pub fn stage(&self, memory: &impl Memory, rank: Rank) {
-        memory.stage_word(word(rank, SIGNATURE), self.signature);
-        memory.stage_word(word(rank, GEOMETRY), self.geometry[0]);
-        memory.stage_word(word(rank, GEOMETRY + 1), self.geometry[1]);
-        memory.stage_word(word(rank, GEOMETRY + 2), self.geometry[2]);
+        for index in 0..4 {
+            memory.stage_word(word(rank, Self::PLACES[index].into()), self.0[index]);
+        }
     }
 
     /// Whether any version of mpb could have written it.
     pub fn is_header(&self) -> bool {
-        self.signature & !0xff == MAGIC
+        self.0[0] >> 8 == MAGIC >> 8
     }
 
     /// Word by word, as `==` on the array would bring `memcmp`.
     pub fn is_same(&self, other: &Description) -> bool {
-        let ([a, b, c], [x, y, z]) = (self.geometry, other.geometry);
-        (self.signature, a, b, c) == (other.signature, x, y, z)
+        let ([a, b, c, d], [w, x, y, z]) = (self.0, other.0);
+        (a ^ w) | (b ^ x) | (c ^ y) | (d ^ z) == 0
     }
 
     /// The first field in which `rank` differs, unless its header is not a header at all.
     pub fn mismatch(&self, rank: Rank, theirs: &Description) -> Option<Error> {
-        use LayoutField::*;
         if !theirs.is_header() {
             return None;
         }
-        let fields = &[
-            Version,
-            Ranks,
-            LineSize,
-            MpbSize,
-            UserLanes,
-            Services,
-            BoxDepth,
-            WindowSize,
-            DeepLaneDepth,
-            DeepLane,
-        ];
-        for &field in fields {
-            let (ours, theirs) = (self.get(field), theirs.get(field));
-            if ours != theirs {
-                return Some(Error::Mismatch { rank, field, ours, theirs });
-            }
-        }
-        None
+        FIELDS.iter().find_map(|packed| {
+            let (field, ours, theirs) = (packed.field, packed.get(self), packed.get(theirs));
+            (ours != theirs).then_some(Error::Mismatch { rank, field, ours, theirs })
+        })
+    }
+}
+
+/// Where a field lies in a [`Description`]. Agrees with `Geometry::to_words`.
+struct Packed {
+    field: LayoutField,
+    word: u8,
+    /// The bits of that word above and below the field.
+    above: u8,
+    below: u8,
+}
+
+/// In the order in which a difference is best reported.
+const FIELDS: &[Packed] = &[
+    Packed::at(LayoutField::Version, 0, 0..8),
+    Packed::at(LayoutField::Ranks, 1, 0..8),
+    Packed::at(LayoutField::LineSize, 1, 11..16),
+    Packed::at(LayoutField::MpbSize, 2, 0..32),
+    Packed::at(LayoutField::UserLanes, 1, 16..20),
+    Packed::at(LayoutField::Services, 1, 20..24),
+    Packed::at(LayoutField::BoxDepth, 1, 24..28),
+    Packed::at(LayoutField::WindowSize, 3, 0..32),
+    Packed::at(LayoutField::DeepLaneDepth, 1, 28..32),
+    Packed::at(LayoutField::DeepLane, 1, 8..11),
+];
+
+impl Packed {
+    const fn at(field: LayoutField, word: u8, bits: core::ops::Range<u8>) -> Packed {
+        Packed { field, word, above: 32 - bits.end, below: bits.start }
     }
 
-    fn get(&self, field: LayoutField) -> u32 {
-        let geometry = Geometry::from_words(self.geometry);
-        (match field {
-            LayoutField::Ranks => geometry.ranks,
-            LayoutField::LineSize => geometry.line_size,
-            LayoutField::MpbSize => geometry.mpb_size,
-            LayoutField::UserLanes => geometry.user_lanes,
-            LayoutField::Services => geometry.services.bits().into(),
-            LayoutField::BoxDepth => geometry.max_box_depth,
-            LayoutField::DeepLane => geometry.deep_lane.0.into(),
-            LayoutField::DeepLaneDepth => geometry.deep_depth,
-            LayoutField::WindowSize => geometry.window_size(),
-            _ => self.signature as usize & 0xff,
-        }) as u32
+    fn get(&self, description: &Description) -> u32 {
+        let word = description.0[usize::from(self.word) % 4];
+        let bits = word << self.above >> self.above >> self.below;
+        match self.field {
+            LayoutField::LineSize => bits << 3,
+            LayoutField::BoxDepth | LayoutField::DeepLaneDepth => 1 << bits,
+            _ => bits,
+        }
     }
 }

@@ -199,10 +199,12 @@ impl Membership {
             (Description::new(layout.geometry_words()), Description::of(memory, rank));
         let has_greeted = memory.poll(layout.flag(self.rank, rank, Flag::Greeting))
             == greeting(presence.incarnation(), self.incarnation());
-        self.believes_marks |= has_greeted && presence.phase() == Phase::Running;
-        let end = match presence.phase() {
-            Phase::Left if self.believes_marks || has_greeted => Health::Left,
-            Phase::Failed if self.believes_marks || has_greeted => Health::Failed,
+        let phase = presence.phase();
+        self.believes_marks |= has_greeted & (phase == Phase::Running);
+        let end = match phase {
+            _ if !(self.believes_marks | has_greeted) => Health::Unknown,
+            Phase::Left => Health::Left,
+            Phase::Failed => Health::Failed,
             _ => Health::Unknown,
         };
         let (is_header, has_our_layout) = (theirs.is_header(), theirs.is_same(&ours));

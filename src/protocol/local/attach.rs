@@ -89,13 +89,12 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// Starts a new incarnation, and says so in the header.
     #[inline]
     pub(crate) fn begin_attach(&mut self) {
-        self.table.channels().fill(Channel::UNUSED);
         // A header that changes after this belongs to a live rank. Of two ranks that disagree, the
         // one that looked first sees the other's change.
         for peer in Rank::all(self.node.layout.ranks()) {
             let before = Peer::before(Presence::of(&self.node.memory, peer));
             for lane in self.node.layout.lanes() {
-                self.channel(Route { peer, lane }).peer = before;
+                *self.channel(Route { peer, lane }) = Channel { peer: before, ..Channel::UNUSED };
             }
         }
         self.node.membership.begin(&self.node.memory, &self.node.layout);
