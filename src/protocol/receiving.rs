@@ -182,7 +182,7 @@ impl Receiving {
     }
 
     /// Gives up, and leaves the lane usable. A half-received message will be sent again.
-    #[inline]
+    #[inline(always)]
     pub fn abandon(&mut self, transport: &mut impl Receive) {
         if core::mem::take(&mut self.received) > 0 {
             transport.refuse(self.route);

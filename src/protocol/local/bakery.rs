@@ -98,7 +98,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         self.node.memory.poll_own(self.node.layout.flag(owner, writer, flag))
     }
 
-    #[inline]
+    #[inline(always)]
     fn write_word(&self, owner: Rank, flag: Flag, word: u32) {
         self.node.memory.signal(self.node.layout.flag(owner, self.node.rank(), flag), word);
     }

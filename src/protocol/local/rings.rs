@@ -134,7 +134,8 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         Ok(self.channel(route).sender.has_room(lines))
     }
 
-    #[inline]
+    #[cfg_attr(target_pointer_width = "64", inline)]
+    #[cfg_attr(not(target_pointer_width = "64"), inline(never))]
     pub(super) fn find_chunk(&mut self, route: Route) -> Vacancy {
         let mut borrowers = 0..self.node.layout.chunks();
         loop {
