@@ -142,18 +142,19 @@ impl Membership {
             // A reset may have cleared this rank's MPB, but not what it last told a peer.
             incarnation = greeter(memory.poll(layout.flag(me.next(ranks), me, Flag::Greeting)));
         }
-        for _ in 0..u16::MAX {
+        // If all the others are taken, it settles for this one.
+        let last = Incarnation(incarnation.0.wrapping_sub(1));
+        'search: loop {
             incarnation = incarnation.next();
-            let mut is_taken = false;
-            for peer in Rank::all(ranks) {
+            for peer in Rank::all(ranks).filter(|_| incarnation != last) {
                 let theirs = Presence::of(memory, peer).incarnation();
                 for word in layout.flags(me, peer) {
-                    is_taken |= is_addressed(memory.poll(word), theirs, incarnation);
+                    if is_addressed(memory.poll(word), theirs, incarnation) {
+                        continue 'search;
+                    }
                 }
             }
-            if !is_taken {
-                break;
-            }
+            break;
         }
         self.believes_marks = memory.is_supervised();
         self.presence = Presence::new(incarnation, Phase::Attaching);

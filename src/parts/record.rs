@@ -66,11 +66,6 @@ impl SentFlag {
     }
 
     #[inline(always)]
-    pub fn is(self, kind: Kind) -> bool {
-        self.0 & KIND == kind as u32
-    }
-
-    #[inline(always)]
     pub fn awaited(self) -> Self {
         SentFlag(self.0 | Kind::Awaited as u32)
     }

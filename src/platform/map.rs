@@ -42,6 +42,11 @@ impl<'a> Adjacent<'a> {
     pub(crate) fn get(self, rank: Rank) -> &'a [AtomicU32] {
         let len = self.words_each as usize;
         let start = rank.index().wrapping_mul(len);
+        if usize::BITS < 64 {
+            // Less code, as it needs no check for overflow.
+            let rest = &self.region[start.min(self.region.len())..];
+            return rest.get(..len).unwrap_or(&rest[..0]);
+        }
         self.region.get(start..start.wrapping_add(len)).unwrap_or_else(|| {
             // A branch, where a conditional move would delay every access.
             core::hint::cold_path();

@@ -1,6 +1,8 @@
 //! What one step of a state machine achieved.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// As for `Error`: a tag of one byte would leave the rest of a `Step` to `memcpy`.
+#[cfg_attr(target_pointer_width = "32", repr(u32))]
 pub enum Progress<T> {
     /// Nothing, and nothing will until a peer acts.
     Idle,

@@ -2,7 +2,7 @@
 
 use super::layer::Platform;
 use super::progress::{Progress, Step};
-use super::transport::{Decision, Found, Peers, Receive, Record};
+use super::transport::{Decision, Fault, Found, Peers, Receive, Record};
 use super::wildcard;
 use crate::memory::layout::{LaneId, Route};
 use crate::parts::peer_state::Epoch;
@@ -79,7 +79,7 @@ impl Receiving {
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Step<Envelope> {
-        if self.is_wildcard && !self.choose(layer)? {
+        if self.is_wildcard && !self.choose(layer).map_err(|why| self.error(why))? {
             return Ok(Progress::Idle);
         }
         self.step_from(layer, buffer, accept)
@@ -106,7 +106,7 @@ impl Receiving {
     /// Looks for the message that `step` would take, and leaves it on the lane.
     #[inline]
     pub fn find(&mut self, layer: &mut impl Platform) -> Step<(Route, Record)> {
-        if self.is_wildcard && !self.choose(layer)? || layer.is_receiving(self.route) {
+        if self.is_wildcard && !self.choose(layer).map_err(|why| self.error(why))? || layer.is_receiving(self.route) {
             return Ok(Progress::Idle);
         }
         let (transport, route) = (layer.transport_mut(), self.route);
@@ -189,9 +189,14 @@ impl Receiving {
         }
     }
 
+    #[inline(always)]
+    fn error(&self, (fault, peer): (Fault, Rank)) -> Error {
+        fault.on(Route { peer, lane: self.route.lane })
+    }
+
     /// Has a wildcard look at the source whose turn it is, and says if there is one.
     #[inline(always)]
-    fn choose(&mut self, layer: &mut impl Platform) -> Result<bool, Error> {
+    fn choose(&mut self, layer: &mut impl Platform) -> Result<bool, (Fault, Rank)> {
         let chosen = wildcard::choose(layer, self.route.lane, self.has_waited)?;
         self.has_waited |= chosen.is_none();
         let Some(peer) = chosen else { return Ok(false) };

@@ -171,6 +171,8 @@ pub enum Fault {
     Taken,
     /// This rank has attached again; or, for a half, has left the job.
     Detached,
+    Gone,
+    Restarted,
 }
 
 impl Fault {
@@ -181,6 +183,8 @@ impl Fault {
             Fault::Corrupt => Error::Corrupt(rank),
             Fault::Taken => Error::LaneTaken { rank, lane: lane.to_user() },
             Fault::Detached => Error::Detached,
+            Fault::Gone => Error::Gone(rank),
+            Fault::Restarted => Error::Restarted(rank),
         }
     }
 }

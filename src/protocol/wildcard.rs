@@ -2,9 +2,9 @@
 
 use super::layer::Platform;
 use super::topology::Topology;
-use super::transport::{Peers, Receive, Transport};
+use super::transport::{Decision, Fault, Found, Peers, Receive, Transport};
 use crate::memory::layout::{LaneId, Route};
-use crate::{Error, Rank};
+use crate::Rank;
 
 /// A receive that waits looks at the rank that was served last once for so many others.
 const BETWEEN_GLANCES: u8 = 8;
@@ -31,15 +31,15 @@ pub(crate) fn choose(
     layer: &mut impl Platform,
     lane: LaneId,
     has_waited: bool,
-) -> Result<Option<Rank>, Error> {
+) -> Result<Option<Rank>, (Fault, Rank)> {
     let transport = layer.transport_mut();
     let (me, ranks, turn) = (transport.rank(), transport.ranks(), *transport.state().turn(lane));
     let (last, mut next, mut left) = (turn.previous(ranks), turn.0, ranks as u8);
-    let (mut silent, mut why) = (0, Error::Gone(me.next(ranks)));
+    let (mut silent, mut why) = (0, (Fault::Gone, me.next(ranks)));
     while left > 0 {
         if has_waited
             && layer.transport_mut().find_news(lane, last.0..last.0 + 1).is_some()
-            && let Look::Ready = look(layer, Route { peer: last, lane })?
+            && let Look::Ready = look(layer, Route { peer: last, lane }).map_err(|fault| (fault, last))?
         {
             return Ok(Some(last));
         }
@@ -49,13 +49,13 @@ pub(crate) fn choose(
         let end = found.unwrap_or(Rank(next + count - 1));
         (left, next) = (left - (end.0 + 1 - next), end.next(ranks).0);
         let Some(peer) = found else { continue };
-        match look(layer, Route { peer, lane })? {
+        match look(layer, Route { peer, lane }).map_err(|fault| (fault, peer))? {
             Look::Ready => return Ok(Some(peer)),
             Look::NotYet => {}
             Look::Gone => silent += usize::from(peer != me),
             Look::Taken => {
                 silent += usize::from(peer != me);
-                why = Error::LaneTaken { rank: peer, lane: lane.to_user() };
+                why = (Fault::Taken, peer);
             }
         }
     }
@@ -72,20 +72,17 @@ enum Look {
 
 /// Fails with any news of the peer: a restart at once, and a failure when its lane is empty.
 #[inline]
-fn look(layer: &mut impl Platform, route: Route) -> Result<Look, Error> {
+fn look(layer: &mut impl Platform, route: Route) -> Result<Look, Fault> {
     let (is_claimed, transport) = (layer.is_receiving(route), layer.transport_mut());
-    let record = transport.peek(route);
+    let found = transport.recv(route, &mut [], |_| Decision::Leave);
     let peer = transport.peer_state(route);
-    let look = match record {
-        Err(Error::LaneTaken { .. }) => return Ok(Look::Taken),
-        Err(error) => Err(error),
-        Ok(record) => {
-            peer.check_epoch(route.peer, peer.known_epoch()).and_then(|()| match record {
-                Some(_) => Ok(if is_claimed { Look::NotYet } else { Look::Ready }),
-                None if peer.has_news() => peer.check_alive(route.peer).map(|()| Look::NotYet),
-                None => Ok(if peer.is_gone() { Look::Gone } else { Look::NotYet }),
-            })
-        }
+    let look = match found {
+        Err(Fault::Taken) => return Ok(Look::Taken),
+        Err(fault) => Err(fault),
+        Ok(_) if peer.check_epoch(route.peer, peer.known_epoch()).is_err() => Err(Fault::Restarted),
+        Ok(Found::Record(..)) => Ok(if is_claimed { Look::NotYet } else { Look::Ready }),
+        Ok(_) if peer.has_news() && peer.check_alive(route.peer).is_err() => Err(Fault::Gone),
+        Ok(_) => Ok(if peer.is_gone() { Look::Gone } else { Look::NotYet }),
     };
     match look {
         Ok(Look::Ready) => *transport.state().turn(route.lane) = route.peer,

@@ -228,15 +228,20 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
 
     /// The error of the earliest posted request that has failed and not been collected.
     #[inline]
-    pub(super) fn first_failure(&self) -> Option<Error> {
+    pub(super) fn first_failure(&self) -> Option<&Error> {
         if self.failures == 0 {
             return None;
         }
-        let failed = self.slots.iter().filter_map(|slot| match slot.state {
-            State::Finished(Err(error)) => Some((slot.serial, error)),
-            _ => None,
-        });
-        failed.min_by_key(|(serial, _)| *serial).map(|(_, error)| error)
+        // A loop, as a fold over the slots would bring a division.
+        let mut first: Option<(Serial, &Error)> = None;
+        for slot in self.slots.iter() {
+            if let State::Finished(Err(error)) = &slot.state
+                && first.is_none_or(|(serial, _)| slot.serial < serial)
+            {
+                first = Some((slot.serial, error));
+            }
+        }
+        first.map(|(_, error)| error)
     }
 
     /// Frees the slot of a finished request, and hands back what was in it.

@@ -29,7 +29,10 @@ impl<const N: usize> Capacity for Fixed<N> {
 
     #[inline]
     fn swap_remove<T>(table: &mut Self::Table<T>, index: usize) {
-        table.swap_remove(index);
+        // Its own `swap_remove` would bring `memmove`.
+        if let (Some(last), Some(entry)) = (table.pop(), table.get_mut(index)) {
+            *entry = last;
+        }
     }
 }
 

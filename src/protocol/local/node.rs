@@ -61,9 +61,14 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
     }
 
     /// Comes before every write, so that an endpoint whose rank has attached again makes none.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline(always)]
     pub fn check_current(&self) -> Result<(), Fault> {
-        if self.membership.is_current(&self.memory) { Ok(()) } else { Err(Fault::Detached) }
+        if self.is_current() { Ok(()) } else { Err(Fault::Detached) }
+    }
+
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    fn is_current(&self) -> bool {
+        self.membership.is_current(&self.memory)
     }
 
     #[inline(always)]
@@ -174,7 +179,7 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
         decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault> {
         let ours = focus!(self.memory, ring.lines.rank);
-        if !self.membership.is_current(ours) {
+        if !(if HAS_FAST_PATH { self.membership.is_current(ours) } else { self.is_current() }) {
             return Err(Fault::Detached);
         }
         let (flag, remaining) = match receiver.head(ours, ring) {

@@ -134,22 +134,18 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         Ok(self.channel(route).sender.has_room(lines))
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline)]
-    #[cfg_attr(not(target_pointer_width = "64"), inline(never))]
+    #[inline]
     pub(super) fn find_chunk(&mut self, route: Route) -> Vacancy {
-        let mut borrowers = 0..self.node.layout.chunks();
-        loop {
-            let vacancy = self.chunks.vacancy(route, &self.node.layout);
-            if matches!(vacancy, Vacancy::Free(_)) || borrowers.is_empty() {
-                return vacancy;
-            }
-            for index in &mut borrowers {
+        if HAS_FAST_PATH && let free @ Vacancy::Free(_) = self.chunks.vacancy(route, &self.node.layout) {
+            return free;
+        }
+        for index in 0..self.node.layout.chunks() {
                 if let Some(borrower) = self.chunks.borrower(index) {
                     // A fault is reported to those who use that lane.
                     _ = self.receipt(borrower);
                 }
             }
-        }
+        self.chunks.vacancy(route, &self.node.layout)
     }
 
     /// A rank that sent and now receives is likely to send the same way again. Claiming that line
