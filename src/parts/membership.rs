@@ -218,16 +218,15 @@ impl Membership {
     pub fn update(&self, peer: &mut Peer, seen: &Sighting) -> bool {
         let (mut health, has_changed) =
             (peer.state.health(), seen.presence.incarnation() != peer.incarnation());
-        let is_new = seen.has_our_layout && (has_changed || health == Health::Unknown);
-        if is_new {
-            health = Health::Joining;
-            if self.is_running() {
-                peer.state.note_restart();
-            }
-        }
+        let mut is_new = false;
         if seen.is_header {
             peer.presence = seen.presence;
-            if has_changed && !is_new {
+            if seen.has_our_layout && (has_changed || health == Health::Unknown) {
+                (health, is_new) = (Health::Joining, true);
+                if self.is_running() {
+                    peer.state.note_restart();
+                }
+            } else if has_changed {
                 health = Health::Mismatched;
             }
         }

@@ -41,7 +41,9 @@ impl PeerState {
 
     #[inline]
     pub(crate) fn set_health(&mut self, health: Health) {
-        self.has_news |= health >= Health::Failed && !self.has_failed();
+        if health >= Health::Failed && !self.has_failed() {
+            self.has_news = true;
+        }
         self.health = health;
     }
 

@@ -89,11 +89,12 @@ impl RingReceiver {
     /// Fills `into` from byte `offset` of the record at the head.
     #[inline(always)]
     pub fn read_at(&self, memory: &impl Memory, ring: &Ring, offset: usize, into: &mut [u8]) {
-        let (start, until_wrap) = ring.locate(self.position, offset);
-        let (before, after) = into.split_at_mut(into.len().min(until_wrap));
-        memory.get(start, before);
-        if !after.is_empty() {
-            memory.get(ring.lines, after);
+        let mut done = 0;
+        while done < into.len() {
+            let (start, until_wrap) = ring.locate(self.position, offset + done);
+            let rest = &mut into[done..];
+            memory.get(start, rest.split_at_mut(rest.len().min(until_wrap)).0);
+            done += until_wrap;
         }
     }
 

@@ -132,7 +132,7 @@ impl Receiving {
         let Receiving { route, received, .. } = *self;
         let (from, capacity, has_started) = (route.peer, buffer.len(), received > 0);
         transport.peer_state(route).check_epoch(from, self.epoch)?;
-        let unfilled = buffer.get_mut(received as usize..).unwrap_or_default();
+        let unfilled = buffer.split_at_mut(capacity.min(received as usize)).1;
         let found = transport.recv(
             route,
             unfilled,

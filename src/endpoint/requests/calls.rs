@@ -238,10 +238,9 @@ impl<P: Platform, C: Capacity> Operation<Queues<'_, '_, P, C>> for Until {
         let is_over = match *self {
             Until::Finished(slot) => queues.awaited_by(slot).is_none(),
             Until::AnyFinished => queues.first_finished().is_some() || !queues.is_pending(),
-            Until::AllFinished => match queues.first_failure() {
-                Some(error) => return Err(*error),
-                None => !queues.is_pending(),
-            },
+            Until::AllFinished => {
+ queues.check()?;
+ !queues.is_pending() }
         };
         Ok(if is_over { Progress::Done(()) } else { Progress::Idle })
     }

@@ -71,8 +71,8 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
             below,
             slots: Default::default(),
             queues: Default::default(),
-            free: List::default(),
-            finished: List::default(),
+            free: List::EMPTY,
+            finished: List::EMPTY,
             failures: 0,
             last_serial: Serial(0),
             spill: None,
@@ -91,11 +91,33 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         }
         let serial = Serial(self.last_serial.0 + 1);
         self.last_serial = serial;
-        let mut layer = Behind { below: self.below, queues: &self.queues, serial };
-        state.step(&mut layer, &mut buffer, self.spill);
-        let slot = self.store(serial, state, buffer);
-        self.file(slot);
+        // Before it is stored, it can be stepped in registers. A microcontroller steps it in memory
+        // either way, and would need `memcpy` to move it afterwards.
+        let slot;
+        if usize::BITS >= 64 {
+            let mut layer = Behind { below: self.below, queues: &self.queues, serial };
+            state.step(&mut layer, &mut buffer, self.spill);
+            slot = self.store(serial, state, buffer);
+            self.file(slot);
+        } else {
+            slot = self.vacate();
+            let vacant = &mut self.slots[slot.0];
+            (vacant.serial, vacant.state, vacant.buffer) = (serial, state, buffer);
+            self.start(slot);
+        }
         Ok(Request { set: self.id, slot, serial })
+    }
+
+    /// A slot that holds nothing and is in no list. There is room.
+    fn vacate(&mut self) -> SlotId {
+        self.store(Serial(0), State::Free, Buffer::default())
+    }
+
+    fn start(&mut self, id: SlotId) {
+        let Slot { serial, state, buffer, .. } = &mut self.slots[id.0];
+        let mut layer = Behind { below: self.below, queues: &self.queues, serial: *serial };
+        state.step(&mut layer, buffer, self.spill);
+        self.file(id);
     }
 
     /// Fills a slot, which is then in no list. There is room.
@@ -148,7 +170,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     }
 
     /// Puts a request that has just been stepped, and is in no list, where it now belongs.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn file(&mut self, id: SlotId) {
         let state = &self.slots[id.0].state;
         match Key::of(state) {
@@ -162,7 +184,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
 
     fn enqueue(&mut self, id: SlotId, key: Key) {
         let index = self.queue_of(key).unwrap_or_else(|| {
-            let queue = Queue { key, requests: List::default(), seniority: Serial(0) };
+            let queue = Queue { key, requests: List::EMPTY, seniority: Serial(0) };
             C::push(&mut self.queues, queue);
             self.queues.len() - 1
         });
@@ -226,12 +248,14 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         self.finished.head()
     }
 
-    /// The error of the earliest posted request that has failed and not been collected.
-    #[inline]
-    pub(super) fn first_failure(&self) -> Option<&Error> {
-        if self.failures == 0 {
-            return None;
-        }
+    /// Fails as did the earliest posted request that has failed and not been collected.
+    #[inline(always)]
+    pub(super) fn check(&self) -> Result<(), Error> {
+        if self.failures == 0 { Ok(()) } else { self.first_failure() }
+    }
+
+    #[inline(never)]
+    fn first_failure(&self) -> Result<(), Error> {
         // A loop, as a fold over the slots would bring a division.
         let mut first: Option<(Serial, &Error)> = None;
         for slot in self.slots.iter() {
@@ -241,7 +265,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
                 first = Some((slot.serial, error));
             }
         }
-        first.map(|(_, error)| error)
+        first.map_or(Ok(()), |(_, error)| Err(*error))
     }
 
     /// Frees the slot of a finished request, and hands back what was in it.

@@ -2,7 +2,7 @@
 
 use super::buffer::Buffer;
 use crate::endpoint::poll::Waiter;
-use crate::protocol::{Platform, Progress, Receiving, Sending, Topology, Transport, accept_any};
+use crate::protocol::{Events, Platform, Progress, Receiving, Sending, Topology, Transport, accept_any};
 use crate::{Envelope, Error, Rank};
 
 /// Names a posted send or receive until it is collected or cancelled.
@@ -58,35 +58,45 @@ impl State {
         buffer: &mut Buffer<'b>,
         spill: Option<Spill<'b>>,
     ) -> bool {
-        let step = match self {
+        let progress = match self {
             State::Sending(sending) => {
                 let (from, tag, data) = (layer.transport().rank(), sending.tag(), buffer.message());
-                let step = sending.step(layer, data);
-                step.map(|progress| progress.map(|()| Envelope { from, tag, len: data.len() }))
+                match sending.step(layer, data) {
+                    Ok(progress) => progress.map(|()| Envelope { from, tag, len: data.len() }),
+                    Err(error) => return self.fail(layer.transport_mut(), error),
+                }
             }
-            State::Receiving(receiving) => receiving.step(layer, buffer.writable(), accept_any),
-            State::Free | State::Finished(_) => return false,
-        };
-        match step {
-            Ok(Progress::Idle) => return false,
-            Ok(Progress::Advanced) => {}
-            Ok(Progress::Done(envelope)) => {
-                buffer.set_len(envelope.len);
-                *self = State::Finished(Ok(envelope));
-            }
-            Err(error) => {
-                core::hint::cold_path();
-                if let (Error::BufferTooSmall { needed, .. }, Some(spill)) = (error, spill) {
-                    *buffer = Buffer::from(spill(needed)).first(0);
-                    if buffer.writable().len() >= needed {
-                        return true;
+            State::Receiving(receiving) => {
+                match receiving.step(layer, buffer.writable(), accept_any) {
+                    Ok(progress) => progress,
+                    Err(error) => {
+                        core::hint::cold_path();
+                        if let (Error::BufferTooSmall { needed, .. }, Some(spill)) = (error, spill) {
+                            *buffer = Buffer::from(spill(needed)).first(0);
+                            if buffer.writable().len() >= needed {
+                                return true;
+                            }
+                        }
+                        return self.fail(layer.transport_mut(), error);
                     }
                 }
-                self.abandon(layer.transport_mut());
-                Waiter::default().finish(layer.transport_mut(), true);
-                *self = State::Finished(Err(error));
             }
+            State::Free | State::Finished(_) => return false,
+        };
+        if let Progress::Done(envelope) = progress {
+            buffer.set_len(envelope.len);
+            *self = State::Finished(Ok(envelope));
         }
+        !matches!(progress, Progress::Idle)
+    }
+
+    /// Ends it with `error`, which counts as advancing.
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    fn fail(&mut self, transport: &mut (impl Transport + Events), error: Error) -> bool {
+        core::hint::cold_path();
+        self.abandon(transport);
+        Waiter::default().finish(transport, true);
+        *self = State::Finished(Err(error));
         true
     }
 
@@ -126,30 +136,33 @@ impl<'b> Slot<'b> {
 }
 
 /// A circular list of slots. A slot is in one list at a time, and every operation takes constant time.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct List {
-    head: Option<SlotId>,
+    /// Not an `Option`, with which moving a queue would bring `memcpy`.
+    head: SlotId,
 }
 
 impl List {
-    #[inline]
+    pub const EMPTY: List = List { head: SlotId(usize::MAX) };
+
+    #[inline(always)]
     pub fn head(self) -> Option<SlotId> {
-        self.head
+        (self.head != Self::EMPTY.head).then_some(self.head)
     }
 
     #[inline]
     pub fn push_back(&mut self, slots: &mut [Slot<'_>], id: SlotId) {
-        let (previous, next) = self.head.map_or((id, id), |head| (slots[head.0].previous, head));
+        let (previous, next) = self.head().map_or((id, id), |head| (slots[head.0].previous, head));
         (slots[id.0].previous, slots[id.0].next) = (previous, next);
         slots[previous.0].next = id;
         slots[next.0].previous = id;
-        self.head = Some(next);
+        self.head = next;
     }
 
     #[inline]
     pub fn push_front(&mut self, slots: &mut [Slot<'_>], id: SlotId) {
         self.push_back(slots, id);
-        self.head = Some(id);
+        self.head = id;
     }
 
     #[inline]
@@ -157,8 +170,8 @@ impl List {
         let Slot { previous, next, .. } = slots[id.0];
         slots[previous.0].next = next;
         slots[next.0].previous = previous;
-        if self.head == Some(id) {
-            self.head = (next != id).then_some(next);
+        if self.head == id {
+            self.head = if next == id { Self::EMPTY.head } else { next };
         }
     }
 }
