@@ -80,7 +80,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     }
 
     /// Gives a new request its first step, unless it has to queue, and keeps it.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline(always)]
     pub(super) fn post(
         &mut self,
         mut state: State,
@@ -257,15 +257,15 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     #[inline(never)]
     fn first_failure(&self) -> Result<(), Error> {
         // A loop, as a fold over the slots would bring a division.
-        let mut first: Option<(Serial, &Error)> = None;
+        let (mut earliest, mut first) = (Serial(u64::MAX), Ok(()));
         for slot in self.slots.iter() {
-            if let State::Finished(Err(error)) = &slot.state
-                && first.is_none_or(|(serial, _)| slot.serial < serial)
+            if let State::Finished(Err(error)) = slot.state
+                && slot.serial < earliest
             {
-                first = Some((slot.serial, error));
+                (earliest, first) = (slot.serial, Err(error));
             }
         }
-        first.map_or(Ok(()), |(_, error)| Err(*error))
+        first
     }
 
     /// Frees the slot of a finished request, and hands back what was in it.

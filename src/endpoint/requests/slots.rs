@@ -2,7 +2,7 @@
 
 use super::buffer::Buffer;
 use crate::endpoint::poll::Waiter;
-use crate::protocol::{Events, Platform, Progress, Receiving, Sending, Topology, Transport, accept_any};
+use crate::protocol::{Platform, Progress, Receiving, Sending, Topology, Transport, accept_any};
 use crate::{Envelope, Error, Rank};
 
 /// Names a posted send or receive until it is collected or cancelled.
@@ -58,46 +58,45 @@ impl State {
         buffer: &mut Buffer<'b>,
         spill: Option<Spill<'b>>,
     ) -> bool {
-        let progress = match self {
+        // The two steps are not merged into one `Step`, as moving that would bring `memcpy`.
+        let error = match self {
             State::Sending(sending) => {
                 let (from, tag, data) = (layer.transport().rank(), sending.tag(), buffer.message());
+                let envelope = Envelope { from, tag, len: data.len() };
                 match sending.step(layer, data) {
-                    Ok(progress) => progress.map(|()| Envelope { from, tag, len: data.len() }),
-                    Err(error) => return self.fail(layer.transport_mut(), error),
+                    Ok(progress) => return self.note(progress.map(|()| envelope), buffer),
+                    Err(error) => error,
                 }
             }
             State::Receiving(receiving) => {
                 match receiving.step(layer, buffer.writable(), accept_any) {
-                    Ok(progress) => progress,
-                    Err(error) => {
-                        core::hint::cold_path();
-                        if let (Error::BufferTooSmall { needed, .. }, Some(spill)) = (error, spill) {
-                            *buffer = Buffer::from(spill(needed)).first(0);
-                            if buffer.writable().len() >= needed {
-                                return true;
-                            }
-                        }
-                        return self.fail(layer.transport_mut(), error);
-                    }
+                    Ok(progress) => return self.note(progress, buffer),
+                    Err(error) => error,
                 }
             }
             State::Free | State::Finished(_) => return false,
         };
+        core::hint::cold_path();
+        if let (Error::BufferTooSmall { needed, .. }, Some(spill)) = (error, spill) {
+            *buffer = Buffer::from(spill(needed)).first(0);
+            if buffer.writable().len() >= needed {
+                return true;
+            }
+        }
+        self.abandon(layer.transport_mut());
+        Waiter::default().finish(layer.transport_mut(), true);
+        *self = State::Finished(Err(error));
+        true
+    }
+
+    /// Takes in what a step achieved, and says if that was anything.
+    #[inline(always)]
+    fn note(&mut self, progress: Progress<Envelope>, buffer: &mut Buffer<'_>) -> bool {
         if let Progress::Done(envelope) = progress {
             buffer.set_len(envelope.len);
             *self = State::Finished(Ok(envelope));
         }
         !matches!(progress, Progress::Idle)
-    }
-
-    /// Ends it with `error`, which counts as advancing.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
-    fn fail(&mut self, transport: &mut (impl Transport + Events), error: Error) -> bool {
-        core::hint::cold_path();
-        self.abandon(transport);
-        Waiter::default().finish(transport, true);
-        *self = State::Finished(Err(error));
-        true
     }
 
     #[inline(always)]

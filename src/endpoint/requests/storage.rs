@@ -30,9 +30,12 @@ impl<const N: usize> Capacity for Fixed<N> {
     #[inline]
     fn swap_remove<T>(table: &mut Self::Table<T>, index: usize) {
         // Its own `swap_remove` would bring `memmove`.
-        if let (Some(last), Some(entry)) = (table.pop(), table.get_mut(index)) {
-            *entry = last;
+        if let Some((last, others)) = table.split_last_mut()
+            && let Some(entry) = others.get_mut(index)
+        {
+            core::mem::swap(entry, last);
         }
+        table.pop();
     }
 }
 
