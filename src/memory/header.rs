@@ -66,7 +66,7 @@ impl Presence {
         Presence(memory.poll_own(word(rank, PRESENCE)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn announce(self, memory: &impl Memory, rank: Rank) {
         memory.signal(word(rank, PRESENCE), self.0);
     }
@@ -109,7 +109,8 @@ pub(crate) struct Description([u32; 4]);
 
 impl Description {
     /// Where its words lie in the header.
-    const PLACES: [u8; 4] = [SIGNATURE as u8, GEOMETRY as u8, GEOMETRY as u8 + 1, GEOMETRY as u8 + 2];
+    const PLACES: [u8; 4] =
+        [SIGNATURE as u8, GEOMETRY as u8, GEOMETRY as u8 + 1, GEOMETRY as u8 + 2];
 
     pub fn new([counts, mpb_size, window_size]: [u32; 3]) -> Self {
         Description([MAGIC | VERSION, counts, mpb_size, window_size])

@@ -106,7 +106,9 @@ impl Receiving {
     /// Looks for the message that `step` would take, and leaves it on the lane.
     #[inline]
     pub fn find(&mut self, layer: &mut impl Platform) -> Step<(Route, Record)> {
-        if self.is_wildcard && !self.choose(layer).map_err(|why| self.error(why))? || layer.is_receiving(self.route) {
+        if self.is_wildcard && !self.choose(layer).map_err(|why| self.error(why))?
+            || layer.is_receiving(self.route)
+        {
             return Ok(Progress::Idle);
         }
         let (transport, route) = (layer.transport_mut(), self.route);

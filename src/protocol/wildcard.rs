@@ -3,8 +3,8 @@
 use super::layer::Platform;
 use super::topology::Topology;
 use super::transport::{Decision, Fault, Found, Peers, Receive, Transport};
-use crate::memory::layout::{LaneId, Route};
 use crate::Rank;
+use crate::memory::layout::{LaneId, Route};
 
 /// A receive that waits looks at the rank that was served last once for so many others.
 const BETWEEN_GLANCES: u8 = 8;
@@ -39,7 +39,8 @@ pub(crate) fn choose(
     while left > 0 {
         if has_waited
             && layer.transport_mut().find_news(lane, last.0..last.0 + 1).is_some()
-            && let Look::Ready = look(layer, Route { peer: last, lane }).map_err(|fault| (fault, last))?
+            && let Look::Ready =
+                look(layer, Route { peer: last, lane }).map_err(|fault| (fault, last))?
         {
             return Ok(Some(last));
         }

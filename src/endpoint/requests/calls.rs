@@ -239,8 +239,9 @@ impl<P: Platform, C: Capacity> Operation<Queues<'_, '_, P, C>> for Until {
             Until::Finished(slot) => queues.awaited_by(slot).is_none(),
             Until::AnyFinished => queues.first_finished().is_some() || !queues.is_pending(),
             Until::AllFinished => {
- queues.check()?;
- !queues.is_pending() }
+                queues.check()?;
+                !queues.is_pending()
+            }
         };
         Ok(if is_over { Progress::Done(()) } else { Progress::Idle })
     }

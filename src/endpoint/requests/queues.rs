@@ -249,13 +249,11 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     }
 
     /// Fails as did the earliest posted request that has failed and not been collected.
-    #[inline(always)]
+    #[inline]
     pub(super) fn check(&self) -> Result<(), Error> {
-        if self.failures == 0 { Ok(()) } else { self.first_failure() }
-    }
-
-    #[inline(never)]
-    fn first_failure(&self) -> Result<(), Error> {
+        if self.failures == 0 {
+            return Ok(());
+        }
         // A loop, as a fold over the slots would bring a division.
         let (mut earliest, mut first) = (Serial(u64::MAX), Ok(()));
         for slot in self.slots.iter() {

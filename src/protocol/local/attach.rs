@@ -111,10 +111,12 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         self.check_attached()?;
         for rank in Rank::all(self.node.layout.ranks()) {
             has_news |= self.watch_peer(rank);
-            match self.peer(rank).state.health() {
-                Health::Mismatched => return Err(Error::Absent(rank)),
-                Health::Unknown | Health::Joining if is_done => (*missing, is_done) = (rank, false),
-                _ => {}
+            let health = self.peer(rank).state.health();
+            if health == Health::Mismatched {
+                return Err(Error::Absent(rank));
+            }
+            if is_done && health < Health::Up {
+                (*missing, is_done) = (rank, false);
             }
         }
         if !is_done {

@@ -136,15 +136,17 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
     #[inline]
     pub(super) fn find_chunk(&mut self, route: Route) -> Vacancy {
-        if HAS_FAST_PATH && let free @ Vacancy::Free(_) = self.chunks.vacancy(route, &self.node.layout) {
+        if HAS_FAST_PATH
+            && let free @ Vacancy::Free(_) = self.chunks.vacancy(route, &self.node.layout)
+        {
             return free;
         }
         for index in 0..self.node.layout.chunks() {
-                if let Some(borrower) = self.chunks.borrower(index) {
-                    // A fault is reported to those who use that lane.
-                    _ = self.receipt(borrower);
-                }
+            if let Some(borrower) = self.chunks.borrower(index) {
+                // A fault is reported to those who use that lane.
+                _ = self.receipt(borrower);
             }
+        }
         self.chunks.vacancy(route, &self.node.layout)
     }
 
