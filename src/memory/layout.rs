@@ -180,6 +180,12 @@ impl Layout {
         (0..self.lanes).map(LaneId)
     }
 
+    /// For a loop that the compiler can do away with if a fixed geometry has one lane.
+    #[inline(always)]
+    pub(crate) fn lane_after(&self, lane: LaneId) -> Option<LaneId> {
+        (lane.0 < self.lanes - 1).then(|| lane.next())
+    }
+
     /// `lane.index()`. Where one lane is all that a fixed geometry has, no code need pass it around.
     #[inline(always)]
     fn place_of(&self, lane: LaneId) -> usize {

@@ -346,11 +346,13 @@ fn is_ahead(queues: &[Queue], key: Key, serial: Serial) -> bool {
 }
 
 /// Whether a receive from before `serial` could take the next record from `route`.
-#[inline(always)]
+#[cfg_attr(target_pointer_width = "64", inline(always))]
 fn has_claim(queues: &[Queue], route: Route, serial: Serial) -> bool {
     let wildcard = SourceLane { source: Source::Any, lane: route.lane };
-    is_ahead(queues, Key::From(route.into()), serial)
-        || is_ahead(queues, Key::From(wildcard), serial)
+    queues.iter().any(|queue| {
+        matches!(queue.key, Key::From(from) if from == route.into() || from == wildcard)
+            && queue.seniority < serial
+    })
 }
 
 /// The layer as one request sees it: only those that were posted before it are in its way.

@@ -25,12 +25,12 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let Some(seen) = node.membership.look(&node.memory, &node.layout, rank, &first.peer) else {
             return false;
         };
-        let (before, mut is_new) = (first.peer.status(), false);
-        for lane in self.node.layout.lanes() {
+        let (before, mut lane) = (first.peer.status(), LaneId::FIRST);
+        let is_new = loop {
             let route = Route { peer: rank, lane };
             let inbox = self.node.inbox(route);
             let (node, channel) = self.open(route);
-            is_new = node.membership.update(&mut channel.peer, &seen);
+            let is_new = node.membership.update(&mut channel.peer, &seen);
             if is_new {
                 channel.sender = RingSender::CLOSED;
                 if !channel.is_receiver_taken {
@@ -45,7 +45,9 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             if is_new || channel.peer.state.is_gone() {
                 self.chunks.reclaim(route, Position::ZERO, 0);
             }
-        }
+            let Some(next) = self.node.layout.lane_after(lane) else { break is_new };
+            lane = next;
+        };
         if is_new {
             self.answer_owner(rank);
             let (node, first) = self.open(Route { peer: rank, lane: LaneId::FIRST });
