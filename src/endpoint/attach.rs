@@ -148,7 +148,7 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     fn join(&mut self, timeout: Duration) -> Result<(), Error> {
         self.deadline = (timeout != Duration::MAX).then(|| self.now() + timeout);
         self.platform.begin_attach();
-        let joined = self.block_on("attach", Attaching { missing: Rank(0) });
+        let joined = self.wait_for("attach", Attaching { missing: Rank(0) });
         self.deadline = None;
         joined.map_err(|error| self.platform.fail_attach(error))
     }

@@ -26,6 +26,16 @@ impl<L: Layer> Endpoint<L> {
         self.run(Form::Blocking(name), operation)
     }
 
+    /// As `block_on`, for an operation that seldom ends in its first step. It makes less code.
+    #[inline(always)]
+    pub(crate) fn wait_for<O: Operation<L>>(
+        &mut self,
+        name: &'static str,
+        operation: O,
+    ) -> Result<O::Output, Error> {
+        self.poll_to_end(Form::Blocking(name), operation)
+    }
+
     #[inline(always)]
     pub(crate) fn try_once<O: Operation<L>>(&mut self, operation: O) -> Result<O::Output, Error> {
         self.run(Form::Try, operation)

@@ -120,7 +120,7 @@ impl<P: Platform> Endpoint<P> {
         let outgoing = self.outgoing(route, tag, data, Self::DELIVERY);
         let incoming = self.incoming(source, buffer, accept_any);
         let mut exchange = Exchange::new(outgoing, incoming);
-        self.block_on("sendrecv", &mut exchange).map_err(|error| exchange.report(error))
+        self.wait_for("sendrecv", &mut exchange).map_err(|error| exchange.report(error))
     }
 
     /// Not generic in the message's type, so that a program has it once, unless inlining pays.

@@ -73,7 +73,8 @@ impl Sending {
     }
 
     /// Sends at most one record. Once this is done or has failed, it must not be stepped again.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    // Not in a debug build, which would only take longer to make.
+    #[cfg_attr(all(target_pointer_width = "64", not(debug_assertions)), inline(always))]
     pub fn step_on(&mut self, transport: &mut impl Transmit, data: impl Data) -> Step<()> {
         let Sending { route, epoch, .. } = *self;
         // A record gives a message's length in 32 bits.

@@ -17,7 +17,7 @@ impl<'a, P: Platform> Team<'a, P> {
     /// waiting for the same barrier.
     #[inline]
     pub fn barrier(&mut self) -> Result<(), Error> {
-        self.ep.block_on(Collective::Barrier.name(), Barrier(self.members))
+        self.ep.wait_for(Collective::Barrier.name(), Barrier(self.members))
     }
 
     /// Arrives at the barrier, unless this rank is there already, and fails with
@@ -53,7 +53,7 @@ pub type Arrived<'a, P> = Endpoint<AtBarrier<'a, P>>;
 impl<P: Platform> Endpoint<AtBarrier<'_, P>> {
     /// The second half of a barrier: waits until every member has arrived.
     pub fn wait(mut self) -> Result<(), Error> {
-        self.block_on(Collective::Barrier.name(), self.platform.barrier)
+        self.wait_for(Collective::Barrier.name(), self.platform.barrier)
     }
 }
 

@@ -117,7 +117,7 @@ impl<P: Platform> Team<'_, P> {
         }
         let operation =
             RoundOperation { round: Round::new(members), members, encoded, value, combine };
-        let (round, value) = self.ep.block_on(call.operation.name(), operation)?;
+        let (round, value) = self.ep.wait_for(call.operation.name(), operation)?;
         if round.is_clean(has_data) {
             CollectiveState::of(self.ep.transport()).set_status(Status::Idle);
         }

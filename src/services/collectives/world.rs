@@ -166,7 +166,7 @@ impl<P: Platform> Endpoint<P> {
     /// collective fails, and all reset again.
     pub fn reset_collectives(&mut self) -> Result<(), Error> {
         let awaited = self.rank().next(self.ranks());
-        self.block_on("reset_collectives", Resetting { world: self.everyone()?, awaited })
+        self.wait_for("reset_collectives", Resetting { world: self.everyone()?, awaited })
     }
 }
 
