@@ -119,8 +119,8 @@ impl Description {
     /// The description that came with the presence last read from `rank`.
     pub fn of(memory: &impl Memory, rank: Rank) -> Self {
         let mut words = [0; 4];
-        for index in 0..4 {
-            words[index] = memory.staged_word(word(rank, Self::PLACES[index].into()));
+        for (index, read) in words.iter_mut().enumerate() {
+            *read = memory.staged_word(word(rank, Self::PLACES[index].into()));
         }
         Description(words)
     }
