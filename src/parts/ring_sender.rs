@@ -89,7 +89,7 @@ impl RingSender {
         }
         if !self.is_open {
             (self.position, self.room, self.is_open) = (flag.credit(), ring.depth, true);
-            self.dirty_laps = DIRTY;
+            self.note_dirty(memory);
         }
         let in_flight = self.position.since(flag.credit());
         let freed = self.in_flight(ring).checked_sub(in_flight).ok_or(BadCredit)?;
@@ -104,10 +104,18 @@ impl RingSender {
         })
     }
 
+    /// Only a sender that favours the first line counts laps. Any other always scrubs.
+    #[inline(always)]
+    fn note_dirty(&mut self, memory: &impl Memory) {
+        if memory.favours_first_line() {
+            self.dirty_laps = DIRTY;
+        }
+    }
+
     /// Writes bytes of the next record from `offset` on, inside the room that there is for it.
     #[inline(always)]
     pub fn write(&mut self, memory: &impl Memory, ring: &Ring, offset: usize, bytes: impl Data) {
-        self.dirty_laps = DIRTY;
+        self.note_dirty(memory);
         let (start, until_wrap) = ring.locate(self.position, offset);
         let (before, after) = bytes.divide(until_wrap);
         memory.put(start, before);
@@ -160,7 +168,7 @@ impl RingSender {
         (self.position, self.room) = (next, self.room - lines);
         if lines > 1 {
             // Bytes that were reserved and never written are whatever lay there.
-            self.dirty_laps = DIRTY;
+            self.note_dirty(memory);
         }
 
         // The receiver is about to poll the next line, so that one is left alone.
