@@ -94,16 +94,19 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         // Before it is stored, it can be stepped in registers. A microcontroller steps it in memory
         // either way, and would need `memcpy` to move it afterwards.
         let slot;
-        if usize::BITS >= 64 {
-            let mut layer = Behind { below: self.below, queues: &self.queues, serial };
-            state.step(&mut layer, &mut buffer, self.spill);
-            slot = self.store(serial, state, buffer);
-            self.file(slot);
-        } else {
+        if usize::BITS < 64 {
             slot = self.vacate();
             let vacant = &mut self.slots[slot.0];
             (vacant.serial, vacant.state, vacant.buffer) = (serial, state, buffer);
             self.start(slot);
+        } else if let Some(index) = Key::of(&state).and_then(|key| self.queue_of(key)) {
+            slot = self.store(serial, state, buffer);
+            self.queues[index].requests.push_back(&mut self.slots, slot);
+        } else {
+            let mut layer = Behind { below: self.below, queues: &self.queues, serial };
+            state.step(&mut layer, &mut buffer, self.spill);
+            slot = self.store(serial, state, buffer);
+            self.file(slot);
         }
         Ok(Request { set: self.id, slot, serial })
     }
