@@ -5,7 +5,7 @@ use crate::memory::data::Data;
 use crate::memory::flags::{Position, ReadyFlag, Session, Signals};
 use crate::memory::layout::{Ring, WORD};
 use crate::memory::lines::Lines;
-use crate::platform::Memory;
+use crate::platform::{CacheLine, Memory};
 
 /// A stream of small messages claims so many lines at once, and as far ahead.
 const BATCH: u16 = 4;
@@ -145,9 +145,11 @@ impl RingSender {
         if flag.is_first() && flag.is_urgent() {
             self.before_receipt = self.in_flight(ring) + lines;
         }
-        // In a ring of one line, the next line is this record's own.
-        if lines < ring.depth && (self.dirty_laps > 0 || !memory.favours_first_line()) {
-            scrub(memory, ring, next);
+        if self.dirty_laps > 0 || !memory.favours_first_line() {
+            // If the next line is not free, it starts with the flag of the oldest record.
+            if lines < self.room {
+                scrub(memory, ring, next);
+            }
             if memory.favours_first_line() && ring.line(next).offset < ring.line(position).offset {
                 self.dirty_laps -= 1;
             }
@@ -209,13 +211,14 @@ impl RingSender {
 }
 
 /// Makes sure that old payload at `position` is not taken for a flag, as the receiver polls that line
-/// once it has the record before it. Reading the line costs less than writing it each time.
+/// once it has the record before it.
 #[inline(always)]
 fn scrub(memory: &impl Memory, ring: &Ring, position: Position) {
     let line = ring.line(position);
-    let old = SentFlag(memory.poll(line));
-    if old.is_record_at(position) || old.is_cut_at(ring, position) {
-        core::hint::cold_path();
+    let is_mistaken = |old: SentFlag| old.is_record_at(position) || old.is_cut_at(ring, position);
+    // Between coherent caches, a load that misses would hold up the record, which a store does not.
+    // Between others, reading a line costs less than writing it back.
+    if memory.cache_line() == CacheLine::Coherent || is_mistaken(SentFlag(memory.poll(line))) {
         memory.signal(line, position.minus(ring.depth).to_word());
     }
 }
