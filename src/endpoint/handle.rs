@@ -59,7 +59,7 @@ impl<P: Platform> Endpoint<P> {
     }
 
     /// The [`eager_limit`](Self::eager_limit) of one lane, which is higher on a
-    /// [deep](Geometry::with_deep_lane) one.
+    /// [deep](Geometry::with_deep_lane) one. With a link, every lane has the link's limit.
     pub fn eager_limit_on(&self, lane: Lane) -> Result<usize, Error> {
         let job = self.platform.transport();
         Ok(job.eager_limit(Some(job.layout().user_lane(lane)?)))

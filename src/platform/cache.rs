@@ -54,7 +54,8 @@ pub trait Cache {
 
     /// Drops the lines, after all earlier loads and before all later ones.
     ///
-    /// They are never dirty, so an instruction that also writes back will do.
+    /// An instruction that also writes back will do. Use one if threads that preempt each other share
+    /// a rank through its [halves](crate::halves), as only then may a line be dirty.
     fn invalidate(&self, words: &[AtomicU32]);
 }
 
