@@ -89,7 +89,8 @@ fn a_mark_outlasts_the_sleeps_of_its_rank() {
 
 #[test]
 fn any_call_that_finds_a_peer_gone_answers_its_return() {
-    let calls: [fn(&mut Ep) -> Result<(), Error>; 5] = [
+    type Call = fn(&mut Ep) -> Result<(), Error>;
+    let calls: [Call; 5] = [
         |a| a.recv(Source::Any, &mut ()).map(drop),
         |a| a.try_recv(B, &mut ()).map(drop),
         |a| a.barrier(),
@@ -145,7 +146,8 @@ fn a_sendrecv_whose_send_fails_hands_over_what_it_received() {
 #[test]
 fn a_caught_panic_ends_a_call_as_a_timeout_does() {
     const PANICS: &[Handler<()>] = &[Handler::Request(|_, _, _| panic!("on purpose"))];
-    let forms: [fn(&mut Ep, &[u8]) -> Result<(), Error>; 3] = [
+    type Form = fn(&mut Ep, &[u8]) -> Result<(), Error>;
+    let forms: [Form; 3] = [
         |a, data| a.serve(PANICS, &mut (), &mut [])?.send(B, Tag(0), data),
         |a, data| block_on(a.serve(PANICS, &mut (), &mut [])?.send_async(B, Tag(0), data)),
         |a, data| a.serve(PANICS, &mut (), &mut [])?.share().handle().send(B, Tag(0), data),
