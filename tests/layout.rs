@@ -42,6 +42,7 @@ fn the_header_the_flags_and_a_record_hold_the_words_of_version_2() {
             (64, 0xabcd_0084), // the tag, stamp 8, a first record
             (68, 4),           // its length
             (72, 0x1234_5678), // its bytes
+            (96, 0x0000_0010), // the next line, scrubbed: stamp 1, which is a lap before its own
         ]
     );
 }

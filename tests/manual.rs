@@ -28,7 +28,8 @@ fn each_excerpt_is_from_a_program_that_runs() {
 
 #[test]
 fn each_guarantee_names_tests_that_exist() {
-    let tests = read(&["src/**/*.rs", "tests/**/*.rs", "*/tests/**/*.rs", "conformance/src/*.rs"]);
+    let mut tests = read(&["src/**/*.rs", "tests/**/*.rs", "*/tests/**/*.rs"]);
+    tests.extend(read(&["conformance/src/*.rs", "qemu-tests/src/**/*.rs"]));
     let page = fs::read_to_string("docs/guarantees.md").unwrap();
     let promises = page.split("## Not promised").next().unwrap();
     let cells = promises.lines().filter_map(|row| row.split('|').nth(2));
