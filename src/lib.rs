@@ -48,6 +48,7 @@ mod names;
 mod parts;
 mod platform;
 mod protocol;
+mod rank_set;
 mod services;
 #[cfg(feature = "sim")]
 pub mod sim;
@@ -64,6 +65,7 @@ pub use memory::shape::{FixedGeometry, Shape};
 pub use names::{Envelope, Lane, OnLane, Rank, Service, Source, Tag};
 pub use platform::{Instant, Port, Wait, ports};
 pub use protocol::{Channels, Exit, Local, Platform, mark};
+pub use rank_set::{RankSet, RankSetIter};
 pub use services::active_messages;
 pub use services::collectives::{
     Arrived, BitAnd, BitOr, BitXor, Element, Group, Max, Min, Product, Reduction, Sum, Team,
