@@ -2,6 +2,7 @@
 
 mod api;
 mod bench;
+mod instructions;
 mod machine;
 mod mutate;
 mod nodes;
@@ -29,6 +30,7 @@ use clap::Parser;
 enum Command {
     Api(api::Args),
     Bench(bench::Args),
+    Instructions(instructions::Args),
     Mutate(mutate::Args),
     Qemu(qemu::Args),
     Rcce(rcce::Args),
@@ -43,6 +45,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
         Command::Api(args) => api::main(&sh, args),
         Command::Bench(args) => bench::main(&sh, args),
+        Command::Instructions(args) => instructions::main(&sh, args),
         Command::Mutate(args) => mutate::main(&sh, args),
         Command::Qemu(args) => qemu::main(&sh, args),
         Command::Rcce(args) => rcce::main(&sh, args),

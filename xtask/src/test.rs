@@ -26,6 +26,7 @@ const STEPS: &[Step] = &[
     ("bench", crate::bench::smoke_test),
     ("bare-metal lints", qemu::steps::lints),
     ("size", crate::size::check),
+    ("instructions", crate::instructions::check),
     ("readme", crate::outside::readme),
     ("outside program", crate::outside::program),
     ("outside kernel", crate::outside::kernel),
