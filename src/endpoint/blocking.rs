@@ -4,7 +4,7 @@ use core::ops::ControlFlow;
 
 use super::handle::Endpoint;
 use super::poll::{Call, Limit, Next, Operation, Waiter, wait};
-use crate::protocol::{Events, Layer, Progress};
+use crate::protocol::{Events, Layer};
 use crate::{Error, Port, Source};
 
 /// How long a call goes on.
@@ -41,32 +41,16 @@ impl<L: Layer> Endpoint<L> {
         self.run(Form::Try, operation)
     }
 
-    /// Most calls end in their first step. Made here, in the caller, it keeps the operation in
-    /// registers. A microcontroller would rather have the code space.
     #[inline(always)]
     pub(super) fn run<O: Operation<L>>(
         &mut self,
         form: Form,
         mut operation: O,
     ) -> Result<O::Output, Error> {
-        if usize::BITS >= 64 {
-            match operation.step(&mut self.platform) {
-                Ok(Progress::Done(output)) => {
-                    self.platform.transport_mut().check_liveness();
-                    return Ok(output);
-                }
-                Ok(_) => {}
-                Err(error) => return Err(self.fail(operation, error)),
-            }
+        match self.start(&mut operation) {
+            Some(result) => result,
+            None => self.poll_to_end(form, operation),
         }
-        self.poll_to_end(form, operation)
-    }
-
-    #[cold]
-    fn fail<O: Operation<L>>(&mut self, mut operation: O, error: Error) -> Error {
-        operation.abandon(&mut self.platform);
-        Waiter::default().finish(self.platform.transport_mut(), true);
-        error
     }
 
     #[cfg_attr(target_pointer_width = "64", inline(never))]

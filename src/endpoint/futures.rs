@@ -91,8 +91,11 @@ impl<L: Layer> Endpoint<L> {
     /// The future form of the poll. Dropping it gives `operation` up.
     pub(crate) async fn run_async<O: Operation<L>>(
         &mut self,
-        operation: O,
+        mut operation: O,
     ) -> Result<O::Output, Error> {
+        if let Some(result) = self.start(&mut operation) {
+            return result;
+        }
         let waiter = &mut Waiter::default();
         let mut call = Call::new(self, operation, waiter);
         poll_fn(|context| take_turn(&mut call, context.waker())).await

@@ -30,8 +30,8 @@ use super::operations::{Incoming, Outgoing, at_most, check_len, exactly};
 use super::poll::Operation;
 use crate::protocol::local::halves::{Eager, Split};
 use crate::protocol::{
-    Accept, Delivery, Events, Layer, Platform, Receive, Receiving, Route, Sending, Step, Topology,
-    accept_any,
+    Accept, Delivery, Events, Layer, Platform, Progress, Receive, Receiving, Route, Sending, Step,
+    Topology, accept_any,
 };
 use crate::{Envelope, Error, Instant, Lane, OnLane, Port, Rank, Source, Tag};
 
@@ -214,6 +214,12 @@ impl<E: Receive, A: Accept> Operation<E> for FromPeer<'_, A> {
     #[inline(always)]
     fn step(&mut self, end: &mut E) -> Step<Envelope> {
         self.0.receiving.step_on(end, self.0.buffer, self.0.accept)
+    }
+
+    #[inline(always)]
+    fn first_step(&mut self, end: &mut E) -> Step<Envelope> {
+        let Incoming { receiving, buffer, accept } = &mut self.0;
+        Ok(Progress::done_with(receiving.finish_at_once_on(end, buffer, *accept)))
     }
 
     #[inline(always)]

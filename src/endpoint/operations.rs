@@ -20,6 +20,11 @@ impl<L: Layer<Transport: Transmit>, D: Data> Operation<L> for Outgoing<D> {
     }
 
     #[inline(always)]
+    fn first_step(&mut self, layer: &mut L) -> Step<()> {
+        Ok(Progress::done_with(self.sending.finish_at_once(layer, self.data).then_some(())))
+    }
+
+    #[inline(always)]
     fn peer(&self, _: &mut L) -> Source {
         self.sending.route().peer.into()
     }
@@ -47,6 +52,11 @@ impl<P: Platform, A: Accept, const MAY_CHOOSE: bool> Operation<P> for Incoming<'
         } else {
             self.receiving.step_from(platform, self.buffer, self.accept)
         }
+    }
+
+    #[inline(always)]
+    fn first_step(&mut self, platform: &mut P) -> Step<Envelope> {
+        Ok(Progress::done_with(self.receiving.finish_at_once(platform, self.buffer, self.accept)))
     }
 
     #[inline(always)]

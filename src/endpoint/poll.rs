@@ -10,7 +10,7 @@ use core::ops::ControlFlow;
 
 use super::handle::Endpoint;
 use crate::memory::layout::MAX_BOX_DEPTH;
-use crate::protocol::{Events, Layer, Progress, Step};
+use crate::protocol::{Events, Layer, Path, Progress, Step};
 use crate::{Error, Instant, Port, Source, Wait};
 
 /// Something that a call waits for.
@@ -19,6 +19,12 @@ pub(crate) trait Operation<L> {
 
     /// Does bounded work. Once it is done or has failed, it is not called again.
     fn step(&mut self, layer: &mut L) -> Step<Self::Output>;
+
+    /// Comes before any `step`, in the caller's own code. It may leave all but the usual case to them.
+    #[inline(always)]
+    fn first_step(&mut self, layer: &mut L) -> Step<Self::Output> {
+        self.step(layer)
+    }
 
     /// Whom it is waiting for now.
     fn peer(&self, layer: &mut L) -> Source;
@@ -46,6 +52,32 @@ impl<L, O: Operation<L> + ?Sized> Operation<L> for &mut O {
     #[inline(always)]
     fn abandon(&mut self, layer: &mut L) {
         O::abandon(self, layer);
+    }
+}
+
+impl<L: Layer> Endpoint<L> {
+    /// Most calls end in their first step. Made in the caller, it keeps the operation in registers.
+    #[inline(always)]
+    pub(super) fn start<O: Operation<L>>(
+        &mut self,
+        operation: &mut O,
+    ) -> Option<Result<O::Output, Error>> {
+        if !Path::HAS_FAST {
+            return None;
+        }
+        match operation.first_step(&mut self.platform) {
+            Ok(Progress::Done(output)) => {
+                self.platform.transport_mut().check_liveness();
+                Some(Ok(output))
+            }
+            Ok(_) => None,
+            Err(error) => {
+                core::hint::cold_path();
+                operation.abandon(&mut self.platform);
+                Waiter::default().finish(self.platform.transport_mut(), true);
+                Some(Err(error))
+            }
+        }
     }
 }
 

@@ -7,7 +7,8 @@ use crate::Tag;
 use crate::memory::data::Data;
 use crate::parts::peer_state::PeerState;
 use crate::protocol::{
-    Decision, Fault, Found, InPlace, Label, Peers, Place, Receipt, Receive, Record, Route, Transmit,
+    Decision, Fault, Found, InPlace, Label, Path, Peers, Place, Receipt, Receive, Record, Route,
+    Sent, Transmit,
 };
 
 impl From<Route> for StreamId {
@@ -26,8 +27,9 @@ impl<D: Datagrams, S: Storage> Peers for Remote<D, S> {
 
 impl<D: Datagrams, S: Storage> Transmit for Remote<D, S> {
     #[inline(never)]
-    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Result<Option<u32>, Fault> {
-        if self.reserve(route, 0)?.is_none() {
+    fn send(&mut self, route: Route, label: Label, rest: impl Data, path: Path) -> Sent {
+        if path == Path::Fast && rest.size() > self.capacity() || self.reserve(route, 0)?.is_none()
+        {
             return Ok(None);
         }
         let (piece, _) = rest.divide(self.capacity());
@@ -55,6 +57,7 @@ impl<D: Datagrams, S: Storage> Receive for Remote<D, S> {
         &mut self,
         route: Route,
         into: &mut [u8],
+        _: Path,
         decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault> {
         let id = route.into();

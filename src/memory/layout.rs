@@ -74,6 +74,8 @@ pub struct Ring {
     pub ready: Address,
     /// The lines in the box, a power of two.
     pub depth: u16,
+    /// The bytes in the box, less one.
+    pub mask: u32,
     pub line_size: u8,
     pub line_shift: u8,
 }
@@ -94,6 +96,7 @@ pub struct Layout {
     deep_lane: u8,
     deep_depth: u16,
     box_depth: u16,
+    box_size: u32,
     boxes_at: u32,
     chunks_at: u32,
     chunk_size: u32,
@@ -157,6 +160,7 @@ impl Layout {
             box_depth: box_depth as u16,
             deep_lane: if extra_depth > 0 { geometry.deep_lane.0 } else { u8::MAX },
             deep_depth: (box_depth + extra_depth) as u16,
+            box_size: (box_depth << line_shift) as u32,
             boxes_at: (boxes_at << line_shift) as u32,
             chunks_at: ((boxes_at + box_lines) << line_shift) as u32,
             chunk_size: (chunk_lines << line_shift) as u32,
@@ -254,19 +258,22 @@ impl Layout {
 
     #[inline(always)]
     pub(crate) fn ring(&self, receiver: Rank, sender: Rank, lane: LaneId) -> Ring {
-        let mut depth = self.box_depth;
-        let mut line = self.channel(sender, lane) * usize::from(depth);
-        if self.deep_lane != u8::MAX && lane.0 >= self.deep_lane {
+        let (mut depth, mut size) = (self.box_depth, self.box_size as usize);
+        let mut offset = self.channel(sender, lane) * size;
+        if lane.0 >= self.deep_lane && (usize::BITS >= 64 || self.deep_lane != u8::MAX) {
+            core::hint::cold_path();
+            let deep_size = usize::from(self.deep_depth) * self.line_size();
             let deeper = if lane.0 == self.deep_lane { sender.index() } else { self.ranks() };
-            line += deeper * usize::from(self.deep_depth - depth);
+            offset += deeper * (deep_size - size);
             if lane.0 == self.deep_lane {
-                depth = self.deep_depth;
+                (depth, size) = (self.deep_depth, deep_size);
             }
         }
         Ring {
-            lines: Address { rank: receiver, offset: self.boxes_at }.plus(line * self.line_size()),
+            lines: Address { rank: receiver, offset: self.boxes_at }.plus(offset),
             ready: self.flag(sender, receiver, Flag::Lane(lane)),
             depth,
+            mask: size as u32 - 1,
             line_size: self.line_size,
             line_shift: self.line_shift,
         }

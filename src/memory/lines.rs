@@ -119,7 +119,7 @@ impl<M: Memory + ?Sized> Lines for M {
         self.load(at, Relaxed)
     }
 
-    #[inline]
+    #[inline(always)]
     fn staged(&self, at: Address, into: &mut [u8]) {
         if let Some((apart, len)) = apart_from_flag(self, at, into.len()) {
             self.invalidate(apart, len);

@@ -10,8 +10,8 @@
 
 use crate::Tag;
 use crate::memory::flags::Position;
-use crate::memory::layout::{Ring, WORD};
-use crate::platform::Address;
+use crate::memory::layout::{MIN_LINE, Ring, WORD};
+use crate::platform::{Address, Memory};
 
 pub(crate) const HEADER: usize = 2 * WORD;
 
@@ -75,6 +75,12 @@ impl SentFlag {
         Position::from_word(self.0) == position
     }
 
+    /// Whether it is, and starts a message that wants no receipt.
+    #[inline(always)]
+    pub fn is_plain_start_at(self, position: Position) -> bool {
+        self.0 as u16 == (position.to_word() | FIRST | Kind::Plain as u32) as u16
+    }
+
     /// Whether it says that the message under way ends before `position`, unfinished.
     ///
     /// A cut has the stamp of the lap before. In a full ring it can therefore share the flag of the
@@ -115,27 +121,48 @@ impl Ring {
         usize::from(self.line_size) - HEADER
     }
 
+    /// Whether one line holds `len` bytes. The compiler can tell for a small constant.
+    #[inline(always)]
+    pub(crate) fn fits_line(&self, len: usize) -> bool {
+        len <= MIN_LINE - HEADER || len <= self.line_capacity()
+    }
+
     /// The lines of a record that holds `len` bytes, at most the capacity.
     #[inline(always)]
     pub(crate) fn lines_for(&self, len: usize) -> u16 {
+        if usize::BITS >= 64 && self.fits_line(len) {
+            return 1;
+        }
         ((HEADER + len - 1) >> self.line_shift) as u16 + 1
     }
 
+    /// Where the line at `position` would be if the box never wrapped.
     #[inline(always)]
-    fn offset(&self, position: Position) -> usize {
-        usize::from(position.since(Position::ZERO) & (self.depth - 1)) * usize::from(self.line_size)
+    fn unwrapped(&self, position: Position) -> usize {
+        usize::from(position.since(Position::ZERO)) * usize::from(self.line_size)
     }
 
     #[inline(always)]
     pub(crate) fn line(&self, position: Position) -> Address {
-        self.lines.plus(self.offset(position))
+        self.lines.plus(self.unwrapped(position) & self.mask as usize)
+    }
+
+    /// `memory` for the line at `position` alone, and for at most `len` bytes of a record in it.
+    #[inline(always)]
+    pub(crate) fn focus<'m, M: Memory>(
+        &self,
+        memory: &'m M,
+        position: Position,
+        len: usize,
+    ) -> (impl Memory + use<'m, M>, Address) {
+        let size = if len <= MIN_LINE - HEADER { MIN_LINE } else { self.line_size.into() };
+        memory.focus_line(self.line(position), size)
     }
 
     /// Where byte `offset` of the record at `position` is, and the bytes from there to the wrap.
     #[inline(always)]
     pub(crate) fn locate(&self, position: Position, offset: usize) -> (Address, usize) {
-        let size = usize::from(self.depth) * usize::from(self.line_size);
-        let at = (self.offset(position) + HEADER + offset) & (size - 1);
-        (self.lines.plus(at), size - at)
+        let at = (self.unwrapped(position) + HEADER + offset) & self.mask as usize;
+        (self.lines.plus(at), self.mask as usize + 1 - at)
     }
 }

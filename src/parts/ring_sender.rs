@@ -7,8 +7,8 @@ use crate::memory::layout::{Ring, WORD};
 use crate::memory::lines::Lines;
 use crate::platform::{CacheLine, Memory};
 
-/// A stream of small messages claims so many lines at once, and as far ahead.
-const BATCH: u16 = 4;
+/// How far ahead the sender claims lines: well beyond those that the receiver reads ahead.
+const LEAD: u16 = 12;
 
 /// The wraps after which a whole lap has passed, wherever it began.
 const DIRTY: u8 = 2;
@@ -141,43 +141,36 @@ impl RingSender {
         lines: u16,
         bytes: impl Data,
     ) {
-        let (position, next) = (self.position, self.position.plus(lines));
+        let position = self.position;
         if flag.is_first() && flag.is_urgent() {
             self.before_receipt = self.in_flight(ring) + lines;
         }
         if self.dirty_laps > 0 || !memory.favours_first_line() {
-            // If the next line is not free, it starts with the flag of the oldest record.
-            if lines < self.room {
-                scrub(memory, ring, next);
-            }
-            if memory.favours_first_line() && ring.line(next).offset < ring.line(position).offset {
-                self.dirty_laps -= 1;
-            }
+            self.clean_next(memory, ring, lines);
         }
-        // The receiver is polling the first line, so that one is written last and all at once.
-        let line = ring.line(position);
-        if memory.favours_first_line() {
-            let (first, rest) = bytes.divide(ring.line_capacity());
-            if rest.size() > 0 {
-                self.write(memory, ring, first.size(), rest);
-            }
-            memory.stage(line.plus(HEADER), first);
-        } else {
+        let mut first = bytes;
+        if !memory.favours_first_line() {
             self.write(memory, ring, 0, bytes);
-        }
-        memory.stage_word(line.plus(WORD), remaining);
-        memory.signal(line, flag.0 | position.to_word());
-        (self.position, self.room) = (next, self.room - lines);
-        if lines > 1 {
+        } else if lines > 1 {
+            // The receiver is polling the first line, so that one is written last and all at once.
             // Bytes that were reserved and never written are whatever lay there.
-            self.note_dirty(memory);
+            let rest;
+            (first, rest) = bytes.divide(ring.line_capacity());
+            self.write(memory, ring, ring.line_capacity(), rest);
         }
+        (self.position, self.room) = (position.plus(lines), self.room - lines);
+        let (line, at) = ring.focus(memory, position, first.size());
+        if memory.favours_first_line() {
+            line.stage(at.plus(HEADER), first);
+        }
+        line.stage_word(at.plus(WORD), remaining);
+        line.signal(at, flag.0 | position.to_word());
 
-        // The receiver is about to poll the next line, so that one is left alone.
-        match lines {
-            1 if !next.since(Position::ZERO).is_multiple_of(BATCH) => {}
-            1 => self.claim(memory, ring, BATCH, BATCH),
-            _ => self.claim(memory, ring, 1, lines),
+        // So each free line is claimed well before it is written.
+        self.claim(memory, ring, LEAD, lines);
+        if lines > 1 {
+            // The receiver may have fetched these since. It is about to poll the one before them.
+            self.claim(memory, ring, 1, lines);
         }
     }
 
@@ -185,9 +178,22 @@ impl RingSender {
     #[inline(always)]
     pub fn claim(&self, memory: &impl Memory, ring: &Ring, lead: u16, count: u16) {
         if self.has_room(lead + count) {
-            for line in lead..lead + count {
-                memory.prepare_to_write(ring.line(self.position.plus(line)).plus(WORD));
+            for line in 0..count {
+                memory.prepare_to_write(ring.line(self.position.plus(lead + line)).plus(WORD));
             }
+        }
+    }
+
+    /// Scrubs the line after a record of `lines` lines, and counts the laps.
+    #[inline(always)]
+    fn clean_next(&mut self, memory: &impl Memory, ring: &Ring, lines: u16) {
+        let next = self.position.plus(lines);
+        // If that line is not free, it starts with the flag of the oldest record.
+        if lines < self.room {
+            scrub(memory, ring, next);
+        }
+        if memory.favours_first_line() && ring.line(next).offset < ring.line(self.position).offset {
+            self.dirty_laps -= 1;
         }
     }
 

@@ -63,9 +63,16 @@ pub trait Memory {
 
     /// Claims the cache line of this aligned word, which will soon be written.
     ///
-    /// It counts as a write: it may store anything in the word, as [`Direct`](super::Direct) does
-    /// on AMD's cores. So mpb calls it only for a word that it owns, and that nobody will read.
+    /// It counts as a write: it may store anything in the word. So mpb calls it only for a word
+    /// that it owns, and that nobody will read.
     fn prepare_to_write(&self, at: Address) {
+        let _ = at;
+    }
+
+    /// Starts to fetch the cache line of this aligned word, which will soon be read. It is only a
+    /// hint, and changes nothing that code can see.
+    #[inline(always)]
+    fn prepare_to_read(&self, at: Address) {
         let _ = at;
     }
 
@@ -75,6 +82,14 @@ pub trait Memory {
     fn focus(&self, rank: Rank) -> impl Memory {
         let _ = rank;
         self
+    }
+
+    /// The same memory, for a run of accesses that all go to the `len` bytes of the line at `at`, and
+    /// the address that the line has in it. It may check their bounds once for all of them.
+    #[inline(always)]
+    fn focus_line(&self, at: Address, len: usize) -> (impl Memory, Address) {
+        let _ = len;
+        (self, at)
     }
 }
 
@@ -122,5 +137,9 @@ impl<M: Memory + ?Sized> Memory for &M {
 
     fn prepare_to_write(&self, at: Address) {
         M::prepare_to_write(self, at);
+    }
+
+    fn prepare_to_read(&self, at: Address) {
+        M::prepare_to_read(self, at);
     }
 }

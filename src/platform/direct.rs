@@ -38,6 +38,13 @@ impl<M: Map, C: Cache> Direct<M, C> {
         &self.map.mpb(at.rank)[at.offset as usize / size_of::<u32>()]
     }
 
+    /// For a hint, which needs no check of bounds.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn pointer(&self, at: Address) -> *const AtomicU32 {
+        self.map.mpb(at.rank).as_ptr().wrapping_byte_add(at.offset as usize)
+    }
+
     /// Extends an ordering to device memory: after a load, before a store, or with a fence.
     #[inline(always)]
     fn order_device(order: Ordering) {
@@ -126,7 +133,15 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
     fn prepare_to_write(&self, at: Address) {
         // Only a coherent cache has a line to claim from another core.
         if self.cache.line() == CacheLine::Coherent && !C::DEVICE {
-            self.copier.prepare_to_write(self.word(at));
+            self.copier.prepare_to_write(self.pointer(at));
+        }
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn prepare_to_read(&self, at: Address) {
+        if self.cache.line() == CacheLine::Coherent && !C::DEVICE {
+            self.copier.prepare_to_read(self.pointer(at));
         }
     }
 
@@ -135,5 +150,16 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
     fn focus(&self, rank: Rank) -> impl Memory {
         use super::focus::{Lent, OneMpb};
         Direct { map: OneMpb(self.map.mpb(rank)), cache: Lent(&self.cache), copier: self.copier }
+    }
+
+    #[cfg(target_pointer_width = "64")]
+    #[inline(always)]
+    fn focus_line(&self, at: Address, len: usize) -> (impl Memory, Address) {
+        use super::focus::{Lent, OneMpb};
+        let start = at.offset as usize / size_of::<u32>();
+        let map = OneMpb(
+            &self.map.mpb(at.rank)[start..start.wrapping_add(len.div_ceil(size_of::<u32>()))],
+        );
+        (Direct { map, cache: Lent(&self.cache), copier: self.copier }, Address { offset: 0, ..at })
     }
 }

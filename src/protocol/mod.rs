@@ -27,9 +27,9 @@ pub(crate) use remote_memory::RemoteMemory;
 pub(crate) use sending::{Delivery, Sending};
 pub(crate) use topology::Topology;
 pub(crate) use transport::{
-    Decision, Found, InPlace, Label, Peers, Place, Receive, Record, Transmit, Transport,
+    Decision, Found, InPlace, Label, Path, Peers, Place, Receive, Record, Transmit, Transport,
 };
 #[cfg(feature = "link")]
-pub(crate) use transport::{Fault, Receipt};
+pub(crate) use transport::{Fault, Receipt, Sent};
 
 pub(crate) use crate::memory::layout::Route;

@@ -22,6 +22,11 @@ impl<T> Progress<T> {
     }
 
     #[inline(always)]
+    pub fn done_with(output: Option<T>) -> Self {
+        output.map_or(Progress::Idle, Progress::Done)
+    }
+
+    #[inline(always)]
     pub fn advanced_if(advanced: bool) -> Self {
         if advanced { Progress::Advanced } else { Progress::Idle }
     }

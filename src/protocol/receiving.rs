@@ -2,7 +2,7 @@
 
 use super::layer::Platform;
 use super::progress::{Progress, Step};
-use super::transport::{Decision, Fault, Found, Peers, Receive, Record};
+use super::transport::{Decision, Fault, Found, Path, Peers, Receive, Record};
 use super::wildcard;
 use crate::memory::layout::{LaneId, Route};
 use crate::parts::peer_state::Epoch;
@@ -71,6 +71,48 @@ impl Receiving {
         (self.received > 0).then_some(self.route)
     }
 
+    /// As `finish_at_once_on`, unless an earlier receive of `layer` has a claim on the source.
+    #[inline(always)]
+    pub fn finish_at_once(
+        &self,
+        layer: &mut impl Platform,
+        buffer: &mut [u8],
+        accept: impl Accept,
+    ) -> Option<Envelope> {
+        if self.is_wildcard || layer.is_receiving(self.route) {
+            return None;
+        }
+        let envelope = self.finish_at_once_on(layer.transport_mut(), buffer, accept)?;
+        wildcard::pass_turn(layer.transport_mut(), self.route);
+        Some(envelope)
+    }
+
+    /// Takes a whole message by the fast path, or changes nothing. It has not started.
+    #[inline(always)]
+    pub fn finish_at_once_on(
+        &self,
+        transport: &mut impl Receive,
+        buffer: &mut [u8],
+        accept: impl Accept,
+    ) -> Option<Envelope> {
+        let (from, capacity) = (self.route.peer, buffer.len());
+        if transport.peer_state(self.route).epoch() != self.epoch {
+            return None;
+        }
+        let found = transport.recv(
+            self.route,
+            buffer,
+            Path::Fast,
+            #[inline(always)]
+            |record| {
+                let is_wanted = record.len <= capacity && accept(record.envelope(from)).is_ok();
+                Decision::take_if(record.is_whole() && is_wanted)
+            },
+        );
+        let Ok(Found::Record(record, Decision::Take)) = found else { return None };
+        Some(record.envelope(from))
+    }
+
     /// As `step_on`, once it has a source, and no earlier receive of `layer` has a claim on that.
     #[inline(always)]
     pub fn step(
@@ -114,7 +156,7 @@ impl Receiving {
         let (transport, route) = (layer.transport_mut(), self.route);
         transport.peer_state(route).check_epoch(route.peer, self.epoch)?;
         let decide = |it: &Record| if it.label.first { Decision::Leave } else { Decision::Refuse };
-        match transport.recv(route, &mut [], decide).map_err(|fault| fault.on(route))? {
+        match transport.recv(route, &mut [], Path::Full, decide).map_err(|fault| fault.on(route))? {
             Found::Record(record, Decision::Leave) => Ok(Progress::Done((route, record))),
             Found::Record(..) => Ok(Progress::Advanced),
             Found::Nothing | Found::Cut => {
@@ -139,6 +181,7 @@ impl Receiving {
         let found = transport.recv(
             route,
             unfilled,
+            Path::Full,
             #[inline(always)]
             |record| match (has_started, record.label.first) {
                 (false, true) => Decision::take_if(

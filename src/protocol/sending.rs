@@ -2,7 +2,7 @@
 
 use super::layer::Layer;
 use super::progress::{Progress, Step};
-use super::transport::{Fault, Label, Peers, Receipt, Transmit};
+use super::transport::{Fault, Label, Path, Peers, Receipt, Transmit};
 use crate::memory::data::Data;
 use crate::memory::layout::Route;
 use crate::parts::peer_state::Epoch;
@@ -57,6 +57,21 @@ impl Sending {
     #[inline(always)]
     pub fn has_started(&self) -> bool {
         self.state != SendState::Unstarted
+    }
+
+    /// Sends all of `data` by the fast path, or changes nothing. It has not started.
+    #[inline(always)]
+    pub fn finish_at_once(
+        &self,
+        layer: &mut impl Layer<Transport: Transmit>,
+        data: impl Data,
+    ) -> bool {
+        let Sending { route, tag, delivery, epoch, .. } = *self;
+        let (is_queued, transport) = (layer.is_sending(route), layer.transport_mut());
+        delivery == Delivery::Standard
+            && !is_queued
+            && transport.peer_state(route).epoch() == epoch
+            && matches!(transport.send(route, Label::short(tag), data, Path::Fast), Ok(Some(_)))
     }
 
     /// As `step_on`, once the earlier sends of `layer` on this route are through.
@@ -124,7 +139,9 @@ impl Sending {
         let wants_receipt = !first || self.delivery == Delivery::Synchronous;
         let label = Label { tag: self.tag, first, wants_receipt };
         let (_, rest) = data.divide(self.sent as usize);
-        let Some(len) = transport.send(self.route, label, rest)? else { return Ok(Progress::Idle) };
+        let Some(len) = transport.send(self.route, label, rest, Path::Full)? else {
+            return Ok(Progress::Idle);
+        };
         let is_last = len as usize == rest.size();
         if is_last && !wants_receipt {
             return Ok(Progress::Done(()));

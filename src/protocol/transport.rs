@@ -23,7 +23,7 @@ pub trait Transmit: Peers {
     /// Sends a record with the start of `rest`, which is all that remains of the message, and
     /// returns the bytes taken. `None` if there is no room, the peer cannot be sent to, or it turns
     /// out to have restarted.
-    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Result<Option<u32>, Fault>;
+    fn send(&mut self, route: Route, label: Label, rest: impl Data, path: Path) -> Sent;
 
     /// What became of the latest message that wants a receipt.
     fn receipt(&mut self, route: Route) -> Result<Receipt, Fault>;
@@ -39,6 +39,7 @@ pub trait Receive: Peers {
         &mut self,
         route: Route,
         into: &mut [u8],
+        path: Path,
         decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault>;
 
@@ -48,7 +49,8 @@ pub trait Receive: Peers {
     /// The next record, which stays on the lane.
     #[inline]
     fn peek(&mut self, route: Route) -> Result<Option<Record>, Error> {
-        match self.recv(route, &mut [], |_| Decision::Leave).map_err(|fault| fault.on(route))? {
+        let found = self.recv(route, &mut [], Path::Full, |_| Decision::Leave);
+        match found.map_err(|fault| fault.on(route))? {
             Found::Record(record, _) => Ok(Some(record)),
             _ => Ok(None),
         }
@@ -58,7 +60,7 @@ pub trait Receive: Peers {
     #[inline]
     fn discard(&mut self, route: Route) {
         // A fault comes again at the next look.
-        _ = self.recv(route, &mut [], |_| Decision::Take);
+        _ = self.recv(route, &mut [], Path::Full, |_| Decision::Take);
     }
 }
 
@@ -86,6 +88,23 @@ pub trait InPlace {
     /// Reads inside the record just peeked, which stays on the lane. `false` if the bytes are void,
     /// as their sender has restarted.
     fn read_in(&mut self, route: Route, place: Place, offset: usize, into: &mut [u8]) -> bool;
+}
+
+/// See [`Transmit::send`].
+pub type Sent = Result<Option<u32>, Fault>;
+
+/// How much a transport does for one record. Every caller gives a constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Path {
+    /// It moves only a short message that wants no receipt, and may act as if there were no room or
+    /// no record whenever anything else is to be done. That makes code worth inlining.
+    Fast,
+    Full,
+}
+
+impl Path {
+    /// Whether `Fast` is ever taken. A microcontroller would rather have the code space.
+    pub(crate) const HAS_FAST: bool = usize::BITS >= 64;
 }
 
 /// What a record says of the message that it is part of.
@@ -127,6 +146,12 @@ pub struct Record {
 }
 
 impl Record {
+    /// Whether it is all of a message.
+    #[inline(always)]
+    pub(crate) fn is_whole(&self) -> bool {
+        self.label.first && self.len == self.remaining
+    }
+
     /// That of the message which this record starts.
     #[inline(always)]
     pub(crate) fn envelope(&self, from: Rank) -> Envelope {

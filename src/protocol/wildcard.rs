@@ -2,7 +2,7 @@
 
 use super::layer::Platform;
 use super::topology::Topology;
-use super::transport::{Decision, Fault, Found, Peers, Receive, Transport};
+use super::transport::{Decision, Fault, Found, Path, Peers, Receive, Transport};
 use crate::Rank;
 use crate::memory::layout::{LaneId, Route};
 
@@ -75,7 +75,7 @@ enum Look {
 #[inline]
 fn look(layer: &mut impl Platform, route: Route) -> Result<Look, Fault> {
     let (is_claimed, transport) = (layer.is_receiving(route), layer.transport_mut());
-    let found = transport.recv(route, &mut [], |_| Decision::Leave);
+    let found = transport.recv(route, &mut [], Path::Full, |_| Decision::Leave);
     let peer = transport.peer_state(route);
     let look = match found {
         Err(Fault::Taken) => return Ok(Look::Taken),

@@ -114,7 +114,7 @@ impl Port for Turns<'_> {
 struct Second;
 
 #[repr(align(16))]
-struct Room([u8; 64 << 10]);
+struct Room(#[expect(dead_code, reason = "only its address is used")] [u8; 64 << 10]);
 
 static mut ROOM: Room = Room([0; _]);
 

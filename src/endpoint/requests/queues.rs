@@ -5,7 +5,7 @@ use core::{fmt, mem};
 use super::buffer::Buffer;
 use super::slots::{Completion, List, Request, Serial, SetId, Slot, SlotId, Spill, State};
 use super::storage::Capacity;
-use crate::protocol::{Layer, Platform, Route, SourceLane, Topology, on_top_of};
+use crate::protocol::{Layer, Path, Platform, Route, SourceLane, Topology, on_top_of};
 use crate::{Error, Source};
 
 /// The most requests of one queue that finish in one step.
@@ -91,36 +91,29 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         }
         let serial = Serial(self.last_serial.0 + 1);
         self.last_serial = serial;
-        // Before it is stored, it can be stepped in registers. A microcontroller steps it in memory
-        // either way, and would need `memcpy` to move it afterwards.
-        let slot;
-        if usize::BITS < 64 {
-            slot = self.vacate();
-            let vacant = &mut self.slots[slot.0];
-            (vacant.serial, vacant.state, vacant.buffer) = (serial, state, buffer);
-            self.start(slot);
-        } else if let Some(index) = Key::of(&state).and_then(|key| self.queue_of(key)) {
-            slot = self.store(serial, state, buffer);
-            self.queues[index].requests.push_back(&mut self.slots, slot);
-        } else {
-            let mut layer = Behind { below: self.below, queues: &self.queues, serial };
-            state.step(&mut layer, &mut buffer, self.spill);
-            slot = self.store(serial, state, buffer);
-            self.file(slot);
+        let queue = Key::of(&state).filter(|_| Path::HAS_FAST).and_then(|key| self.queue_of(key));
+        let is_done = queue.is_none() && state.finish_at_once(self, &mut buffer);
+        let slot = self.store(serial, state, buffer);
+        match queue {
+            Some(index) => self.queues[index].requests.push_back(&mut self.slots, slot),
+            None if is_done => self.finished.push_back(&mut self.slots, slot),
+            None => self.start(slot),
         }
         Ok(Request { set: self.id, slot, serial })
     }
 
-    /// A slot that holds nothing and is in no list. There is room.
-    fn vacate(&mut self) -> SlotId {
-        self.store(Serial(0), State::Free, Buffer::default())
+    #[cfg_attr(target_pointer_width = "64", inline(never))]
+    fn start(&mut self, id: SlotId) {
+        self.step(id);
+        self.file(id);
     }
 
-    fn start(&mut self, id: SlotId) {
+    /// Gives a pending request one step, and says if it advanced.
+    #[inline(always)]
+    fn step(&mut self, id: SlotId) -> bool {
         let Slot { serial, state, buffer, .. } = &mut self.slots[id.0];
         let mut layer = Behind { below: self.below, queues: &self.queues, serial: *serial };
-        state.step(&mut layer, buffer, self.spill);
-        self.file(id);
+        state.step(&mut layer, buffer, self.spill)
     }
 
     /// Fills a slot, which is then in no list. There is room.
@@ -143,19 +136,15 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     /// Steps the head of a queue, and then the next for as long as they finish at once, up to a
     /// [`BURST`]. Says if any advanced.
     fn advance_queue(&mut self, index: usize) -> bool {
-        let key = self.queues[index].key;
-        for finished in 0..BURST {
-            let Some(head) = self.queues[index].requests.head() else { break };
-            let Slot { serial, state, buffer, .. } = &mut self.slots[head.0];
-            if finished > 0 {
-                self.queues[index].seniority = *serial;
-            }
-            let mut layer = Behind { below: self.below, queues: &self.queues, serial: *serial };
-            if !state.step(&mut layer, buffer, self.spill) {
+        let (key, mut finished) = (self.queues[index].key, 0);
+        while finished < BURST
+            && let Some(head) = self.queues[index].requests.head()
+        {
+            if !self.step(head) {
                 self.review(index);
                 return finished > 0;
             }
-            let home = Key::of(state);
+            let home = Key::of(&self.slots[head.0].state);
             if home == Some(key) {
                 break;
             }
@@ -167,13 +156,32 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
                 return true;
             }
             self.file(head);
+            finished += 1 + self.finish_burst(index, BURST - finished - 1);
         }
         self.review(index);
         true
     }
 
+    /// Finishes up to `most` requests at the head of a queue by the fast path, and counts them. None of
+    /// them has started.
+    #[inline(always)]
+    fn finish_burst(&mut self, index: usize, most: usize) -> usize {
+        let mut finished = 0;
+        while let Some(head) = self.queues[index].requests.head() {
+            let Slot { serial, state, buffer, .. } = &mut self.slots[head.0];
+            self.queues[index].seniority = *serial;
+            let mut layer = Behind { below: self.below, queues: &self.queues, serial: *serial };
+            if finished == most || !state.finish_at_once(&mut layer, buffer) {
+                break;
+            }
+            self.queues[index].requests.remove(&mut self.slots, head);
+            self.finished.push_back(&mut self.slots, head);
+            finished += 1;
+        }
+        finished
+    }
+
     /// Puts a request that has just been stepped, and is in no list, where it now belongs.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn file(&mut self, id: SlotId) {
         let state = &self.slots[id.0].state;
         match Key::of(state) {

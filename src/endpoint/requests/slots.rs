@@ -2,7 +2,9 @@
 
 use super::buffer::Buffer;
 use crate::endpoint::poll::Waiter;
-use crate::protocol::{Platform, Progress, Receiving, Sending, Topology, Transport, accept_any};
+use crate::protocol::{
+    Path, Platform, Progress, Receiving, Sending, Topology, Transport, accept_any,
+};
 use crate::{Envelope, Error, Rank};
 
 /// Names a posted send or receive until it is collected or cancelled.
@@ -50,8 +52,27 @@ pub(super) enum State {
 pub(super) type Spill<'b> = fn(usize) -> &'b mut [u8];
 
 impl State {
+    /// Says whether the fast path has finished a request that had not started.
+    #[inline(always)]
+    pub fn finish_at_once(&mut self, layer: &mut impl Platform, buffer: &mut Buffer<'_>) -> bool {
+        let envelope = match self {
+            State::Sending(sending) if Path::HAS_FAST => {
+                let (from, tag, data) = (layer.transport().rank(), sending.tag(), buffer.message());
+                sending.finish_at_once(layer, data).then_some(Envelope {
+                    from,
+                    tag,
+                    len: data.len(),
+                })
+            }
+            State::Receiving(receiving) if Path::HAS_FAST => {
+                receiving.finish_at_once(layer, buffer.writable(), accept_any)
+            }
+            _ => None,
+        };
+        self.note(Progress::done_with(envelope), buffer)
+    }
+
     /// Gives a pending request one step, and says if it advanced.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub fn step<'b>(
         &mut self,
         layer: &mut impl Platform,

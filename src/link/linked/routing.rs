@@ -10,8 +10,8 @@ use crate::memory::layout::LaneId;
 use crate::parts::peer_state::PeerState;
 use crate::protocol::local::halves::Split;
 use crate::protocol::{
-    Decision, Fault, Found, InPlace, Label, Peers, Place, Platform, Receipt, Receive, Record,
-    Route, Transmit, Transport,
+    Decision, Fault, Found, InPlace, Label, Path, Peers, Place, Platform, Receipt, Receive, Record,
+    Route, Sent, Transmit, Transport,
 };
 use crate::{Rank, Tag};
 
@@ -34,11 +34,11 @@ impl<P: Platform, D: Datagrams, S: Storage> Peers for Linked<P, D, S> {
 
 impl<P: Platform, D: Datagrams, S: Storage> Transmit for Linked<P, D, S> {
     #[inline(always)]
-    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Result<Option<u32>, Fault> {
+    fn send(&mut self, route: Route, label: Label, rest: impl Data, path: Path) -> Sent {
         if !self.may_send(route) {
             return Ok(None);
         }
-        routed!(self.send(route, label, rest))
+        routed!(self.send(route, label, rest, path))
     }
 
     fn receipt(&mut self, route: Route) -> Result<Receipt, Fault> {
@@ -56,9 +56,10 @@ impl<P: Platform, D: Datagrams, S: Storage> Receive for Linked<P, D, S> {
         &mut self,
         route: Route,
         into: &mut [u8],
+        path: Path,
         decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault> {
-        routed!(self.recv(route, into, decide))
+        routed!(self.recv(route, into, path, decide))
     }
 
     fn refuse(&mut self, route: Route) {

@@ -88,19 +88,22 @@ impl Copier {
     }
 
     #[inline(always)]
-    pub fn prepare_to_write(self, spare: &AtomicU32) {
-        #[cfg(feature = "hosted")]
-        if self.bulk == Bulk::Streaming {
-            // There, `prefetchw` was measured to gain nothing on a line that the reader shares.
-            return spare.store(0, core::sync::atomic::Ordering::Relaxed);
-        }
+    pub fn prepare_to_write(self, at: *const AtomicU32) {
         if self.has_prefetchw {
             // SAFETY: the CPU has the instruction, which never faults and changes nothing that code
             // can see.
             unsafe {
-                asm!("prefetchw [{}]", in(reg) spare, options(nostack, preserves_flags, readonly))
+                asm!("prefetchw [{}]", in(reg) at.addr(), options(nostack, preserves_flags, nomem))
             };
         }
+    }
+
+    #[inline(always)]
+    pub fn prepare_to_read(self, at: *const AtomicU32) {
+        // SAFETY: as in `prepare_to_write`. It uses no vector register, so it works with SSE off.
+        unsafe {
+            asm!("prefetcht0 [{}]", in(reg) at.addr(), options(nostack, preserves_flags, nomem))
+        };
     }
 
     /// # Safety
@@ -137,15 +140,18 @@ impl Copier {
 }
 
 /// Copies `$len >= $width` bytes, `$width` at a time. The last step overlaps the one before it.
+///
+/// Only that step's address depends on the length, so the others can start before it is known.
 macro_rules! copy_loop {
     ($from:expr, $to:expr, $len:expr, $width:literal, [$($step:literal),+], $last:literal, $($scratch:tt)+) => {
         asm!(
             "2:",
-            "cmp {at}, {end}",
-            "cmova {at}, {end}",
             $($step,)+
-            "lea {at}, [{at} + {width}]",
+            "add {at}, {width}",
+            "cmp {at}, {end}",
             "jb 2b",
+            "mov {at}, {end}",
+            $($step,)+
             $last,
             from = in(reg) $from,
             to = in(reg) $to,

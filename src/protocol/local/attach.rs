@@ -1,7 +1,7 @@
 //! How an endpoint's transport begins and ends.
 
 use super::node::Node;
-use super::rings::Local;
+use super::rings::{LastSent, Local};
 use super::table::{Channel, LayoutOf, Table};
 use crate::memory::header::{Description, Phase, Presence};
 use crate::memory::layout::{MIN_LINE, Route};
@@ -78,7 +78,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let (membership, notifier) = (Membership::new(rank), Notifier::AWAKE);
         Local {
             node: Node { memory, membership, notifier, layout, port },
-            last_sent: None,
+            last_sent: LastSent::NOWHERE,
             halves: 0,
             table,
             chunks: ChunkPool::ALL_FREE,

@@ -21,7 +21,7 @@ use crate::parts::ring_sender::RingSender;
 use crate::platform::{Address, CacheLine, Memory};
 use crate::protocol::events::Events;
 use crate::protocol::transport::{
-    Decision, Fault, Found, Label, Peers, Place, Receipt, Receive, Record, Transmit,
+    Decision, Fault, Found, Label, Path, Peers, Place, Receipt, Receive, Record, Sent, Transmit,
 };
 use crate::{Port, Source, Wait};
 
@@ -146,16 +146,21 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>, E: End> Half<M, P, L, E> {
 }
 
 impl<M: Memory, P: Port, L: Deref<Target = Layout>> Half<M, P, L, SendEnd> {
+    /// The fast path of a message that one line does not hold.
+    #[inline(never)]
+    fn send_lines(&mut self, label: Label, data: impl Data) -> bool {
+        self.node.send_lines(
+            (self.route.peer, &self.peer, &mut self.end.sender),
+            &self.ring,
+            label,
+            data,
+        )
+    }
+
     /// Sends as much of `rest` as one record carries. The chunks are the endpoint's, so a long
     /// message goes through the ring.
     #[cfg_attr(target_pointer_width = "64", inline(never))]
-    fn send_record(&mut self, mut label: Label, rest: impl Data) -> Result<Option<u32>, Fault> {
-        let (ring, ends) = (self.ring, (&self.peer, &mut self.end.sender));
-        if rest.size() <= ring.capacity()
-            && self.node.send_whole(&ring, ends, label, (rest, ring.lines_for(rest.size())))
-        {
-            return Ok(Some(rest.size() as u32));
-        }
+    fn send_record(&mut self, mut label: Label, rest: impl Data) -> Sent {
         if !self.node.membership.is_unmarked(&self.node.memory) {
             return Err(Fault::Detached);
         }
@@ -222,13 +227,17 @@ impl<M, P, L, E> Eager for Half<M, P, L, E> {
 
 impl<M: Memory, P: Port, L: Deref<Target = Layout>> Transmit for Half<M, P, L, SendEnd> {
     #[inline(always)]
-    fn send(&mut self, _: Route, label: Label, rest: impl Data) -> Result<Option<u32>, Fault> {
+    fn send(&mut self, _: Route, label: Label, rest: impl Data, path: Path) -> Sent {
         self.flush_own_lines();
-        let (ring, ends) = (self.ring, (&self.peer, &mut self.end.sender));
-        if rest.size() <= ring.line_capacity()
-            && self.node.send_whole(&ring, ends, label, (rest, 1))
-        {
-            return Ok(Some(rest.size() as u32));
+        let Half { node, route, peer, end: SendEnd { sender, .. }, ring } = self;
+        let is_sent = Path::HAS_FAST
+            && if ring.fits_line(rest.size()) {
+                node.send_whole((route.peer, peer, sender), || &*ring, label, (rest, 1))
+            } else {
+                self.send_lines(label, rest)
+            };
+        if is_sent || path == Path::Fast {
+            return Ok(is_sent.then_some(rest.size() as u32));
         }
         self.send_record(label, rest)
     }
@@ -248,15 +257,18 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Receive for Half<M, P, L, Re
         &mut self,
         _: Route,
         into: &mut [u8],
+        path: Path,
         decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault> {
         self.flush_own_lines();
         let mut found = Found::Nothing;
         if self.end.0.is_open() {
-            found = self.node.recv((self.route, &{ self.ring }), &mut self.end.0, into, decide)?;
+            found =
+                self.node.recv((self.route, &self.ring), &mut self.end.0, (into, path), decide)?;
         }
         // Once this rank has left, nothing more will come, and its peer takes the chunks back.
-        let is_sound = matches!(found, Found::Record(Record { place: Place::Inline, .. }, _))
+        let is_sound = path == Path::Fast
+            || matches!(found, Found::Record(Record { place: Place::Inline, .. }, _))
             || self.node.membership.is_unmarked(&self.node.memory);
         if is_sound { Ok(found) } else { Err(Fault::Detached) }
     }

@@ -1,5 +1,6 @@
 //! One rank's hold on its node's MPBs: moving a record through a ring, and waking the other end.
 
+use core::borrow::Borrow;
 use core::ops::Deref;
 
 use crate::memory::data::Data;
@@ -14,12 +15,8 @@ use crate::parts::record::{Kind, SentFlag};
 use crate::parts::ring_receiver::{Head, RingReceiver};
 use crate::parts::ring_sender::RingSender;
 use crate::platform::Memory;
-use crate::protocol::transport::{Decision, Fault, Found, Label, Place, Receipt, Record};
+use crate::protocol::transport::{Decision, Fault, Found, Label, Path, Place, Receipt, Record};
 use crate::{Port, Rank};
-
-/// Whether a short message has a fast path. A microcontroller would rather have the
-/// code space.
-pub(super) const HAS_FAST_PATH: bool = usize::BITS >= 64;
 
 /// `$memory`, for a run of accesses to one MPB. Without a fast path that would only add code.
 macro_rules! focus {
@@ -82,27 +79,49 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
     }
 
     /// The fast path: sends all of `data` in one record of `lines` lines, if there is room and both
-    /// ranks are in good health.
+    /// ranks are in good health. The `ring` is worked out last, which frees registers.
     #[inline(always)]
-    pub fn send_whole(
+    pub fn send_whole<R: Borrow<Ring>>(
         &self,
-        ring: &Ring,
-        (peer, sender): (&Peer, &mut RingSender),
+        (rank, peer, sender): (Rank, &Peer, &mut RingSender),
+        ring: impl FnOnce() -> R,
         label: Label,
         (data, lines): (impl Data, u16),
     ) -> bool {
-        if !(HAS_FAST_PATH && sender.has_room(lines)) {
+        if !sender.has_room(lines) {
             return false;
         }
-        let (ours, theirs) =
-            (focus!(self.memory, ring.ready.rank), focus!(self.memory, ring.lines.rank));
-        if !(self.membership.is_unmarked(ours) && peer.is_reachable(theirs, ring.lines.rank)) {
+        let ours = focus!(self.memory, self.rank());
+        if !self.membership.is_unmarked(ours) {
             return false;
         }
-        let position = sender.position();
-        sender.publish(theirs, ring, label.header(Place::Inline, data.size()), lines, data);
-        notifier::after_record((ours, theirs), &self.port, ring, position);
+        let theirs = focus!(self.memory, rank);
+        if !peer.is_reachable(theirs, rank) {
+            return false;
+        }
+        let (ring, position) = (ring(), sender.position());
+        sender.publish(
+            theirs,
+            ring.borrow(),
+            label.header(Place::Inline, data.size()),
+            lines,
+            data,
+        );
+        notifier::after_record((ours, theirs), &self.port, ring.borrow(), position);
         true
+    }
+
+    /// As `send_whole`, for `data` of any size.
+    #[inline(always)]
+    pub fn send_lines(
+        &self,
+        ends: (Rank, &Peer, &mut RingSender),
+        ring: &Ring,
+        label: Label,
+        data: impl Data,
+    ) -> bool {
+        data.size() <= ring.capacity()
+            && self.send_whole(ends, || ring, label, (data, ring.lines_for(data.size())))
     }
 
     /// Sends a record of `lines` lines, for which there is room.
@@ -156,9 +175,12 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
         &mut self,
         (route, ring): (Route, &Ring),
         receiver: &mut RingReceiver,
-        into: &mut [u8],
+        (into, path): (&mut [u8], Path),
         decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault> {
+        if path == Path::Fast {
+            return Ok(self.recv_whole((route, ring), receiver, into, decide));
+        }
         let found = self.read(ring, receiver, into, decide)?;
         if let Found::Record(record, Decision::Take | Decision::Refuse) = found {
             let lines = if record.place == Place::Inline { ring.lines_for(record.len) } else { 1 };
@@ -167,6 +189,40 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
             }
         }
         Ok(found)
+    }
+
+    #[inline(always)]
+    fn recv_whole(
+        &mut self,
+        (route, ring): (Route, &Ring),
+        receiver: &mut RingReceiver,
+        into: &mut [u8],
+        decide: impl FnOnce(&Record) -> Decision,
+    ) -> Found {
+        let record = |tag, len| Record {
+            label: Label::short(tag),
+            remaining: len,
+            len,
+            place: Place::Inline,
+        };
+        let found = {
+            let ours = focus!(self.memory, ring.lines.rank);
+            if !self.membership.is_current(ours) {
+                return Found::Nothing;
+            }
+            receiver.read_whole(
+                ours,
+                ring,
+                into,
+                #[inline(always)]
+                |tag, len| decide(&record(tag, len)) == Decision::Take,
+            )
+        };
+        let Some((tag, len)) = found else { return Found::Nothing };
+        if receiver.advance(ring, true, ring.lines_for(len)) {
+            self.return_credit(route, receiver);
+        }
+        Found::Record(record(tag, len), Decision::Take)
     }
 
     /// All of `recv` but moving past the record.
@@ -179,7 +235,7 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
         decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault> {
         let ours = focus!(self.memory, ring.lines.rank);
-        if !(if HAS_FAST_PATH { self.membership.is_current(ours) } else { self.is_current() }) {
+        if !(if Path::HAS_FAST { self.membership.is_current(ours) } else { self.is_current() }) {
             return Err(Fault::Detached);
         }
         let (flag, remaining) = match receiver.head(ours, ring) {
@@ -192,7 +248,10 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
             let name = name.filter(|name| name.len <= remaining).ok_or(Fault::Corrupt)?;
             (name.len, Place::Chunk(name.index))
         } else {
-            (remaining.min(ring.capacity()), Place::Inline)
+            (
+                if ring.fits_line(remaining) { remaining } else { remaining.min(ring.capacity()) },
+                Place::Inline,
+            )
         };
         let label =
             Label { tag: flag.tag(), first: flag.is_first(), wants_receipt: flag.is_urgent() };

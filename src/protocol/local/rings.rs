@@ -3,7 +3,7 @@
 use core::fmt;
 use core::ops::Range;
 
-use super::node::{HAS_FAST_PATH, Node};
+use super::node::Node;
 use super::table::{Channel, LayoutOf, Table};
 use crate::memory::data::Data;
 use crate::memory::layout::{LaneId, Layout, Ring, Route};
@@ -15,7 +15,8 @@ use crate::parts::ring_receiver::Head;
 use crate::platform::Memory;
 use crate::protocol::topology::{EndpointState, Topology};
 use crate::protocol::transport::{
-    Decision, Fault, Found, Label, Peers, Place, Receipt, Receive, Record, Transmit, Transport,
+    Decision, Fault, Found, Label, Path, Peers, Place, Receipt, Receive, Record, Sent, Transmit,
+    Transport,
 };
 use crate::{Port, Rank};
 
@@ -29,8 +30,16 @@ pub struct Local<M: Memory, P: Port, T: Table> {
     pub(super) halves: u32,
     pub(super) chunks: ChunkPool,
     pub(super) state: EndpointState,
-    /// Where this rank last sent one line, if it has received nothing since.
-    pub(super) last_sent: Option<Route>,
+    pub(super) last_sent: LastSent,
+}
+
+/// Where a rank last sent, and for how many more polls it expects to send there again.
+pub(super) struct LastSent(Route, u8);
+
+impl LastSent {
+    pub const NOWHERE: LastSent = LastSent(Route { peer: Rank(0), lane: LaneId::FIRST }, 0);
+    /// A round trip between the most distant cores takes fewer.
+    const POLLS: u8 = 32;
 }
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
@@ -46,21 +55,18 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         (&mut self.node, &mut self.table.channels()[index])
     }
 
-    /// Sends as much of `rest` as one record carries: in the ring if all fits, or else in a chunk.
-    #[cfg_attr(target_pointer_width = "64", inline(never))]
-    fn send_record(
-        &mut self,
-        route: Route,
-        mut label: Label,
-        rest: impl Data,
-    ) -> Result<Option<u32>, Fault> {
+    /// The fast path of a message that one line does not hold.
+    #[inline(never)]
+    fn send_lines(&mut self, route: Route, label: Label, data: impl Data) -> bool {
         let ring = self.node.outbox(route);
         let (node, Channel { peer, sender, .. }) = self.open(route);
-        if rest.size() <= ring.capacity()
-            && node.send_whole(&ring, (peer, sender), label, (rest, ring.lines_for(rest.size())))
-        {
-            return Ok(Some(rest.size() as u32));
-        }
+        node.send_lines((route.peer, peer, sender), &ring, label, data)
+    }
+
+    /// Sends as much of `rest` as one record carries: in the ring if all fits, or else in a chunk.
+    #[cfg_attr(target_pointer_width = "64", inline(never))]
+    fn send_record(&mut self, route: Route, mut label: Label, rest: impl Data) -> Sent {
+        let ring = self.node.outbox(route);
         if !self.is_reachable(route)? {
             return Ok(None);
         }
@@ -116,7 +122,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         if channel.is_sender_taken {
             return Err(Fault::Taken);
         }
-        if HAS_FAST_PATH && channel.peer.is_reachable(&node.memory, route.peer) {
+        if Path::HAS_FAST && channel.peer.is_reachable(&node.memory, route.peer) {
             return Ok(true);
         }
         let epoch = channel.peer.state.epoch();
@@ -136,7 +142,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
     #[inline]
     pub(super) fn find_chunk(&mut self, route: Route) -> Vacancy {
-        if HAS_FAST_PATH
+        if Path::HAS_FAST
             && let free @ Vacancy::Free(_) = self.chunks.vacancy(route, &self.node.layout)
         {
             return free;
@@ -150,18 +156,18 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         self.chunks.vacancy(route, &self.node.layout)
     }
 
-    /// A rank that sent and now receives is likely to send the same way again. Claiming that line
-    /// takes about as long as all the code up to the send, so the two overlap. After a longer record,
-    /// or a receipt, the peer's polling would have taken the line back by then.
+    /// A rank that has sent and now waits is likely to send the same way next. The peer's polls keep
+    /// taking that line, so each of this rank's claims it again. The claim then overlaps the arrival
+    /// of the message, and need not follow it.
     #[inline(always)]
-    fn prepare_reply(&mut self, record: &Record) {
-        if let Some(next) = self.last_sent {
-            self.last_sent = None;
-            if !record.label.wants_receipt
-                && record.len <= self.node.layout.line_size() - record::HEADER
-            {
-                let ring = self.node.outbox(next);
-                let (node, channel) = self.open(next);
+    fn prepare_reply(&mut self) {
+        if Path::HAS_FAST
+            && let LastSent(route, polls @ 1..) = self.last_sent
+        {
+            self.last_sent.1 = polls - 1;
+            let ring = self.node.outbox(route);
+            let (node, channel) = self.open(route);
+            if node.check_current().is_ok() {
                 channel.sender.claim(&node.memory, &ring, 0, 1);
             }
         }
@@ -177,16 +183,25 @@ impl<M: Memory, P: Port, T: Table> Peers for Local<M, P, T> {
 
 impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
     #[inline(always)]
-    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Result<Option<u32>, Fault> {
-        if HAS_FAST_PATH {
-            let ring = self.node.outbox(route);
-            let (node, channel) = self.open(route);
-            if rest.size() <= ring.line_capacity()
-                && node.send_whole(&ring, (&channel.peer, &mut channel.sender), label, (rest, 1))
-            {
-                self.last_sent = Some(route);
-                return Ok(Some(rest.size() as u32));
-            }
+    fn send(&mut self, route: Route, label: Label, rest: impl Data, path: Path) -> Sent {
+        let (node, Channel { peer, sender, .. }) = self.open(route);
+        let is_sent = Path::HAS_FAST
+            && if node.outbox(route).fits_line(rest.size()) {
+                node.send_whole(
+                    (route.peer, peer, sender),
+                    #[inline(always)]
+                    || node.outbox(route),
+                    label,
+                    (rest, 1),
+                )
+            } else {
+                self.send_lines(route, label, rest)
+            };
+        if is_sent {
+            self.last_sent = LastSent(route, LastSent::POLLS);
+        }
+        if is_sent || path == Path::Fast {
+            return Ok(is_sent.then_some(rest.size() as u32));
         }
         self.send_record(route, label, rest)
     }
@@ -213,19 +228,19 @@ impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
         &mut self,
         route: Route,
         into: &mut [u8],
+        path: Path,
         decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault> {
+        if path == Path::Full {
+            self.prepare_reply();
+        }
         let ring = self.node.inbox(route);
         let (node, channel) = self.open(route);
         if !channel.receiver.is_open() {
             core::hint::cold_path();
             return if channel.is_receiver_taken { Err(Fault::Taken) } else { Ok(Found::Nothing) };
         }
-        let found = node.recv((route, &ring), &mut channel.receiver, into, decide)?;
-        if HAS_FAST_PATH && let Found::Record(record, Decision::Take) = &found {
-            self.prepare_reply(record);
-        }
-        Ok(found)
+        node.recv((route, &ring), &mut channel.receiver, (into, path), decide)
     }
 
     fn refuse(&mut self, route: Route) {
@@ -237,10 +252,11 @@ impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
 impl<M: Memory, P: Port, T: Table> Transport for Local<M, P, T> {
     #[inline]
     fn find_news(&mut self, lane: LaneId, peers: Range<u8>) -> Option<Rank> {
+        self.prepare_reply();
         let (layout, me) = (&*self.node.layout, self.node.rank());
         let (channels, ours) = (self.table.channels(), self.node.memory.focus(me));
         // Where code is dear, each rank gets the closer look.
-        let is_usual = HAS_FAST_PATH && self.node.membership.is_current(&ours);
+        let is_usual = Path::HAS_FAST && self.node.membership.is_current(&ours);
         peers.map(Rank).find(|&peer| {
             let Channel { peer: known, receiver, .. } = &channels[layout.channel(peer, lane)];
             !(is_usual && known.state.is_untroubled() && receiver.is_open())

@@ -14,8 +14,8 @@ use super::message::{HandlerId, Heading, MAX_ARGS, Message};
 use crate::memory::data::Parts;
 use crate::memory::layout::LaneId;
 use crate::protocol::{
-    Decision, Found, InPlace, Label, Layer, Peers, Platform, Receive, Record, RemoteMemory, Route,
-    Topology, Transmit, Transport, on_top_of,
+    Decision, Found, InPlace, Label, Layer, Path, Peers, Platform, Receive, Record, RemoteMemory,
+    Route, Topology, Transmit, Transport, on_top_of,
 };
 use crate::{Block, Error, Rank};
 
@@ -120,8 +120,9 @@ impl<P: Platform, S> Server<'_, P, S> {
             (is_short && record.len == record.remaining).then_some(heading.handler)
         };
         let transport = self.below.transport_mut();
-        let found =
-            transport.recv(route, args.as_mut_bytes(), |it| Decision::take_if(short(it).is_some()));
+        let found = transport.recv(route, args.as_mut_bytes(), Path::Full, |it| {
+            Decision::take_if(short(it).is_some())
+        });
         match found.map_err(|fault| fault.on(route))? {
             Found::Nothing | Found::Cut => return Ok(false),
             Found::Record(record, Decision::Leave) => {
@@ -227,7 +228,10 @@ impl<T: Transmit + RemoteMemory + Topology, S> Post for Visit<'_, T, S> {
         let label = Label::short(heading.to_tag());
         // There is room, so nothing is taken only if the source is lost.
         let route = self.terms.route(self.from, Kind::Reply);
-        self.transport.send(route, label, body).map(drop).map_err(|fault| fault.on(route))
+        self.transport
+            .send(route, label, body, Path::Full)
+            .map(drop)
+            .map_err(|fault| fault.on(route))
     }
 
     fn reply_long(&mut self, heading: Heading, body: Parts<'_>, to: Block) -> Result<(), Error> {
