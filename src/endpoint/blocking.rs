@@ -107,7 +107,7 @@ impl<L: Layer> Endpoint<L> {
         let next = waiter.next(&mut self.platform, peer, advanced, Limit::Deadline(self.deadline));
         let events = self.platform.transport_mut();
         match next {
-            Next::Again => waiter.pause(events.port_mut()),
+            Next::Again => waiter.pause_on(events),
             Next::Sleep if self.deadline.is_some() || !events.is_alone_with(peer) => {
                 let wait = wait(events, name, peer, self.deadline);
                 events.port_mut().sleep(&wait);

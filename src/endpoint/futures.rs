@@ -117,7 +117,7 @@ fn take_turn<L: Layer, O: Operation<L>>(
             let next = waiter.next(&mut ep.platform, peer, advanced, Limit::Deadline(ep.deadline));
             let events = ep.platform.transport_mut();
             match next {
-                Next::Again => waiter.pause(events.port_mut()),
+                Next::Again => waiter.pause_on(events),
                 Next::Sleep => return Ok(Some(wait(events, "a future", peer, None))),
                 Next::GiveUp => return Err(Error::TimedOut(peer)),
             }

@@ -205,6 +205,15 @@ impl Waiter {
         }
     }
 
+    /// As `pause`, for a caller that keeps hold of the transport meanwhile.
+    #[inline(always)]
+    pub fn pause_on(&mut self, events: &mut impl Events) {
+        self.pause(events.port_mut());
+        if self.activity == Activity::Idle {
+            events.before_poll();
+        }
+    }
+
     /// Whether the next poll may answer `Sleep`, so that a waker must be listening before it.
     #[inline(always)]
     pub fn may_sleep(&self) -> bool {

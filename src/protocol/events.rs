@@ -16,6 +16,10 @@ pub trait Events {
     /// that never sleeps still answers a restart. Says if there was news.
     fn check_liveness(&mut self) -> bool;
 
+    /// Comes just before each poll that follows a pause.
+    #[inline(always)]
+    fn before_poll(&mut self) {}
+
     /// Asks peers to ring the doorbell. Poll once more after this, and only then sleep.
     fn enable_notifications(&mut self);
 

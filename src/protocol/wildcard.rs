@@ -7,7 +7,7 @@ use crate::Rank;
 use crate::memory::layout::{LaneId, Route};
 
 /// A receive that waits looks at the rank that was served last once for so many others.
-const BETWEEN_GLANCES: u8 = 8;
+pub(crate) const BETWEEN_GLANCES: u8 = 8;
 
 /// Moves the turn on if the rank that has it was just served, whichever receive did that.
 #[inline(always)]

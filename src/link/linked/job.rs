@@ -260,6 +260,11 @@ impl<P: Platform, D: Datagrams, S: Storage> Events for Linked<P, D, S> {
         self.local.transport_mut().check_liveness() | (is_due && self.step())
     }
 
+    #[inline(always)]
+    fn before_poll(&mut self) {
+        self.local.transport_mut().before_poll();
+    }
+
     fn enable_notifications(&mut self) {
         self.local.transport_mut().enable_notifications();
     }

@@ -160,7 +160,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// taking that line, so each of this rank's claims it again. The claim then overlaps the arrival
     /// of the message, and need not follow it.
     #[inline(always)]
-    fn prepare_reply(&mut self) {
+    pub(super) fn prepare_reply(&mut self) {
         if Path::HAS_FAST
             && let LastSent(route, polls @ 1..) = self.last_sent
         {
@@ -231,9 +231,6 @@ impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
         path: Path,
         decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault> {
-        if path == Path::Full {
-            self.prepare_reply();
-        }
         let ring = self.node.inbox(route);
         let (node, channel) = self.open(route);
         if !channel.receiver.is_open() {
@@ -252,7 +249,6 @@ impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
 impl<M: Memory, P: Port, T: Table> Transport for Local<M, P, T> {
     #[inline]
     fn find_news(&mut self, lane: LaneId, peers: Range<u8>) -> Option<Rank> {
-        self.prepare_reply();
         let (layout, me) = (&*self.node.layout, self.node.rank());
         let (channels, ours) = (self.table.channels(), self.node.memory.focus(me));
         // Where code is dear, each rank gets the closer look.

@@ -93,6 +93,11 @@ impl<M: Memory, P: Port, T: Table> Events for Local<M, P, T> {
         self.node.membership.is_check_due() && self.watch_next()
     }
 
+    #[inline(always)]
+    fn before_poll(&mut self) {
+        self.prepare_reply();
+    }
+
     fn enable_notifications(&mut self) {
         if self.node.check_current().is_err() {
             return;

@@ -75,7 +75,16 @@ impl<P: Platform> Endpoint<P> {
             buffer_len: buffer.len(),
         };
         let below = &mut self.platform;
-        let platform = Server { below, terms, state, buffer, trouble: None, dropped: 0 };
+        let platform = Server {
+            below,
+            terms,
+            state,
+            buffer,
+            trouble: None,
+            dropped: 0,
+            turn: Rank(0),
+            likely: Rank(0),
+        };
         Ok(Endpoint { platform, deadline: self.deadline })
     }
 }
@@ -177,7 +186,8 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
     /// failed or restarted. Serving carries on regardless.
     #[inline]
     pub fn poll(&mut self) -> Result<bool, Error> {
-        let advanced = self.platform.advance() || self.transport().watch(Source::Any);
+        let advanced = self.platform.below.advance() | self.platform.serve_each()
+            || self.transport().watch(Source::Any);
         self.transport().check_liveness();
         self.platform.trouble.take().map_or(Ok(advanced), Err)
     }
@@ -223,8 +233,14 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
     }
 
     #[inline]
-    fn check_request(&self, to: Rank, heading: Heading, body: Parts<'_>) -> Result<Route, Error> {
+    fn check_request(
+        &mut self,
+        to: Rank,
+        heading: Heading,
+        body: Parts<'_>,
+    ) -> Result<Route, Error> {
         let route = self.platform.terms.route(self.check_rank(to)?, Kind::Request);
+        self.platform.likely = to;
         self.platform.terms.check(Kind::Request, heading, body).map(|()| route)
     }
 

@@ -13,6 +13,7 @@ use super::handler::{Handler, Kind, Post, Token};
 use super::message::{HandlerId, Heading, MAX_ARGS, Message};
 use crate::memory::data::Parts;
 use crate::memory::layout::LaneId;
+use crate::protocol::wildcard::BETWEEN_GLANCES;
 use crate::protocol::{
     Decision, Found, InPlace, Label, Layer, Path, Peers, Platform, Receive, Record, RemoteMemory,
     Route, Topology, Transmit, Transport, on_top_of,
@@ -28,6 +29,10 @@ pub struct Server<'e, P, S> {
     /// The first error that no call has reported yet.
     pub(super) trouble: Option<Error>,
     pub(super) dropped: u32,
+    /// Where the next sweep starts.
+    pub(super) turn: Rank,
+    /// The rank that was last served or sent a request, and so is the likeliest to send.
+    pub(super) likely: Rank,
 }
 
 /// What a sender checks a message against.
@@ -80,9 +85,55 @@ impl<P: Platform, S> Server<'_, P, S> {
             .or(asking)
     }
 
-    /// Serves at most one message from `peer`, and says if it did.
+    /// Serves at most one message from each rank, and says if it served any.
     #[inline]
-    fn serve(&mut self, peer: Rank) -> Result<bool, Error> {
+    pub(super) fn serve_each(&mut self) -> bool {
+        let (ranks, mut next, mut advanced) = (self.below.transport().ranks() as u8, 0, false);
+        while let Some(peer) = self.find_news(next..ranks) {
+            next = peer.0 + 1;
+            advanced |= self.serve(peer);
+        }
+        advanced
+    }
+
+    /// Serves one message, from the next rank in turn that has one. After every few ranks it looks
+    /// at the likeliest, so that idle ranks do not delay that one.
+    #[inline]
+    fn serve_one(&mut self) -> bool {
+        let ranks = self.below.transport().ranks() as u8;
+        let mut left = ranks;
+        while left > 0 {
+            let (Rank(next), Rank(likely)) = (self.turn, self.likely);
+            let count = left.min(ranks - next).min(BETWEEN_GLANCES);
+            let found = self.find_news(next..next + count);
+            let end = found.unwrap_or(Rank(next + count - 1));
+            (left, self.turn) = (left - (end.0 + 1 - next), end.next(ranks.into()));
+            if found.is_some_and(|peer| self.serve(peer))
+                || ranks > BETWEEN_GLANCES
+                    && self.find_news(likely..likely + 1).is_some_and(|peer| self.serve(peer))
+            {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// As `try_serve`, but keeps an error for a later call to report.
+    #[inline(never)]
+    fn serve(&mut self, peer: Rank) -> bool {
+        self.likely = peer;
+        self.try_serve(peer).unwrap_or_else(|error| {
+            // A broken lane fails the same way each time, which is no progress.
+            let is_progress =
+                self.trouble.is_none() || !matches!(error, Error::Corrupt(_) | Error::Detached);
+            self.trouble.get_or_insert(error);
+            is_progress
+        })
+    }
+
+    /// Serves at most one message from `peer`, and says if it did.
+    #[inline(always)]
+    fn try_serve(&mut self, peer: Rank) -> Result<bool, Error> {
         let (inward, back) =
             (self.terms.route(peer, Kind::Request), self.terms.route(peer, Kind::Reply));
         // Replies go first, and wait for nothing: that is what keeps floods from deadlocking.
@@ -90,13 +141,9 @@ impl<P: Platform, S> Server<'_, P, S> {
             return Ok(true);
         }
         let transport = self.below.transport_mut();
+        let room = transport.reserve(back, self.terms.eager_limit).map_err(|it| it.on(back))?;
         // A rank that is gone needs no room.
-        if transport.peek(inward)?.is_some()
-            && (transport
-                .reserve(back, self.terms.eager_limit)
-                .map_err(|it| it.on(back))?
-                .is_some()
-                || transport.peer_state(inward).is_gone())
+        if (room.is_some() || transport.peer_state(inward).is_gone())
             && self.serve_next(Kind::Request, inward)?
         {
             return Ok(true);
@@ -258,19 +305,7 @@ impl<P: Platform, S> Layer for Server<'_, P, S> {
 
     #[inline]
     fn advance(&mut self) -> bool {
-        let mut advanced = self.below.advance();
-        let (ranks, mut next) = (self.below.transport().ranks() as u8, 0);
-        while let Some(peer) = self.find_news(next..ranks) {
-            next = peer.0 + 1;
-            advanced |= self.serve(peer).unwrap_or_else(|error| {
-                // A broken lane fails the same way each time, which is no progress.
-                let is_progress =
-                    self.trouble.is_none() || !matches!(error, Error::Corrupt(_) | Error::Detached);
-                self.trouble.get_or_insert(error);
-                is_progress
-            });
-        }
-        advanced
+        self.below.advance() | self.serve_one()
     }
 
     #[inline]
