@@ -1,13 +1,14 @@
 //! The link between hosted nodes.
 
 use core::net::SocketAddr;
+use core::ops::Range;
 use core::time::Duration;
 use std::net::UdpSocket;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::vec::Vec;
-use std::{io, mem, process};
+use std::{io, mem, process, vec};
 
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 use rustix::net::sockopt::set_socket_recv_buffer_size;
@@ -15,6 +16,7 @@ use rustix::net::sockopt::set_socket_recv_buffer_size;
 use super::Error;
 use crate::link::{Datagrams, Heartbeats};
 use crate::platform::linux::now;
+use crate::platform::linux::offload::{self, Batch, LONGEST_BATCH};
 use crate::{Exit, Instant, Rank};
 
 /// The system grants as much of this as it allows.
@@ -29,6 +31,11 @@ pub struct Udp {
     process: u32,
     /// Where the latest datagram came from.
     source: Option<SocketAddr>,
+    has_offload: bool,
+    /// The latest batch, of which the datagrams in `unread` are left. All but the last have `each` bytes.
+    batch: Vec<u8>,
+    unread: Range<usize>,
+    each: usize,
 }
 
 #[derive(Debug)]
@@ -61,10 +68,20 @@ impl Udp {
         let socket = UdpSocket::bind(address)?;
         socket.set_nonblocking(true)?;
         set_socket_recv_buffer_size(&socket, RECEIVE_BUFFER)?;
+        let has_offload = offload::accept_batches(&socket);
         let nudge = eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
         let troubles = Mutex::new(addresses.iter().map(|_| None).collect());
         let shared = Shared { socket, addresses, troubles, orders: Orders::Wait.into(), nudge };
-        Ok(Udp { shared: shared.into(), thread: None, process: process::id(), source: None })
+        Ok(Udp {
+            shared: shared.into(),
+            thread: None,
+            process: process::id(),
+            source: None,
+            has_offload,
+            batch: vec![0; LONGEST_BATCH],
+            unread: 0..0,
+            each: 0,
+        })
     }
 
     pub(super) fn start(
@@ -90,14 +107,37 @@ impl Datagrams for Udp {
         self.shared.send(to, datagram);
     }
 
+    fn send_batch(&mut self, to: Rank, datagrams: &[u8], each: usize) {
+        let Shared { socket, addresses, .. } = &*self.shared;
+        // Linux refuses a batch on a route that needs fragments, or goes through IPsec.
+        if !self.has_offload
+            || offload::send_batch(socket, addresses[to.index()], datagrams, each as u16).is_err()
+        {
+            datagrams.chunks(each).for_each(|datagram| self.send(to, datagram));
+        }
+    }
+
     fn recv(&mut self, buffer: &mut [u8]) -> Option<usize> {
-        let (len, source) = self.shared.socket.recv_from(buffer).ok()?;
-        self.source = Some(source);
-        Some(len)
+        if !self.unread.is_empty() {
+            let whole = self.each.min(self.unread.len());
+            let len = whole.min(buffer.len());
+            buffer[..len].copy_from_slice(&self.batch[self.unread.start..][..len]);
+            self.unread.start += whole;
+            return Some(len);
+        }
+        // The first datagram goes straight to the caller, and so may some that follow it.
+        let (start, rest) = self.batch.split_at_mut(buffer.len().min(LONGEST_BATCH));
+        let Batch { len, each, source } = offload::recv_batch(&self.shared.socket, buffer, rest)?;
+        let end = len.min(start.len());
+        let first = each.min(end);
+        start[first..end].copy_from_slice(&buffer[first..end]);
+        (self.source, self.unread, self.each) = (source, each..len.min(LONGEST_BATCH), each);
+        Some(first)
     }
 
     fn listen(&mut self, alarm: Instant) -> bool {
-        self.order(Orders::Listen(alarm));
+        // The thread sees only what is still in the socket.
+        self.order(Orders::Listen(if self.unread.is_empty() { alarm } else { now() }));
         true
     }
 
@@ -176,7 +216,9 @@ impl Shared {
             }
             drop(orders);
             if now() >= next_beat {
-                heartbeats.each.iter().for_each(|it| self.send(it.to(), &it.datagram(now())));
+                for heartbeat in &heartbeats.each {
+                    self.send(heartbeat.to(), &heartbeat.datagram(&heartbeats.checksum, now()));
+                }
                 next_beat = now() + heartbeats.interval;
             }
         }
@@ -195,10 +237,58 @@ impl Shared {
 
 #[cfg(test)]
 mod tests {
+    use std::format;
     use std::string::ToString;
-    use std::{format, vec};
 
     use super::*;
+
+    /// A socket whose rank 0 is itself.
+    fn looped() -> Udp {
+        let mut udp =
+            Udp::bind(([127, 0, 0, 1], 0).into(), vec![([127, 0, 0, 1], 0).into()]).unwrap();
+        let shared = Arc::get_mut(&mut udp.shared).unwrap();
+        shared.addresses[0] = shared.socket.local_addr().unwrap();
+        udp
+    }
+
+    fn next(udp: &mut Udp, room: usize) -> Vec<u8> {
+        let (mut buffer, deadline) = (vec![0; room], now() + Duration::from_secs(30));
+        loop {
+            if let Some(len) = udp.recv(&mut buffer) {
+                return buffer[..len].into();
+            }
+            assert!(now() < deadline, "a datagram is missing");
+        }
+    }
+
+    #[test]
+    fn a_batch_comes_out_as_its_datagrams_in_any_buffer() {
+        let (mut udp, bytes) = (looped(), (0..1000).map(|n| (n % 251) as u8).collect::<Vec<_>>());
+        for room in [100, 300, 450, 2000, 70_000] {
+            udp.send_batch(Rank(0), &bytes, 300);
+            udp.send(Rank(0), &[]);
+            for datagram in bytes.chunks(300).chain([&[][..]]) {
+                assert_eq!(next(&mut udp, room), datagram[..datagram.len().min(room)]);
+            }
+            assert_eq!(udp.recv(&mut [0; 300]), None);
+        }
+    }
+
+    #[test]
+    fn a_batch_that_the_system_refuses_goes_one_by_one() {
+        let (mut udp, too_long) = (looped(), vec![7; 80_000]);
+        udp.send_batch(Rank(0), &too_long, 40_000);
+        assert_eq!([next(&mut udp, 50_000), next(&mut udp, 50_000)].concat(), too_long);
+    }
+
+    #[test]
+    fn a_rank_does_not_sleep_on_the_rest_of_a_batch() {
+        let (mut udp, alarm) = (looped(), now() + Duration::from_secs(3600));
+        udp.send_batch(Rank(0), &[7; 600], 300);
+        next(&mut udp, 300);
+        udp.listen(alarm);
+        assert!(matches!(*udp.shared.orders(), Orders::Listen(alarm) if alarm <= now()));
+    }
 
     #[test]
     fn a_send_that_the_system_refuses_is_named_as_the_cause() {

@@ -6,6 +6,7 @@ use core::time::Duration;
 use siphasher::sip::SipHasher13;
 
 use super::Key;
+use super::datagram::LONGEST;
 use super::stream::streams;
 use crate::memory::layout::{in_range, power_of_two};
 use crate::{Geometry, GeometryError, LayoutField, Rank};
@@ -82,7 +83,7 @@ impl<'p> Config<'p> {
 
     pub(super) fn check(self) -> Result<(), GeometryError> {
         in_range(LayoutField::Ranks, self.placement.len(), 1, Rank::LIMIT)?;
-        in_range(LayoutField::Mtu, self.mtu, 256, 65_507)?;
+        in_range(LayoutField::Mtu, self.mtu, 256, LONGEST)?;
         power_of_two(LayoutField::LinkWindow, self.window, 1, 32)
     }
 

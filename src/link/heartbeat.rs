@@ -8,10 +8,11 @@ use core::time::Duration;
 use zerocopy::FromBytes;
 use zerocopy::little_endian::U64;
 
+use super::Datagrams;
+use super::checksum::Checksum;
 use super::datagram::{Flags, HEADER, Header, kind};
 use super::pools::Storage;
 use super::remote::Remote;
-use super::{Datagrams, Key};
 use crate::parts::peer_state::Health;
 use crate::{Instant, Rank};
 
@@ -22,7 +23,6 @@ const HEARTBEATS: u32 = 16;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Heartbeat {
     header: Header,
-    key: Key,
 }
 
 impl Heartbeat {
@@ -31,10 +31,10 @@ impl Heartbeat {
     }
 
     /// `now` is on the clock of the rank's port.
-    pub fn datagram(&self, now: Instant) -> [u8; HEADER + size_of::<U64>()] {
+    pub fn datagram(&self, checksum: &Checksum, now: Instant) -> [u8; HEADER + size_of::<U64>()] {
         let mut datagram = [0; _];
         datagram[HEADER..].copy_from_slice(&now.as_nanos().to_le_bytes());
-        self.header.seal(self.key, &mut datagram);
+        self.header.seal(checksum, &mut datagram);
         datagram
     }
 }
@@ -43,6 +43,7 @@ impl Heartbeat {
 #[cfg(feature = "hosted")]
 pub(crate) struct Heartbeats {
     pub each: std::vec::Vec<Heartbeat>,
+    pub checksum: Checksum,
     pub interval: Duration,
 }
 
@@ -53,13 +54,13 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
 
     fn heartbeat(&mut self, peer: usize) -> Heartbeat {
         let header = self.address(peer, Header::new(kind::ALIVE, Flags::empty()));
-        Heartbeat { header: Header { to_epoch: 0.into(), ..header }, key: self.key }
+        Heartbeat { header: Header { to_epoch: 0.into(), ..header } }
     }
 
     #[cfg(feature = "hosted")]
     pub(super) fn heartbeats(&mut self) -> Heartbeats {
         let each = (0..self.peers).map(|peer| self.heartbeat(peer)).collect();
-        Heartbeats { each, interval: self.heartbeat_interval() }
+        Heartbeats { each, checksum: self.checksum.clone(), interval: self.heartbeat_interval() }
     }
 
     /// Takes in the heartbeat at the start of the pool.
@@ -90,7 +91,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             } else {
                 let heartbeat = self.heartbeat(index);
                 self.counts.sent += 1;
-                self.datagrams.send(heartbeat.to(), &heartbeat.datagram(now));
+                self.datagrams.send(heartbeat.to(), &heartbeat.datagram(&self.checksum, now));
             }
         }
         has_lost_one

@@ -8,7 +8,7 @@ use core::ops::Range;
 use zerocopy::IntoBytes;
 
 use super::Datagrams;
-use super::datagram::{Flags, HEADER, Header, kind};
+use super::datagram::{Flags, HEADER, Header, LONGEST, kind};
 use super::pools::Storage;
 use super::remote::{LinkState, Remote, StreamId};
 use super::round_trip::RECEIPT_DELAY;
@@ -50,8 +50,29 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         &mut self.storage.parts().1[slot][HEADER..]
     }
 
+    /// How many segments may go together now. They have room, and lie end to end in the pool.
+    ///
+    /// With half a window in each batch, the receiver works on one while the next is made.
+    pub(super) fn batch_limit(&mut self, id: StreamId) -> usize {
+        let (window, outward) = (self.window, &self.stream(id).outward);
+        let (room, before_wrap) = (window - outward.untaken(), window - outward.next % window);
+        (room.min(before_wrap).min(window.div_ceil(2)) as usize).min(LONGEST / self.mtu)
+    }
+
     /// Sends the first `len` bytes of the next payload, as the start of the `remaining` ones.
     pub(super) fn send_segment(
+        &mut self,
+        id: StreamId,
+        label: Label,
+        len: usize,
+        remaining: usize,
+    ) {
+        self.queue_segment(id, label, len, remaining);
+        self.send_queued(id, 1);
+    }
+
+    /// As `send_segment`, but the segment waits for `send_queued`.
+    pub(super) fn queue_segment(
         &mut self,
         id: StreamId,
         label: Label,
@@ -88,20 +109,37 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         let outward = &mut self.stream(id).outward;
         (outward.next, outward.has_asked) = (next.wrapping_add(1), false);
         outward.timed.get_or_insert((next, now));
-        self.transmit(id, next, Flags::empty());
+    }
+
+    /// Sends the latest `count` segments, of which all but the last are full.
+    pub(super) fn send_queued(&mut self, id: StreamId, count: u32) {
+        let first = self.stream(id).outward.next.wrapping_sub(count);
+        let mut batch = self.seal(id, first, Flags::empty());
+        for later in 1..count {
+            batch.end = self.seal(id, first.wrapping_add(later), Flags::empty()).end;
+        }
+        self.transmit(id, batch);
         self.arm(id);
     }
 
-    /// Sends a segment that is in the pool, with a fresh receipt.
-    fn transmit(&mut self, id: StreamId, sequence: u32, flags: Flags) {
+    fn transmit(&mut self, id: StreamId, batch: Range<usize>) {
+        let to = self.peer(id.peer).rank;
+        match &self.storage.parts().1[batch] {
+            one if one.len() <= self.mtu => self.datagrams.send(to, one),
+            several => self.datagrams.send_batch(to, several, self.mtu),
+        }
+    }
+
+    /// Gives a segment a fresh receipt and its checksum, and says where it is in the pool.
+    fn seal(&mut self, id: StreamId, sequence: u32, flags: Flags) -> Range<usize> {
         let (slot, receipt) = (self.slot(id, false, sequence), self.stream(id).inward.tell());
         let stored = Header::of(&self.storage.parts().1[slot.clone()]);
         let header =
             self.address(id.peer, Header { receipt, flags: stored.flags | flags.bits(), ..stored });
-        let datagram = &mut self.storage.parts().1[slot][..header.prefix.len.get().into()];
-        header.seal(self.key, datagram);
+        let datagram = slot.start..slot.start + usize::from(header.prefix.len.get());
+        header.seal(&self.checksum, &mut self.storage.parts().1[datagram.clone()]);
         self.counts.sent += 1;
-        self.datagrams.send(crate::Rank(header.prefix.to), datagram);
+        datagram
     }
 
     pub(super) fn send_receipt(&mut self, id: StreamId, flags: Flags) {
@@ -134,7 +172,8 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         (outward.alarm, outward.timed, outward.timeouts) = (NEVER, None, timeouts);
         for sequence in before.missing() {
             self.counts.resent += 1;
-            self.transmit(id, sequence, Flags::ASK);
+            let datagram = self.seal(id, sequence, Flags::ASK);
+            self.transmit(id, datagram);
         }
         self.send_receipt_in(id, Header::new(kind::RECEIPT, Flags::empty()).probing(self.now));
         self.arm(id);
@@ -170,6 +209,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         self.stream(id).outward.owes_cut = !self.has_room(id);
         if !self.stream(id).outward.owes_cut {
             self.push(id, Header::new(kind::DATA, Flags::CUT), 0);
+            self.send_queued(id, 1);
         }
     }
 

@@ -7,6 +7,7 @@
 //! Datagrams carry a keyed checksum, but are not encrypted.
 
 mod access;
+mod checksum;
 mod config;
 mod datagram;
 mod handshake;
@@ -38,6 +39,12 @@ use crate::{Exit, Instant, Rank};
 pub trait Datagrams {
     /// Sends `datagram` to a rank on another node, or drops it. It must not wait for that rank.
     fn send(&mut self, to: Rank, datagram: &[u8]);
+
+    /// Sends `datagrams`, which lie end to end and have `each` bytes, but for a shorter last one.
+    /// There are at most 16, of at most 65,507 bytes in all. The default sends them one by one.
+    fn send_batch(&mut self, to: Rank, datagrams: &[u8], each: usize) {
+        datagrams.chunks(each).for_each(|datagram| self.send(to, datagram));
+    }
 
     /// Moves one datagram that has arrived into `buffer`, cut to its length, and returns the length.
     fn recv(&mut self, buffer: &mut [u8]) -> Option<usize>;

@@ -32,13 +32,21 @@ impl<D: Datagrams, S: Storage> Transmit for Remote<D, S> {
         {
             return Ok(None);
         }
-        let (piece, _) = rest.divide(self.capacity());
-        let (piece, len) = (piece.parts(), piece.size());
-        let (head, body) = self.next_payload(route.into())[..len].split_at_mut(piece.head.len());
-        head.copy_from_slice(piece.head);
-        body.copy_from_slice(piece.body);
-        self.send_segment(route.into(), label, len, rest.size());
-        Ok(Some(len as u32))
+        // A first record that carried the whole of a long message would not wait for its receipt.
+        let id = route.into();
+        let limit = if label.first { 1 } else { self.batch_limit(id) };
+        let (mut left, mut count) = (rest, 0);
+        while count == 0 || count < limit && left.size() > 0 {
+            let (piece, after) = left.divide(self.capacity());
+            let (piece, len) = (piece.parts(), piece.size());
+            let (head, body) = self.next_payload(id)[..len].split_at_mut(piece.head.len());
+            head.copy_from_slice(piece.head);
+            body.copy_from_slice(piece.body);
+            self.queue_segment(id, label, len, left.size());
+            (left, count) = (after, count + 1);
+        }
+        self.send_queued(id, count as u32);
+        Ok(Some((rest.size() - left.size()) as u32))
     }
 
     fn receipt(&mut self, route: Route) -> Result<Receipt, Fault> {

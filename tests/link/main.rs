@@ -67,6 +67,25 @@ fn receipts_ride_on_the_data_of_an_echo() {
 }
 
 #[test]
+fn a_long_message_goes_in_batches_of_half_a_window() {
+    let message: Vec<u8> = (0..20_000).map(|index| (index % 251) as u8).collect();
+    for (window, batch) in [(1, 0), (2, 0), (4, 2), (32, 16)] {
+        for trouble in [0, 20] {
+            let mut network = Network::new(PAIR, trouble, window as u64);
+            network.config = network.config.with_window(window);
+            network.run(|ep| {
+                let mut buffer = vec![0; message.len()];
+                ep.sendrecv(ep.rank().next(2), Tag(0), &message[..], Source::Any, &mut buffer[..])
+                    .unwrap();
+                assert!(buffer == message, "a window of {window}");
+            });
+            let longest = network.longest_batch.get();
+            assert!(longest == batch || trouble > 0 && longest < batch, "{longest} of {window}");
+        }
+    }
+}
+
+#[test]
 fn the_last_messages_arrive_after_their_sender_has_returned() {
     for seed in 0..50 {
         Network::new(PAIR, 30, seed).run(|ep| {

@@ -31,6 +31,8 @@ pub struct Network {
     pub loses_segments: Cell<bool>,
     /// How often a rank's NIC has been told of a foreign datagram.
     pub foreign: Cell<u64>,
+    /// The most datagrams that went in one batch.
+    pub longest_batch: Cell<usize>,
     travelling: RefCell<VecDeque<(Instant, Rank, Vec<u8>)>>,
     pub queues: RefCell<Vec<VecDeque<Vec<u8>>>>,
     /// All that was sent.
@@ -47,6 +49,7 @@ impl Network {
             delay: Cell::default(),
             loses_segments: Cell::default(),
             foreign: Cell::default(),
+            longest_batch: Cell::default(),
             travelling: RefCell::default(),
             queues: vec![VecDeque::new(); placement.len()].into(),
             log: RefCell::default(),
@@ -143,6 +146,11 @@ impl Datagrams for Nic<'_> {
             }
         }
         self.core.ring(to);
+    }
+
+    fn send_batch(&mut self, to: Rank, datagrams: &[u8], each: usize) {
+        self.network.longest_batch.update(|most| most.max(datagrams.len().div_ceil(each)));
+        datagrams.chunks(each).for_each(|datagram| self.send(to, datagram));
     }
 
     fn recv(&mut self, buffer: &mut [u8]) -> Option<usize> {

@@ -41,6 +41,18 @@ fn a_small_message_is_one_line_written_and_one_read() {
 }
 
 #[test]
+fn a_small_message_to_a_sleeper_rings_once() {
+    let [_, _, doorbells] = cost(Geometry::scc(2), |ep| match ep.rank() {
+        Rank(0) => {
+            ep.port().pause(Duration::from_millis(1));
+            ep.send(Rank(1), Tag(0), &7u64).unwrap();
+        }
+        _ => _ = ep.recv(Rank(0), &mut 0u64).unwrap(),
+    });
+    assert_eq!(doorbells, 1);
+}
+
+#[test]
 fn a_large_message_moves_each_line_once() {
     let [written, read, _] = messages(1, 32 * 1000);
     assert!((1000..1150).contains(&written) && (1000..1150).contains(&read), "{written}, {read}");

@@ -1,5 +1,6 @@
 //! The simulator, and what it shows of the protocol. `MPB_SEED=N` replays one schedule.
 
+mod allgather;
 mod cache_lines;
 mod clones;
 mod conformance;

@@ -8,6 +8,8 @@ mod linger;
 mod locks;
 mod mapping;
 mod napping;
+#[cfg(feature = "link")]
+pub(crate) mod offload;
 #[cfg(test)]
 mod tests;
 mod watcher;

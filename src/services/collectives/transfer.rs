@@ -38,7 +38,8 @@ impl<P: Platform> Transfer<'_, '_, P> {
         let (to, from) = self.partners(distance);
         let (to, from) = (self.members.route(to), self.members.route(from));
         let outgoing = self.ep.outgoing(to, DATA, data, Delivery::Standard);
-        let incoming = self.ep.incoming(from.into(), buffer, data_of(data.len()));
+        let accept = data_of(buffer.len());
+        let incoming = self.ep.incoming(from.into(), buffer, accept);
         self.run(Exchange::new(outgoing, incoming)).map(drop)
     }
 

@@ -10,13 +10,14 @@ use crate::machine::Machine;
 
 /// Format, clippy and docs of what the workspace's own checks cannot build.
 pub fn lints(sh: &Shell) -> Result<()> {
-    for folder in ["bench/footprint", "fuzz", "qemu-tests", "template"] {
+    for folder in ["bench/footprint", "bench/instructions", "fuzz", "qemu-tests", "template"] {
         cmd!(sh, "cargo fmt --check --manifest-path {folder}/Cargo.toml").run()?;
     }
     cmd!(sh, "cargo clippy -q --manifest-path fuzz/Cargo.toml -- -Dwarnings").run()?;
     for (machine, folder, features) in [
         ("cortex-m", "bench/footprint", "--features=messages"),
         ("cortex-m", "bench/footprint", "--all-features"),
+        ("riscv64", "bench/instructions", "--features="),
         ("riscv64", "template", "--features="),
         ("riscv64", "template", "--features=doorbell"),
     ] {
