@@ -237,7 +237,15 @@ impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
             core::hint::cold_path();
             return if channel.is_receiver_taken { Err(Fault::Taken) } else { Ok(Found::Nothing) };
         }
-        node.recv((route, &ring), &mut channel.receiver, (into, path), decide)
+        let found = node.recv((route, &ring), &mut channel.receiver, (into, path), decide)?;
+        // After a longer record, the peer's polling would take the line back before the reply.
+        if path == Path::Full
+            && let Found::Record(record, _) = found
+            && ring.fits_line(record.len)
+        {
+            self.prepare_reply();
+        }
+        Ok(found)
     }
 
     fn refuse(&mut self, route: Route) {
