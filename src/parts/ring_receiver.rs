@@ -15,16 +15,18 @@ const LEAD: u16 = 3;
 const FETCHED: u16 = 8;
 
 #[derive(Clone, Copy, Debug)]
+// `position` is at an odd multiple of two bytes, as the sender's is.
+#[repr(C)]
 pub(crate) struct RingReceiver {
     /// This rank's own copy of the flag. Its credit is less than half a ring behind `position`, once
     /// any credit that is due has been given. Its signals may be ahead of what was written.
     flag: ReadyFlag,
-    /// Where the next record is expected.
-    position: Position,
     /// Until it is, the ring may hold anything.
     is_open: bool,
     /// A bit for each of the latest reads by the fast path, the last lowest, back to one that failed.
     streak: u8,
+    /// Where the next record is expected.
+    position: Position,
 }
 
 /// What is at the head of a ring.

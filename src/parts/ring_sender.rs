@@ -14,18 +14,21 @@ const LEAD: u16 = 12;
 const DIRTY: u8 = 2;
 
 #[derive(Clone, Copy, Debug)]
+// `position` and `room` are at odd multiples of two bytes. Elsewhere the compiler would load either
+// as four, which stalls until the store of the last message, and all before it, has reached the cache.
+#[repr(C, align(4))]
 pub(crate) struct RingSender {
+    /// The lines that must be credited before a refusal is about the latest message.
+    before_receipt: u16,
     /// Where the next record goes. The line there never looks like a record or a cut by chance.
     position: Position,
-    /// The lines from there on that are known to be free. It is 0 while the ring is closed, and
-    /// otherwise the ring's depth less the lines after the latest credit that was read.
-    room: u16,
     /// Whether the receiver has said where this session starts.
     is_open: bool,
     /// How often `position` must still wrap before every line is known to start with a flag.
     dirty_laps: u8,
-    /// The lines that must be credited before a refusal is about the latest message.
-    before_receipt: u16,
+    /// The lines from `position` on that are known to be free. It is 0 while the ring is closed, and
+    /// otherwise the ring's depth less the lines after the latest credit that was read.
+    room: u16,
 }
 
 /// The receiver has given credit for lines that were never sent.
