@@ -118,7 +118,9 @@ impl RingSender {
     /// Writes bytes of the next record from `offset` on, inside the room that there is for it.
     #[inline(always)]
     pub fn write(&mut self, memory: &impl Memory, ring: &Ring, offset: usize, bytes: impl Data) {
-        self.note_dirty(memory);
+        if !ring.fits_line(offset + bytes.size()) {
+            self.note_dirty(memory);
+        }
         let (start, until_wrap) = ring.locate(self.position, offset);
         let (before, after) = bytes.divide(until_wrap);
         memory.put(start, before);
@@ -156,10 +158,11 @@ impl RingSender {
             self.write(memory, ring, 0, bytes);
         } else if lines > 1 {
             // The receiver is polling the first line, so that one is written last and all at once.
-            // Bytes that were reserved and never written are whatever lay there.
             let rest;
             (first, rest) = bytes.divide(ring.line_capacity());
             self.write(memory, ring, ring.line_capacity(), rest);
+            // Bytes that were reserved and never written are whatever lay there.
+            self.note_dirty(memory);
         }
         (self.position, self.room) = (position.plus(lines), self.room - lines);
         let (line, at) = ring.focus(memory, position, first.size());

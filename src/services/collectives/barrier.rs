@@ -17,7 +17,8 @@ impl<'a, P: Platform> Team<'a, P> {
     /// waiting for the same barrier.
     #[inline]
     pub fn barrier(&mut self) -> Result<(), Error> {
-        self.ep.wait_for(Collective::Barrier.name(), Barrier(self.members))
+        let passing = Barrier(self.members).arrive(self.ep.transport())?;
+        self.ep.wait_for(Collective::Barrier.name(), passing)
     }
 
     /// Arrives at the barrier, unless this rank is there already, and fails with
@@ -61,34 +62,91 @@ impl<P: Platform> Endpoint<AtBarrier<'_, P>> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Barrier<'g>(pub Members<'g>);
 
-impl Barrier<'_> {
+impl<'g> Barrier<'g> {
     #[inline(always)]
     fn pending(&self, transport: &mut (impl Transport + Topology)) -> Option<Round> {
         CollectiveState::of(transport).barrier(self.0.fingerprint())
+    }
+
+    /// Starts its round, or takes that up where an earlier call left it.
+    #[inline(always)]
+    fn arrive(&self, transport: &mut impl Topology) -> Result<Passing<'g>, Error> {
+        let (members, state) = (self.0, CollectiveState::of(transport));
+        let round = match state.status() {
+            Status::Idle => Round::new(&members),
+            Status::AtBarrier => {
+                state.barrier(members.fingerprint()).ok_or(Error::BarrierPending)?
+            }
+            _ => return Err(Error::OutOfStep),
+        };
+        Ok(Passing { members, round })
     }
 
     /// Arrives if need be, and goes as far as it can. Unless it is to `report` the end, the barrier
     /// stays pending even once it is over.
     #[inline(always)]
     fn pass(&self, transport: &mut (impl Transport + Topology), report: bool) -> Step<()> {
-        let (members, group) = (&self.0, self.0.fingerprint());
-        let state = CollectiveState::of(transport);
-        let mut round = match state.status() {
-            Status::Idle => Round::new(members),
-            Status::AtBarrier => state.barrier(group).ok_or(Error::BarrierPending)?,
-            _ => return Err(Error::OutOfStep),
-        };
-        let call = Call::new(Collective::Barrier, 0, 0).encode()?;
-        let nothing = Contribution::default();
-        let progress = round.step(transport, members, call, &mut { nothing }, &mut |_, _| nothing);
-        let mut state = CollectiveState::of(transport);
-        if report && round.is_over() {
-            state.set_status(if round.is_clean(false) { Status::Idle } else { Status::OutOfStep });
-            round.result()?;
-        } else {
-            state.set_barrier(group, round);
+        let mut passing = self.arrive(transport)?;
+        let progress = passing.advance(transport);
+        if report && passing.round.is_over() {
+            return passing.report(transport);
         }
+        passing.keep(transport);
         progress
+    }
+}
+
+/// A barrier whose round is in the hands of a call that cannot be forgotten, and so need not put it
+/// back after each step.
+struct Passing<'g> {
+    members: Members<'g>,
+    round: Round,
+}
+
+impl Passing<'_> {
+    #[inline(always)]
+    fn advance(&mut self, transport: &mut (impl Transport + Topology)) -> Step<()> {
+        let (call, nothing) =
+            (Call::new(Collective::Barrier, 0, 0).encode()?, Contribution::default());
+        self.round.step(transport, &self.members, call, &mut { nothing }, &mut |_, _| nothing)
+    }
+
+    /// Ends a barrier whose round is over.
+    #[inline(always)]
+    fn report(&self, transport: &mut impl Topology) -> Step<()> {
+        let status = if self.round.is_clean(false) { Status::Idle } else { Status::OutOfStep };
+        CollectiveState::of(transport).set_status(status);
+        self.round.result().map(Progress::Done)
+    }
+
+    /// Leaves it pending.
+    #[inline(always)]
+    fn keep(&self, transport: &mut impl Topology) {
+        CollectiveState::of(transport).set_barrier(self.members.fingerprint(), self.round);
+    }
+}
+
+impl<P: Platform> Operation<P> for Passing<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn step(&mut self, platform: &mut P) -> Step<()> {
+        match self.advance(platform.transport_mut())? {
+            Progress::Done(()) => self.report(platform.transport_mut()),
+            progress => Ok(progress),
+        }
+    }
+
+    #[inline(always)]
+    fn peer(&self, _: &mut P) -> Source {
+        self.round.route(&self.members).peer.into()
+    }
+
+    #[inline(always)]
+    fn abandon(&mut self, platform: &mut P) {
+        if !self.round.is_over() {
+            self.keep(platform.transport_mut());
+        }
     }
 }
 
