@@ -23,6 +23,7 @@
 //! | send and receive | [`Endpoint::send`], [`Endpoint::recv`], [`Endpoint::within`] | |
 //! | not wait | [`Endpoint::try_recv`], [`Endpoint::requests`], [`Endpoint::recv_async`] | |
 //! | send or receive in an interrupt handler | [`halves`] | |
+//! | bring cores up one at a time, or take one down | [`hotplug`] | |
 //! | act together | [`Endpoint::barrier`], [`Team`] | |
 //! | run a handler on another rank | [`active_messages`] | |
 //! | write or read in the MPB itself | [`Endpoint::reserve`], [`Endpoint::put`] | |
@@ -66,13 +67,13 @@ pub use names::{Envelope, Lane, OnLane, Rank, Service, Source, Tag};
 pub use platform::{Instant, Port, Wait, ports};
 pub use protocol::{Channels, Exit, Local, Platform, mark};
 pub use rank_set::{RankSet, RankSetIter};
-pub use services::active_messages;
 pub use services::collectives::{
     Arrived, BitAnd, BitOr, BitXor, Element, Group, Max, Min, Product, Reduction, Sum, Team,
 };
 pub use services::one_sided::{Allocator, Block, Flag};
 #[cfg(feature = "shared")]
 pub use services::shared;
+pub use services::{active_messages, hotplug};
 pub use zerocopy;
 
 /// Runs the programs in the manual.

@@ -73,6 +73,30 @@ impl<const BYTES: usize, const CHANNELS: usize> Mpbs<BYTES, CHANNELS> {
         Endpoint::attach_in(place, memory, const { Channels::new() }, geometry, rank, port, timeout)
     }
 
+    /// Joins the job as `rank`, and waits for nobody. See [`Endpoint::join`].
+    #[inline]
+    pub fn join<P: Port, S: Shape>(
+        &self,
+        geometry: S,
+        rank: Rank,
+        port: P,
+    ) -> Result<Endpoint<Bare<'_, P, CHANNELS, S>>, Error> {
+        Endpoint::join(self.memory(geometry.geometry()), Channels::new(), geometry, rank, port)
+    }
+
+    /// As [`join`](Self::join), with the endpoint made in `place`. See [`Endpoint::attach_in`].
+    #[inline]
+    pub fn join_in<'m, 'p, P: Port, S: Shape>(
+        &'m self,
+        place: &'p mut Option<Endpoint<Bare<'m, P, CHANNELS, S>>>,
+        geometry: S,
+        rank: Rank,
+        port: P,
+    ) -> Result<&'p mut Endpoint<Bare<'m, P, CHANNELS, S>>, Error> {
+        let memory = self.memory(geometry.geometry());
+        Endpoint::join_in(place, memory, const { Channels::new() }, geometry, rank, port)
+    }
+
     /// Tells all the other ranks that `rank` has ended. See [`mark`].
     pub fn mark(&self, geometry: Geometry, rank: Rank, port: &impl Port, exit: Exit) {
         mark(&self.memory(geometry), geometry, rank, port, exit);
@@ -139,13 +163,13 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     ) -> Result<&mut Self, Error> {
         let layout = Local::<M, P, T>::check(&memory, &mut channels, &geometry, rank)?;
         let platform = Local::new(memory, port, channels, layout, rank);
-        let joined = place.insert(Endpoint { platform, deadline: None }).join(timeout);
+        let joined = place.insert(Endpoint { platform, deadline: None }).meet_all(timeout);
         joined.inspect_err(|_| *place = None)?;
         Ok(place.as_mut().expect("it was just put there"))
     }
 
     #[inline]
-    fn join(&mut self, timeout: Duration) -> Result<(), Error> {
+    fn meet_all(&mut self, timeout: Duration) -> Result<(), Error> {
         self.deadline = (timeout != Duration::MAX).then(|| self.now() + timeout);
         self.platform.begin_attach();
         let joined = self.wait_for("attach", Attaching { missing: Rank(0) });

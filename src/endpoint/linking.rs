@@ -29,7 +29,7 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     ) -> Linking<Local<M, P, T>, D, S> {
         let mut endpoint = Endpoint { platform: Linked::alone(self.platform), deadline: None };
         endpoint.platform.open(config, identity, (datagrams, pools))?;
-        endpoint.join(timeout).map(|()| endpoint)
+        endpoint.meet_nodes(timeout).map(|()| endpoint)
     }
 }
 
@@ -48,7 +48,7 @@ impl<W: Platform, D: Datagrams, S: Storage> Endpoint<Linked<W, D, S>> {
         self.platform.close(deadline)
     }
 
-    pub(crate) fn join(&mut self, timeout: Duration) -> Result<(), Error> {
+    pub(crate) fn meet_nodes(&mut self, timeout: Duration) -> Result<(), Error> {
         self.within(timeout).wait_for("link", Joining).map_err(|error| match error {
             Error::TimedOut(Source::Rank(rank)) => Error::Absent(rank),
             other => other,

@@ -7,6 +7,7 @@ mod futures;
 pub mod halves;
 mod handle;
 mod in_place;
+mod join;
 #[cfg(feature = "link")]
 mod linking;
 pub(crate) mod operations;

@@ -87,4 +87,7 @@ pub enum Error {
     /// The memory is there, but the ranks did not come together.
     #[error(transparent)]
     Attach(#[from] crate::Error),
+    /// A rank tried to [`join`](super::join) a job of several nodes.
+    #[error("the job has several nodes, so its ranks must `attach`, and cannot `join`")]
+    SeveralNodes,
 }

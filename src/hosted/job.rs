@@ -107,14 +107,22 @@ impl Job {
 
     /// Becomes `rank`, and waits for the other ranks to attach.
     pub fn attach(&self, rank: Rank) -> Result<Endpoint<Hosted>, Error> {
-        let (geometry, ranks) = (self.geometry(), self.geometry().ranks());
+        // A peer may take as long as it likes to get here: if it ends instead, it is marked.
+        Ok(self.mpbs.clone().attach(self.claim(rank)?, self.geometry(), rank, Duration::MAX)?)
+    }
+
+    /// Becomes `rank`, and waits for nobody. See [`Endpoint::join`].
+    pub fn join(&self, rank: Rank) -> Result<Endpoint<Hosted>, Error> {
+        Ok(self.mpbs.clone().join(self.claim(rank)?, self.geometry(), rank)?)
+    }
+
+    fn claim(&self, rank: Rank) -> Result<Futex, Error> {
+        let ranks = self.geometry().ranks();
         if rank.index() >= ranks {
             return Err(crate::Error::NoSuchRank { rank, ranks }.into());
         }
-        let port = Futex::claim(self.controls.clone(), rank, self.ticket.cpus)
-            .map_err(|process| Error::AlreadyAttached { rank, process })?;
-        // A peer may take as long as it likes to get here: if it ends instead, it is marked.
-        Ok(self.mpbs.clone().attach(port, geometry, rank, Duration::MAX)?)
+        Futex::claim(self.controls.clone(), rank, self.ticket.cpus)
+            .map_err(|process| Error::AlreadyAttached { rank, process })
     }
 
     /// Has the process of `command` become `rank` when it calls [`attach`](super::attach).

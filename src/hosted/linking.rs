@@ -43,6 +43,6 @@ pub(super) fn attach(job: &Job, local: Rank, nodes: &Nodes) -> Result<Endpoint<H
     if let Some((udp, heartbeats)) = endpoint.platform.heartbeats() {
         udp.start(heartbeats, job.ringer(local)).map_err(socket_error)?;
     }
-    endpoint.join(nodes.patience).map_err(|error| shared.explain(error))?;
+    endpoint.meet_nodes(nodes.patience).map_err(|error| shared.explain(error))?;
     Ok(endpoint)
 }

@@ -2,7 +2,7 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | be a rank under `mpbrun` | [`attach`] |
+//! | be a rank under `mpbrun` | [`attach`], or [`join`] to wait for nobody |
 //! | run a whole job inside a test | [`threads`](threads()) |
 //! | share a file with guests or unrelated processes | [`attach_file`] |
 //! | write a launcher | [`Job`] |
@@ -44,10 +44,7 @@ use crate::{Endpoint, Geometry, Rank};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn attach() -> Result<Endpoint<Hosted>, Error> {
-    let (job, rank) = match Job::inherited()? {
-        Some(inherited) => inherited,
-        None => (Job::new(Geometry::new(1))?, Rank(0)),
-    };
+    let (job, rank) = own_job()?;
     match Nodes::inherited()? {
         None => job.attach(rank),
         #[cfg(feature = "link")]
@@ -55,4 +52,14 @@ pub fn attach() -> Result<Endpoint<Hosted>, Error> {
         #[cfg(not(feature = "link"))]
         Some(_) => Err(Error::NoLink),
     }
+}
+
+/// As [`attach`], but waits for nobody. See [`Endpoint::join`]. The job must have one node.
+pub fn join() -> Result<Endpoint<Hosted>, Error> {
+    let (job, rank) = own_job()?;
+    if Nodes::inherited()?.is_some() { Err(Error::SeveralNodes) } else { job.join(rank) }
+}
+
+fn own_job() -> Result<(Job, Rank), Error> {
+    Job::inherited()?.map_or_else(|| Ok((Job::new(Geometry::new(1))?, Rank(0))), Ok)
 }

@@ -13,7 +13,9 @@ use crate::protocol::Channel;
 use crate::{Endpoint, Error, Geometry, Local, Port, Rank};
 
 /// What a hosted [`Endpoint`] runs on.
-pub type Hosted<P = Futex> = Reach<Local<Direct<MappedMpbs>, P, Box<[Channel]>>>;
+pub type Hosted<P = Futex> = Reach<Node<P>>;
+
+type Node<P> = Local<Direct<MappedMpbs>, P, Box<[Channel]>>;
 
 #[cfg(feature = "link")]
 type Reach<Node> = crate::link::Linked<Node, super::udp::Udp, crate::link::HeapPools>;
@@ -47,10 +49,27 @@ impl MappedMpbs {
         rank: Rank,
         timeout: Duration,
     ) -> Result<Endpoint<Hosted<P>>, Error> {
+        self.endpoint(geometry, |memory, table| {
+            Endpoint::attach(memory, table, geometry, rank, port, timeout)
+        })
+    }
+
+    pub(super) fn join<P: Port>(
+        self,
+        port: P,
+        geometry: Geometry,
+        rank: Rank,
+    ) -> Result<Endpoint<Hosted<P>>, Error> {
+        self.endpoint(geometry, |memory, table| Endpoint::join(memory, table, geometry, rank, port))
+    }
+
+    fn endpoint<P: Port>(
+        self,
+        geometry: Geometry,
+        make: impl FnOnce(Direct<Self>, Box<[Channel]>) -> Result<Endpoint<Node<P>>, Error>,
+    ) -> Result<Endpoint<Hosted<P>>, Error> {
         let table = vec![Channel::UNUSED; geometry.channels()].into();
-        let memory = Direct::new(self).with_widest_copies();
-        let Endpoint { platform, deadline } =
-            Endpoint::attach(memory, table, geometry, rank, port, timeout)?;
+        let Endpoint { platform, deadline } = make(Direct::new(self).with_widest_copies(), table)?;
         #[cfg(feature = "link")]
         let platform = Hosted::alone(platform);
         Ok(Endpoint { platform, deadline })

@@ -31,6 +31,10 @@ impl Incarnation {
     pub fn next(self) -> Incarnation {
         Incarnation(self.0.wrapping_add(1))
     }
+
+    pub fn previous(self) -> Incarnation {
+        Incarnation(self.0.wrapping_sub(1))
+    }
 }
 
 /// How far an incarnation has got.
@@ -49,6 +53,10 @@ pub(crate) struct Presence(u32);
 impl Presence {
     /// What zeroed memory holds.
     pub const NONE: Presence = Presence(0);
+
+    /// The rank comes and goes by itself. It runs without having met all the others, and if it has
+    /// left it may return.
+    const HOTPLUG: u32 = 1 << 15;
 
     #[inline(always)]
     pub fn new(incarnation: Incarnation, phase: Phase) -> Self {
@@ -89,6 +97,17 @@ impl Presence {
     #[inline(always)]
     pub fn in_phase(self, phase: Phase) -> Self {
         Presence::new(self.incarnation(), phase)
+    }
+
+    #[inline(always)]
+    pub fn with_hotplug(self) -> Self {
+        Presence(self.0 | Self::HOTPLUG)
+    }
+
+    /// Whether it says `phase` and nothing else: neither hotplug nor bits that no rank sets.
+    #[inline(always)]
+    pub fn is_only(self, phase: Phase) -> bool {
+        self.0 as u16 == phase as u16
     }
 }
 

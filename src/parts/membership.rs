@@ -20,7 +20,8 @@ const CALLS_PER_CHECK: u8 = 64;
 pub(crate) struct Membership {
     rank: Rank,
     /// A mark on a rank that has not answered may be left over from an earlier run. It is not if the
-    /// memory was zeroed, or once a live rank has finished attaching, as that one met everybody.
+    /// memory was zeroed, or once a live rank has waited for everybody. Nor is one that a running
+    /// rank finds, as it has either met that peer or seen its header change.
     believes_marks: bool,
     /// The peer whose health was checked last, and the count that paces those checks.
     checked: Rank,
@@ -73,6 +74,12 @@ impl Peer {
     #[inline(always)]
     pub fn is_reachable(&self, memory: &impl Memory, rank: Rank) -> bool {
         Presence::of(memory, rank) == self.presence && self.state.health() == Health::Up
+    }
+
+    /// Whether it is gone or has not come, and its header still says what it did.
+    #[inline(always)]
+    pub fn is_away(&self, memory: &impl Memory, rank: Rank) -> bool {
+        self.state.is_away() && Presence::of(memory, rank) == self.presence
     }
 }
 
@@ -143,7 +150,7 @@ impl Membership {
             incarnation = greeter(memory.poll(layout.flag(me.next(ranks), me, Flag::Greeting)));
         }
         // If all the others are taken, it settles for this one.
-        let last = Incarnation(incarnation.0.wrapping_sub(1));
+        let last = incarnation.previous();
         'search: loop {
             incarnation = incarnation.next();
             for peer in Rank::all(ranks).filter(|_| incarnation != last) {
@@ -165,11 +172,47 @@ impl Membership {
 
     /// Moves on to `phase`, unless a mark or a later incarnation has had the last word.
     pub fn enter(&mut self, memory: &impl Memory, phase: Phase) {
+        self.change_to(memory, self.presence.in_phase(phase));
+    }
+
+    /// As `enter`, for a rank that has waited for nobody.
+    pub fn enter_alone(&mut self, memory: &impl Memory, phase: Phase) {
+        self.change_to(memory, self.presence.in_phase(phase).with_hotplug());
+    }
+
+    /// Says that it has left, and from then on is not current.
+    pub fn leave(&mut self, memory: &impl Memory) {
+        self.enter_alone(memory, Phase::Left);
+        // The last that a later one would pick.
+        self.presence = Presence::new(self.incarnation().previous(), Phase::Left);
+    }
+
+    #[inline(always)]
+    fn change_to(&mut self, memory: &impl Memory, presence: Presence) {
         let is_unmarked = self.is_unmarked(memory);
-        (self.presence, self.believes_marks) = (self.presence.in_phase(phase), true);
+        (self.presence, self.believes_marks) = (presence, true);
         if is_unmarked {
-            self.presence.announce(memory, self.rank);
+            presence.announce(memory, self.rank);
         }
+    }
+
+    /// Whether the header that `rank` had before this one began is no reason to expect an answer,
+    /// nor a mark that can be believed.
+    pub fn is_absent(
+        &self,
+        memory: &impl Memory,
+        layout: &Layout,
+        rank: Rank,
+        before: &Peer,
+    ) -> bool {
+        let (presence, phase) = (before.presence, before.presence.phase());
+        if phase == Phase::Left || phase == Phase::Failed {
+            return !(memory.is_supervised() && presence.is_only(phase));
+        }
+        let is_sound =
+            presence.is_only(phase) || presence == presence.in_phase(phase).with_hotplug();
+        let ours = Description::new(layout.geometry_words());
+        !(is_sound && presence != Presence::NONE && Description::of(memory, rank).is_same(&ours))
     }
 
     /// Gives up attaching. The header changes once more, so that a rank with another layout, which
@@ -200,9 +243,8 @@ impl Membership {
             (Description::new(layout.geometry_words()), Description::of(memory, rank));
         let has_greeted = memory.poll(layout.flag(self.rank, rank, Flag::Greeting))
             == greeting(presence.incarnation(), self.incarnation());
-        let phase = presence.phase();
-        self.believes_marks |= has_greeted & (phase == Phase::Running);
-        let end = match phase {
+        self.believes_marks |= has_greeted & presence.is_only(Phase::Running);
+        let end = match presence.phase() {
             _ if !(self.believes_marks | has_greeted) => Health::Unknown,
             Phase::Left => Health::Left,
             Phase::Failed => Health::Failed,
@@ -221,9 +263,10 @@ impl Membership {
         let mut is_new = false;
         if seen.is_header {
             peer.presence = seen.presence;
-            if seen.has_our_layout && (has_changed || health == Health::Unknown) {
+            let is_first = matches!(health, Health::Unknown | Health::Absent);
+            if seen.has_our_layout && (has_changed || is_first) {
                 (health, is_new) = (Health::Joining, true);
-                if self.is_running() {
+                if self.is_running() && !is_first {
                     peer.state.note_restart();
                 }
             } else if has_changed {
@@ -239,7 +282,8 @@ impl Membership {
 
     /// Shows the present incarnation of `rank` that this one is live.
     ///
-    /// The endpoint and each of its halves may do this, as they all write the same word.
+    /// The endpoint and each of its halves may do this, as they all write the same word. One that
+    /// was held up may write over a later greeting, so each must `look` again afterwards.
     #[inline]
     pub fn greet(&self, memory: &impl Memory, layout: &Layout, rank: Rank, peer: &Peer) {
         let word = greeting(self.incarnation(), peer.incarnation());

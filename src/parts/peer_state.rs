@@ -9,6 +9,8 @@ pub(crate) enum Health {
     /// Greeted, but it has not answered yet.
     Joining,
     Up,
+    /// It was not there when this rank joined, and its header has not changed since.
+    Absent,
     Left,
     Failed,
     /// It has attached with another layout, which counts as having failed.
@@ -18,6 +20,10 @@ pub(crate) enum Health {
 /// Counts a peer's restarts. A transfer belongs to the epoch in which the user began it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Epoch(u8);
+
+impl Epoch {
+    pub const FIRST: Epoch = Epoch(0);
+}
 
 /// A peer's state on one lane. Each lane's user is told of a restart once.
 #[derive(Clone, Copy, Debug)]
@@ -31,8 +37,12 @@ pub struct PeerState {
 }
 
 impl PeerState {
-    pub(crate) const UNKNOWN: PeerState =
-        PeerState { health: Health::Unknown, epoch: Epoch(0), told: Epoch(0), has_news: false };
+    pub(crate) const UNKNOWN: PeerState = PeerState {
+        health: Health::Unknown,
+        epoch: Epoch::FIRST,
+        told: Epoch::FIRST,
+        has_news: false,
+    };
 
     #[inline(always)]
     pub(crate) fn health(&self) -> Health {
@@ -107,6 +117,12 @@ impl PeerState {
     #[inline(always)]
     pub(crate) fn is_gone(&self) -> bool {
         self.health >= Health::Left
+    }
+
+    /// Whether it is gone, or has not come.
+    #[inline(always)]
+    pub(crate) fn is_away(&self) -> bool {
+        self.health >= Health::Absent
     }
 
     /// Whether the peer panicked or was killed.

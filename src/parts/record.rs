@@ -124,7 +124,7 @@ impl Ring {
     /// Whether one line holds `len` bytes. The compiler can tell for a small constant.
     #[inline(always)]
     pub(crate) fn fits_line(&self, len: usize) -> bool {
-        len <= MIN_LINE - HEADER || len <= self.line_capacity()
+        usize::BITS >= 64 && len <= MIN_LINE - HEADER || len <= self.line_capacity()
     }
 
     /// The lines of a record that holds `len` bytes, at most the capacity.
@@ -148,6 +148,7 @@ impl Ring {
     }
 
     /// `memory` for the line at `position` alone, and for at most `len` bytes of a record in it.
+    #[cfg(target_pointer_width = "64")]
     #[inline(always)]
     pub(crate) fn focus<'m, M: Memory>(
         &self,
@@ -157,6 +158,18 @@ impl Ring {
     ) -> (impl Memory + use<'m, M>, Address) {
         let size = if len <= MIN_LINE - HEADER { MIN_LINE } else { self.line_size.into() };
         memory.focus_line(self.line(position), size)
+    }
+
+    /// Another type of memory would bring a microcontroller another copy of each access.
+    #[cfg(not(target_pointer_width = "64"))]
+    #[inline(always)]
+    pub(crate) fn focus<'m, M: Memory>(
+        &self,
+        memory: &'m M,
+        position: Position,
+        _: usize,
+    ) -> (&'m M, Address) {
+        (memory, self.line(position))
     }
 
     /// Where byte `offset` of the record at `position` is, and the bytes from there to the wrap.

@@ -1,5 +1,6 @@
 //! A transport, with whatever work is pending on it.
 
+use super::attachment::Attachment;
 use super::events::Events;
 use super::remote_memory::RemoteMemory;
 use super::topology::Topology;
@@ -32,9 +33,15 @@ pub trait Layer {
 /// runs in a kernel, as processes and in the simulator.
 ///
 /// It cannot be implemented outside mpb; a kernel supplies a [`Port`](crate::Port) instead.
-pub trait Platform: Layer<Transport: Transport + InPlace + RemoteMemory + Topology> {}
+pub trait Platform:
+    Layer<Transport: Transport + InPlace + RemoteMemory + Topology + Attachment>
+{
+}
 
-impl<L: Layer<Transport: Transport + InPlace + RemoteMemory + Topology>> Platform for L {}
+impl<L: Layer<Transport: Transport + InPlace + RemoteMemory + Topology + Attachment>> Platform
+    for L
+{
+}
 
 impl<T: Events> Layer for T {
     type Transport = T;

@@ -3,6 +3,7 @@
 //!
 //! Nothing here waits or reads a clock. A step does bounded work and says whether it advanced.
 
+pub(crate) mod attachment;
 pub(crate) mod events;
 pub(crate) mod layer;
 pub(crate) mod local;
@@ -14,6 +15,7 @@ pub(crate) mod topology;
 pub(crate) mod transport;
 pub(crate) mod wildcard;
 
+pub(crate) use attachment::Attachment;
 pub(crate) use events::Events;
 pub use layer::Platform;
 pub(crate) use layer::{Layer, on_top_of};

@@ -2,6 +2,7 @@
 
 pub mod active_messages;
 pub(crate) mod collectives;
+pub mod hotplug;
 pub(crate) mod one_sided;
 #[cfg(feature = "shared")]
 pub mod shared;

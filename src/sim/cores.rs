@@ -88,6 +88,13 @@ impl Core {
         Endpoint::attach(self.clone(), table, geometry, self.rank, self.clone(), timeout)
     }
 
+    /// As [`attach`](Self::attach), but waits for nobody. See [`Endpoint::join`].
+    pub fn join(&self, geometry: Geometry) -> Result<Endpoint<Simulated>, Error> {
+        geometry.check()?;
+        let table = vec![Channel::UNUSED; geometry.channels()].into();
+        Endpoint::join(self.clone(), table, geometry, self.rank, self.clone())
+    }
+
     pub(super) fn state(&self) -> RefMut<'_, CoreState> {
         RefMut::map(self.machine.borrow_mut(), |machine| &mut machine.cores[self.rank.index()])
     }

@@ -93,7 +93,10 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         self.last_serial = serial;
         let queue = Key::of(&state).filter(|_| Path::HAS_FAST).and_then(|key| self.queue_of(key));
         let is_done = queue.is_none() && state.finish_at_once(self, &mut buffer);
-        let slot = self.store(serial, state, buffer);
+        let slot = self.vacate();
+        // Field by field, as moving a whole slot would bring a microcontroller `memcpy`.
+        let vacant = &mut self.slots[slot.0];
+        (vacant.serial, vacant.state, vacant.buffer) = (serial, state, buffer);
         match queue {
             Some(index) => self.queues[index].requests.push_back(&mut self.slots, slot),
             None if is_done => self.finished.push_back(&mut self.slots, slot),
@@ -116,21 +119,16 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         state.step(&mut layer, buffer, self.spill)
     }
 
-    /// Fills a slot, which is then in no list. There is room.
+    /// A slot that holds nothing and is in no list. There is room.
     #[inline(always)]
-    fn store(&mut self, serial: Serial, state: State, buffer: Buffer<'b>) -> SlotId {
-        match self.free.head() {
-            Some(slot) => {
-                self.free.remove(&mut self.slots, slot);
-                self.slots[slot.0] = Slot::new(slot, serial, state, buffer);
-                slot
-            }
-            None => {
-                let slot = SlotId(self.slots.len());
-                C::push(&mut self.slots, Slot::new(slot, serial, state, buffer));
-                slot
-            }
+    fn vacate(&mut self) -> SlotId {
+        if let Some(slot) = self.free.head() {
+            self.free.remove(&mut self.slots, slot);
+            return slot;
         }
+        let slot = SlotId(self.slots.len());
+        C::push(&mut self.slots, Slot::vacant(slot));
+        slot
     }
 
     /// Steps the head of a queue, and then the next for as long as they finish at once, up to a

@@ -141,8 +141,14 @@ pub(super) struct Slot<'b> {
 
 impl<'b> Slot<'b> {
     #[inline]
-    pub fn new(id: SlotId, serial: Serial, state: State, buffer: Buffer<'b>) -> Self {
-        Slot { serial, state, buffer, previous: id, next: id }
+    pub fn vacant(id: SlotId) -> Self {
+        Slot {
+            serial: Serial(0),
+            state: State::Free,
+            buffer: Buffer::default(),
+            previous: id,
+            next: id,
+        }
     }
 
     #[inline]

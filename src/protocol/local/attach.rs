@@ -3,7 +3,7 @@
 use super::node::Node;
 use super::rings::{LastSent, Local};
 use super::table::{Channel, LayoutOf, Table};
-use crate::memory::header::{Description, Phase, Presence};
+use crate::memory::header::{Phase, Presence};
 use crate::memory::layout::{MIN_LINE, Route};
 use crate::memory::shape::LayOut;
 use crate::parts::chunk_pool::ChunkPool;
@@ -11,6 +11,7 @@ use crate::parts::membership::{Membership, Peer};
 use crate::parts::notifier::{self, Notifier};
 use crate::parts::peer_state::Health;
 use crate::platform::Memory;
+use crate::protocol::attachment::Attachment;
 use crate::protocol::progress::{Progress, Step};
 use crate::protocol::topology::EndpointState;
 use crate::{Error, Geometry, Port, Rank, Source};
@@ -130,12 +131,9 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// Tells the peers that attaching failed, and says what is best reported for `error`.
     #[inline]
     pub(crate) fn fail_attach(&mut self, mut error: Error) -> Error {
-        let Node { memory, membership, layout, .. } = &mut self.node;
-        membership.give_up(memory, matches!(error, Error::Absent(_)));
+        self.node.membership.give_up(&self.node.memory, matches!(error, Error::Absent(_)));
         if let Error::Absent(peer) | Error::TimedOut(Source::Rank(peer)) = error {
-            let (ours, theirs) =
-                (Description::new(layout.geometry_words()), Description::of(memory, peer));
-            error = ours.mismatch(peer, &theirs).unwrap_or(Error::Absent(peer));
+            error = self.mismatch(peer).unwrap_or(Error::Absent(peer));
         }
         self.wake_all();
         error
@@ -144,6 +142,14 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     fn enter(&mut self, phase: Phase) {
         self.node.membership.enter(&self.node.memory, phase);
         self.wake_all();
+    }
+
+    /// For a rank that has left, which `wake_all` passes over.
+    #[inline(always)]
+    pub(super) fn wake_halves(&self) {
+        if self.halves > 0 {
+            self.node.port.ring(self.node.rank());
+        }
     }
 
     pub(super) fn wake_all(&self) {
@@ -158,9 +164,7 @@ impl<M: Memory, P: Port, T: Table> Drop for Local<M, P, T> {
         // A launcher knows better how the rank ended.
         if self.node.membership.is_running() && !self.node.memory.is_supervised() {
             self.enter(Phase::Left);
-            if self.halves > 0 {
-                self.node.port.ring(self.node.rank());
-            }
+            self.wake_halves();
         }
     }
 }

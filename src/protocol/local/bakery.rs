@@ -6,7 +6,7 @@
 //!
 //! An owner that restarts may have lost its MPB, so each rank writes its words afresh when it answers
 //! the new incarnation: a holder takes the first ticket, and all shares become 0. No one takes a ticket
-//! while a running rank has yet to do so. The owner wakes them all when it has attached.
+//! while a running rank has yet to do so, and each rank that does wakes those that wait.
 
 use super::rings::Local;
 use super::table::Table;
@@ -14,6 +14,7 @@ use crate::memory::header::{Phase, Presence};
 use crate::memory::layout::{Flag, LaneId, Route};
 use crate::memory::lines::Lines;
 use crate::parts::notifier;
+use crate::parts::peer_state::Health;
 use crate::platform::Memory;
 use crate::protocol::progress::{Progress, Step};
 use crate::protocol::remote_memory::Lock;
@@ -75,7 +76,8 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     #[inline]
     pub(super) fn answer_owner(&mut self, owner: Rank) {
         let (me, ticket) = (self.node.rank(), u32::from(*self.holds_lock_of(owner)));
-        let history = if self.node.membership.is_running() { KNEW_EARLIER_INCARNATION } else { 0 };
+        let state = self.peer(owner).state;
+        let history = u32::from(state.epoch() != state.known_epoch()) * KNEW_EARLIER_INCARNATION;
         let incarnation = u32::from(self.peer(owner).incarnation().0) << 16;
         if !self.has_answered(me, owner) {
             // Partner: the poll in `word_of`. One who reads this 0 then finds the new incarnation.
@@ -83,6 +85,17 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         }
         self.write_word(owner, Flag::LockTicket, ticket);
         self.write_word(owner, Flag::CounterTicket, incarnation | history);
+    }
+
+    /// Wakes the ranks that may be waiting for `answer_owner`. A fence comes between the two.
+    #[inline]
+    pub(super) fn wake_queues(&mut self, owner: Rank) {
+        for rank in self.everyone() {
+            let lock = self.read_word(rank, owner, Flag::LockTicket);
+            if (lock | self.read_word(rank, owner, Flag::CounterTicket)) & CLAIM != 0 {
+                notifier::after_news(&self.node.memory, &self.node.port, rank);
+            }
+        }
     }
 
     /// Whether the words of `writer` are meant for the incarnation of `owner` that this rank knows.
@@ -120,19 +133,29 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// Whether the MPB of `owner` is still that of the incarnation which this rank answered. Asked
     /// after reading its words, as it may be cleared at any moment once the owner has stopped.
     fn is_intact(&mut self, owner: Rank) -> bool {
-        self.has_answered(self.node.rank(), owner)
+        self.peer(owner).state.health() != Health::Absent
+            && self.has_answered(self.node.rank(), owner)
             && Presence::of(&self.node.memory, owner).incarnation()
                 == self.peer(owner).incarnation()
     }
 
+    /// Asks its header too, as a rank may return and take a ticket before this one has answered it.
+    fn is_away(&mut self, rank: Rank) -> bool {
+        let peer = *self.peer(rank);
+        peer.is_away(&self.node.memory, rank)
+    }
+
     fn claim_of(&mut self, rank: Rank, lock: Lock) -> Claim {
+        let is_away = self.is_away(rank);
         // A share changes in one store, so a rank that dies leaves no counter half-changed.
-        if matches!(lock, Lock::Counter(_)) && self.peer(rank).state.is_gone() {
+        if matches!(lock, Lock::Counter(_)) && is_away {
             return Claim::None;
         }
         match self.word_of(rank, lock.owner(), flag_of(lock)) {
             Some(word) => Claim::from_word(word),
-            None if Presence::of(&self.node.memory, rank).phase() != Phase::Running => Claim::None,
+            None if is_away || Presence::of(&self.node.memory, rank).phase() != Phase::Running => {
+                Claim::None
+            }
             // It may have greeted the owner, and finished attaching, since the first look.
             None => self
                 .word_of(rank, lock.owner(), flag_of(lock))
@@ -175,7 +198,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let claims = self.everyone().filter_map(|rank| {
             let theirs = (self.claim_of(rank, lock), rank);
             let is_ahead = theirs < mine && theirs.0 < Claim::Outside;
-            is_ahead.then(|| (!self.peer(rank).state.is_gone(), theirs))
+            is_ahead.then(|| (!self.is_away(rank), theirs))
         });
         let first = claims.min().map(|(_, (_, rank))| rank);
         if self.is_intact(lock.owner()) { first } else { Some(lock.owner()) }
@@ -190,7 +213,12 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         // Read again, as waking a rank may have led to greeting the owner, which voids a ticket.
         let has_ticket = matches!(self.claim_of(self.node.rank(), lock), Claim::Ticket(_));
         match self.rank_ahead(lock) {
-            Some(rank) if self.peer(rank).state.is_gone() => Err(Error::Gone(rank)),
+            Some(rank)
+                if self.is_away(rank) && self.is_intact(lock.owner())
+                    || self.peer(rank).state.is_gone() && rank == lock.owner() =>
+            {
+                Err(Error::Gone(rank))
+            }
             Some(_) => Ok(Progress::Idle),
             None if has_ticket => {
                 self.set_held(lock, true);

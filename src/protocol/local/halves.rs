@@ -132,16 +132,16 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>, E: End> Half<M, P, L, E> {
 
     #[inline(never)]
     fn watch_peer(&mut self) -> bool {
-        let Half { node, route, peer, .. } = self;
-        let Some(seen) = node.membership.look(&node.memory, &node.layout, route.peer, peer) else {
-            return false;
-        };
-        let (before, is_new) = (peer.status(), node.membership.update(peer, &seen));
-        if is_new {
+        let before = self.peer.status();
+        // It goes round again only for a peer that has restarted meanwhile.
+        while let Half { node, route, peer, .. } = self
+            && let Some(seen) = node.membership.look(&node.memory, &node.layout, route.peer, peer)
+            && node.membership.update(peer, &seen)
+        {
             E::restart(self);
             self.node.greet(self.route.peer, &self.peer);
         }
-        is_new || self.peer.status() != before
+        self.peer.status() != before
     }
 }
 
@@ -354,7 +354,7 @@ impl<M: Memory + Clone, P: Port + Clone, T: Table> Local<M, P, T> {
             if half.peer.incarnation() != known.incarnation() && self.node.check_current().is_ok() {
                 half.peer = known;
                 E::restart(half);
-                half.node.greet(half.route.peer, &known);
+                notifier::after_news(&half.node.memory, &half.node.port, half.route.peer);
             } else if half.peer.state.epoch() == half.peer.state.known_epoch() {
                 // What the half has reported is not news again.
                 _ = self

@@ -6,6 +6,7 @@
 mod attach;
 mod bakery;
 pub(crate) mod halves;
+mod hotplug;
 mod in_place;
 mod node;
 mod rings;

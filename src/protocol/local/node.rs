@@ -249,7 +249,11 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
             (name.len, Place::Chunk(name.index))
         } else {
             (
-                if ring.fits_line(remaining) { remaining } else { remaining.min(ring.capacity()) },
+                if Path::HAS_FAST && ring.fits_line(remaining) {
+                    remaining
+                } else {
+                    remaining.min(ring.capacity())
+                },
                 Place::Inline,
             )
         };

@@ -235,6 +235,7 @@ impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
         let (node, channel) = self.open(route);
         if !channel.receiver.is_open() {
             core::hint::cold_path();
+            node.check_current()?;
             return if channel.is_receiver_taken { Err(Fault::Taken) } else { Ok(Found::Nothing) };
         }
         let found = node.recv((route, &ring), &mut channel.receiver, (into, path), decide)?;

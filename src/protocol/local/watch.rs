@@ -21,12 +21,26 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// Brings what is known of `rank` up to date, and says if that changed anything.
     #[inline(never)]
     pub(super) fn watch_peer(&mut self, rank: Rank) -> bool {
+        let before = self.peer(rank).status();
+        // It goes round again only for a peer that has restarted meanwhile.
+        while self.look_at(rank) {
+            self.answer_owner(rank);
+            let (node, first) = self.open(Route { peer: rank, lane: LaneId::FIRST });
+            node.greet(rank, &first.peer);
+            self.wake_queues(rank);
+        }
+        self.peer(rank).status() != before
+    }
+
+    /// Tells each lane what the header of `rank` says, and says if that is a new incarnation.
+    #[inline(always)]
+    fn look_at(&mut self, rank: Rank) -> bool {
         let (node, first) = self.open(Route { peer: rank, lane: LaneId::FIRST });
         let Some(seen) = node.membership.look(&node.memory, &node.layout, rank, &first.peer) else {
             return false;
         };
-        let (before, mut lane) = (first.peer.status(), LaneId::FIRST);
-        let is_new = loop {
+        let mut lane = LaneId::FIRST;
+        loop {
             let route = Route { peer: rank, lane };
             let inbox = self.node.inbox(route);
             let (node, channel) = self.open(route);
@@ -47,17 +61,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             }
             let Some(next) = self.node.layout.lane_after(lane) else { break is_new };
             lane = next;
-        };
-        if is_new {
-            self.answer_owner(rank);
-            let (node, first) = self.open(Route { peer: rank, lane: LaneId::FIRST });
-            node.greet(rank, &first.peer);
-            // A half may have greeted it long ago, and others wait for this answer to take its lock.
-            if self.halves > 0 {
-                self.wake_all();
-            }
         }
-        is_new || self.peer(rank).status() != before
     }
 
     #[inline(never)]

@@ -9,6 +9,7 @@ use crate::memory::layout::WORD;
 use crate::memory::lines::Lines;
 use crate::parts::notifier;
 use crate::platform::{Address, Memory};
+use crate::protocol::attachment::Attachment;
 use crate::protocol::progress::{Progress, Step};
 use crate::protocol::remote_memory::{Access, Lock, RemoteMemory};
 use crate::{Error, Port, Rank};
@@ -18,11 +19,6 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     fn address(&self, access: &Access) -> Result<Address, Error> {
         self.check_attached()?;
         Ok(self.node.layout.window(access.rank).plus(access.offset as usize))
-    }
-
-    #[inline]
-    pub(super) fn check_attached(&self) -> Result<(), Error> {
-        self.node.check_current().map_err(|_| Error::Detached)
     }
 }
 

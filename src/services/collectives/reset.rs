@@ -73,11 +73,11 @@ impl Reset {
     pub fn step(
         &mut self,
         transport: &mut (impl Transport + InPlace + Topology),
-        world: &Members<'_>,
+        members: &Members<'_>,
         awaited: &mut Rank,
     ) -> Step<()> {
         let me = transport.rank();
-        let others = || world.routes().filter(|route| route.peer != me);
+        let others = || members.routes().filter(|route| route.peer != me);
         let (mut advanced, mut is_done) = (false, true);
         for route in others() {
             for progress in [self.mark(transport, route)?, self.drain(transport, route)?] {

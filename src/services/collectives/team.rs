@@ -8,7 +8,7 @@ use super::round::Round;
 use super::state::{CollectiveState, Status};
 use super::transfer::Transfer;
 use crate::endpoint::poll::Operation;
-use crate::protocol::{Step, Topology};
+use crate::protocol::{Progress, Step, Topology};
 use crate::{Endpoint, Error, Platform, Rank, Service, Source};
 
 /// An [`Endpoint`] among the members of a [`Group`], made by [`Endpoint::among`].
@@ -58,6 +58,15 @@ impl<P: Platform> Endpoint<P> {
 }
 
 impl<P: Platform> Team<'_, P> {
+    /// As [`Endpoint::reset_collectives`], among the members alone. It lets in those that have
+    /// [returned](Endpoint::rejoin), and needs no rank that has never come.
+    ///
+    /// If a collective has stopped halfway, the group must have all its ranks that are not gone.
+    pub fn reset(&mut self) -> Result<(), Error> {
+        let (members, awaited) = (self.members, self.ep.rank().next(self.ep.ranks()));
+        self.ep.wait_for("reset_collectives", Resetting { members, awaited })
+    }
+
     pub(super) fn place_of(&self, root: Rank) -> Result<usize, Error> {
         self.members.place_of(self.ep.check_rank(root)?).ok_or(Error::NotAMember(root))
     }
@@ -129,6 +138,31 @@ impl<P: Platform> Team<'_, P> {
 pub(super) fn check_len(buffer: &[u8], expected: usize) -> Result<(), Error> {
     let len = buffer.len();
     if len == expected { Ok(()) } else { Err(Error::WrongLength { len, expected }) }
+}
+
+struct Resetting<'g> {
+    members: Members<'g>,
+    awaited: Rank,
+}
+
+impl<P: Platform> Operation<P> for Resetting<'_> {
+    type Output = ();
+
+    fn step(&mut self, platform: &mut P) -> Step<()> {
+        let transport = platform.transport_mut();
+        let mut reset = CollectiveState::of(transport).reset();
+        let progress = reset.step(transport, &self.members, &mut self.awaited);
+        let mut state = CollectiveState::of(transport);
+        state.set_reset(reset);
+        if progress == Ok(Progress::Done(())) {
+            state.set_status(Status::Idle);
+        }
+        progress
+    }
+
+    fn peer(&self, _: &mut P) -> Source {
+        self.awaited.into()
+    }
 }
 
 struct RoundOperation<'a, F> {

@@ -4,12 +4,8 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::barrier::Arrived;
 use super::group::Group;
-use super::members::Members;
 use super::reduction::{Element, Reduction};
-use super::state::{CollectiveState, Status};
-use crate::endpoint::poll::Operation;
-use crate::protocol::{Progress, Step};
-use crate::{Endpoint, Error, Platform, Rank, Source};
+use crate::{Endpoint, Error, Platform, Rank};
 
 /// Collectives among all ranks. [`Team`](crate::Team) has the rules.
 impl<P: Platform> Endpoint<P> {
@@ -165,32 +161,6 @@ impl<P: Platform> Endpoint<P> {
     /// Ranks may die and restart meanwhile. If one comes back too late to take part, the next
     /// collective fails, and all reset again.
     pub fn reset_collectives(&mut self) -> Result<(), Error> {
-        let awaited = self.rank().next(self.ranks());
-        self.wait_for("reset_collectives", Resetting { world: self.everyone()?, awaited })
-    }
-}
-
-struct Resetting {
-    world: Members<'static>,
-    awaited: Rank,
-}
-
-impl<P: Platform> Operation<P> for Resetting {
-    type Output = ();
-
-    fn step(&mut self, platform: &mut P) -> Step<()> {
-        let transport = platform.transport_mut();
-        let mut reset = CollectiveState::of(transport).reset();
-        let progress = reset.step(transport, &self.world, &mut self.awaited);
-        let mut state = CollectiveState::of(transport);
-        state.set_reset(reset);
-        if progress == Ok(Progress::Done(())) {
-            state.set_status(Status::Idle);
-        }
-        progress
-    }
-
-    fn peer(&self, _: &mut P) -> Source {
-        self.awaited.into()
+        self.world()?.reset()
     }
 }
