@@ -145,6 +145,12 @@ pub enum Error {
     /// A `sendrecv` has `received` its message, which is in the buffer, but its send did not finish.
     #[error("received from rank {}, but the send to rank {to} failed: {cause}", received.from)]
     OnlyReceived { to: Rank, cause: SendFailure, received: Envelope },
+    /// The job has more ranks than the type that was asked for has room for.
+    #[error("there is room for {capacity} ranks, but the job has {ranks}")]
+    TooManyRanks { ranks: usize, capacity: usize },
+    /// An [inbox](crate::delivery::Inbox) has discarded a message that its handler could not hold.
+    #[error("discarded {len} bytes from rank {from}, as the handler takes at most {max}")]
+    Discarded { from: Rank, len: usize, max: usize },
 }
 
 /// Why the send of a `sendrecv` did not finish. See [`Error::OnlyReceived`].
@@ -204,6 +210,7 @@ impl Error {
             | Self::Restarted(rank)
             | Self::Aborted(rank)
             | Self::Dropped { from: rank, .. }
+            | Self::Discarded { from: rank, .. }
             | Self::Corrupt(rank) => ErrorKind::Peer(rank),
             _ => ErrorKind::Never,
         }

@@ -24,6 +24,8 @@
 //! | not wait | [`Endpoint::try_recv`], [`Endpoint::requests`], [`Endpoint::recv_async`] | |
 //! | send or receive in an interrupt handler | [`halves`] | |
 //! | bring cores up one at a time, or take one down | [`hotplug`] | |
+//! | run a function on other cores now, however busy they are | [`calls`] | |
+//! | have messages interrupt a busy core | [`delivery`] | |
 //! | act together | [`Endpoint::barrier`], [`Team`] | |
 //! | run a handler on another rank | [`active_messages`] | |
 //! | write or read in the MPB itself | [`Endpoint::reserve`], [`Endpoint::put`] | |
@@ -64,7 +66,7 @@ pub use error::{Error, ErrorKind, GeometryError, LayoutField, SendFailure};
 pub use memory::geometry::Geometry;
 pub use memory::shape::{FixedGeometry, Shape};
 pub use names::{Envelope, Lane, OnLane, Rank, Service, Source, Tag};
-pub use platform::{Instant, Port, Wait, ports};
+pub use platform::{Instant, Interruptible, Port, Wait, ports};
 pub use protocol::{Channels, Exit, Local, Platform, mark};
 pub use rank_set::{RankSet, RankSetIter};
 pub use services::collectives::{
@@ -73,7 +75,7 @@ pub use services::collectives::{
 pub use services::one_sided::{Allocator, Block, Flag};
 #[cfg(feature = "shared")]
 pub use services::shared;
-pub use services::{active_messages, hotplug};
+pub use services::{active_messages, calls, delivery, hotplug};
 pub use zerocopy;
 
 /// Runs the programs in the manual.

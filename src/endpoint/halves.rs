@@ -233,10 +233,10 @@ impl<E: Receive, A: Accept> Operation<E> for FromPeer<'_, A> {
     }
 }
 
-/// A [`Sender`] or a [`Receiver`].
+/// What can be [given back](Endpoint::give_back): a [`Sender`], a [`Receiver`], or a whole lane.
 pub trait Half<P>: sealed::Restore<P> {}
 
-mod sealed {
+pub(crate) mod sealed {
     pub trait Restore<P> {
         fn restore(&mut self, endpoint: &mut super::Endpoint<P>) -> bool;
     }

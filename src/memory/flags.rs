@@ -62,6 +62,8 @@ bitflags::bitflags! {
         const WAITING = 1 << 1;
         /// It is not asleep, and will make a heavy fence before it is. The sender may skip its own.
         const BUSY = 1 << 2;
+        /// In a rank's ring to itself: it wants no ring on this lane, whichever say `WAITING`.
+        const MUTED = 1 << 3;
     }
 }
 

@@ -57,7 +57,7 @@ impl<S: LayOut> Shape for S {}
 
 /// What the two kinds of geometry differ in: where the layout is kept.
 pub trait LayOut {
-    type Layout: Deref<Target = Layout> + Clone;
+    type Layout: Deref<Target = Layout> + Clone + Send;
 
     fn geometry(&self) -> Geometry;
 

@@ -11,7 +11,7 @@ use crate::memory::flags::{Position, ReadyFlag, Signals};
 use crate::memory::header::{Phase, Presence, is_asleep, set_asleep};
 use crate::memory::layout::Ring;
 use crate::memory::lines::Lines;
-use crate::platform::Memory;
+use crate::platform::{Address, Memory};
 use crate::{Port, Rank};
 
 /// A receiver counts as busy once it has given credit so often with no sleep in between. It then
@@ -87,9 +87,16 @@ pub(crate) fn after_record(
     let flag = ReadyFlag(ours.poll(ring.ready));
     // A half that waits has read all before its credit, so a burst rings it once.
     let is_waiting = flag.has(Signals::WAITING) && flag.credit() == position;
-    if is_waiting || is_asleep(theirs, ring.lines.rank) {
+    if is_waiting && !is_muted(theirs, ring) || is_asleep(theirs, ring.lines.rank) {
         port.ring(ring.lines.rank);
     }
+}
+
+/// Whether the receiver has muted the whole lane. Its ready flag for itself lies in its own MPB just
+/// where the one for this sender lies in the sender's.
+#[inline(always)]
+fn is_muted(theirs: &impl Memory, ring: &Ring) -> bool {
+    ReadyFlag(theirs.poll(Address { rank: ring.lines.rank, ..ring.ready })).has(Signals::MUTED)
 }
 
 /// Wakes the sender, if need be, for a ready flag whose credit was `former` until just now.

@@ -6,6 +6,8 @@ mod copy;
 mod direct;
 #[cfg(target_pointer_width = "64")]
 mod focus;
+pub(crate) mod handlers;
+mod interruptible;
 #[cfg(feature = "hosted")]
 pub(crate) mod linux;
 mod map;
@@ -15,5 +17,7 @@ pub mod ports;
 pub use access::{Address, Memory};
 pub use cache::{Cache, CacheLine, Coherent, Uncached};
 pub use direct::Direct;
+pub use interruptible::Interruptible;
+pub(crate) use interruptible::{Masked, Section};
 pub use map::{Adjacent, Map};
 pub use port::{Instant, Port, Wait};

@@ -1,7 +1,9 @@
 //! What is built on the lanes.
 
 pub mod active_messages;
+pub mod calls;
 pub(crate) mod collectives;
+pub mod delivery;
 pub mod hotplug;
 pub(crate) mod one_sided;
 #[cfg(feature = "shared")]

@@ -11,15 +11,19 @@ use std::rc::Rc;
 use std::{panic, thread, vec};
 
 use super::caches::SharedMemory;
+use super::confined::Confined;
 use super::machine::{Activity, CoreState, Machine};
 use super::{Cause, Counts, Event, fiber};
 use crate::memory::layout::WORD;
 use crate::memory::{Address, CacheLine, Memory};
 use crate::protocol::Channel;
-use crate::{Endpoint, Error, Geometry, Instant, Local, Port, Rank, Wait};
+use crate::{Endpoint, Error, Geometry, Instant, Interruptible, Local, Port, Rank, Wait};
 
 /// What an [`Endpoint`] in the simulator runs on. Its [`port`](Endpoint::port) is its [`Core`].
 pub type Simulated = Local<Core, Core, Box<[Channel]>>;
+
+/// An interrupt that is pending is taken at one step in this many.
+const LATENCY: u64 = 8;
 
 /// What a rank unwinds with when it is stopped from outside.
 pub(super) struct Stopped;
@@ -29,7 +33,7 @@ pub(super) struct Stopped;
 /// Each clone hears every ring, in a sleep or by its waker.
 #[derive(Clone)]
 pub struct Core {
-    pub(super) machine: Rc<RefCell<Machine>>,
+    pub(super) machine: Confined<Rc<RefCell<Machine>>>,
     pub(super) rank: Rank,
     /// The count of rings when its last sleep ended.
     rings_at_sleep: u64,
@@ -39,7 +43,7 @@ pub struct Core {
 
 impl Core {
     pub(super) fn new(machine: Rc<RefCell<Machine>>, rank: Rank) -> Self {
-        Core { machine, rank, rings_at_sleep: 0, rings_at_waker: 0 }
+        Core { machine: Confined::new(machine), rank, rings_at_sleep: 0, rings_at_waker: 0 }
     }
 
     /// The rank that runs on it.
@@ -72,9 +76,16 @@ impl Core {
         self.step();
     }
 
-    /// Does nothing for `time`, as if it computed.
+    /// Does nothing for `time`, as if it computed. Its [handlers](Interruptible::with_handler) run
+    /// meanwhile, unless it is masked.
     pub fn pause(&self, time: Duration) {
-        self.after(Duration::ZERO, Event::Stall(self.rank, time));
+        if self.state().handlers.is_empty() || !self.may_sleep() {
+            return self.after(Duration::ZERO, Event::Stall(self.rank, time));
+        }
+        let (end, mut core) = (self.now() + time, self.clone());
+        while self.now() < end {
+            core.sleep(&Wait::new("pause", self.rank.into()).ending_by(end));
+        }
     }
 
     /// Joins the job as this core's rank. See [`Endpoint::attach`].
@@ -99,9 +110,43 @@ impl Core {
         RefMut::map(self.machine.borrow_mut(), |machine| &mut machine.cores[self.rank.index()])
     }
 
-    /// Comes before all that other ranks could notice, and lets them run now and then. Says whether
-    /// this rank is still alive.
+    /// Comes before all that other ranks could notice, and lets them run now and then, or an
+    /// interrupt that is pending. Says whether this rank is still alive.
     fn step(&self) -> bool {
+        let is_pending = {
+            let state = self.state();
+            state.has_pending_interrupt() && !state.is_masked
+        };
+        if is_pending && self.random(..LATENCY) == 0 {
+            self.take_interrupts();
+        }
+        self.step_uninterrupted()
+    }
+
+    /// Runs the handlers until no ring is left that came before they began.
+    fn take_interrupts(&self) {
+        while self.state().has_pending_interrupt() && !thread::panicking() {
+            let handlers = {
+                let mut state = self.state();
+                state.rings_handled = state.rings;
+                state.handlers.clone()
+            };
+            self.masked_at_once(|| handlers.run());
+        }
+    }
+
+    fn masked_at_once<R>(&self, section: impl FnOnce() -> R) -> R {
+        struct Restore<'c>(&'c Core, bool);
+        impl Drop for Restore<'_> {
+            fn drop(&mut self) {
+                self.0.state().is_masked = self.1;
+            }
+        }
+        let _restore = Restore(self, mem::replace(&mut self.state().is_masked, true));
+        section()
+    }
+
+    fn step_uninterrupted(&self) -> bool {
         let is_turn_over = self.machine.borrow_mut().step();
         if is_turn_over {
             self.end_turn();
@@ -153,7 +198,7 @@ impl Core {
             if is_torn && self.random(..4) == 0 {
                 self.end_turn();
             }
-            if is_torn && !self.step() {
+            if is_torn && !self.step_uninterrupted() {
                 return;
             }
             let outcome = access(&mut self.machine.borrow_mut().memory, here, done..end);
@@ -250,6 +295,8 @@ impl Port for Core {
     fn sleep(&mut self, wait: &Wait) {
         assert!(!thread::panicking(), "the simulator cannot wait while a rank unwinds");
         self.step();
+        // As on hardware, a sleep lets interrupts in even if they were masked.
+        self.take_interrupts();
         self.state().rings_seen = self.rings_at_sleep;
         self.state().activity = Activity::Asleep(*wait);
         fiber::suspend();
@@ -257,6 +304,7 @@ impl Port for Core {
         self.state().activity = Activity::Running;
         let rings = self.state().rings;
         self.rings_at_sleep = rings;
+        self.take_interrupts();
     }
 
     fn linger(&mut self, idle_polls: u32) -> bool {
@@ -274,6 +322,35 @@ impl Port for Core {
         } else if !self.state().wakers.iter().any(|held| held.will_wake(&waker)) {
             self.state().wakers.push(waker);
         }
+    }
+}
+
+/// The seed decides at which access after a ring the handlers run. They never run without one, so a
+/// lost interrupt shows too.
+#[expect(unsafe_code)]
+// SAFETY: a core stays on one thread, where only its own handlers run between its steps.
+unsafe impl Interruptible for Core {
+    fn masked<R>(&self, section: impl FnOnce() -> R) -> R {
+        // Code that makes all its accesses masked is interrupted between its sections.
+        if self.may_sleep() {
+            self.step();
+        }
+        self.masked_at_once(section)
+    }
+
+    fn with_handler<R>(&self, handler: &(dyn Fn() + Sync), body: impl FnOnce() -> R) -> R {
+        let handlers = {
+            let mut state = self.state();
+            if state.handlers.is_empty() {
+                state.rings_handled = state.rings;
+            }
+            state.handlers.clone()
+        };
+        handlers.with(|change| change(), handler, body)
+    }
+
+    fn may_sleep(&self) -> bool {
+        !self.state().is_masked
     }
 }
 

@@ -3,12 +3,14 @@
 use core::task::Waker;
 use core::time::Duration;
 use std::collections::VecDeque;
+use std::rc::Rc;
 use std::vec::Vec;
 
 use fastrand::Rng;
 
 use super::caches::SharedMemory;
 use super::{Cause, Event};
+use crate::platform::handlers::Handlers;
 use crate::{Exit, Geometry, Instant, Rank, Wait};
 
 /// The simulated time that one step takes: an access to a line, a doorbell or a look at the clock.
@@ -46,6 +48,10 @@ pub(super) struct CoreState {
     /// The count of rings at which its sleep began.
     pub rings_seen: u64,
     pub wakers: Vec<Waker>,
+    pub handlers: Rc<Handlers>,
+    /// The count of rings when its handlers last began to run.
+    pub rings_handled: u64,
+    pub is_masked: bool,
     /// How many idle polls it makes before it sleeps.
     pub patience: u32,
     stalled_until: Instant,
@@ -54,6 +60,10 @@ pub(super) struct CoreState {
 }
 
 impl CoreState {
+    pub fn has_pending_interrupt(&self) -> bool {
+        self.rings != self.rings_handled && !self.handlers.is_empty()
+    }
+
     /// When it can next run, unless another rank or an event brings that forward.
     fn ready_at(&self) -> Instant {
         let wake_at = match self.activity {
@@ -99,6 +109,9 @@ impl Machine {
             rings: 0,
             rings_seen: 0,
             wakers: Vec::new(),
+            handlers: Rc::default(),
+            rings_handled: 0,
+            is_masked: false,
             patience: rng.u32(0..3),
             stalled_until: now,
             weight: 1,

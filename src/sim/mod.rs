@@ -20,11 +20,13 @@
 //! |---|---|
 //! | replay a failure | the `MPB_SEED` that it prints, or [`Sim::with_seed`] |
 //! | kill, restart or stall a rank, or damage memory | [`Sim::with_event`], [`Core::after`] |
+//! | have the doorbell interrupt a rank at any access | [`Calls::serving`](crate::calls::Calls::serving), [`Interruptible`](crate::Interruptible) |
 //! | count line transfers and doorbells | [`Run::counts`], [`Core::counts`] |
 //! | attach by hand | [`Sim::boot`] |
 
 mod caches;
 mod cause;
+mod confined;
 mod cores;
 mod event;
 mod failure;

@@ -9,9 +9,10 @@ use crate::memory::data::Data;
 use crate::memory::layout::LaneId;
 use crate::parts::peer_state::PeerState;
 use crate::protocol::local::halves::Split;
+use crate::protocol::local::whole_lane::HasNode;
 use crate::protocol::{
-    Decision, Fault, Found, InPlace, Label, Path, Peers, Place, Platform, Receipt, Receive, Record,
-    Route, Sent, Transmit, Transport,
+    Decision, Fault, Found, InPlace, Label, Local, Path, Peers, Place, Platform, Receipt, Receive,
+    Record, Route, Sent, Transmit, Transport,
 };
 use crate::{Rank, Tag};
 
@@ -127,5 +128,15 @@ impl<P: Platform<Transport: Split>, D: Datagrams, S: Storage> Split for Linked<P
 
     fn restore_receiver(&mut self, half: &mut Self::Receiver) -> bool {
         self.local.transport_mut().restore_receiver(half)
+    }
+}
+
+impl<P: Platform<Transport: HasNode>, D: Datagrams, S: Storage> HasNode for Linked<P, D, S> {
+    type Memory = <P::Transport as HasNode>::Memory;
+    type Interrupts = <P::Transport as HasNode>::Interrupts;
+    type Table = <P::Transport as HasNode>::Table;
+
+    fn local(&mut self) -> &mut Local<Self::Memory, Self::Interrupts, Self::Table> {
+        self.local.transport_mut().local()
     }
 }

@@ -1,7 +1,7 @@
 //! The port of a rank that is a Linux process or thread.
 
 use core::cell::Cell;
-use core::sync::atomic::{Ordering, compiler_fence};
+use core::sync::atomic::{AtomicBool, Ordering, compiler_fence};
 use core::task::Waker;
 use std::boxed::Box;
 use std::sync::{Arc, LazyLock};
@@ -10,9 +10,11 @@ use std::{panic, thread};
 use rustix::thread::{MembarrierCommand, membarrier};
 
 use super::Controls;
+use super::doorbell::Doorbell;
 use super::linger::Linger;
+use super::mask::Mask;
 use super::watcher::Watcher;
-use crate::{Instant, Port, Rank, Wait};
+use crate::{Instant, Interruptible, Port, Rank, Wait};
 
 /// Whether `membarrier` reaches this process. A sandbox may not allow that, and it then fences in full.
 static HAS_MEMBARRIER: LazyLock<bool> =
@@ -56,6 +58,7 @@ pub struct Futex {
 struct Claim {
     controls: Controls,
     rank: Rank,
+    mask: Mask,
 }
 
 impl Drop for Claim {
@@ -73,7 +76,7 @@ impl Futex {
             linger: Linger::new(cpus),
             watcher: None,
             has_membarrier: *HAS_MEMBARRIER,
-            claim: Arc::new(Claim { controls, rank }),
+            claim: Arc::new(Claim { controls, rank, mask: Mask::default() }),
         })
     }
 }
@@ -135,6 +138,53 @@ impl Port for Futex {
         // A ring may have come before the watcher began to listen, so the caller must poll again.
         self.watcher = Watcher::start(self.claim.controls.clone(), self.claim.rank).ok();
         waker.wake_by_ref();
+    }
+}
+
+/// A thread stands in for the interrupt, and a lock for the mask. The thread runs beside the code
+/// that it stands in for interrupting, unless that code is masked.
+#[expect(unsafe_code)]
+// SAFETY: all clones share the one lock.
+unsafe impl Interruptible for Futex {
+    #[inline]
+    fn masked<R>(&self, section: impl FnOnce() -> R) -> R {
+        self.claim.mask.masked(section)
+    }
+
+    fn with_handler<R>(&self, handler: &(dyn Fn() + Sync), body: impl FnOnce() -> R) -> R {
+        struct Stop<'s>(&'s AtomicBool, &'s Doorbell);
+        impl Drop for Stop<'_> {
+            fn drop(&mut self) {
+                // The ring orders it.
+                self.0.store(true, Ordering::Relaxed);
+                self.1.ring();
+            }
+        }
+        let doorbell = &self.claim.controls.of(self.claim.rank).doorbell;
+        let (is_over, mut rings_seen) = (&AtomicBool::new(false), doorbell.rings());
+        let interrupts = move || {
+            while !is_over.load(Ordering::Relaxed) {
+                doorbell.wait(rings_seen, None);
+                rings_seen = doorbell.rings();
+                if !is_over.load(Ordering::Relaxed) {
+                    self.masked(handler);
+                }
+            }
+        };
+        thread::scope(|scope| {
+            let thread = thread::Builder::new().name("mpb interrupt".into());
+            let thread = thread.spawn_scoped(scope, interrupts).expect("no thread for interrupts");
+            let stop = Stop(is_over, doorbell);
+            let result = body();
+            drop(stop);
+            thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload));
+            result
+        })
+    }
+
+    #[inline]
+    fn may_sleep(&self) -> bool {
+        true
     }
 }
 

@@ -7,6 +7,7 @@ mod futex;
 mod linger;
 mod locks;
 mod mapping;
+mod mask;
 mod napping;
 #[cfg(feature = "link")]
 pub(crate) mod offload;

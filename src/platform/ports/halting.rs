@@ -7,14 +7,16 @@ use core::fmt;
 use core::task::Waker;
 
 use super::Clock;
-use crate::{Instant, Port, Rank, Wait};
+use crate::platform::handlers::Handlers;
+use crate::{Instant, Interruptible, Port, Rank, Wait};
 
 /// How a core interrupts another, and waits to be interrupted.
 ///
 /// # Safety
 ///
 /// No handler that calls [`Doorbell::answer`] may run on this core during `masked`, except inside
-/// `halt`. Both must keep the compiler from moving memory accesses across them.
+/// `halt`; nor may a handler or a task that uses [calls](crate::calls) or an
+/// [inbox](crate::delivery::Inbox). Both must keep the compiler from moving memory accesses across them.
 pub unsafe trait Interrupts {
     /// Raises the doorbell interrupt on the core of `rank`, once it can see all earlier stores.
     fn raise(&self, rank: Rank);
@@ -43,6 +45,7 @@ pub struct Doorbell {
     wakers: [Cell<Option<Waker>>; WAKERS],
     /// The slot that was filled the longest ago.
     oldest: Cell<usize>,
+    handlers: Handlers,
 }
 
 // SAFETY: the cells are reached only through `answer` and `Halting::new`, whose callers promise
@@ -56,16 +59,19 @@ impl Doorbell {
             rings: Cell::new(0),
             wakers: [const { Cell::new(None) }; WAKERS],
             oldest: Cell::new(0),
+            handlers: Handlers::new(),
         }
     }
 
-    /// Ends the current or next sleep of each clone of the port, and wakes their wakers. Call it from
-    /// the doorbell's interrupt handler, after acknowledging the interrupt.
+    /// Runs the [handlers](Interruptible::with_handler), ends the current or next sleep of each clone
+    /// of the port, and wakes their wakers. Call it from the doorbell's interrupt handler, after
+    /// acknowledging the interrupt.
     ///
     /// # Safety
     ///
     /// It runs on the doorbell's own core, and nothing that uses this doorbell interrupts it.
     pub unsafe fn answer(&self) {
+        self.handlers.run();
         self.rings.set(self.rings.get().wrapping_add(1));
         self.wakers.iter().filter_map(Cell::take).for_each(Waker::wake);
     }
@@ -111,8 +117,9 @@ impl<I: Interrupts, C: Clock> Halting<I, C> {
     ///
     /// # Safety
     ///
-    /// The port and its clones sleep and take wakers only on that core. A sleep lets interrupts in,
-    /// so no call may block where the kernel relies on their being masked.
+    /// The port and its clones sleep, take wakers and [mask](Interruptible::masked) only on that core,
+    /// so calls and inboxes stay there too. A sleep lets interrupts in, so no endpoint or half may
+    /// block where the kernel relies on their being masked.
     pub const unsafe fn new(doorbell: &'static Doorbell, interrupts: I, clock: C) -> Self {
         Halting { doorbell, rings_seen: 0, interrupts, clock, spins: 256 }
     }
@@ -164,6 +171,23 @@ impl<I: Interrupts, C: Clock> Port for Halting<I, C> {
             self.doorbell.keep(new)
         });
         evicted.into_iter().for_each(Waker::wake);
+    }
+}
+
+// SAFETY: the caller of `new` keeps all clones on one core, where `Interrupts::masked` keeps handlers,
+// and so any other task, out.
+unsafe impl<I, C> Interruptible for Halting<I, C>
+where
+    I: Interrupts + Clone + Send + Sync,
+    C: Clock + Clone + Send + Sync,
+{
+    #[inline]
+    fn masked<R>(&self, section: impl FnOnce() -> R) -> R {
+        self.interrupts.masked(section)
+    }
+
+    fn with_handler<R>(&self, handler: &(dyn Fn() + Sync), body: impl FnOnce() -> R) -> R {
+        self.doorbell.handlers.with(|change| self.masked(change), &|| self.masked(handler), body)
     }
 }
 

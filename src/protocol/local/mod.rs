@@ -12,6 +12,7 @@ mod node;
 mod rings;
 mod table;
 mod watch;
+pub(crate) mod whole_lane;
 mod window;
 
 pub use attach::{Exit, mark};

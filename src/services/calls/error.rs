@@ -1,0 +1,65 @@
+//! Why a call on other cores failed.
+
+use core::fmt;
+
+use crate::{Error, ErrorKind, RankSet};
+
+/// Why a call on other cores failed. Only after `Incomplete` has any rank run the function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum CallError {
+    /// These ranks did not answer. All the other targets did.
+    #[error("{}", Missing([(late, "did not answer in time"), (ended, "ended"), (refused, REFUSED)]))]
+    Incomplete {
+        /// The deadline passed first. They may yet run the function, unless the call was a
+        /// [`post`](super::Calls::post).
+        late: RankSet,
+        /// They have left, failed or restarted.
+        ended: RankSet,
+        /// They lack a function that this rank has called, or take other types for it, or their
+        /// lines were overwritten.
+        refused: RankSet,
+    },
+    /// The function is not in the table that was given to [`take_calls`](crate::Endpoint::take_calls).
+    #[error("the function is not registered")]
+    NotRegistered,
+    /// A function that runs for a call made one that waits.
+    #[error("a function cannot wait for a call, but it can post one")]
+    InFunction,
+    /// Code that this caller has interrupted or preempted is waiting for a call.
+    #[error("this rank is waiting for another call")]
+    Busy,
+    /// A target does not exist, or this rank has left the job.
+    #[error(transparent)]
+    Endpoint(#[from] Error),
+}
+
+const REFUSED: &str = "did not understand the call";
+
+impl CallError {
+    /// As [`Error::kind`]. Of several ranks at fault, it names the lowest.
+    pub fn kind(&self) -> ErrorKind {
+        match *self {
+            Self::Incomplete { ended, refused, .. } => {
+                (ended | refused).first().map_or(ErrorKind::NotYet, ErrorKind::Peer)
+            }
+            Self::Busy => ErrorKind::NotYet,
+            Self::NotRegistered | Self::InFunction => ErrorKind::Never,
+            Self::Endpoint(error) => error.kind(),
+        }
+    }
+}
+
+/// As `ranks 1, 4-5 did not answer in time; rank 2 ended`.
+struct Missing<'a>([(&'a RankSet, &'static str); 3]);
+
+impl fmt::Display for Missing<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut groups = self.0.iter().filter(|(ranks, _)| !ranks.is_empty()).enumerate();
+        groups.try_for_each(|(index, (ranks, what))| {
+            let noun = if ranks.len() == 1 { "rank" } else { "ranks" };
+            write!(f, "{}{noun} {ranks} {what}", if index == 0 { "" } else { "; " })
+        })
+    }
+}

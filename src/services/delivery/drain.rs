@@ -1,0 +1,184 @@
+//! What delivery and calls have in common: taking a lane, and draining it in an interrupt handler.
+//!
+//! A drain mutes the lane at the first record. When it finds no more, it unmutes the lane and looks
+//! once again, so that a record either is seen or rings.
+
+use crate::halves::Splittable;
+use crate::platform::{Interruptible, Masked, Section};
+use crate::protocol::local::whole_lane::{HasNode, PerPeer, WholeLaneOf};
+use crate::protocol::{Events, Layer, Route};
+use crate::{Endpoint, Error, Lane, Port, Rank};
+
+/// The most records that one drain takes.
+const BUDGET: u32 = 64;
+
+/// A [`Platform`](crate::Platform) whose port is [`Interruptible`], so that it can
+/// [take an inbox](Endpoint::take_inbox) and [make calls](Endpoint::take_calls).
+pub trait Deliverable: Splittable<Transport: HasNode + Events<Port: Interruptible>> {}
+
+impl<P: Splittable<Transport: HasNode + Events<Port: Interruptible>>> Deliverable for P {}
+
+pub(crate) type PortOf<P> = <<P as Layer>::Transport as HasNode>::Interrupts;
+
+/// A lane that a rank shares with its doorbell's handler.
+pub(crate) struct Drain<P: Deliverable, X, const RANKS: usize> {
+    pub shared: Masked<PortOf<P>, State<P, X, RANKS>>,
+    pub rank: Rank,
+    pub lane: Lane,
+}
+
+#[repr(C)]
+pub(crate) struct State<P: Deliverable, X, const RANKS: usize> {
+    is_enabled: bool,
+    /// Whether a handler is running, with the lane muted.
+    pub is_draining: bool,
+    /// Whether a call waits for answers.
+    pub is_calling: bool,
+    /// The sender whose turn is next.
+    turn: Rank,
+    /// The callers that may be asleep. They want the doorbell even while delivery is disabled.
+    pub sleepers: u16,
+    pub lane: WholeLaneOf<P::Transport, X, RANKS>,
+}
+
+impl<P: Deliverable, X: PerPeer, const RANKS: usize> State<P, X, RANKS> {
+    #[inline(always)]
+    fn wants_doorbell(&self) -> bool {
+        self.is_enabled || self.sleepers > 0
+    }
+
+    /// Comes after a change that may leave nobody who wants the doorbell.
+    pub fn mute_if_unwanted(&mut self) {
+        if !self.wants_doorbell() && self.lane.enter().is_ok() {
+            self.lane.mute();
+        }
+    }
+
+    /// What `take` finds for the first rank for which it finds anything.
+    #[inline(always)]
+    fn next<T>(&mut self, take: &mut impl FnMut(&mut Self, Rank) -> Option<T>) -> Option<T> {
+        self.lane.enter().ok()?;
+        let ranks = self.lane.ranks();
+        loop {
+            for _ in 0..ranks {
+                let rank = self.turn;
+                self.turn = rank.next(ranks);
+                self.lane.watch(rank);
+                if let Some(found) = take(self, rank) {
+                    self.is_draining = true;
+                    return Some(found);
+                }
+            }
+            if !(self.wants_doorbell() && self.lane.unmute()) {
+                return None;
+            }
+        }
+    }
+}
+
+impl<P: Deliverable, X: PerPeer, const RANKS: usize> Drain<P, X, RANKS> {
+    /// Takes all of `lane` out of `ep`, or nothing.
+    #[inline]
+    pub fn take(ep: &mut Endpoint<P>, user_lane: Lane) -> Result<Self, Error> {
+        let (rank, ranks) = (ep.rank(), ep.ranks());
+        let lane = ep.route(rank.on(user_lane))?.lane;
+        if ranks > RANKS {
+            return Err(Error::TooManyRanks { ranks, capacity: RANKS });
+        }
+        if let Some(remote) = Rank::all(ranks).find(|&peer| !ep.is_local(peer)) {
+            return Err(Error::NotLocal(remote));
+        }
+        for route in Rank::all(ranks).map(|peer| Route { peer, lane }) {
+            let is_free = ep.transport().local().is_free(route, X::SENDS);
+            if !is_free.map_err(|fault| fault.on(route))?
+                || ep.platform.is_receiving(route)
+                || X::SENDS && ep.platform.is_sending(route)
+            {
+                return Err(Error::WouldBlock);
+            }
+        }
+        let local = ep.transport().local();
+        let state = State {
+            is_enabled: false,
+            is_draining: false,
+            is_calling: false,
+            turn: Rank(0),
+            sleepers: 0,
+            lane: local.take_lane(lane),
+        };
+        let shared = Masked::new(local.port().clone(), state);
+        Ok(Drain { shared, rank, lane: user_lane })
+    }
+
+    /// Says whether it was taken from `ep`. If so, it must not be used again.
+    pub fn restore(&mut self, ep: &mut Endpoint<P>) -> bool {
+        ep.transport().local().restore_lane(&mut self.shared.get_mut().lane)
+    }
+
+    /// Gives `handle` what `take` finds, for each rank in turn, and says if there may be more. Inside
+    /// a handler it does nothing.
+    #[inline(always)]
+    pub fn drain<T>(
+        &self,
+        section: &Section<'_, State<P, X, RANKS>>,
+        mut take: impl FnMut(&mut State<P, X, RANKS>, Rank) -> Option<T>,
+        mut handle: impl FnMut(T),
+    ) -> bool {
+        if section.with(|state| state.is_draining) {
+            return false;
+        }
+        for _ in 0..BUDGET {
+            let Some(found) = section.with(|state| state.next(&mut take)) else { return false };
+            // The lane is muted, so after a panic nobody else would ring for what is left.
+            let unwinding = OnDrop(|| {
+                section.with(|state| state.is_draining = false);
+                self.come_back();
+            });
+            handle(found);
+            core::mem::forget(unwinding);
+            section.with(|state| state.is_draining = false);
+        }
+        true
+    }
+
+    /// Rings this rank's own doorbell if anybody listens, for what a drain has left.
+    #[cold]
+    pub fn come_back(&self) {
+        if self.shared.with(|state| state.wants_doorbell()) {
+            self.shared.port().ring(self.rank);
+        }
+    }
+
+    /// Returns whether it was enabled before.
+    pub fn set_enabled(&self, is_enabled: bool) -> bool {
+        let (was_enabled, has_news) = self.shared.with(|state| {
+            let was_enabled = core::mem::replace(&mut state.is_enabled, is_enabled);
+            // A drain sees to the rest when it ends.
+            let is_live = !state.is_draining && state.lane.enter().is_ok();
+            state.mute_if_unwanted();
+            (was_enabled, is_live && is_enabled && state.lane.has_news_after_unmuting())
+        });
+        if has_news {
+            self.shared.port().ring(self.rank);
+        }
+        was_enabled
+    }
+
+    /// Runs `body` with delivery enabled, and `handler` as that of the doorbell.
+    pub fn serving<R>(&self, handler: &(dyn Fn() + Sync), body: impl FnOnce() -> R) -> R {
+        self.shared.port().with_handler(handler, || {
+            let was_enabled = self.set_enabled(true);
+            let _restore = OnDrop(|| _ = self.set_enabled(was_enabled));
+            body()
+        })
+    }
+}
+
+pub(crate) struct OnDrop<F: FnMut()>(pub F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0();
+    }
+}

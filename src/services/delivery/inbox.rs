@@ -1,0 +1,121 @@
+//! The receiving direction of one lane, from all ranks.
+
+use core::fmt;
+
+use zerocopy::{FromBytes, IntoBytes};
+
+use super::drain::{Deliverable, Drain, State};
+use crate::endpoint::halves::{Half, sealed::Restore};
+use crate::protocol::local::whole_lane::{PerPeer, Taken};
+use crate::{Endpoint, Envelope, Error, Lane, Rank};
+
+/// What any rank sends to this one on a lane, for the doorbell's handler to take. See
+/// [`Endpoint::take_inbox`].
+///
+/// It is `Sync`, so a static can hold it for the handler and for the code that it interrupts.
+/// Dropping it tells nobody, and the lane stays taken.
+pub struct Inbox<P: Deliverable, const RANKS: usize>(Drain<P, (), RANKS>);
+
+impl PerPeer for () {
+    const NEW: () = ();
+    const SENDS: bool = false;
+
+    fn restart(&mut self) {}
+
+    fn is_waiting(&self) -> bool {
+        false
+    }
+}
+
+impl<P: Deliverable> Endpoint<P> {
+    /// Takes the receiving direction of `lane` from all ranks, of which there are at most `RANKS`.
+    /// They send as always, through an endpoint or a half. Delivery starts disabled.
+    ///
+    /// Fails as [`take_receiver`](Self::take_receiver) does for any rank, and then takes nothing.
+    /// [`give_back`](Self::give_back) undoes it.
+    pub fn take_inbox<const RANKS: usize>(&mut self, lane: Lane) -> Result<Inbox<P, RANKS>, Error> {
+        Drain::take(self, lane).map(Inbox)
+    }
+}
+
+impl<P: Deliverable, const RANKS: usize> Inbox<P, RANKS> {
+    /// The call for the doorbell's handler. Gives `handler` up to 64 messages, with interrupts
+    /// masked, and says if more may be waiting. No sender rings for those, so call it again.
+    ///
+    /// A message may be shorter than a `T`, whose other bytes are then zeros. In place of a message,
+    /// `handler` may hear once of a sender that is [gone](Error::Gone) by failing or has
+    /// [restarted](Error::Restarted), or of a message that was too long and is
+    /// [discarded](Error::Discarded).
+    #[must_use = "no doorbell rings for the messages that it has left"]
+    pub fn serve<T: FromBytes + IntoBytes>(
+        &self,
+        mut handler: impl FnMut(Result<(T, Envelope), Error>),
+    ) -> bool {
+        let handle = |found: Option<_>| found.into_iter().for_each(&mut handler);
+        self.0.shared.section(|section| self.0.drain(&section, take, handle))
+    }
+
+    /// Has the senders ring this rank's doorbell. If a message is waiting already, it rings now.
+    pub fn enable(&self) {
+        self.0.set_enabled(true);
+    }
+
+    /// Stops the ringing. Messages wait in the lane, where [`serve`](Self::serve) still finds them.
+    pub fn disable(&self) {
+        self.0.set_enabled(false);
+    }
+
+    /// Runs `body` with delivery enabled, and has the port's doorbell [`serve`](Self::serve) the
+    /// messages to `handler` meanwhile.
+    pub fn serving<T: FromBytes + IntoBytes, R>(
+        &self,
+        handler: impl Fn(Result<(T, Envelope), Error>) + Sync,
+        body: impl FnOnce() -> R,
+    ) -> R {
+        let interrupt = || {
+            if self.serve(&handler) {
+                self.0.come_back();
+            }
+        };
+        self.0.serving(&interrupt, body)
+    }
+}
+
+/// The outer `None` says that `rank` has nothing, and the inner that the handler need not know.
+#[inline(always)]
+fn take<P: Deliverable, T: FromBytes + IntoBytes, const RANKS: usize>(
+    State { lane, .. }: &mut State<P, (), RANKS>,
+    from: Rank,
+) -> Option<Option<Result<(T, Envelope), Error>>> {
+    // A restart comes before the new incarnation's messages, and a failure after the last.
+    let peer = lane.peer_state(from);
+    if let Err(restart) = peer.check_epoch(from, peer.known_epoch()) {
+        return Some(Some(Err(restart)));
+    }
+    if !lane.has_record(from) {
+        let peer = lane.peer_state(from);
+        return peer.has_news().then(|| peer.check_alive(from).err().map(Err))?.map(Some);
+    }
+    let mut value = T::new_zeroed();
+    Some(match lane.take(from, value.as_mut_bytes())? {
+        Taken::Message(envelope) => Some(Ok((value, envelope))),
+        Taken::TooLong(Envelope { len, .. }) => {
+            Some(Err(Error::Discarded { from, len, max: size_of::<T>().min(lane.eager_limit()) }))
+        }
+        Taken::Piece => None,
+    })
+}
+
+impl<P: Deliverable, const RANKS: usize> Half<P> for Inbox<P, RANKS> {}
+
+impl<P: Deliverable, const RANKS: usize> Restore<P> for Inbox<P, RANKS> {
+    fn restore(&mut self, endpoint: &mut Endpoint<P>) -> bool {
+        self.0.restore(endpoint)
+    }
+}
+
+impl<P: Deliverable, const RANKS: usize> fmt::Debug for Inbox<P, RANKS> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Inbox").field(&self.0.rank).field(&self.0.lane).finish()
+    }
+}
