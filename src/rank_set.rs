@@ -38,6 +38,16 @@ impl RankSet {
         set
     }
 
+    /// The set as plain data, to send it. Rank `r` is bit `r % 32` of word `r / 32`.
+    pub const fn to_words(self) -> [u32; WORDS] {
+        self.0
+    }
+
+    /// Undoes [`to_words`](Self::to_words).
+    pub const fn from_words(words: [u32; WORDS]) -> Self {
+        RankSet(words)
+    }
+
     /// These ranks and `rank`.
     #[inline]
     #[must_use]

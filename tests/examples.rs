@@ -1,5 +1,7 @@
 //! The examples' programs, on threads.
 
+#[path = "../examples/hotplug/program.rs"]
+mod hotplug;
 #[path = "../examples/ring/program.rs"]
 mod ring;
 #[path = "../examples/shards/program.rs"]
@@ -61,6 +63,16 @@ fn the_shards_lose_no_update_and_the_sort_no_key() {
             });
             assert_eq!(results, vec![(32_640 * ranks as u32, 4096 * ranks); ranks]);
         }
+    }
+}
+
+#[test]
+fn ranks_that_come_and_go_do_each_job_once() {
+    for geometry in [1, 2, 5].into_iter().flat_map(geometries) {
+        let workers = geometry.ranks() - 1;
+        let accounts = threads(geometry, |ep| hotplug::run(ep, workers, std::thread::yield_now));
+        let (done, dealt_again) = (20 * workers as u32, 3 * workers as u32);
+        assert_eq!(accounts[0], Ok(Some(hotplug::Account { done, dealt_again })));
     }
 }
 

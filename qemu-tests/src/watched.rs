@@ -6,7 +6,7 @@ use core::time::Duration;
 
 use defmt::Display2Format;
 use mpb::ports::Polling;
-use mpb::{Instant, Port, Rank, Wait};
+use mpb::{Instant, Interruptible, Port, Rank, Wait};
 
 use crate::{arch, option};
 
@@ -47,6 +47,20 @@ impl Watched {
             Some(polling) => polling,
             None => &mut self.halting,
         }
+    }
+}
+
+// SAFETY: it stays on its core, where no interrupt handler touches the limit.
+unsafe impl Sync for Watched {}
+
+// SAFETY: all clones mask as the port inside does.
+unsafe impl Interruptible for Watched {
+    fn masked<R>(&self, section: impl FnOnce() -> R) -> R {
+        self.halting.masked(section)
+    }
+
+    fn with_handler<R>(&self, handler: &(dyn Fn() + Sync), body: impl FnOnce() -> R) -> R {
+        self.halting.with_handler(handler, body)
     }
 }
 

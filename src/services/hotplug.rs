@@ -94,6 +94,14 @@ impl<P: Platform> Endpoint<P> {
             .collect()
     }
 
+    /// Fails with [`Error::Mismatch`] if the header of `rank` has another geometry or layout version.
+    ///
+    /// Two such ranks never answer each other. Joining cannot refuse them, as that header may be left
+    /// over from an earlier run, so ask this when a rank that should be there is not.
+    pub fn check_layout(&self, rank: Rank) -> Result<(), Error> {
+        self.platform.transport().mismatch(self.check_rank(rank)?).map_or(Ok(()), Err)
+    }
+
     /// Waits until another rank is not as `view` has it, and brings `view` up to date with that rank.
     ///
     /// A new view hears first of each rank that is there. A rank that comes and goes between two calls

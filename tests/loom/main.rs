@@ -2,6 +2,7 @@
 //!
 //! Every wait sleeps at once and has no deadline, so each scenario also checks sleep and wake.
 
+mod calls;
 mod fences;
 mod halves;
 mod model;

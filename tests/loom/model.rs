@@ -11,7 +11,7 @@ use loom::sync::atomic::{self, AtomicU32};
 use loom::sync::{Condvar, Mutex};
 use loom::thread::spawn;
 use mpb::memory::{Address, CacheLine, Memory};
-use mpb::{Channels, Endpoint, Error, Geometry, Instant, Local, Port, Rank, Wait};
+use mpb::{Channels, Endpoint, Error, Geometry, Instant, Interruptible, Local, Port, Rank, Wait};
 
 const LINE: usize = 32;
 const WORD: usize = 4;
@@ -266,6 +266,30 @@ impl Port for Core {
                 word.fetch_add(1, AcqRel);
             }
         }
+    }
+}
+
+// SAFETY: loom's threads are coroutines on one real thread.
+#[expect(unsafe_code)]
+unsafe impl Send for Chip {}
+// SAFETY: as above.
+#[expect(unsafe_code)]
+unsafe impl Sync for Chip {}
+
+/// A rank takes its interrupts between its calls, and so is as good as masked inside them.
+#[expect(unsafe_code)]
+// SAFETY: each rank has one thread.
+unsafe impl Interruptible for Core {
+    fn masked<R>(&self, section: impl FnOnce() -> R) -> R {
+        section()
+    }
+
+    fn with_handler<R>(&self, _: &(dyn Fn() + Sync), _: impl FnOnce() -> R) -> R {
+        unreachable!("a scenario serves by itself, after a sleep")
+    }
+
+    fn may_sleep(&self) -> bool {
+        true
     }
 }
 

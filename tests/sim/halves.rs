@@ -12,7 +12,7 @@ use mpb::sim::{Caches, Core, Event, STEP, Sim};
 use mpb::{Error, Geometry, Lane, Port, Rank, Tag};
 
 use self::ends::{Ends, Way};
-use crate::pattern;
+use crate::{AGES, pattern};
 
 const A: Rank = Rank(0);
 const B: Rank = Rank(1);
@@ -21,9 +21,6 @@ const B: Rank = Rank(1);
 const SPLIT: Lane = Lane(1);
 
 const LONGEST: usize = 3000;
-
-/// Long enough for all other ranks to do what they can.
-const AGES: Duration = Duration::from_secs(1);
 
 const fn geometry(ranks: usize) -> Geometry {
     Geometry::scc(ranks).with_user_lanes(2)

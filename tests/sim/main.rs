@@ -2,16 +2,39 @@
 
 mod allgather;
 mod cache_lines;
+mod calls;
 mod clones;
 mod conformance;
 mod costs;
+mod delivery;
 mod detection;
 mod halves;
+mod hotplug;
 mod mishaps;
 mod random_programs;
 mod restarts;
 mod scribbles;
 mod waking;
+
+use std::time::Duration;
+
+use mpb::Geometry;
+use mpb::sim::{Caches, Sim};
+
+/// Long enough for all other ranks to do what they can.
+const AGES: Duration = Duration::from_secs(1);
+
+/// Each seed on each kind of cache. The seed picks how memory starts.
+fn sims(geometry: Geometry, seeds: u64) -> impl Iterator<Item = Sim> {
+    Sim::new(geometry).with_step_limit(20_000_000).seeds(seeds).flat_map(|sim| {
+        let sim = match sim.seed() % 3 {
+            0 => sim.with_garbage(),
+            1 => sim.with_launcher(),
+            _ => sim,
+        };
+        Caches::ALL.iter().map(move |&caches| sim.clone().with_caches(caches))
+    })
+}
 
 /// Bytes that differ from seed to seed.
 fn pattern(seed: u64, len: usize) -> Vec<u8> {

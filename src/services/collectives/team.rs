@@ -8,7 +8,7 @@ use super::round::Round;
 use super::state::{CollectiveState, Status};
 use super::transfer::Transfer;
 use crate::endpoint::poll::Operation;
-use crate::protocol::{Progress, Step, Topology};
+use crate::protocol::{Events, Progress, Step, Topology};
 use crate::{Endpoint, Error, Platform, Rank, Service, Source};
 
 /// An [`Endpoint`] among the members of a [`Group`], made by [`Endpoint::among`].
@@ -63,6 +63,8 @@ impl<P: Platform> Team<'_, P> {
     ///
     /// If a collective has stopped halfway, the group must have all its ranks that are not gone.
     pub fn reset(&mut self) -> Result<(), Error> {
+        // A member that has returned must not be passed over as gone.
+        self.ep.transport().watch(Source::Any);
         let (members, awaited) = (self.members, self.ep.rank().next(self.ep.ranks()));
         self.ep.wait_for("reset_collectives", Resetting { members, awaited })
     }

@@ -21,6 +21,7 @@ const FAULTS: &[(&str, &[&str])] = &[
     ("exception", &["core 1: ", "exception", "illegal_instruction"]),
     ("one-core-hangs", &["stuck in recv, waiting for rank 1", "faults::spin_for_ever"]),
     ("all-cores-hang", &["hung", "faults::spin_for_ever"]),
+    ("stale-translation", &["through a stale translation"]),
     ("core-never-starts", &["attach: rank 1 did not attach in time"]),
 ];
 

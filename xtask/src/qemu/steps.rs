@@ -40,6 +40,9 @@ pub fn runs(sh: &Shell) -> Result<()> {
         check(sh, &format!("--machine {name}"))?;
         check(sh, &format!("--machine {name} --geometry scc"))?;
     }
+    for machine in ["riscv64", "aarch64"] {
+        check(sh, &format!("--machine {machine} --smp 6 --only examples"))?;
+    }
     check(sh, "--smp 48 --geometry scc")?;
     check(sh, "--smp 1 --geometry scc")?;
     // APIC ids 0, 1, 2, 4, 5 and 6.

@@ -6,6 +6,7 @@ use mpb::{Endpoint, Rank};
 use qemu_tests::{arch, option};
 
 use crate::Kernel;
+use crate::programs::shootdown;
 
 const CULPRIT: Rank = Rank(1);
 
@@ -29,6 +30,7 @@ pub fn plant(ep: &mut Endpoint<Kernel>, fault: &str) {
         ("panic-while-logging", _) => loop {
             defmt::info!("more chatter");
         },
+        ("stale-translation", _) => _ = shootdown::no_core_uses_a_stale_translation(ep),
         ("exception", CULPRIT) => arch::illegal_instruction(),
         ("one-core-hangs", CULPRIT) | ("all-cores-hang", _) => spin_for_ever(),
         ("one-core-hangs", _) => {

@@ -64,6 +64,12 @@ fn main(Core { rank, cores, port, memory }: Core) {
             Verdict::Passed
         });
     }
+    for (name, program) in programs::WITH_DOORBELL {
+        test(&mut ep, name, |ep| match option("doorbell") {
+            Some("none") => Verdict::Skipped { needs: "a doorbell" },
+            _ => program(ep).unwrap_or_else(|error| panic!("{error}")),
+        });
+    }
 }
 
 fn prepare(geometry: Geometry) {

@@ -1,10 +1,14 @@
 //! What runs after the conformance suite. To add a program, write a module and list it here.
 
 mod executor;
+mod hotplug;
+mod interrupts;
 mod logging;
 mod port;
+pub mod shootdown;
 
 use mpb::{Endpoint, Error};
+use mpb_conformance::Verdict;
 use qemu_tests::examples;
 
 use crate::Kernel;
@@ -21,4 +25,17 @@ pub const ALL: &[(&str, Program)] = &[
     ("examples::stencil", examples::stencil),
     ("examples::shards", examples::shards),
     ("examples::sort", examples::sort),
+];
+
+/// As a [`Program`], for one that needs the doorbell to interrupt.
+type Interrupted = fn(&mut Endpoint<Kernel>) -> Result<Verdict, Error>;
+
+pub const WITH_DOORBELL: &[(&str, Interrupted)] = &[
+    ("interrupts::delivery_reaches_a_busy_core", interrupts::delivery_reaches_a_busy_core),
+    (
+        "interrupts::calls_cross_with_interrupts_masked",
+        interrupts::calls_cross_with_interrupts_masked,
+    ),
+    ("examples::shootdown", shootdown::no_core_uses_a_stale_translation),
+    ("examples::hotplug", hotplug::cores_start_late_leave_and_return),
 ];

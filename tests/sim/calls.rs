@@ -1,0 +1,298 @@
+//! Calls on other cores, while those are busy, masked, late, dead or restarted.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+
+use mpb::calls::{CallError, Function, Functions, Targets};
+use mpb::sim::{Core, Event, STEP, Sim};
+use mpb::{Error, Geometry, Interruptible, Lane, Rank, RankSet};
+
+use crate::{AGES, sims};
+
+#[path = "../../examples/shootdown/program.rs"]
+mod shootdown;
+
+const A: Rank = Rank(0);
+const B: Rank = Rank(1);
+const LANE: Lane = Lane(0);
+const NONE: RankSet = RankSet::EMPTY;
+
+static DOUBLE: Function<u32, u32> = Function::new(|_, number| 2 * number);
+static FUNCTIONS: &Functions = &[&DOUBLE];
+
+fn late(rank: Rank) -> Result<(), CallError> {
+    Err(CallError::Incomplete { late: rank.into(), ended: NONE, refused: NONE })
+}
+
+fn ended(rank: Rank) -> Result<(), CallError> {
+    Err(CallError::Incomplete { late: NONE, ended: rank.into(), refused: NONE })
+}
+
+/// Each rank calls all, in each form and with any mask, while two of them are killed.
+fn all_call_all(sim: &Sim, ranks: usize, rounds: u32) {
+    let victims = RankSet::from([B, Rank(ranks as u8 - 1)]);
+    // By target and then by caller: the latest round that has run.
+    let ran: Vec<_> = (0..ranks * ranks).map(|_| AtomicU32::new(0)).collect();
+    let ran = |target: Rank, caller: Rank| &ran[target.index() * ranks + caller.index()];
+    sim.run(|ep| {
+        let (me, core) = (ep.rank(), ep.port().clone());
+        let note = Function::new(|caller: Rank, round: u32| {
+            assert_eq!(ran(me, caller).swap(round, Relaxed), round - 1, "out of order");
+            round * 1000 + u32::from(me.0)
+        });
+        let functions: &Functions = &[&note];
+        let calls = ep.take_calls::<48>(LANE, functions).unwrap();
+        ep.barrier().unwrap();
+        core.pause(AGES);
+        if victims.contains(me) {
+            core.after(STEP * core.random(..150 * (ranks * ranks) as u64) as u32, Event::Kill(me));
+        }
+        let make_call = |round: u32| {
+            let (form, all, mut answered) = (core.random(..3), RankSet::all(ranks), NONE);
+            let result = match form {
+                0 => calls.post(all, &note, round),
+                1 => calls.call(all, &note, round),
+                _ => calls.collect(all, &note, round, |rank, result| {
+                    assert_eq!(result, round * 1000 + u32::from(rank.0));
+                    answered.insert(rank);
+                }),
+            };
+            let ended = match result {
+                Ok(()) => NONE,
+                Err(CallError::Incomplete { late: NONE, ended, refused: NONE }) => ended,
+                Err(error) => panic!("{error}"),
+            };
+            assert_eq!(ended - victims, NONE);
+            assert!(form == 0 || (all - ended).iter().all(|it| ran(it, me).load(Relaxed) == round));
+            assert!(form != 2 || answered == all - ended);
+        };
+        calls.serving(|| {
+            for round in 1..=rounds {
+                if core.random(..2) == 0 {
+                    core.masked(|| make_call(round))
+                } else {
+                    make_call(round)
+                }
+            }
+            core.pause(AGES * 10);
+        });
+        let mut survivors = (RankSet::all(ranks) - victims).into_iter();
+        assert!(survivors.all(|caller| ran(me, caller).load(Relaxed) == rounds));
+    });
+}
+
+#[test]
+fn all_ranks_call_all_at_once_while_some_die() {
+    for geometry in [Geometry::new(4), Geometry::scc(5), Geometry::scc(4).with_max_box_depth(1)] {
+        sims(geometry, 15).for_each(|sim| all_call_all(&sim, geometry.ranks(), 5));
+    }
+}
+
+#[test]
+fn all_48_ranks_of_the_scc_call_all_at_once_while_some_die() {
+    Sim::new(Geometry::scc(48)).seeds(2).for_each(|sim| all_call_all(&sim, 48, 2));
+}
+
+#[test]
+fn a_call_to_n_busy_ranks_rings_n_doorbells_and_all_before_it_waits() {
+    for ranks in [2, 5, 48] {
+        let run = Sim::new(Geometry::scc(ranks)).run(|ep| {
+            let (core, running) = (ep.port().clone(), AtomicU32::new(0));
+            // A call that waited for one target before it rang the next would take far longer.
+            let slow = Function::new(|_: Rank, (): ()| {
+                running.fetch_add(1, Relaxed);
+                core.pause(STEP * 20_000);
+            });
+            let functions: &Functions = &[&slow];
+            let calls = ep.take_calls::<48>(LANE, functions).unwrap();
+            calls.serving(|| {
+                core.pause(AGES);
+                let (before, start) = (core.counts(), ep.now());
+                if ep.rank() == A {
+                    core.masked(|| calls.call(Targets::Others, &slow, ())).unwrap();
+                    assert!(ep.now().since(start) < STEP * 35_000);
+                }
+                core.pause(AGES);
+                let doorbells = (core.counts() - before).doorbells;
+                core.pause(AGES);
+                assert_eq!(running.load(Relaxed), u32::from(ep.rank() != A));
+                doorbells
+            })
+        });
+        assert_eq!(run.results.into_iter().flatten().sum::<u64>(), ranks as u64 - 1);
+    }
+}
+
+#[test]
+fn a_late_answer_is_never_taken_for_that_of_a_later_call() {
+    for sim in sims(Geometry::scc(3), 9) {
+        sim.run(|ep| {
+            let (core, calls) = (ep.port().clone(), ep.take_calls::<3>(LANE, FUNCTIONS).unwrap());
+            if ep.rank() == B {
+                core.pause(AGES);
+            }
+            calls.serving(|| {
+                if ep.rank() == A {
+                    let mut results = Vec::new();
+                    let mut keep = |rank, result| results.push((rank, result));
+                    let soon = calls.within(AGES / 2);
+                    assert_eq!(soon.collect(Targets::Others, &DOUBLE, 1, &mut keep), late(B));
+                    assert_eq!(soon.call(B, &DOUBLE, 2), late(B));
+                    assert_eq!(calls.collect(B, &DOUBLE, 3, &mut keep), Ok(()));
+                    assert_eq!(results, [(Rank(2), 2), (B, 6)]);
+                }
+                core.pause(AGES * 2);
+            });
+        });
+    }
+}
+
+#[test]
+fn a_rank_that_spins_with_interrupts_masked_still_answers() {
+    for sim in sims(Geometry::scc(2), 6) {
+        let lock = AtomicU8::new(1);
+        sim.run(|ep| {
+            let (core, calls) = (ep.port().clone(), ep.take_calls::<2>(LANE, FUNCTIONS).unwrap());
+            calls.serving(|| {
+                core.masked(|| {
+                    if ep.rank() == A {
+                        assert_eq!(calls.call(B, &DOUBLE, 1), Ok(()));
+                        lock.store(0, Relaxed);
+                    }
+                    while lock.load(Relaxed) == 1 {
+                        calls.poll();
+                    }
+                });
+            });
+        });
+    }
+}
+
+#[test]
+fn a_call_ends_for_a_target_that_restarts_and_the_next_reaches_its_successor() {
+    for sim in sims(Geometry::scc(2), 9) {
+        let starts = AtomicU8::new(0);
+        sim.with_event(AGES, Event::Restart(B)).run(|ep| {
+            let (core, calls) = (ep.port().clone(), ep.take_calls::<2>(LANE, FUNCTIONS).unwrap());
+            if ep.rank() == B && starts.fetch_add(1, Relaxed) == 0 {
+                core.pause(AGES * 5);
+            }
+            calls.serving(|| {
+                if ep.rank() == A {
+                    assert_eq!(calls.collect(B, &DOUBLE, 1, |_, _| panic!("no answer")), ended(B));
+                    assert_eq!(calls.collect(B, &DOUBLE, 2, |_, it| assert_eq!(it, 4)), Ok(()));
+                }
+                core.pause(AGES);
+            });
+        });
+    }
+}
+
+#[test]
+fn a_call_on_all_means_those_present_and_outlasts_one_that_leaves() {
+    for sim in sims(Geometry::scc(5), 9) {
+        let geometry = Geometry::scc(5);
+        let run = sim.boot(|core| {
+            // Rank 3 comes late, and rank 4 never.
+            core.pause([0, 0, 0, 3, 10].map(|ages| AGES * ages)[core.rank().index()]);
+            let mut ep = core.join(geometry).ok().filter(|_| core.rank() != Rank(4))?;
+            let (calls, mut answers) = (ep.take_calls::<5>(LANE, FUNCTIONS).unwrap(), Vec::new());
+            if core.rank() == B {
+                core.pause(AGES * 2);
+                return ep.leave().ok().map(|()| answers);
+            }
+            calls.serving(|| {
+                for pause in [AGES, AGES * 3] {
+                    core.pause(pause);
+                    let mut answered = NONE;
+                    if core.rank() == A {
+                        calls
+                            .collect(Targets::All, &DOUBLE, 1, |it, _| answered.insert(it))
+                            .unwrap();
+                    }
+                    answers.push(answered.to_string());
+                }
+                core.pause(AGES * 2);
+            });
+            Some(answers)
+        });
+        assert_eq!(run.unwrap().results[0], Some(Some(vec!["0, 2".into(), "0, 2-3".into()])));
+    }
+}
+
+#[test]
+fn what_a_caller_or_a_function_may_not_do_is_a_named_error() {
+    static OTHER: Function<u8> = Function::new(|_, _| ());
+    Sim::new(Geometry::scc(2)).run(|ep| {
+        let (core, errors) = (ep.port().clone(), Mutex::new(Vec::new()));
+        let functions: &Functions = if ep.rank() == A { &[&DOUBLE] } else { &[&OTHER] };
+        let calls = ep.take_calls::<2>(LANE, functions).unwrap();
+        // A handler that interrupts a caller makes a call of its own.
+        let intruder = || errors.lock().unwrap().push(calls.call(A, &DOUBLE, 1));
+        if ep.rank() == B {
+            core.pause(AGES);
+            mpb::Port::ring(&core, A);
+            core.pause(AGES);
+            return calls.serving(|| core.pause(AGES));
+        }
+        assert_eq!(calls.call(B, &OTHER, 1), Err(CallError::NotRegistered));
+        let no_such_rank = Error::NoSuchRank { rank: Rank(2), ranks: 2 };
+        assert_eq!(calls.call(Rank(2), &DOUBLE, 1), Err(no_such_rank.into()));
+        core.pause(AGES / 2);
+        let refused = core.with_handler(&intruder, || calls.call(B, &DOUBLE, 1)).unwrap_err();
+        assert_eq!(refused.to_string(), "rank 1 did not understand the call");
+        assert_eq!(errors.lock().unwrap()[0], Err(CallError::Busy));
+    });
+}
+
+struct Mmu<'m> {
+    core: Core,
+    /// The page table, and the first frame in use.
+    shared: &'m [AtomicU8; 2],
+    tlb: AtomicU8,
+    is_deaf: bool,
+}
+
+impl shootdown::Mmu for Mmu<'_> {
+    fn map(&self, _: u64, frame: u8) {
+        self.shared[0].store(frame, Relaxed);
+    }
+
+    fn invalidate(&self, _: u64) {
+        // So that a caller that did not wait would be caught.
+        self.core.pause(STEP * 100);
+        if !self.is_deaf {
+            self.tlb.store(self.shared[0].load(Relaxed), Relaxed);
+        }
+    }
+
+    fn touch(&self, _: u64) -> u8 {
+        self.core.pause(STEP * 20);
+        self.tlb.load(Relaxed)
+    }
+
+    fn free_below(&self, frame: u8) {
+        self.shared[1].store(frame, Relaxed);
+    }
+
+    fn first_in_use(&self) -> u8 {
+        self.shared[1].load(Relaxed)
+    }
+}
+
+#[test]
+fn the_shootdown_leaves_no_stale_translation_and_would_notice_one() {
+    let run = |sim: &Sim, deaf: Option<Rank>| {
+        let shared = &[0, 0].map(AtomicU8::new);
+        sim.try_run(|ep| {
+            let (core, is_deaf) = (ep.port().clone(), deaf == Some(ep.rank()));
+            shootdown::run::<4>(ep, &Mmu { core, shared, tlb: AtomicU8::new(0), is_deaf }).unwrap();
+            assert_eq!(shared[1].load(Relaxed), shootdown::LAST_FRAME);
+        })
+    };
+    for sim in sims(Geometry::scc(4), 3).chain(sims(Geometry::new(4), 1)) {
+        run(&sim, None).unwrap_or_else(|failure| panic!("{failure}"));
+    }
+    let failure = run(&Sim::new(Geometry::scc(4)), Some(B)).unwrap_err().to_string();
+    assert!(failure.contains("stale translation"), "{failure}");
+}
