@@ -119,6 +119,12 @@ impl PeerState {
         self.health >= Health::Left
     }
 
+    /// Whether it has come and not ended. It may have yet to answer.
+    #[inline(always)]
+    pub(crate) fn is_present(&self) -> bool {
+        matches!(self.health, Health::Joining | Health::Up)
+    }
+
     /// Whether it is gone, or has not come.
     #[inline(always)]
     pub(crate) fn is_away(&self) -> bool {

@@ -88,9 +88,8 @@ impl<P: Platform> Endpoint<P> {
         let transport = self.transport();
         transport.watch(Source::Any);
         let (ranks, is_attached) = (transport.ranks(), transport.check_attached().is_ok());
-        let is_present = |peer: PeerState| matches!(peer.health(), Health::Joining | Health::Up);
         Rank::all(ranks)
-            .filter(|&rank| is_attached && is_present(state_of(transport, rank)))
+            .filter(|&rank| is_attached && state_of(transport, rank).is_present())
             .collect()
     }
 

@@ -94,33 +94,46 @@ fn all_48_ranks_of_the_scc_call_all_at_once_while_some_die() {
 }
 
 #[test]
-fn a_call_to_n_busy_ranks_rings_n_doorbells_and_all_before_it_waits() {
+fn a_call_to_n_busy_ranks_rings_n_doorbells() {
     for ranks in [2, 5, 48] {
         let run = Sim::new(Geometry::scc(ranks)).run(|ep| {
-            let (core, running) = (ep.port().clone(), AtomicU32::new(0));
-            // A call that waited for one target before it rang the next would take far longer.
-            let slow = Function::new(|_: Rank, (): ()| {
-                running.fetch_add(1, Relaxed);
-                core.pause(STEP * 20_000);
-            });
-            let functions: &Functions = &[&slow];
-            let calls = ep.take_calls::<48>(LANE, functions).unwrap();
+            let (core, calls) = (ep.port().clone(), ep.take_calls::<48>(LANE, FUNCTIONS).unwrap());
             calls.serving(|| {
                 core.pause(AGES);
-                let (before, start) = (core.counts(), ep.now());
+                let before = core.counts();
+                core.pause(AGES);
                 if ep.rank() == A {
-                    core.masked(|| calls.call(Targets::Others, &slow, ())).unwrap();
-                    assert!(ep.now().since(start) < STEP * 35_000);
+                    // As a kernel's does, it spins, and so is not rung for the answers.
+                    core.masked(|| calls.call(Targets::Others, &DOUBLE, 1)).unwrap();
                 }
                 core.pause(AGES);
                 let doorbells = (core.counts() - before).doorbells;
                 core.pause(AGES);
-                assert_eq!(running.load(Relaxed), u32::from(ep.rank() != A));
                 doorbells
             })
         });
         assert_eq!(run.results.into_iter().flatten().sum::<u64>(), ranks as u64 - 1);
     }
+}
+
+#[test]
+fn all_targets_are_rung_before_any_is_waited_for() {
+    let started = AtomicU32::new(0);
+    Sim::new(Geometry::scc(5)).run(|ep| {
+        let core = ep.port().clone();
+        let meet = Function::new(|_: Rank, (): ()| {
+            started.fetch_add(1, Relaxed);
+            core.pause(AGES);
+            assert_eq!(started.load(Relaxed), 4);
+        });
+        let functions: &Functions = &[&meet];
+        let calls = ep.take_calls::<5>(LANE, functions).unwrap();
+        calls.serving(|| match ep.rank() {
+            A => calls.call(Targets::Others, &meet, ()).unwrap(),
+            _ => core.pause(AGES * 3),
+        });
+    });
+    assert_eq!(started.into_inner(), 4);
 }
 
 #[test]
@@ -221,7 +234,46 @@ fn a_call_on_all_means_those_present_and_outlasts_one_that_leaves() {
 }
 
 #[test]
-fn what_a_caller_or_a_function_may_not_do_is_a_named_error() {
+fn a_function_can_post_but_not_wait() {
+    use std::sync::OnceLock;
+
+    use mpb::calls::Calls;
+    use mpb::sim::Simulated;
+
+    static CALLS: OnceLock<Calls<Simulated, 1>> = OnceLock::new();
+    static COUNT: AtomicU32 = AtomicU32::new(0);
+    static COUNT_UP: Function<()> = Function::new(|_, ()| _ = COUNT.fetch_add(1, Relaxed));
+    static NESTED: Function<()> = Function::new(|caller, ()| {
+        let calls = CALLS.get().unwrap();
+        assert_eq!(calls.call(caller, &COUNT_UP, ()), Err(CallError::InFunction));
+        assert_eq!(calls.post(caller, &COUNT_UP, ()), Ok(()));
+    });
+    static BOTH: &Functions = &[&COUNT_UP, &NESTED];
+    Sim::new(Geometry::scc(1)).run(|ep| {
+        let calls = CALLS.get_or_init(|| ep.take_calls(LANE, BOTH).unwrap());
+        assert_eq!(calls.call(A, &NESTED, ()), Ok(()));
+        calls.poll();
+        assert_eq!(COUNT.load(Relaxed), 1);
+    });
+}
+
+#[test]
+fn a_function_that_panics_is_never_taken_to_have_run() {
+    static BROKEN: Function<()> = Function::new(|_, ()| std::panic::resume_unwind(Box::new(())));
+    Sim::new(Geometry::scc(2)).run(|ep| {
+        let functions: &Functions = &[&BROKEN];
+        let calls = ep.take_calls::<2>(LANE, functions).unwrap();
+        if ep.rank() == A {
+            return assert_eq!(calls.call(Targets::Others, &BROKEN, ()), ended(B));
+        }
+        ep.port().pause(AGES);
+        assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| calls.poll())).is_err());
+        assert_eq!(calls.call(A, &BROKEN, ()), Err(Error::Detached.into()));
+    });
+}
+
+#[test]
+fn what_a_caller_may_not_do_is_a_named_error() {
     static OTHER: Function<u8> = Function::new(|_, _| ());
     Sim::new(Geometry::scc(2)).run(|ep| {
         let (core, errors) = (ep.port().clone(), Mutex::new(Vec::new()));

@@ -11,7 +11,6 @@ use super::node::Node;
 use super::rings::Local;
 use super::table::{LayoutOf, Table};
 use crate::memory::flags::Signals;
-use crate::memory::header::Phase;
 use crate::memory::layout::{LaneId, Layout, Route, WORD};
 use crate::memory::lines::Lines;
 use crate::parts::membership::Peer;
@@ -191,8 +190,7 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>, X: PerPeer, const RANKS: usi
     #[inline]
     pub fn is_present(&mut self, rank: Rank) -> bool {
         self.watch(rank);
-        let (presence, health) = self.ends[rank.index()].peer.status();
-        presence.phase() == Phase::Running && matches!(health, Health::Joining | Health::Up)
+        self.peer_state(rank).is_present()
     }
 
     #[inline(always)]
