@@ -17,11 +17,17 @@ pub enum Pattern {
     Echo,
     /// Only the first and the last are.
     Stream,
+    /// None is, as sending one waits until the other end has dealt with it.
+    Call,
 }
 
 impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Pattern::Echo { "echo" } else { "stream" })
+        f.write_str(match self {
+            Pattern::Echo => "echo",
+            Pattern::Stream => "stream",
+            Pattern::Call => "call",
+        })
     }
 }
 
@@ -42,7 +48,7 @@ impl Batch<'_> {
         self.start.wait();
         let mut start = Instant::now();
         for n in 0..messages + 1 {
-            let answered = echo || n == 0 || n == messages;
+            let answered = echo || (n == 0 || n == messages) && self.pattern == Pattern::Stream;
             if leads {
                 item[..8].copy_from_slice(&n.to_ne_bytes());
                 end.send(black_box(&item));
@@ -71,8 +77,9 @@ pub struct Contender {
 }
 
 /// Keeps two ends, which different threads write, out of each other's cache lines.
+#[derive(Default)]
 #[repr(align(128))]
-struct Apart<T>(T);
+pub struct Apart<T>(pub T);
 
 impl Contender {
     pub fn new<const N: usize>(name: &'static str, ends: [impl End<N>; 2]) -> Contender {

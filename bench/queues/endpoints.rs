@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use mpb::halves::{Receiver, Sender, Splittable};
 use mpb::hosted::{Hosted, Job};
-use mpb::{Bare, Endpoint, Geometry, Mpbs, Platform, Port, Rank, Tag};
+use mpb::{Bare, Endpoint, Geometry, Interruptible, Mpbs, Platform, Port, Rank, Tag};
 
 use crate::batch::End;
 
@@ -15,7 +15,7 @@ const GEOMETRY: Geometry = Geometry::new(2);
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// An endpoint, and the rank at the other end.
-pub struct Connection<P>(Endpoint<P>, Rank);
+pub struct Connection<P>(pub Endpoint<P>, pub Rank);
 
 impl<P: Platform + Send + 'static, const N: usize> End<N> for Connection<P> {
     fn send(&mut self, item: &[u8; N]) {
@@ -88,5 +88,18 @@ impl Port for Spinning {
     /// It never sleeps, so there is no wake-up to lose.
     fn light_fence(&self) -> bool {
         true
+    }
+}
+
+/// A process cannot mask interrupts, so this leaves out what that costs. So does the mailbox.
+#[expect(unsafe_code)]
+// SAFETY: each rank's port and its clones are used by one thread at a time, and nothing interrupts it.
+unsafe impl Interruptible for Spinning {
+    fn masked<R>(&self, section: impl FnOnce() -> R) -> R {
+        section()
+    }
+
+    fn with_handler<R>(&self, _: &(dyn Fn() + Sync), _: impl FnOnce() -> R) -> R {
+        unreachable!("the ranks poll")
     }
 }

@@ -6,6 +6,7 @@
 //! over the fastest queue's.
 
 mod batch;
+mod calls;
 mod endpoints;
 mod plain;
 
@@ -106,7 +107,8 @@ fn two_cpus() -> Result<[usize; 2]> {
 
 fn main() -> Result<()> {
     let all = [Pattern::Echo, Pattern::Stream].map(|pattern| SIZES.map(|size| (pattern, size)));
-    let all = all.as_flattened();
+    let call: Size = (8, calls::ours, calls::mailboxes);
+    let all = &[all.as_flattened(), &[(Pattern::Call, call)]].concat();
     let mut race = Race { cpus: two_cpus()?, rounds: 41, messages: 20_000 };
     let mut cases = Vec::new();
     for argument in std::env::args().skip(1) {

@@ -25,6 +25,8 @@ const USES: &[(&str, &str)] = &[
     ("active-messages", "and active messages"),
     ("one-sided", "and put, get, flags, counters"),
     ("zero-copy", "and zero copy"),
+    ("calls", "and calls on other cores, by interrupt"),
+    ("hotplug", "and leave, rejoin, next change"),
 ];
 
 /// Report the code and RAM that each part of mpb takes on thumbv6m at opt-level "z"

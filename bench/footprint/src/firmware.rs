@@ -49,6 +49,20 @@ impl Port for Board {
     }
 }
 
+#[cfg(feature = "calls")]
+// SAFETY: this firmware never runs.
+unsafe impl mpb::Interruptible for Board {
+    fn masked<R>(&self, section: impl FnOnce() -> R) -> R {
+        let mask = black_box(true);
+        (section(), black_box(mask)).0
+    }
+
+    fn with_handler<R>(&self, handler: &(dyn Fn() + Sync), body: impl FnOnce() -> R) -> R {
+        black_box(handler);
+        body()
+    }
+}
+
 pub fn run() -> Result<(), Error> {
     black_box(&raw const PRIVATE_RAM);
     let rank = black_box(Rank(0));
@@ -95,6 +109,20 @@ pub fn run() -> Result<(), Error> {
         let mut ep = ep.serve(black_box(table), &mut is_done, buffer)?;
         ep.request(other, HandlerId(0), [1])?;
         ep.serve_until(other, |is_done| *is_done)?;
+    }
+    #[cfg(feature = "calls")]
+    {
+        use mpb::calls::{Function, Functions, Targets};
+        static FLUSH: Function<u32> = Function::new(|_, page| _ = black_box(page));
+        static FUNCTIONS: &Functions = &[&FLUSH];
+        let calls = ep.take_calls::<2>(mpb::Lane(0), FUNCTIONS)?;
+        black_box(calls.serving(|| calls.call(Targets::Others, &FLUSH, black_box(0)).is_ok()));
+    }
+    #[cfg(feature = "hotplug")]
+    {
+        ep.leave()?;
+        ep.rejoin()?;
+        black_box(ep.next_change(&mut mpb::hotplug::View::new())?);
     }
     #[cfg(feature = "one-sided")]
     {

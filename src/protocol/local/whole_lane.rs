@@ -20,7 +20,7 @@ use crate::parts::record::Kind;
 use crate::parts::ring_receiver::{Head, RingReceiver};
 use crate::parts::ring_sender::RingSender;
 use crate::platform::{Address, CacheLine, Interruptible, Memory};
-use crate::protocol::transport::{Fault, Label, Place, Receipt, Transmit};
+use crate::protocol::transport::{Fault, Label, Path, Place, Receipt, Transmit};
 use crate::{Envelope, Exit, Port, Rank, Tag};
 
 /// A transport with a node whose lanes an interrupt handler can take over.
@@ -313,7 +313,16 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>, X: PerPeer, const RANKS: usi
         Ok(has_room)
     }
 
-    #[inline]
+    /// Claims the line of the next record to `rank`, as an endpoint does between its polls.
+    #[inline(always)]
+    pub fn prepare_to_send(&self, rank: Rank) {
+        if Path::HAS_FAST {
+            let ring = self.node.outbox(self.route(rank));
+            self.ends[rank.index()].sender.claim(&self.node.memory, &ring, 0, 1);
+        }
+    }
+
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub fn read_credit(&mut self, rank: Rank) -> Result<Receipt, Fault> {
         let (route, ends) = (self.route(rank), &mut self.ends[rank.index()]);
         self.node.read_credit(route, &ends.peer, &mut ends.sender)

@@ -182,7 +182,7 @@ impl<P: Deliverable, const RANKS: usize> Timed<'_, P, RANKS> {
     fn run(
         &self,
         targets: &Targets,
-        request: &mut Request<'_>,
+        request: &mut Request<'_, RANKS>,
         each: Option<&mut dyn FnMut(Rank, &[u8])>,
     ) -> Result<(), CallError> {
         let (server, wants_answers) = (&self.calls.0, request.wants_answers());
@@ -208,7 +208,7 @@ impl<P: Deliverable, const RANKS: usize> Timed<'_, P, RANKS> {
             request.wait(server, self.deadline)?;
         }
         if let Some(each) = each {
-            for rank in request.done {
+            for rank in request.answered() {
                 each(rank, shared.with(|state| state.lane.user(rank).incoming).as_bytes());
             }
         }

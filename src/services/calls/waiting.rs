@@ -19,14 +19,16 @@ pub enum Targets {
     All,
     /// The same, but for the caller.
     Others,
-    /// These ranks. One that has yet to attach is waited for, and one that has ended is an error.
+    /// This rank. If it has yet to attach it is waited for, and if it has ended that is an error.
+    Rank(Rank),
+    /// Each of these, as for one.
     Ranks(RankSet),
 }
 
 impl From<Rank> for Targets {
     #[inline]
     fn from(rank: Rank) -> Self {
-        Targets::Ranks(rank.into())
+        Targets::Rank(rank)
     }
 }
 
@@ -46,75 +48,74 @@ pub(super) enum Until {
     Result(usize),
 }
 
-/// How a call has ended for one target.
-enum Outcome {
+/// How far a call has got with one rank.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Status {
+    /// It is no target, or has left a call on all ranks.
+    Uninvolved,
+    Unsent,
+    Unanswered,
     Done,
     Ended,
     Refused,
 }
 
-/// One call. Each target is in one of the sets, unless it has left a call on all ranks.
-pub(super) struct Request<'r> {
+/// One call.
+pub(super) struct Request<'r, const RANKS: usize> {
     tag: Tag,
     argument: &'r [u8],
     until: Until,
     forgives_leaving: bool,
-    /// Those that are waited for, and among them those that have yet to be sent the request.
-    pending: RankSet,
-    unsent: RankSet,
-    pub done: RankSet,
-    ended: RankSet,
-    refused: RankSet,
+    /// The targets that are waited for, and those that have ended or refused.
+    pending: u8,
+    failed: u8,
+    statuses: [Status; RANKS],
 }
 
-impl<'r> Request<'r> {
+impl<'r, const RANKS: usize> Request<'r, RANKS> {
     #[inline(always)]
     pub fn new(function: u16, argument: &'r [u8], until: Until) -> Self {
         let wants_result = if matches!(until, Until::Result(_)) { WANTS_RESULT } else { 0 };
-        let none = RankSet::EMPTY;
-        Request {
-            tag: Tag(function << 1 | wants_result),
-            argument,
-            until,
-            forgives_leaving: false,
-            pending: none,
-            unsent: none,
-            done: none,
-            ended: none,
-            refused: none,
-        }
+        let (tag, statuses) = (Tag(function << 1 | wants_result), [Status::Uninvolved; _]);
+        Request { tag, argument, until, forgives_leaving: false, pending: 0, failed: 0, statuses }
     }
 
     /// Finds the targets, and sends to each that has room.
-    #[inline]
-    pub fn begin<P: Deliverable, const RANKS: usize>(
+    #[inline(always)]
+    pub fn begin<P: Deliverable>(
         &mut self,
         state: &mut Exchanges<P, RANKS>,
         targets: &Targets,
     ) -> Result<(), Error> {
         let (me, ranks) = (state.lane.rank(), state.lane.ranks());
         state.lane.enter().map_err(|_| Error::Detached)?;
-        if let Targets::Ranks(targets) = targets {
-            if let Some(rank) = (*targets - RankSet::all(ranks)).first() {
-                return Err(Error::NoSuchRank { rank, ranks });
+        let last = match *targets {
+            Targets::Rank(rank) => Some(rank),
+            Targets::Ranks(set) => set.iter().last(),
+            Targets::All | Targets::Others => {
+                self.forgives_leaving = true;
+                state.lane.fence();
+                None
             }
-            self.pending = *targets;
-        } else {
-            self.forgives_leaving = true;
-            state.lane.fence();
-            for rank in Rank::all(ranks).filter(|&rank| rank != me || *targets == Targets::All) {
-                if state.lane.is_present(rank) {
-                    self.pending.insert(rank);
-                }
-            }
+        };
+        if let Some(rank) = last.filter(|rank| rank.index() >= ranks) {
+            return Err(Error::NoSuchRank { rank, ranks });
         }
-        self.unsent = self.pending;
-        for rank in self.pending {
-            if rank == me && self.wants_answers() {
-                // The caller is about to serve, so it needs no interrupt.
-                state.lane.mute();
+        for rank in Rank::all(ranks) {
+            let is_target = match targets {
+                Targets::Rank(target) => rank == *target,
+                Targets::Ranks(set) => set.contains(rank),
+                Targets::Others if rank == me => false,
+                Targets::All | Targets::Others => state.lane.is_present(rank),
+            };
+            if is_target {
+                if rank == me && self.wants_answers() {
+                    // The caller is about to serve, so it needs no interrupt.
+                    state.lane.mute();
+                }
+                (self.statuses[rank.index()], self.pending) = (Status::Unsent, self.pending + 1);
+                self.advance(state, rank);
             }
-            self.advance(state, rank);
         }
         Ok(())
     }
@@ -126,105 +127,123 @@ impl<'r> Request<'r> {
 
     #[inline(always)]
     pub fn is_over(&self) -> bool {
-        self.pending.is_empty()
+        self.pending == 0
+    }
+
+    /// The targets that have answered.
+    #[inline(always)]
+    pub fn answered(&self) -> impl Iterator<Item = Rank> {
+        self.ranks_that(|status| status == Status::Done)
+    }
+
+    #[inline(always)]
+    fn ranks_that(&self, is_chosen: impl Fn(Status) -> bool) -> impl Iterator<Item = Rank> {
+        Rank::all(RANKS.min(Rank::LIMIT)).filter(move |rank| is_chosen(self.statuses[rank.index()]))
     }
 
     #[inline(always)]
     pub fn verdict(&self) -> Result<(), CallError> {
-        let Request { pending: late, ended, refused, .. } = *self;
-        let is_complete = (late | ended | refused).is_empty();
-        if is_complete { Ok(()) } else { Err(CallError::Incomplete { late, ended, refused }) }
-    }
-
-    /// Takes the next step with one pending target, and says if there was one to take.
-    #[inline]
-    fn advance<P: Deliverable, const RANKS: usize>(
-        &mut self,
-        state: &mut Exchanges<P, RANKS>,
-        rank: Rank,
-    ) -> bool {
-        let outcome = if self.unsent.contains(rank) {
-            match self.send(state, rank) {
-                Ok(None) => return !self.unsent.contains(rank),
-                outcome => outcome,
-            }
-        } else {
-            self.check(state, rank)
-        };
-        match outcome.unwrap_or(Some(Outcome::Refused)) {
-            None => return false,
-            Some(Outcome::Done) => self.done.insert(rank),
-            Some(Outcome::Refused) => self.refused.insert(rank),
-            Some(Outcome::Ended) => {
-                if !self.forgives_leaving || state.lane.peer_state(rank).has_failed() {
-                    self.ended.insert(rank);
-                }
-            }
+        if self.pending == 0 && self.failed == 0 {
+            return Ok(());
         }
-        self.pending.remove(rank);
-        true
+        core::hint::cold_path();
+        let set = |wanted| self.ranks_that(|status| status == wanted).collect::<RankSet>();
+        let late = set(Status::Unsent) | set(Status::Unanswered);
+        Err(CallError::Incomplete {
+            late,
+            ended: set(Status::Ended),
+            refused: set(Status::Refused),
+        })
     }
 
     #[inline(always)]
-    fn send<P: Deliverable, const RANKS: usize>(
-        &mut self,
+    fn is_pending(&self, rank: Rank) -> bool {
+        matches!(self.statuses[rank.index()], Status::Unsent | Status::Unanswered)
+    }
+
+    /// Takes the next step with one pending target, and says if there was one to take.
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    fn advance<P: Deliverable>(&mut self, state: &mut Exchanges<P, RANKS>, rank: Rank) -> bool {
+        let before = self.statuses[rank.index()];
+        let after =
+            if before == Status::Unsent { self.send(state, rank) } else { self.check(state, rank) };
+        let after = match after.unwrap_or(Status::Refused) {
+            Status::Ended if self.forgives_leaving && !state.lane.peer_state(rank).has_failed() => {
+                Status::Uninvolved
+            }
+            status => status,
+        };
+        self.statuses[rank.index()] = after;
+        self.pending -= u8::from(!self.is_pending(rank));
+        self.failed += u8::from(matches!(after, Status::Ended | Status::Refused));
+        after != before
+    }
+
+    #[inline(always)]
+    fn send<P: Deliverable>(
+        &self,
         state: &mut Exchanges<P, RANKS>,
         rank: Rank,
-    ) -> Result<Option<Outcome>, Fault> {
+    ) -> Result<Status, Fault> {
         if !state.lane.watch(rank) {
-            return Ok(state.lane.peer_state(rank).is_gone().then_some(Outcome::Ended));
+            return Ok(if state.lane.peer_state(rank).is_gone() {
+                Status::Ended
+            } else {
+                Status::Unsent
+            });
         }
         let wants_result = matches!(self.until, Until::Result(_));
         if wants_result && state.lane.user(rank).owes_result {
             let is_refused = state.lane.read_credit(rank)? == Receipt::Refused;
-            return Ok(is_refused.then_some(Outcome::Refused));
+            return Ok(if is_refused { Status::Refused } else { Status::Unsent });
         }
         // A stream of requests must not keep a result from its caller.
         if state.lane.user(rank).has_outgoing {
             state.send_result(rank);
         }
         if !state.send(rank, self.tag, self.argument)? {
-            return Ok(None);
+            return Ok(Status::Unsent);
         }
-        self.unsent.remove(rank);
         if self.until == Until::Sent {
-            return Ok(Some(Outcome::Done));
+            return Ok(Status::Done);
         }
         let exchange = state.lane.user(rank);
         (exchange.sent_since, exchange.is_void) = (0, false);
         exchange.owes_result |= wants_result;
-        Ok(None)
+        Ok(Status::Unanswered)
     }
 
     /// Comes after a drain, which has watched the target.
     #[inline(always)]
-    fn check<P: Deliverable, const RANKS: usize>(
+    fn check<P: Deliverable>(
         &self,
         state: &mut Exchanges<P, RANKS>,
         rank: Rank,
-    ) -> Result<Option<Outcome>, Fault> {
+    ) -> Result<Status, Fault> {
         if state.lane.user(rank).is_void {
-            return Ok(Some(Outcome::Ended));
+            return Ok(Status::Ended);
         }
         if state.lane.read_credit(rank)? == Receipt::Refused {
-            return Ok(Some(Outcome::Refused));
+            return Ok(Status::Refused);
         }
         let (in_flight, exchange) = (state.lane.in_flight(rank), state.lane.user(rank));
         Ok(match self.until {
             Until::Result(len) if !exchange.owes_result => {
                 let is_sound = exchange.incoming.as_bytes().len() == len;
-                Some(if is_sound { Outcome::Done } else { Outcome::Refused })
+                if is_sound { Status::Done } else { Status::Refused }
             }
-            Until::Answered if in_flight <= exchange.sent_since => Some(Outcome::Done),
+            Until::Answered if in_flight <= exchange.sent_since => Status::Done,
             // What it sent before it ended still counts.
-            _ => (state.lane.peer_state(rank).is_gone() && !state.lane.has_record(rank))
-                .then_some(Outcome::Ended),
+            _ if state.lane.peer_state(rank).is_gone() && !state.lane.has_record(rank) => {
+                Status::Ended
+            }
+            _ => Status::Unanswered,
         })
     }
 
     /// Serves, and waits until no target is pending or `deadline` has passed.
     #[inline]
-    pub fn wait<P: Deliverable, const RANKS: usize>(
+    pub fn wait<P: Deliverable>(
         &mut self,
         server: &Server<'_, P, RANKS>,
         deadline: Option<Instant>,
@@ -238,7 +257,7 @@ impl<'r> Request<'r> {
     }
 }
 
-impl<P: Deliverable, const RANKS: usize> Operation<Caller<'_, P, RANKS>> for Request<'_> {
+impl<P: Deliverable, const RANKS: usize> Operation<Caller<'_, P, RANKS>> for Request<'_, RANKS> {
     type Output = ();
 
     #[inline(always)]
@@ -248,7 +267,11 @@ impl<P: Deliverable, const RANKS: usize> Operation<Caller<'_, P, RANKS>> for Req
             let mut has_advanced = caller.has_left_some;
             section.with(|state| {
                 state.lane.enter().map_err(|_| Error::Detached)?;
-                for rank in self.pending {
+                for rank in Rank::all(state.lane.ranks()) {
+                    if !self.is_pending(rank) {
+                        continue;
+                    }
+                    state.lane.prepare_to_send(rank);
                     let in_flight = caller.may_be_asleep.then(|| {
                         state.lane.await_credit(rank);
                         state.lane.in_flight(rank)
