@@ -80,7 +80,8 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     }
 
     /// Gives a new request its first step, unless it has to queue, and keeps it.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[cfg_attr(not(target_pointer_width = "64"), inline(never))]
     pub(super) fn post(
         &mut self,
         mut state: State,
@@ -91,8 +92,11 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         }
         let serial = Serial(self.last_serial.0 + 1);
         self.last_serial = serial;
-        let queue = Key::of(&state).filter(|_| Path::HAS_FAST).and_then(|key| self.queue_of(key));
-        let is_done = queue.is_none() && state.finish_at_once(self, &mut buffer);
+        let (mut queue, mut is_done) = (None, false);
+        if Path::HAS_FAST {
+            queue = Key::of(&state).and_then(|key| self.queue_of(key));
+            is_done = queue.is_none() && state.finish_at_once(self, &mut buffer);
+        }
         let slot = self.vacate();
         // Field by field, as moving a whole slot would bring a microcontroller `memcpy`.
         let vacant = &mut self.slots[slot.0];
@@ -112,7 +116,8 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     }
 
     /// Gives a pending request one step, and says if it advanced.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[cfg_attr(not(target_pointer_width = "64"), inline(never))]
     fn step(&mut self, id: SlotId) -> bool {
         let Slot { serial, state, buffer, .. } = &mut self.slots[id.0];
         let mut layer = Behind { below: self.below, queues: &self.queues, serial: *serial };
@@ -169,7 +174,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
             let Slot { serial, state, buffer, .. } = &mut self.slots[head.0];
             self.queues[index].seniority = *serial;
             let mut layer = Behind { below: self.below, queues: &self.queues, serial: *serial };
-            if finished == most || !state.finish_at_once(&mut layer, buffer) {
+            if !Path::HAS_FAST || finished == most || !state.finish_at_once(&mut layer, buffer) {
                 break;
             }
             self.queues[index].requests.remove(&mut self.slots, head);

@@ -2,9 +2,7 @@
 
 use super::buffer::Buffer;
 use crate::endpoint::poll::Waiter;
-use crate::protocol::{
-    Path, Platform, Progress, Receiving, Sending, Topology, Transport, accept_any,
-};
+use crate::protocol::{Platform, Progress, Receiving, Sending, Topology, Transport, accept_any};
 use crate::{Envelope, Error, Rank};
 
 /// Names a posted send or receive until it is collected or cancelled.
@@ -41,6 +39,8 @@ pub(super) struct SlotId(pub usize);
 pub(super) struct Serial(pub u64);
 
 #[derive(Debug)]
+// As for `Error`: with a tag of one byte, a Cortex-M0 would move the rest byte by byte.
+#[cfg_attr(target_pointer_width = "32", repr(u32))]
 pub(super) enum State {
     Free,
     Sending(Sending),
@@ -56,7 +56,7 @@ impl State {
     #[inline(always)]
     pub fn finish_at_once(&mut self, layer: &mut impl Platform, buffer: &mut Buffer<'_>) -> bool {
         let envelope = match self {
-            State::Sending(sending) if Path::HAS_FAST => {
+            State::Sending(sending) => {
                 let (from, tag, data) = (layer.transport().rank(), sending.tag(), buffer.message());
                 sending.finish_at_once(layer, data).then_some(Envelope {
                     from,
@@ -64,10 +64,10 @@ impl State {
                     len: data.len(),
                 })
             }
-            State::Receiving(receiving) if Path::HAS_FAST => {
+            State::Receiving(receiving) => {
                 receiving.finish_at_once(layer, buffer.writable(), accept_any)
             }
-            _ => None,
+            State::Free | State::Finished(_) => None,
         };
         self.note(Progress::done_with(envelope), buffer)
     }
@@ -120,7 +120,8 @@ impl State {
         !matches!(progress, Progress::Idle)
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[cfg_attr(not(target_pointer_width = "64"), inline(never))]
     pub fn abandon(&mut self, transport: &mut impl Transport) {
         match self {
             State::Sending(sending) => sending.abandon(transport),

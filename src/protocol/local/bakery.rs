@@ -106,7 +106,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         word >> 16 == u32::from(self.peer(owner).incarnation().0)
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_word(&self, writer: Rank, owner: Rank, flag: Flag) -> u32 {
         self.node.memory.poll_own(self.node.layout.flag(owner, writer, flag))
     }
