@@ -1,12 +1,14 @@
 //! `cargo xtask`: everything that takes more than one `cargo` command. One module per command.
 
 mod api;
+mod background;
 mod bench;
 mod instructions;
 mod machine;
 mod mutate;
 mod nodes;
 mod outside;
+mod progress;
 mod project;
 mod qemu;
 mod rcce;

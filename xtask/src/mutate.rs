@@ -14,7 +14,13 @@ use crate::project;
 use crate::tally::Tally;
 
 /// Where the protocol's synchronisation is.
-const FOLDERS: &[&str] = &["src/memory", "src/parts", "src/protocol/local"];
+const FOLDERS: &[&str] = &[
+    "src/memory",
+    "src/parts",
+    "src/protocol/local",
+    "src/services/calls",
+    "src/services/delivery",
+];
 
 /// Text, and what takes its place. `MUTANT` stands for the switch.
 const WEAKENINGS: &[(&str, &str)] = &[
@@ -42,6 +48,10 @@ const REMOVALS: &[&str] = &[
     ".await_credit(",
     "half.stop_being_busy(",
     "scrub(",
+    ".wake_queues(",
+    ".port().ring(",
+    ".come_back(",
+    "lane.fence(",
 ];
 
 /// Quickest first.

@@ -47,6 +47,8 @@ pub fn build_linked_example(sh: &Shell, name: &str) -> Result<PathBuf> {
         sh,
         "cargo build --release --package mpb --example {name} --features link --target-dir {dir}"
     )
+    // Only the program goes there. Its dependencies are those of the other build.
+    .env("CARGO_BUILD_BUILD_DIR", target_dir())
     .quiet()
     .run()?;
     Ok(dir.join("release/examples").join(name))

@@ -5,6 +5,8 @@ use std::io::{self, IsTerminal};
 use anyhow::{Context, Result, bail, ensure};
 use xshell::{Shell, cmd};
 
+use crate::progress;
+
 /// Makes sure that `program` is on the path, installing the Debian `packages` if it is not.
 pub fn require(sh: &Shell, program: &str, packages: &[&str]) -> Result<()> {
     require_that(sh, program, packages, || which::which(program).is_ok())
@@ -36,8 +38,12 @@ pub fn require_that(
     if !is_root && !agrees(&format!("{program} is missing. Install {names} with sudo apt-get?"))? {
         bail!(by_hand());
     }
-    eprintln!("xtask: {program} is missing; installing {names}");
-    install(sh, is_root, packages).with_context(by_hand)?;
+    if !is_root {
+        // It may ask for a password, which the lines of progress would garble.
+        cmd!(sh, "sudo true").quiet().run().with_context(by_hand)?;
+    }
+    let what = format!("installing {names}, as {program} is missing");
+    progress::show(&what, || install(sh, is_root, packages)).with_context(by_hand)?;
     ensure!(is_present(), "{names} did not bring {program}");
     Ok(())
 }

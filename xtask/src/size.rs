@@ -12,6 +12,7 @@ use crate::machine::Machine;
 use crate::table::Table;
 
 const MOST_CODE: u64 = 6 << 10;
+const MOST_CODE_WITH_REQUESTS: u64 = 11_000;
 const MOST_RAM: u64 = 256;
 
 /// The features of `bench/footprint`. Each of the others changes or extends the first.
@@ -64,6 +65,10 @@ pub fn check(sh: &Shell) -> Result<()> {
             ram.to_string(),
             formatting.into(),
         ]);
+        if *feature == "requests" {
+            let most = MOST_CODE_WITH_REQUESTS;
+            ensure!(code <= most, "with requests the code has {code} bytes, which is over {most}");
+        }
         least.get_or_insert((code, ram <= MOST_RAM && !has_formatting));
     }
     print!("{table}");

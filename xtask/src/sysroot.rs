@@ -1,13 +1,13 @@
 //! Finds or builds `core` for a bare-metal target.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
 use crate::machine::Machine;
-use crate::project;
+use crate::{progress, project};
 
 const LIBRARY: &str = "lib/rustlib/src/rust/library";
 
@@ -26,6 +26,13 @@ pub fn flags(sh: &Shell, machine: &Machine) -> Result<Vec<String>> {
     // Libraries built by one compiler are of no use to another.
     let name = about.replace(|c: char| !c.is_alphanumeric() && c != '.', "-");
     let sysroot = project::target_dir().join("sysroot").join(name);
+    let flags = vec![format!("--sysroot={}", sysroot.display())];
+    if target_libs(&sysroot, target).exists() {
+        return Ok(flags);
+    }
+    // Steps that run at once may all find it missing.
+    let lock = File::create(sh.create_dir(&sysroot)?.join("lock"))?;
+    lock.lock()?;
     if !target_libs(&sysroot, target).exists() {
         let Some(library) = library_source(sh, &toolchain, version)? else {
             eprintln!("xtask: there is no `core` for {target}; adding it with rustup");
@@ -34,10 +41,10 @@ pub fn flags(sh: &Shell, machine: &Machine) -> Result<Vec<String>> {
                 .map(|()| Vec::new())
                 .context("install the target, rust-src or micromamba");
         };
-        eprintln!("xtask: building `core` for {target}, once");
-        build(sh, machine, &library, &sysroot)?;
+        let what = format!("building `core` for {target}, once");
+        progress::show(&what, || build(sh, machine, &library, &sysroot))?;
     }
-    Ok(vec![format!("--sysroot={}", sysroot.display())])
+    Ok(flags)
 }
 
 fn target_libs(sysroot: &Path, target: &str) -> PathBuf {
@@ -52,12 +59,12 @@ fn library_source(sh: &Shell, toolchain: &Path, version: &str) -> Result<Option<
         return Ok(Some(toolchain.join(LIBRARY)));
     }
     if !fetched.exists() && which::which("micromamba").is_ok() {
-        eprintln!("xtask: fetching rust-src {version} from conda-forge");
         sh.remove_path(&prefix)?;
         let channel = ["--override-channels", "--channel", "conda-forge"];
         let create =
             cmd!(sh, "micromamba create -qy -p {prefix} --no-deps {channel...} rust-src={version}");
-        match create.quiet().ignore_stdout().run() {
+        let what = format!("fetching rust-src {version} from conda-forge");
+        match progress::show(&what, || create.quiet().ignore_stdout().run()) {
             Ok(()) => sh.write_file(&fetched, "")?,
             Err(error) => eprintln!("xtask: {error}"),
         }
@@ -68,7 +75,7 @@ fn library_source(sh: &Shell, toolchain: &Path, version: &str) -> Result<Option<
 fn build(sh: &Shell, machine: &Machine, library: &Path, sysroot: &Path) -> Result<()> {
     let target = &machine.rust_target;
     // Built aside and moved into place, so that an interrupted build is never taken for a whole one.
-    let staging = tempfile::tempdir_in(sh.create_dir(sysroot)?)?;
+    let staging = tempfile::tempdir_in(sysroot)?;
     let (aside, libs) = (staging.path(), sh.create_dir(target_libs(staging.path(), target))?);
     let rustc = |name: &str, source: &str| {
         cmd!(sh, "rustc --crate-name {name} --target {target} --sysroot {aside} --out-dir {libs}")
@@ -86,8 +93,6 @@ fn build(sh: &Shell, machine: &Machine, library: &Path, sysroot: &Path) -> Resul
         .arg("--cfg=intrinsics_enabled")
         .run()?;
 
-    let home = target_libs(sysroot, target);
     sh.create_dir(sysroot.join("lib/rustlib").join(target))?;
-    // Another xtask may have got there first.
-    fs::rename(libs, &home).or_else(|error| if home.exists() { Ok(()) } else { Err(error.into()) })
+    Ok(fs::rename(libs, target_libs(sysroot, target))?)
 }

@@ -6,14 +6,13 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
+use crate::background::Background;
 use crate::qemu;
 use crate::tally::Tally;
 
 type Step = (&'static str, fn(&Shell) -> Result<()>);
 
-const SEMVER: &str = "api: semver";
-
-/// Quickest first.
+/// These run one after another, quickest first.
 const STEPS: &[Step] = &[
     ("format", format),
     ("clippy", clippy),
@@ -24,15 +23,19 @@ const STEPS: &[Step] = &[
     ("nodes", crate::nodes::check),
     ("soak", crate::soak::smoke_test),
     ("bench", crate::bench::smoke_test),
-    ("bare-metal lints", qemu::steps::lints),
-    ("size", crate::size::check),
     ("instructions", crate::instructions::check),
     ("readme", crate::outside::readme),
     ("outside program", crate::outside::program),
     ("outside kernel", crate::outside::kernel),
     ("api: frozen program", crate::api::frozen::check),
     ("qemu", qemu::steps::runs),
-    (SEMVER, crate::api::semver::check),
+];
+
+/// These run meanwhile. They may get no CPU for minutes, so nothing in them may have a timeout.
+const BACKGROUND_STEPS: &[Step] = &[
+    ("bare-metal lints", qemu::steps::lints),
+    ("size", crate::size::check),
+    ("api: semver", crate::api::semver::check),
 ];
 
 /// Run every check: format, clippy, docs, the hosted tests and the QEMU runs
@@ -40,28 +43,39 @@ const STEPS: &[Step] = &[
 pub struct Args {
     /// Run only the steps whose names contain this
     filter: Option<String>,
+    #[arg(long, hide = true)]
+    background_step: Option<String>,
 }
 
-pub fn main(sh: &Shell, Args { filter }: Args) -> Result<ExitCode> {
-    run(sh, &filter.unwrap_or_default())
+pub fn main(sh: &Shell, Args { filter, background_step }: Args) -> Result<ExitCode> {
+    let Some(wanted) = background_step else { return run(sh, &filter.unwrap_or_default()) };
+    let found = BACKGROUND_STEPS.iter().find(|(name, _)| *name == wanted);
+    let (_, step) = found.with_context(|| format!("there is no background step `{wanted}`"))?;
+    step(sh).map(|()| ExitCode::SUCCESS)
 }
 
 /// Runs the steps whose names contain `filter`.
 pub fn run(sh: &Shell, filter: &str) -> Result<ExitCode> {
-    let chosen: Vec<_> = STEPS.iter().filter(|(name, _)| name.contains(filter)).collect();
-    let names: Vec<_> = STEPS.iter().map(|(name, _)| *name).collect();
-    ensure!(!chosen.is_empty(), "no step matches `{filter}`; the steps are {}", names.join(", "));
-
-    if SEMVER.contains(filter) {
-        crate::api::semver::prepare();
+    let choose = |steps: &[Step]| -> Vec<Step> {
+        steps.iter().copied().filter(|(name, _)| name.contains(filter)).collect()
+    };
+    let (mut steps, mut others) = (choose(STEPS), choose(BACKGROUND_STEPS));
+    if steps.is_empty() {
+        steps.append(&mut others);
     }
+    let names: Vec<_> = STEPS.iter().chain(BACKGROUND_STEPS).map(|(name, _)| *name).collect();
+    ensure!(!steps.is_empty(), "no step matches `{filter}`; the steps are {}", names.join(", "));
+
+    let mut others: Vec<_> = others.iter().map(|(name, _)| Background::start(name)).collect();
     let mut tally = Tally::default();
-    for (name, step) in chosen {
+    for (name, step) in steps {
         println!("== {name}");
         let start = Instant::now();
         let result = step(sh);
-        tally.record(&format!("{name} ({:.0} s)", start.elapsed().as_secs_f32()), result);
+        tally.record(&format!("{name} ({} s)", start.elapsed().as_secs()), result);
+        others.extract_if(.., |other| other.has_ended()).for_each(|other| other.finish(&mut tally));
     }
+    others.into_iter().for_each(|other| other.finish(&mut tally));
     Ok(tally.finish())
 }
 
@@ -90,7 +104,9 @@ fn docs(sh: &Shell) -> Result<()> {
 }
 
 fn hosted(sh: &Shell) -> Result<()> {
-    cmd!(sh, "cargo test -q --workspace").run()?;
+    cmd!(sh, "cargo test -q --workspace --exclude xtask").run()?;
+    // In this profile its many dependencies are built already.
+    cmd!(sh, "cargo test -q --package xtask --profile dev").run()?;
     // mpbrun's tests turn the link on for the whole workspace.
     Ok(cmd!(sh, "cargo test -q --package mpb --test conformance --test hosted").run()?)
 }

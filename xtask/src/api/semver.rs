@@ -1,8 +1,7 @@
 //! Compares each library with the released commit, by `cargo-semver-checks`.
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::{env, fs, thread};
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
@@ -104,18 +103,6 @@ pub fn check(sh: &Shell) -> Result<()> {
     tally.into_result("builds beside the release")
 }
 
-/// Starts to install the checker, on the CPU time that other steps leave.
-pub fn prepare() {
-    // If this fails, `check` tries again and says why.
-    thread::spawn(|| -> Result<()> {
-        let sh = project::shell()?;
-        if unmet_need(&sh)?.is_none() {
-            install_checker(&sh)?;
-        }
-        Ok(())
-    });
-}
-
 fn work_dir() -> PathBuf {
     project::target_dir().join("api")
 }
@@ -139,12 +126,10 @@ fn install_checker(sh: &Shell) -> Result<PathBuf> {
         .context("there is no home folder to install the checker in")?;
     let root = cache.join("mpb").join(CHECKER.replace('@', "-"));
     let checker = root.join("bin/cargo-semver-checks");
-    static INSTALLING: Mutex<()> = Mutex::new(());
-    let _one_at_a_time = INSTALLING.lock();
     if !checker.exists() {
         eprintln!("xtask: building {CHECKER} into {}, once", root.display());
         // Optimising it takes far longer than it would ever save.
-        cmd!(sh, "nice -n 19 cargo install -q --locked {CHECKER} --root {root}")
+        cmd!(sh, "cargo install -q --locked {CHECKER} --root {root}")
             .envs([("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0"), ("CARGO_PROFILE_RELEASE_LTO", "off")])
             .quiet()
             .run()?;

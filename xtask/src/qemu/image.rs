@@ -8,7 +8,7 @@ use defmt_decoder::Table;
 use xshell::Shell;
 
 use crate::machine::Machine;
-use crate::{project, setup};
+use crate::{progress, project, setup};
 
 /// An ELF file that QEMU can boot on a machine.
 pub struct Image {
@@ -21,8 +21,7 @@ impl Image {
     pub fn build(sh: &Shell, machine: &str, name: &str) -> Result<Image> {
         let machine = Machine::named(sh, machine)?;
         let build = machine.cargo_kernels(sh, "build")?.args(["--bin", name]);
-        eprintln!("xtask: building `{name}` for {}", machine.name);
-        build.run()?;
+        progress::show(&format!("building `{name}` for {}", machine.name), || build.run())?;
         Image::new(sh, machine, name)
     }
 
