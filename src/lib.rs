@@ -83,6 +83,7 @@ pub use zerocopy;
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/active-messages.md")]
 #[doc = include_str!("../docs/async.md")]
+#[doc = include_str!("../docs/calls.md")]
 #[doc = include_str!("../docs/collectives.md")]
 #[doc = include_str!("../docs/halves.md")]
 #[doc = include_str!("../docs/hosted.md")]

@@ -226,11 +226,6 @@ impl<E: Receive, A: Accept> Operation<E> for FromPeer<'_, A> {
     fn peer(&self, _: &mut E) -> Source {
         self.0.receiving.source().source
     }
-
-    #[inline(always)]
-    fn abandon(&mut self, end: &mut E) {
-        self.0.receiving.abandon(end);
-    }
 }
 
 /// What can be [given back](Endpoint::give_back): a [`Sender`], a [`Receiver`], or a whole lane.

@@ -63,11 +63,6 @@ impl<P: Platform, A: Accept, const MAY_CHOOSE: bool> Operation<P> for Incoming<'
     fn peer(&self, _: &mut P) -> Source {
         self.receiving.source().source
     }
-
-    #[inline(always)]
-    fn abandon(&mut self, platform: &mut P) {
-        self.receiving.abandon(platform.transport_mut());
-    }
 }
 
 /// Accepts only a message of `expected` bytes.
@@ -155,9 +150,6 @@ impl<P: Platform, D: Data, A: Accept> Operation<P> for Exchange<'_, D, A> {
     fn abandon(&mut self, platform: &mut P) {
         if let Some(outgoing) = &mut self.outgoing {
             outgoing.abandon(platform);
-        }
-        if self.received.is_none() {
-            self.incoming.abandon(platform);
         }
     }
 }

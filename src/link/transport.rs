@@ -84,10 +84,6 @@ impl<D: Datagrams, S: Storage> Receive for Remote<D, S> {
         }
         Ok(Found::Record(record, decision))
     }
-
-    fn refuse(&mut self, route: Route) {
-        self.refuse_stream(route.into());
-    }
 }
 
 impl<D: Datagrams, S: Storage> InPlace for Remote<D, S> {

@@ -34,6 +34,9 @@ pub(crate) fn accept_any(_: Envelope) -> Result<(), Error> {
 }
 
 /// One receive. It holds no pointer to the buffer, which each step is given again.
+///
+/// Giving it up needs no code. The next receive refuses the rest of a half-received message, and the
+/// sender then starts that again.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Receiving {
     /// For a wildcard, that of the source which it looked at last.
@@ -187,7 +190,7 @@ impl Receiving {
                 (false, true) => Decision::take_if(
                     record.remaining <= capacity && accept(record.envelope(from)).is_ok(),
                 ),
-                // Of a message whose receive was abandoned, or forgotten without a word.
+                // Of a message whose receive was given up.
                 (false, false) => Decision::Refuse,
                 (true, false) => {
                     Decision::take_if(record.remaining == (self.len - received) as usize)
@@ -224,14 +227,6 @@ impl Receiving {
                 accept(record.envelope(from))?;
                 Err(Error::BufferTooSmall { from, needed: record.remaining, capacity })
             }
-        }
-    }
-
-    /// Gives up, and leaves the lane usable. A half-received message will be sent again.
-    #[inline(always)]
-    pub fn abandon(&mut self, transport: &mut impl Receive) {
-        if core::mem::take(&mut self.received) > 0 {
-            transport.refuse(self.route);
         }
     }
 

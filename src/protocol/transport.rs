@@ -43,9 +43,6 @@ pub trait Receive: Peers {
         decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault>;
 
-    /// Asks the sender to send the message under way again.
-    fn refuse(&mut self, route: Route);
-
     /// The next record, which stays on the lane.
     #[inline]
     fn peek(&mut self, route: Route) -> Result<Option<Record>, Error> {

@@ -6,6 +6,7 @@ mod edges;
 mod fairness;
 mod giving_up;
 mod lanes;
+mod orderings;
 mod restarts;
 mod rig;
 mod small;

@@ -130,6 +130,24 @@ fn a_handler_hears_of_a_long_message_a_restart_and_a_failure() {
 }
 
 #[test]
+fn the_rest_of_a_message_whose_receive_was_given_up_is_not_dropped_unreported() {
+    Sim::new(Geometry::scc(2)).run(|ep| {
+        let (core, mut buffer) = (ep.port().clone(), [0u8; 20_000]);
+        if ep.rank() == B {
+            let mut requests = ep.requests::<1>();
+            requests.post_send(A, Tag(0), &buffer).unwrap();
+            core.pause(AGES);
+            return requests.finish().unwrap();
+        }
+        assert_eq!(ep.within(AGES / 2).recv(B, &mut buffer), Err(Error::TimedOut(B.into())));
+        let heard = Mutex::new(Vec::new());
+        let hear = |message: Message| heard.lock().unwrap().push(message);
+        ep.take_inbox::<2>(LANE).unwrap().serving(hear, || core.pause(AGES));
+        assert!(matches!(heard.lock().unwrap()[..], [Err(Error::Discarded { from: B, .. })]));
+    });
+}
+
+#[test]
 fn a_lane_that_is_given_back_keeps_what_was_not_served() {
     for sim in sims(Geometry::scc(2), 6) {
         sim.run(|ep| {

@@ -120,13 +120,10 @@ impl State {
         !matches!(progress, Progress::Idle)
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
-    #[cfg_attr(not(target_pointer_width = "64"), inline(never))]
+    #[inline(always)]
     pub fn abandon(&mut self, transport: &mut impl Transport) {
-        match self {
-            State::Sending(sending) => sending.abandon(transport),
-            State::Receiving(receiving) => receiving.abandon(transport),
-            State::Free | State::Finished(_) => {}
+        if let State::Sending(sending) = self {
+            sending.abandon(transport);
         }
     }
 }

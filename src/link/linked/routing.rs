@@ -62,10 +62,6 @@ impl<P: Platform, D: Datagrams, S: Storage> Receive for Linked<P, D, S> {
     ) -> Result<Found, Fault> {
         routed!(self.recv(route, into, path, decide))
     }
-
-    fn refuse(&mut self, route: Route) {
-        routed!(self.refuse(route));
-    }
 }
 
 impl<P: Platform, D: Datagrams, S: Storage> Transport for Linked<P, D, S> {

@@ -272,10 +272,6 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Receive for Half<M, P, L, Re
             || self.node.membership.is_unmarked(&self.node.memory);
         if is_sound { Ok(found) } else { Err(Fault::Detached) }
     }
-
-    fn refuse(&mut self, _: Route) {
-        self.node.refuse(self.route, &mut self.end.0);
-    }
 }
 
 impl<M: Memory, P: Port, L: Deref<Target = Layout>, E: End> Events for Half<M, P, L, E> {

@@ -313,12 +313,6 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
         }
     }
 
-    #[inline]
-    pub fn refuse(&self, route: Route, receiver: &mut RingReceiver) {
-        receiver.set(Signals::REFUSING, true);
-        self.tell_sender(route, receiver);
-    }
-
     /// Answers a new incarnation of `rank`, once the rings from it have been opened.
     #[inline]
     pub fn greet(&self, rank: Rank, peer: &Peer) {

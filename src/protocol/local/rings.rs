@@ -248,11 +248,6 @@ impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
         }
         Ok(found)
     }
-
-    fn refuse(&mut self, route: Route) {
-        let (node, channel) = self.open(route);
-        node.refuse(route, &mut channel.receiver);
-    }
 }
 
 impl<M: Memory, P: Port, T: Table> Transport for Local<M, P, T> {

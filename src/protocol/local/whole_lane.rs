@@ -70,6 +70,8 @@ struct Ends<X> {
     sender: RingSender,
     /// Never while the lane is not muted.
     owes_credit: bool,
+    /// Whether the latest record was part of a message that is too long.
+    is_discarding: bool,
     user: X,
 }
 
@@ -88,7 +90,8 @@ pub(crate) struct WholeLane<M, P, L, X, const RANKS: usize> {
 pub(crate) enum Taken {
     /// A whole message, which is in the buffer.
     Message(Envelope),
-    /// The start of one that is over the eager limit, or too long for the buffer.
+    /// The start of one that is over the eager limit, or too long for the buffer; or the rest of
+    /// one whose receive was given up before the lane was taken.
     TooLong(Envelope),
     /// A later piece of such a one.
     Piece,
@@ -213,15 +216,15 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>, X: PerPeer, const RANKS: usi
         let envelope = Envelope { from, tag: flag.tag(), len: len as usize };
         let inline = if flag.is(Kind::Chunk) { 0 } else { envelope.len.min(ring.capacity()) };
         let taken = match into.get_mut(..envelope.len) {
-            _ if !flag.is_first() => Taken::Piece,
-            Some(into) if inline == envelope.len => {
+            _ if !flag.is_first() && self.ends[from.index()].is_discarding => Taken::Piece,
+            Some(into) if flag.is_first() && inline == envelope.len => {
                 receiver.read(&self.node.memory, &ring, into);
                 Taken::Message(envelope)
             }
             _ => Taken::TooLong(envelope),
         };
         let ends = &mut self.ends[from.index()];
-        ends.owes_credit = true;
+        (ends.owes_credit, ends.is_discarding) = (true, !matches!(taken, Taken::Message(_)));
         // No record ends a refusal.
         let is_due = ends.receiver.advance(&ring, false, ring.lines_for(inline));
         // `mute` must never be the one to give credit, as it wakes no sender.
@@ -381,6 +384,7 @@ impl<M: Memory + Clone, P: Port + Clone, T: Table> Local<M, P, T> {
             receiver: RingReceiver::CLOSED,
             sender: RingSender::CLOSED,
             owes_credit: false,
+            is_discarding: false,
             user: X::NEW,
         };
         let mut whole = WholeLane { node, lane, is_muted: true, ends: [closed; RANKS] };

@@ -16,11 +16,11 @@ use crate::table::Table;
 /// The functions of `bench/instructions`.
 const CALLS: [&str; 4] = ["endpoint_send", "endpoint_recv", "half_send", "half_recv"];
 
-/// The most instructions that each of `CALLS` may take in the mean.
+/// The most instructions that each of `CALLS` may take in the mean: a twentieth over what it does.
 const LIMITS: &[(&str, [usize; CALLS.len()])] = &[
-    ("x86_64", [999, 999, 999, 999]),
-    ("riscv64", [999, 999, 999, 999]),
-    ("cortex-m", [999, 999, 999, 999]),
+    ("x86_64", [168, 146, 124, 116]),
+    ("riscv64", [224, 182, 180, 163]),
+    ("cortex-m", [910, 515, 625, 497]),
 ];
 
 /// Count the instructions of a kernel's 8-byte send and receive, under QEMU
