@@ -123,6 +123,8 @@ impl<P: Deliverable, const RANKS: usize> Calls<'_, P, RANKS> {
     }
 }
 
+type EachResult<'e> = &'e mut dyn FnMut(Rank, &[u8]);
+
 /// [`Calls`] with a deadline.
 #[must_use = "the deadline applies only to calls made through this"]
 pub struct Timed<'c, P: Deliverable, const RANKS: usize> {
@@ -183,7 +185,7 @@ impl<P: Deliverable, const RANKS: usize> Timed<'_, P, RANKS> {
         &self,
         targets: &Targets,
         request: &mut Request<'_, RANKS>,
-        each: Option<&mut dyn FnMut(Rank, &[u8])>,
+        each: Option<EachResult<'_>>,
     ) -> Result<(), CallError> {
         let (server, wants_answers) = (&self.calls.0, request.wants_answers());
         let shared = &server.drain.shared;
