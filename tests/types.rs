@@ -33,7 +33,6 @@ traits!(Requests<'static, 'static, Hosted, 1>: Send; Clone);
 traits!(Shared<Hosted>: Send, Sync;);
 traits!(Mpbs<64, 1>: Sync;);
 traits!(mpb::active_messages::RequestToken<'static>: ; Send, Clone);
-traits!(Endpoint<mpb::sim::Simulated>: ; Send, Sync);
 
 #[derive(Clone)]
 struct Still;
@@ -48,5 +47,15 @@ traits!(Sender<Hosted>: Send; Clone);
 traits!(Receiver<Hosted>: Send; Clone);
 traits!(Sender<Bare<'static, Still, 4>>: Send; Clone);
 traits!(Receiver<Bare<'static, Still, 4>>: Send; Clone);
-traits!(Sender<mpb::sim::Simulated>: ; Send);
-traits!(Receiver<mpb::sim::Simulated>: ; Send);
+traits!(mpb::calls::Calls<'static, Hosted, 2>: Send, Sync; Clone);
+traits!(mpb::delivery::Inbox<Hosted, 2>: Send, Sync; Clone);
+
+/// A handler's closure must be `Sync`, so a simulated core is too, and checks its thread as it runs.
+#[test]
+fn a_simulated_core_refuses_another_thread() {
+    mpb::sim::Sim::new(mpb::Geometry::scc(1)).run(|ep| {
+        let outcome = std::thread::scope(|scope| scope.spawn(|| ep.now()).join());
+        let message = *outcome.unwrap_err().downcast::<&str>().unwrap();
+        assert_eq!(message, "a simulated core was used on another thread");
+    });
+}
