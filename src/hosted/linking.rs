@@ -10,8 +10,8 @@ use super::{Error, Hosted, Job, Nodes};
 use crate::link::{Config, HeapPools, Identity, Key, Node};
 use crate::{Endpoint, Rank};
 
-/// The MTU and the window. Loopback takes large datagrams; a network takes these unfragmented.
-const ON_LOOPBACK: (usize, usize) = (32 << 10, 8);
+/// The MTU and the window. Two of loopback's fill one system call; a network takes these unfragmented.
+const ON_LOOPBACK: (usize, usize) = (32_752, 8);
 const ON_A_NETWORK: (usize, usize) = (1400, 32);
 
 /// Becomes `local` of this node, and then its rank of the whole job.

@@ -22,8 +22,9 @@ pub fn table(rig: &Rig) -> Result<Table> {
         ("async", "by futures"),
         ("shared", "on a shared endpoint"),
     ] {
+        let must = (case == "async").then_some(0.6);
         let ours = mpb.median(&format!("{case},8,2"))?;
-        table.compare(&format!("echo 8 B {way}"), ours, ("Open MPI's echo", echo), None);
+        table.compare(&format!("echo 8 B {way}"), ours, ("Open MPI's echo", echo), must);
     }
     for name in ["broadcast", "reduce", "gather", "scatter", "allgather", "all-to-all"] {
         let case = format!("{name},8192,2");
@@ -31,7 +32,7 @@ pub fn table(rig: &Rig) -> Result<Table> {
             &format!("{name} 8 KiB"),
             mpb.median(&case)?,
             ("Open MPI", peer.median(&case)?),
-            None,
+            (name == "allgather").then_some(0.9),
         );
     }
     Ok(table)
