@@ -31,9 +31,9 @@ impl<L: Layer> Endpoint<L> {
     pub(crate) fn wait_for<O: Operation<L>>(
         &mut self,
         name: &'static str,
-        operation: O,
+        mut operation: O,
     ) -> Result<O::Output, Error> {
-        self.poll_to_end(Form::Blocking(name), operation)
+        self.poll_to_end(Form::Blocking(name), &mut operation)
     }
 
     #[inline(always)]
@@ -49,16 +49,17 @@ impl<L: Layer> Endpoint<L> {
     ) -> Result<O::Output, Error> {
         match self.start(&mut operation) {
             Some(result) => result,
-            None => self.poll_to_end(form, operation),
+            None => self.poll_to_end(form, &mut { operation }),
         }
     }
 
+    /// It borrows the operation. Copying one that has just been made would stall the CPU.
     #[cfg_attr(target_pointer_width = "64", inline(never))]
     #[cfg_attr(not(target_pointer_width = "64"), inline(always))]
     fn poll_to_end<O: Operation<L>>(
         &mut self,
         form: Form,
-        operation: O,
+        operation: &mut O,
     ) -> Result<O::Output, Error> {
         let waiter = &mut Waiter::default();
         let mut call = Call::new(self, operation, waiter);

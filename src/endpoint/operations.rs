@@ -3,7 +3,9 @@
 use super::poll::Operation;
 use crate::error::SendFailure;
 use crate::memory::data::Data;
-use crate::protocol::{Accept, Layer, Platform, Progress, Receiving, Sending, Step, Transmit};
+use crate::protocol::{
+    Accept, Delivery, Layer, Platform, Progress, Receiving, Sending, Step, Transmit,
+};
 use crate::{Envelope, Error, Source};
 
 pub(crate) struct Outgoing<D> {
@@ -21,6 +23,9 @@ impl<L: Layer<Transport: Transmit>, D: Data> Operation<L> for Outgoing<D> {
 
     #[inline(always)]
     fn first_step(&mut self, layer: &mut L) -> Step<()> {
+        if self.sending.delivery() == Delivery::Synchronous {
+            return self.step(layer);
+        }
         Ok(Progress::done_with(self.sending.finish_at_once(layer, self.data).then_some(())))
     }
 

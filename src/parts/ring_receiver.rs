@@ -94,6 +94,12 @@ impl RingReceiver {
         }
     }
 
+    /// The ring is open.
+    #[inline(always)]
+    pub fn has_record(&self, memory: &impl Memory, ring: &Ring) -> bool {
+        SentFlag(memory.poll(ring.line(self.position))).is_record_at(self.position)
+    }
+
     /// Starts to fetch the later lines of a record of `len` bytes. No address here depends on `len`,
     /// so a CPU that guesses the branches does this while it still waits for the first line.
     #[inline(always)]

@@ -53,6 +53,11 @@ impl Sending {
         self.tag
     }
 
+    #[inline(always)]
+    pub fn delivery(&self) -> Delivery {
+        self.delivery
+    }
+
     /// Whether the receiver can already see some of the message.
     #[inline(always)]
     pub fn has_started(&self) -> bool {

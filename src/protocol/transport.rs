@@ -65,6 +65,9 @@ pub trait Receive: Peers {
 pub trait Transport: Transmit + Receive {
     /// The first of `peers` for which `lane` is not simply empty, with its peer in good health.
     fn find_news(&mut self, lane: LaneId, peers: Range<u8>) -> Option<Rank>;
+
+    /// A quick look, which says `true` only if a record is there and its peer is in good health.
+    fn surely_has_record(&mut self, route: Route) -> bool;
 }
 
 /// Records that are written and read where the transport keeps them.

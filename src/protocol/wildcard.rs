@@ -37,11 +37,12 @@ pub(crate) fn choose(
     let (last, mut next, mut left) = (turn.previous(ranks), turn.0, ranks as u8);
     let (mut silent, mut why) = (0, (Fault::Gone, me.next(ranks)));
     while left > 0 {
+        let likely = Route { peer: last, lane };
         if has_waited
-            && layer.transport_mut().find_news(lane, last.0..last.0 + 1).is_some()
-            && let Look::Ready =
-                look(layer, Route { peer: last, lane }).map_err(|fault| (fault, last))?
+            && layer.transport_mut().surely_has_record(likely)
+            && !layer.is_receiving(likely)
         {
+            *layer.transport_mut().state().turn(lane) = last;
             return Ok(Some(last));
         }
         let count =

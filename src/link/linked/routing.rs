@@ -79,6 +79,12 @@ impl<P: Platform, D: Datagrams, S: Storage> Transport for Linked<P, D, S> {
             }
         })
     }
+
+    #[inline(always)]
+    fn surely_has_record(&mut self, route: Route) -> bool {
+        let Via::Mpbs(local, peer) = self.via(route.peer) else { return false };
+        local.surely_has_record(Route { peer, ..route })
+    }
 }
 
 impl<P: Platform, D: Datagrams, S: Storage> InPlace for Linked<P, D, S> {

@@ -182,15 +182,27 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
             return Ok(self.recv_whole((route, ring), receiver, into, decide));
         }
         let found = self.read(ring, receiver, into, decide)?;
+        self.pass((route, ring), receiver, found);
+        Ok(found)
+    }
+
+    /// Moves past what `read` has found, unless that is to stay.
+    #[inline(always)]
+    pub fn pass(
+        &mut self,
+        (route, ring): (Route, &Ring),
+        receiver: &mut RingReceiver,
+        found: Found,
+    ) {
         if let Found::Record(record, Decision::Take | Decision::Refuse) = found {
             let lines = if record.place == Place::Inline { ring.lines_for(record.len) } else { 1 };
             if receiver.advance(ring, record.label.first, lines) || record.label.wants_receipt {
                 self.return_credit(route, receiver);
             }
         }
-        Ok(found)
     }
 
+    /// The fast path of `recv`.
     #[inline(always)]
     fn recv_whole(
         &mut self,
@@ -227,7 +239,7 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
 
     /// All of `recv` but moving past the record.
     #[inline(always)]
-    fn read(
+    pub fn read(
         &self,
         ring: &Ring,
         receiver: &mut RingReceiver,

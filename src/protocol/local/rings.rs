@@ -11,7 +11,6 @@ use crate::memory::lines::Lines;
 use crate::parts::chunk_pool::{ChunkName, ChunkPool, Vacancy};
 use crate::parts::peer_state::PeerState;
 use crate::parts::record;
-use crate::parts::ring_receiver::Head;
 use crate::platform::Memory;
 use crate::protocol::topology::{EndpointState, Topology};
 use crate::protocol::transport::{
@@ -238,14 +237,17 @@ impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
             node.check_current()?;
             return if channel.is_receiver_taken { Err(Fault::Taken) } else { Ok(Found::Nothing) };
         }
-        let found = node.recv((route, &ring), &mut channel.receiver, (into, path), decide)?;
-        // After a longer record, the peer's polling would take the line back before the reply.
-        if path == Path::Full
-            && let Found::Record(record, _) = found
-            && ring.fits_line(record.len)
-        {
+        if path == Path::Fast || !Path::HAS_FAST {
+            return node.recv((route, &ring), &mut channel.receiver, (into, path), decide);
+        }
+        let found = node.read(&ring, &mut channel.receiver, into, decide)?;
+        // This comes before any credit, whose fence would wait for it otherwise. After a longer record,
+        // the peer's polling would take the line back before the reply.
+        if matches!(found, Found::Record(record, _) if ring.fits_line(record.len)) {
             self.prepare_reply();
         }
+        let (node, channel) = self.open(route);
+        node.pass((route, &ring), &mut channel.receiver, found);
         Ok(found)
     }
 }
@@ -257,11 +259,28 @@ impl<M: Memory, P: Port, T: Table> Transport for Local<M, P, T> {
         let (channels, ours) = (self.table.channels(), self.node.memory.focus(me));
         // Where code is dear, each rank gets the closer look.
         let is_usual = Path::HAS_FAST && self.node.membership.is_current(&ours);
-        peers.map(Rank).find(|&peer| {
-            let Channel { peer: known, receiver, .. } = &channels[layout.channel(peer, lane)];
-            !(is_usual && known.state.is_untroubled() && receiver.is_open())
-                || matches!(receiver.head(&ours, &layout.ring(me, peer, lane)), Head::Record(..))
-        })
+        let (first, mut ring) = (Rank(peers.start), layout.ring(me, Rank(peers.start), lane));
+        let mut channels = channels[layout.channel(first, lane)..].iter().take(peers.len());
+        let has_news = |Channel { peer, receiver, .. }: &Channel| {
+            let is_quiet = is_usual
+                && peer.state.is_untroubled()
+                && receiver.is_open()
+                && !receiver.has_record(&ours, &ring);
+            // A lane's boxes follow one another.
+            ring.lines = ring.lines.plus(ring.mask as usize + 1);
+            !is_quiet
+        };
+        channels.position(has_news).map(|index| Rank(first.0 + index as u8))
+    }
+
+    #[inline(always)]
+    fn surely_has_record(&mut self, route: Route) -> bool {
+        let ring = self.node.inbox(route);
+        let (node, Channel { peer, receiver, .. }) = self.open(route);
+        Path::HAS_FAST
+            && peer.state.is_untroubled()
+            && receiver.is_open()
+            && receiver.has_record(&node.memory, &ring)
     }
 }
 

@@ -200,7 +200,7 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>, X: PerPeer, const RANKS: usi
     pub fn has_record(&self, from: Rank) -> bool {
         let (ring, receiver) =
             (self.node.inbox(self.route(from)), &self.ends[from.index()].receiver);
-        receiver.is_open() && matches!(receiver.head(&self.node.memory, &ring), Head::Record(..))
+        receiver.is_open() && receiver.has_record(&self.node.memory, &ring)
     }
 
     /// Takes the next record from `rank`, and mutes the lane if there is one. Its sender is not told.
