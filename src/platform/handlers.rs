@@ -21,6 +21,9 @@ pub(crate) struct Handlers(Link);
 // SAFETY: an entry is listed only while `with` borrows the list, so a list that moves is empty.
 unsafe impl Send for Handlers {}
 
+// A panic takes its entries off the list.
+impl core::panic::UnwindSafe for Handlers {}
+
 impl Handlers {
     pub const fn new() -> Self {
         Handlers(Cell::new(None))
