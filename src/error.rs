@@ -149,7 +149,9 @@ pub enum Error {
     #[error("there is room for {capacity} ranks, but the job has {ranks}")]
     TooManyRanks { ranks: usize, capacity: usize },
     /// An [inbox](crate::delivery::Inbox) has discarded a message that its handler could not hold.
-    #[error("discarded {len} bytes from rank {from}, as the handler takes at most {max}")]
+    #[error(
+        "discarded {len} bytes from rank {from}, as the handler or its lane takes at most {max}"
+    )]
     Discarded { from: Rank, len: usize, max: usize },
 }
 

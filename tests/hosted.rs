@@ -266,3 +266,44 @@ fn a_message_of_over_a_gibibyte_arrives_whole() {
         }
     });
 }
+
+#[test]
+fn delivery_lasts_until_the_last_of_two_threads_stops_serving() {
+    static NOTHING: mpb::calls::Function<()> = mpb::calls::Function::new(|_, ()| ());
+    static FUNCTIONS: &mpb::calls::Functions = &[&NOTHING];
+    mpb::hosted::threads(Geometry::new(2), |ep| {
+        let calls = ep.take_calls::<2>(mpb::Lane(0), FUNCTIONS).unwrap();
+        let step = std::sync::Barrier::new(2);
+        std::thread::scope(|scope| {
+            // It starts first, and ends first.
+            scope.spawn(|| (calls.serving(|| (step.wait(), step.wait())), step.wait()));
+            step.wait();
+            calls.serving(|| {
+                (0..2).for_each(|_| _ = step.wait());
+                ep.barrier().unwrap();
+                if ep.rank() == Rank(0) {
+                    let soon = calls.within(Duration::from_secs(30));
+                    assert_eq!(soon.call(Rank(1), &NOTHING, ()), Ok(()));
+                }
+                ep.barrier().unwrap();
+            });
+        });
+    });
+}
+
+#[test]
+fn the_peers_hear_of_an_inbox_whose_handler_panics() {
+    let job = mpb::hosted::Job::new(Geometry::new(2)).unwrap();
+    let [mut a, mut b] = [0, 1].map(|rank| job.join(Rank(rank)).unwrap());
+    let inbox = a.take_inbox::<2>(mpb::Lane(0)).unwrap();
+    let broken = |_: Result<(u8, _), _>| std::panic::resume_unwind(Box::new(()));
+    let mut heard = None;
+    let serve = std::panic::AssertUnwindSafe(|| {
+        inbox.serving(broken, || {
+            let mut b = b.within(Duration::from_secs(30));
+            heard = Some(b.send(Rank(0), Tag(0), &1u8).and_then(|()| b.probe(Rank(0))));
+        })
+    });
+    assert!(std::panic::catch_unwind(serve).is_err());
+    assert_eq!(heard, Some(Err(mpb::Error::Gone(Rank(0)))));
+}

@@ -42,8 +42,9 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
 }
 
 impl<P: Platform> Endpoint<P> {
-    /// Tells the peers that this rank has left, and waits for none of them. This endpoint and its
-    /// halves then give [`Error::Detached`], until it [rejoins](Self::rejoin).
+    /// Tells the peers that this rank has left, and waits for none of them. This endpoint then gives
+    /// [`Error::Detached`] until it [rejoins](Self::rejoin). So do its halves, for good, once they have
+    /// taken the short messages that had arrived.
     ///
     /// Peers still receive what it has sent, but only until they see it return. What it has not
     /// received is lost. Fails with [`Error::NotLocal`] in a job of several nodes.
@@ -52,7 +53,8 @@ impl<P: Platform> Endpoint<P> {
     }
 
     /// Joins the job again as a new incarnation, whether or not this rank has [left](Self::leave),
-    /// and waits for nobody. Its lanes start empty, and halves must be taken anew.
+    /// and waits for nobody. Its lanes start empty, and halves must be taken anew. No other thread
+    /// may be in a call of an old half, inbox or `Calls` meanwhile, or that lane may stall.
     ///
     /// Fails with [`Error::WouldBlock`] while a request is pending, and with [`Error::NotLocal`] in
     /// a job of several nodes.

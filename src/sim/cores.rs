@@ -125,7 +125,7 @@ impl Core {
 
     /// Runs the handlers until no ring is left that came before they began.
     fn take_interrupts(&self) {
-        while self.state().has_pending_interrupt() && !thread::panicking() {
+        while self.state().has_pending_interrupt() && self.is_running() && !thread::panicking() {
             let handlers = {
                 let mut state = self.state();
                 state.rings_handled = state.rings;
@@ -133,6 +133,12 @@ impl Core {
             };
             self.masked_at_once(|| handlers.run());
         }
+    }
+
+    /// A program can hand a core to another rank. Its handlers must not run there, or be listed from
+    /// there, as one could then be suspended while its stack frame ends.
+    fn is_running(&self) -> bool {
+        self.machine.borrow().running == self.rank
     }
 
     fn masked_at_once<R>(&self, section: impl FnOnce() -> R) -> R {
@@ -339,6 +345,7 @@ unsafe impl Interruptible for Core {
     }
 
     fn with_handler<R>(&self, handler: &(dyn Fn() + Sync), body: impl FnOnce() -> R) -> R {
+        assert!(self.is_running(), "a rank can have handlers only on its own core");
         let handlers = {
             let mut state = self.state();
             if state.handlers.is_empty() {

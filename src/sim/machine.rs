@@ -78,6 +78,8 @@ impl CoreState {
 }
 
 pub(super) struct Machine {
+    /// The rank whose turn it is.
+    pub running: Rank,
     pub geometry: Geometry,
     pub is_supervised: bool,
     pub memory: SharedMemory,
@@ -118,6 +120,7 @@ impl Machine {
         };
         let cores = (0..geometry.ranks()).map(core).collect();
         let mut machine = Machine {
+            running: Rank(0),
             geometry,
             is_supervised,
             memory,
@@ -166,6 +169,7 @@ impl Machine {
                 if self.rng.u32(..64) == 0 {
                     self.change_pace();
                 }
+                self.running = rank;
                 return Some(rank);
             }
             let ready_at = self.cores.iter().map(CoreState::ready_at);

@@ -269,7 +269,35 @@ fn a_function_that_panics_is_never_taken_to_have_run() {
         ep.port().pause(AGES);
         assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| calls.poll())).is_err());
         assert_eq!(calls.call(A, &BROKEN, ()), Err(Error::Detached.into()));
+        assert!(ep.give_back(calls).is_err());
     });
+}
+
+#[test]
+fn a_refusal_outlasts_giving_the_lane_back() {
+    Sim::new(Geometry::scc(2)).run(|ep| {
+        let (core, functions) = (ep.port().clone(), if ep.rank() == A { FUNCTIONS } else { &[] });
+        let calls = ep.take_calls::<2>(LANE, functions).unwrap();
+        if ep.rank() == A {
+            core.after(AGES / 2, Event::Stall(A, AGES));
+            let refused = CallError::Incomplete { late: NONE, ended: NONE, refused: B.into() };
+            return assert_eq!(calls.call(B, &DOUBLE, 1), Err(refused));
+        }
+        core.pause(AGES);
+        calls.poll();
+        assert!(ep.give_back(calls).is_ok());
+        core.pause(AGES);
+    });
+}
+
+#[test]
+fn a_rank_cannot_list_a_handler_on_the_core_of_another() {
+    let lent = Mutex::new(None);
+    let run = Sim::new(Geometry::scc(2)).try_run(|ep| {
+        let first: Core = lent.lock().unwrap().get_or_insert(ep.port().clone()).clone();
+        first.with_handler(&|| (), || ());
+    });
+    assert!(run.unwrap_err().to_string().contains("only on its own core"));
 }
 
 #[test]

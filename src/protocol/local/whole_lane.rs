@@ -155,9 +155,11 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>, X: PerPeer, const RANKS: usi
 
     #[cold]
     fn look_at(&mut self, rank: Rank) -> bool {
-        let (node, peer) = (&mut self.node, &mut self.ends[rank.index()].peer);
-        let seen = node.membership.look(&node.memory, &node.layout, rank, peer);
-        if seen.is_some_and(|seen| node.membership.update(peer, &seen)) {
+        // It goes round again only for a peer that has restarted meanwhile.
+        while let (node, peer) = (&mut self.node, &mut self.ends[rank.index()].peer)
+            && let Some(seen) = node.membership.look(&node.memory, &node.layout, rank, peer)
+            && node.membership.update(peer, &seen)
+        {
             self.restart(rank);
         }
         self.peer_state(rank).health() == Health::Up
@@ -428,7 +430,8 @@ impl<M: Memory + Clone, P: Port + Clone, T: Table> Local<M, P, T> {
                 // What the lane's user has been told is not news again.
                 _ = self.channel(route).peer.state.check(peer);
             }
-            whole.ends[peer.index()].receiver.set(Signals::all(), false);
+            // A refusal stands, as its caller may have yet to read it.
+            whole.ends[peer.index()].receiver.set(Signals::WAITING | Signals::MUTED, false);
             whole.give_credit(peer);
             let (channel, ends) = (self.channel(route), &whole.ends[peer.index()]);
             (channel.receiver, channel.is_receiver_taken) = (ends.receiver, false);

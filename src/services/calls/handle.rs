@@ -6,7 +6,7 @@ use core::{fmt, ptr};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::error::CallError;
-use super::exchange::MAX_FUNCTIONS;
+use super::exchange::{Exchange, MAX_FUNCTIONS};
 use super::function::{Function, Functions};
 use super::server::Server;
 use super::waiting::{Request, Targets, Until};
@@ -25,7 +25,8 @@ impl<P: Deliverable> Endpoint<P> {
     /// same lane, and its `functions` in the same order. Delivery starts disabled.
     ///
     /// Fails as [`take_halves`](Self::take_halves) does for any rank, and then takes nothing.
-    /// [`give_back`](Self::give_back) undoes it, unless a result is still under way.
+    /// [`give_back`](Self::give_back) undoes it, unless a result is still under way or a function
+    /// has panicked.
     #[inline]
     pub fn take_calls<'f, const RANKS: usize>(
         &mut self,
@@ -222,11 +223,13 @@ impl<P: Deliverable, const RANKS: usize> Half<P> for Calls<'_, P, RANKS> {}
 
 impl<P: Deliverable, const RANKS: usize> Restore<P> for Calls<'_, P, RANKS> {
     fn restore(&mut self, endpoint: &mut Endpoint<P>) -> bool {
-        // The lane's next user would take a late result for something else.
+        // The lane's next user would take a late result for something else, or give the credit for a
+        // function that panicked.
         let lane = &mut self.0.drain.shared.get_mut().lane;
         let is_settled = Rank::all(lane.ranks()).all(|rank| {
             let is_up = lane.watch(rank);
-            !(is_up && (lane.user(rank).owes_result || lane.user(rank).has_outgoing))
+            let Exchange { owes_result, has_outgoing, .. } = *lane.user(rank);
+            !(is_up && (owes_result || has_outgoing || lane.owes_credit(rank)))
         });
         is_settled && self.0.drain.restore(endpoint)
     }

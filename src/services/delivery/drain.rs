@@ -30,6 +30,8 @@ pub(crate) struct Drain<P: Deliverable, X, const RANKS: usize> {
 #[repr(C)]
 pub(crate) struct State<P: Deliverable, X, const RANKS: usize> {
     is_enabled: bool,
+    /// How many calls of `serving` are under way, and what `is_enabled` was before the first.
+    servers: (u16, bool),
     /// Whether a handler is running, with the lane muted.
     pub is_draining: bool,
     /// Whether a call waits for answers.
@@ -100,6 +102,7 @@ impl<P: Deliverable, X: PerPeer, const RANKS: usize> Drain<P, X, RANKS> {
         let local = ep.transport().local();
         let state = State {
             is_enabled: false,
+            servers: (0, false),
             is_draining: false,
             is_calling: false,
             turn: Rank(0),
@@ -149,26 +152,39 @@ impl<P: Deliverable, X: PerPeer, const RANKS: usize> Drain<P, X, RANKS> {
         }
     }
 
-    /// Returns whether it was enabled before.
-    pub fn set_enabled(&self, is_enabled: bool) -> bool {
-        let (was_enabled, has_news) = self.shared.with(|state| {
-            let was_enabled = core::mem::replace(&mut state.is_enabled, is_enabled);
+    pub fn set_enabled(&self, is_enabled: bool) {
+        self.change(|state| state.is_enabled = is_enabled);
+    }
+
+    /// Has the lane follow a change to whether delivery is enabled.
+    fn change(&self, change: impl FnOnce(&mut State<P, X, RANKS>)) {
+        let has_news = self.shared.with(|state| {
+            change(state);
             // A drain sees to the rest when it ends.
             let is_live = !state.is_draining && state.lane.enter().is_ok();
             state.mute_if_unwanted();
-            (was_enabled, is_live && is_enabled && state.lane.has_news_after_unmuting())
+            is_live && state.is_enabled && state.lane.has_news_after_unmuting()
         });
         if has_news {
             self.shared.port().ring(self.rank);
         }
-        was_enabled
     }
 
     /// Runs `body` with delivery enabled, and `handler` as that of the doorbell.
     pub fn serving<R>(&self, handler: &(dyn Fn() + Sync), body: impl FnOnce() -> R) -> R {
         self.shared.port().with_handler(handler, || {
-            let was_enabled = self.set_enabled(true);
-            let _restore = OnDrop(|| _ = self.set_enabled(was_enabled));
+            // Threads may end their calls in any order, so the last to end restores it.
+            let count = |step: i16| {
+                self.change(|State { is_enabled, servers: (count, before), .. }| {
+                    if *count == 0 {
+                        *before = *is_enabled;
+                    }
+                    *count = count.saturating_add_signed(step);
+                    *is_enabled = if *count == 0 { *before } else { *is_enabled || step > 0 };
+                });
+            };
+            count(1);
+            let _restore = OnDrop(|| count(-1));
             body()
         })
     }

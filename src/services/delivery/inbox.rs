@@ -4,7 +4,7 @@ use core::fmt;
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::drain::{Deliverable, Drain, State};
+use super::drain::{Deliverable, Drain, OnDrop, State};
 use crate::endpoint::halves::{Half, sealed::Restore};
 use crate::protocol::local::whole_lane::{PerPeer, Taken};
 use crate::{Endpoint, Envelope, Error, Lane, Rank};
@@ -66,14 +66,18 @@ impl<P: Deliverable, const RANKS: usize> Inbox<P, RANKS> {
     }
 
     /// Runs `body` with delivery enabled, and has the port's doorbell [`serve`](Self::serve) the
-    /// messages to `handler` meanwhile.
+    /// messages to `handler` meanwhile. If that panics, this rank is marked as failed.
     pub fn serving<T: FromBytes + IntoBytes, R>(
         &self,
         handler: impl Fn(Result<(T, Envelope), Error>) + Sync,
         body: impl FnOnce() -> R,
     ) -> R {
         let interrupt = || {
-            if self.serve(&handler) {
+            // Nobody is there to catch it, and delivery must not stop unnoticed.
+            let unwinding = OnDrop(|| self.0.shared.with(|state| state.lane.fail()));
+            let has_left_some = self.serve(&handler);
+            core::mem::forget(unwinding);
+            if has_left_some {
                 self.0.come_back();
             }
         };
