@@ -153,6 +153,9 @@ pub enum Error {
         "discarded {len} bytes from rank {from}, as the handler or its lane takes at most {max}"
     )]
     Discarded { from: Rank, len: usize, max: usize },
+    /// The storage that was lent to a router was declared for another table.
+    #[error("the storage is too small for this table of channels")]
+    StorageTooSmall,
 }
 
 /// Why the send of a `sendrecv` did not finish. See [`Error::OnlyReceived`].

@@ -22,6 +22,7 @@
 //! | attach as a process or thread | `hosted` | `hosted` |
 //! | send and receive | [`Endpoint::send`], [`Endpoint::recv`], [`Endpoint::within`] | |
 //! | not wait | [`Endpoint::try_recv`], [`Endpoint::requests`], [`Endpoint::recv_async`] | |
+//! | have many tasks send enums, and call services | `tasks` | `tasks`, `postcard` |
 //! | send or receive in an interrupt handler | [`halves`] | |
 //! | bring cores up one at a time, or take one down | [`hotplug`] | |
 //! | run a function on other cores now, however busy they are | [`calls`] | |
@@ -37,6 +38,8 @@
 //! its `Format` to errors and names. The manual is in the `docs` folder.
 #![no_std]
 
+#[cfg(all(feature = "alloc", feature = "tasks"))]
+extern crate alloc;
 #[cfg(any(test, feature = "hosted", feature = "sim"))]
 extern crate std;
 
@@ -75,6 +78,8 @@ pub use services::collectives::{
 pub use services::one_sided::{Allocator, Block, Flag};
 #[cfg(feature = "shared")]
 pub use services::shared;
+#[cfg(feature = "tasks")]
+pub use services::tasks;
 pub use services::{active_messages, calls, delivery, hotplug};
 pub use zerocopy;
 

@@ -6,6 +6,7 @@ mod measure;
 mod patterns;
 mod scale;
 mod services;
+mod tasks;
 
 use anyhow::{Result, bail, ensure};
 use mpb::hosted::Hosted;
@@ -21,6 +22,7 @@ const USAGE: &str = "usage: bench [MODE]
   on 2 ranks:   (none)    echo, stream, barrier and allreduce
                 echo      echo alone
                 services  active messages, zero copy, one-sided, futures, collectives
+                tasks     a call between tasks, alone and among many that wait
                 tail      the median and 99th percentile of single 8-byte echoes
                 pending   a step with few and with many requests pending
                 blocked   the CPU time of a rank that waits for a second
@@ -41,6 +43,7 @@ fn main() -> Result<()> {
         ("", 2) => echoes(bench).and_then(|()| streams_and_collectives(bench)),
         ("echo", 2) => echoes(bench),
         ("services", 2) => services::all(bench),
+        ("tasks", 2) => tasks::all(bench),
         ("tail", 2) => scale::tail(bench),
         ("pending", 2) => scale::pending(bench),
         ("blocked", 2) => scale::blocked(bench),

@@ -110,7 +110,7 @@ fn put(ep: &mut Endpoint, _: &mut [u8], bytes: usize, ops: usize) -> Result<()> 
 }
 
 /// On an executor that polls without pause.
-fn futures(ep: &mut Endpoint, _: &mut [u8], _: usize, ops: usize) -> Result<()> {
+pub fn futures(ep: &mut Endpoint, _: &mut [u8], _: usize, ops: usize) -> Result<()> {
     use embassy_futures::block_on;
     let partner = partner(ep);
     let send = |ep: &mut Endpoint, trip: u64| block_on(ep.send_async(partner, Tag(0), &trip));

@@ -34,8 +34,7 @@ impl<P: Platform> Endpoint<P> {
     /// As [`recv`](Self::recv), as a future that the doorbell wakes.
     ///
     /// Dropping it loses nothing, even halfway through a message; but the next receive starts that
-    /// message again, so keep the future across a loop of `select`s. A [deadline](Self::within) is
-    /// looked at whenever the future is polled but does not wake it, so race it with a timer.
+    /// message again, so keep the future across a loop of `select`s.
     ///
     /// ```
     /// use embassy_futures::select::{Either, select};
@@ -126,8 +125,14 @@ fn take_turn<L: Layer, O: Operation<L>>(
         match polled? {
             ControlFlow::Break(output) => return Poll::Ready(Ok(output)),
             ControlFlow::Continue(None) => {}
-            ControlFlow::Continue(Some(Wait { deadline: None, .. })) => return Poll::Pending,
-            // A future has no timer, so it polls where the transport needs one.
+            ControlFlow::Continue(Some(Wait { deadline: None, .. })) => {
+                let Endpoint { platform, deadline } = &mut *call.host;
+                if deadline.is_none_or(|end| platform.transport_mut().port_mut().wake_at(end)) {
+                    return Poll::Pending;
+                }
+                break;
+            }
+            // A transport's timer must run even where nobody answers the alarm, so the future polls.
             ControlFlow::Continue(Some(_)) => break,
         }
     }

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 use core::cell::RefCell;
+use core::num::NonZeroU64;
 
 use super::port::Port;
 
@@ -13,7 +14,8 @@ use super::port::Port;
 /// # Safety
 ///
 /// While a `masked` section of this port or of a clone runs, no other one starts, unless that
-/// section itself starts it. Each section sees all that the earlier ones wrote.
+/// section itself starts it. Each section sees all that the earlier ones wrote. What
+/// [`address_space`](Self::address_space) says is true.
 pub unsafe trait Interruptible: Port + Clone + Send + Sync {
     /// Runs `section` with the doorbell's interrupt masked, then puts the mask back as it was.
     fn masked<R>(&self, section: impl FnOnce() -> R) -> R;
@@ -27,6 +29,12 @@ pub unsafe trait Interruptible: Port + Clone + Send + Sync {
     #[inline]
     fn may_sleep(&self) -> bool {
         false
+    }
+
+    /// Names this rank's address space, if it may share that with other ranks. Two ranks may give the
+    /// same name only if they run one program, at the same addresses, behind coherent caches.
+    fn address_space(&self) -> Option<NonZeroU64> {
+        None
     }
 }
 

@@ -55,6 +55,13 @@ pub trait Port {
         waker.wake_by_ref();
     }
 
+    /// Comes after [`wake_on_ring`](Port::wake_on_ring), and has that waker woken at `deadline` if no
+    /// ring comes first. Says whether it will be. The default cannot, so a future with a deadline polls.
+    fn wake_at(&mut self, deadline: Instant) -> bool {
+        let _ = deadline;
+        false
+    }
+
     /// The cheap half of an asymmetric fence. Says whether this port has one; the answer never changes.
     ///
     /// If it has, a rank that streams to a busy peer calls this after each message, in place of a

@@ -8,3 +8,5 @@ pub mod hotplug;
 pub(crate) mod one_sided;
 #[cfg(feature = "shared")]
 pub mod shared;
+#[cfg(feature = "tasks")]
+pub mod tasks;

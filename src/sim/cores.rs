@@ -1,6 +1,7 @@
 //! A simulated core: the memory and the port that an endpoint runs on.
 
 use core::cell::{RefCell, RefMut};
+use core::num::NonZeroU64;
 use core::ops::{Range, RangeBounds};
 use core::sync::atomic::Ordering;
 use core::task::Waker;
@@ -12,7 +13,7 @@ use std::{panic, thread, vec};
 
 use super::caches::SharedMemory;
 use super::confined::Confined;
-use super::machine::{Activity, CoreState, Machine};
+use super::machine::{Activity, CoreState, Machine, NEVER};
 use super::{Cause, Counts, Event, fiber};
 use crate::memory::layout::WORD;
 use crate::memory::{Address, CacheLine, Memory};
@@ -120,7 +121,19 @@ impl Core {
         if is_pending && self.random(..LATENCY) == 0 {
             self.take_interrupts();
         }
+        self.answer_alarm();
         self.step_uninterrupted()
+    }
+
+    fn answer_alarm(&self) {
+        let now = self.machine.borrow().now;
+        let mut state = self.state();
+        if state.alarm <= now {
+            state.alarm = NEVER;
+            let wakers = mem::take(&mut state.wakers);
+            drop(state);
+            wakers.into_iter().for_each(Waker::wake);
+        }
     }
 
     /// Runs the handlers until no ring is left that came before they began.
@@ -300,9 +313,13 @@ impl Port for Core {
 
     fn sleep(&mut self, wait: &Wait) {
         assert!(!thread::panicking(), "the simulator cannot wait while a rank unwinds");
+        let alarm = self.state().alarm;
         self.step();
         // As on hardware, a sleep lets interrupts in even if they were masked.
         self.take_interrupts();
+        if self.state().alarm != alarm {
+            return;
+        }
         self.state().rings_seen = self.rings_at_sleep;
         self.state().activity = Activity::Asleep(*wait);
         fiber::suspend();
@@ -310,6 +327,7 @@ impl Port for Core {
         self.state().activity = Activity::Running;
         let rings = self.state().rings;
         self.rings_at_sleep = rings;
+        self.answer_alarm();
         self.take_interrupts();
     }
 
@@ -328,6 +346,12 @@ impl Port for Core {
         } else if !self.state().wakers.iter().any(|held| held.will_wake(&waker)) {
             self.state().wakers.push(waker);
         }
+    }
+
+    fn wake_at(&mut self, deadline: Instant) -> bool {
+        let mut state = self.state();
+        state.alarm = state.alarm.min(deadline);
+        true
     }
 }
 
@@ -358,6 +382,11 @@ unsafe impl Interruptible for Core {
 
     fn may_sleep(&self) -> bool {
         !self.state().is_masked
+    }
+
+    /// Only the MPBs are behind the simulated caches.
+    fn address_space(&self) -> Option<NonZeroU64> {
+        Some(NonZeroU64::MIN)
     }
 }
 

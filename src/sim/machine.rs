@@ -17,7 +17,7 @@ use crate::{Exit, Geometry, Instant, Rank, Wait};
 /// The ranks share one clock, and take their steps one after another.
 pub const STEP: Duration = Duration::from_nanos(100);
 
-const NEVER: Instant = Instant::from_nanos(u64::MAX);
+pub(super) const NEVER: Instant = Instant::from_nanos(u64::MAX);
 
 /// What a core does next, once it is not in its program.
 #[derive(Clone, Copy)]
@@ -48,6 +48,8 @@ pub(super) struct CoreState {
     /// The count of rings at which its sleep began.
     pub rings_seen: u64,
     pub wakers: Vec<Waker>,
+    /// When the wakers are woken even with no ring.
+    pub alarm: Instant,
     pub handlers: Rc<Handlers>,
     /// The count of rings when its handlers last began to run.
     pub rings_handled: u64,
@@ -69,7 +71,7 @@ impl CoreState {
         let wake_at = match self.activity {
             Activity::Idle if self.orders.is_empty() => NEVER,
             Activity::Asleep(wait) if self.rings == self.rings_seen => {
-                wait.deadline.unwrap_or(NEVER)
+                wait.deadline.unwrap_or(NEVER).min(self.alarm)
             }
             _ => self.stalled_until,
         };
@@ -111,6 +113,7 @@ impl Machine {
             rings: 0,
             rings_seen: 0,
             wakers: Vec::new(),
+            alarm: NEVER,
             handlers: Rc::default(),
             rings_handled: 0,
             is_masked: false,

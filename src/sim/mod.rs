@@ -21,6 +21,7 @@
 //! | replay a failure | the `MPB_SEED` that it prints, or [`Sim::with_seed`] |
 //! | kill, restart or stall a rank, or damage memory | [`Sim::with_event`], [`Core::after`] |
 //! | have the doorbell interrupt a rank at any access | [`Calls::serving`](crate::calls::Calls::serving), [`Interruptible`](crate::Interruptible) |
+//! | run futures | [`Core::block_on`] |
 //! | count line transfers and doorbells | [`Run::counts`], [`Core::counts`] |
 //! | attach by hand | [`Sim::boot`] |
 
@@ -29,6 +30,7 @@ mod cause;
 mod confined;
 mod cores;
 mod event;
+mod executor;
 mod failure;
 mod fiber;
 mod job;

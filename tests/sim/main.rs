@@ -14,6 +14,7 @@ mod mishaps;
 mod random_programs;
 mod restarts;
 mod scribbles;
+mod tasks;
 mod waking;
 
 use std::time::Duration;

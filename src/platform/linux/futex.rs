@@ -1,11 +1,14 @@
 //! The port of a rank that is a Linux process or thread.
 
 use core::cell::Cell;
+use core::hash::BuildHasher;
+use core::num::NonZeroU64;
 use core::sync::atomic::{AtomicBool, Ordering, compiler_fence};
 use core::task::Waker;
 use std::boxed::Box;
+use std::hash::RandomState;
 use std::sync::{Arc, LazyLock};
-use std::{panic, thread};
+use std::{panic, process, thread};
 
 use rustix::thread::{MembarrierCommand, membarrier};
 
@@ -139,12 +142,16 @@ impl Port for Futex {
         self.watcher = Watcher::start(self.claim.controls.clone(), self.claim.rank).ok();
         waker.wake_by_ref();
     }
+
+    fn wake_at(&mut self, deadline: Instant) -> bool {
+        self.watcher.as_mut().map(|watcher| watcher.wake_at(deadline)).is_some()
+    }
 }
 
 /// A thread stands in for the interrupt, and a lock for the mask. The thread runs beside the code
 /// that it stands in for interrupting, unless that code is masked.
 #[expect(unsafe_code)]
-// SAFETY: all clones share the one lock.
+// SAFETY: all clones share the one lock, and each process has a name of its own.
 unsafe impl Interruptible for Futex {
     #[inline]
     fn masked<R>(&self, section: impl FnOnce() -> R) -> R {
@@ -185,6 +192,12 @@ unsafe impl Interruptible for Futex {
     #[inline]
     fn may_sleep(&self) -> bool {
         true
+    }
+
+    /// A fork changes the id, and the random key tells equal ids in two namespaces apart.
+    fn address_space(&self) -> Option<NonZeroU64> {
+        static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+        NonZeroU64::new(KEY.hash_one(process::id()))
     }
 }
 

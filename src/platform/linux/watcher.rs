@@ -7,7 +7,7 @@ use std::{io, process};
 
 use super::Controls;
 use super::doorbell::Doorbell;
-use crate::Rank;
+use crate::{Instant, Rank};
 
 #[derive(Debug)]
 pub(super) struct Watcher {
@@ -27,13 +27,15 @@ struct Shared {
 #[derive(Debug)]
 struct Orders {
     waker: Option<Waker>,
+    /// When the waker is woken even with no ring.
+    alarm: Option<Instant>,
     stop: bool,
 }
 
 impl Watcher {
     pub fn start(controls: Controls, rank: Rank) -> io::Result<Self> {
         let rings_seen = controls.of(rank).doorbell.rings();
-        let orders = Mutex::new(Orders { waker: None, stop: false });
+        let orders = Mutex::new(Orders { waker: None, alarm: None, stop: false });
         let shared = Arc::new(Shared { controls, rank, orders });
         let theirs = shared.clone();
         let thread = thread::Builder::new()
@@ -47,6 +49,17 @@ impl Watcher {
         let earlier = self.shared.orders().waker.replace(waker.clone());
         if earlier.is_none() {
             self.thread.unpark();
+        }
+    }
+
+    /// An alarm stays set until it has passed, so a run of later deadlines costs nothing.
+    pub fn wake_at(&mut self, deadline: Instant) {
+        let mut orders = self.shared.orders();
+        if orders.alarm.is_none_or(|alarm| deadline < alarm) {
+            orders.alarm = Some(deadline);
+            drop(orders);
+            // The thread may be asleep already, until a later time.
+            self.shared.doorbell().ring();
         }
     }
 }
@@ -70,8 +83,10 @@ impl Shared {
                 thread::park();
                 continue;
             }
-            self.doorbell().wait(rings_seen, None);
+            let alarm = self.orders().alarm;
+            self.doorbell().wait(rings_seen, alarm);
             rings_seen = self.doorbell().rings();
+            self.orders().alarm.take_if(|alarm| *alarm <= super::now());
             // Taken first, since waking may call back into `wake_on_ring`.
             let waker = self.orders().waker.take();
             if let Some(waker) = waker {

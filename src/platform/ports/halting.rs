@@ -4,6 +4,7 @@
 
 use core::cell::Cell;
 use core::fmt;
+use core::num::NonZeroU64;
 use core::task::Waker;
 
 use super::Clock;
@@ -45,10 +46,12 @@ pub struct Doorbell {
     wakers: [Cell<Option<Waker>>; WAKERS],
     /// The slot that was filled the longest ago.
     oldest: Cell<usize>,
+    /// When the wakers are woken even with no ring.
+    alarm: Cell<Option<Instant>>,
     handlers: Handlers,
 }
 
-// SAFETY: the cells are reached only through `answer` and `Halting::new`, whose callers promise
+// SAFETY: the cells are reached only through unsafe functions, whose callers promise
 // that all accesses are on one core and never interrupt each other.
 unsafe impl Sync for Doorbell {}
 
@@ -59,6 +62,7 @@ impl Doorbell {
             rings: Cell::new(0),
             wakers: [const { Cell::new(None) }; WAKERS],
             oldest: Cell::new(0),
+            alarm: Cell::new(None),
             handlers: Handlers::new(),
         }
     }
@@ -73,7 +77,34 @@ impl Doorbell {
     pub unsafe fn answer(&self) {
         self.handlers.run();
         self.rings.set(self.rings.get().wrapping_add(1));
+        self.wake();
+    }
+
+    /// Wakes the futures whose deadline has come. Call it from the timer's interrupt handler, after
+    /// acknowledging the interrupt. An executor that idles in [`Port::sleep`] can do without.
+    ///
+    /// # Safety
+    ///
+    /// As for [`answer`](Self::answer).
+    pub unsafe fn answer_alarm(&self, clock: &impl Clock) {
+        match self.alarm.get() {
+            Some(alarm) if clock.now() < alarm => clock.set_alarm(alarm),
+            Some(_) => {
+                self.alarm.set(None);
+                self.rings.set(self.rings.get().wrapping_add(1));
+                self.wake();
+            }
+            None => {}
+        }
+    }
+
+    fn wake(&self) {
         self.wakers.iter().filter_map(Cell::take).for_each(Waker::wake);
+    }
+
+    /// The earlier of the alarm and `deadline`.
+    fn alarm_by(&self, deadline: Instant) -> Instant {
+        self.alarm.get().map_or(deadline, |alarm| alarm.min(deadline))
     }
 
     fn holds(&self, waker: &Waker) -> bool {
@@ -110,6 +141,7 @@ pub struct Halting<I, C> {
     interrupts: I,
     clock: C,
     spins: u32,
+    is_in_one_address_space: bool,
 }
 
 impl<I: Interrupts, C: Clock> Halting<I, C> {
@@ -121,7 +153,14 @@ impl<I: Interrupts, C: Clock> Halting<I, C> {
     /// so calls and inboxes stay there too. A sleep lets interrupts in, so no endpoint or half may
     /// block where the kernel relies on their being masked.
     pub const unsafe fn new(doorbell: &'static Doorbell, interrupts: I, clock: C) -> Self {
-        Halting { doorbell, rings_seen: 0, interrupts, clock, spins: 256 }
+        Halting {
+            doorbell,
+            rings_seen: 0,
+            interrupts,
+            clock,
+            spins: 256,
+            is_in_one_address_space: false,
+        }
     }
 
     /// Sets how many polls find nothing before the core halts; the default is 256. Use next to none
@@ -129,6 +168,17 @@ impl<I: Interrupts, C: Clock> Halting<I, C> {
     #[must_use]
     pub const fn with_spins(mut self, spins: u32) -> Self {
         self.spins = spins;
+        self
+    }
+
+    /// Lets tasks hand buffers over to the other ranks that say this.
+    ///
+    /// # Safety
+    ///
+    /// All those ranks run one kernel, at the same addresses, behind coherent caches.
+    #[must_use]
+    pub const unsafe fn in_one_address_space(mut self) -> Self {
+        self.is_in_one_address_space = true;
         self
     }
 }
@@ -148,10 +198,12 @@ impl<I: Interrupts, C: Clock> Port for Halting<I, C> {
         self.rings_seen = self.interrupts.masked(|| {
             if self.doorbell.rings.get() == self.rings_seen {
                 if let Some(deadline) = wait.deadline {
-                    self.clock.set_alarm(deadline);
+                    self.clock.set_alarm(self.doorbell.alarm_by(deadline));
                 }
                 // SAFETY: interrupts are masked, and the caller of `new` lets a sleep take them.
                 unsafe { self.interrupts.halt() };
+                // SAFETY: interrupts are masked again, on the doorbell's core.
+                unsafe { self.doorbell.answer_alarm(&self.clock) };
             }
             self.doorbell.rings.get()
         });
@@ -172,6 +224,15 @@ impl<I: Interrupts, C: Clock> Port for Halting<I, C> {
         });
         evicted.into_iter().for_each(Waker::wake);
     }
+
+    fn wake_at(&mut self, deadline: Instant) -> bool {
+        self.interrupts.masked(|| {
+            let alarm = self.doorbell.alarm_by(deadline);
+            self.doorbell.alarm.set(Some(alarm));
+            self.clock.set_alarm(alarm);
+        });
+        true
+    }
 }
 
 // SAFETY: the caller of `new` keeps all clones on one core, where `Interrupts::masked` keeps handlers,
@@ -188,6 +249,10 @@ where
 
     fn with_handler<R>(&self, handler: &(dyn Fn() + Sync), body: impl FnOnce() -> R) -> R {
         self.doorbell.handlers.with(|change| self.masked(change), &|| self.masked(handler), body)
+    }
+
+    fn address_space(&self) -> Option<NonZeroU64> {
+        self.is_in_one_address_space.then_some(NonZeroU64::MIN)
     }
 }
 
@@ -206,6 +271,8 @@ mod tests {
     struct Core {
         doorbell: Doorbell,
         halts: Cell<u32>,
+        nanos: Cell<u64>,
+        alarm: Cell<Option<Instant>>,
     }
 
     // SAFETY: nothing interrupts a test.
@@ -226,10 +293,12 @@ mod tests {
 
     impl Clock for &Core {
         fn now(&self) -> Instant {
-            Instant::from_nanos(0)
+            Instant::from_nanos(self.nanos.get())
         }
 
-        fn set_alarm(&self, _: Instant) {}
+        fn set_alarm(&self, deadline: Instant) {
+            self.alarm.set(Some(deadline));
+        }
     }
 
     fn port() -> Halting<&'static Core, &'static Core> {
@@ -274,6 +343,19 @@ mod tests {
     #[test]
     fn a_ring_wakes_the_waker_of_each_clone() {
         assert_eq!(wakes::<WAKERS>(3), [[0; WAKERS], [1; WAKERS]]);
+    }
+
+    #[test]
+    fn the_earliest_deadline_wakes_a_waker_whatever_sleeps_meanwhile() {
+        let (mut port, task, at) = (port(), Arc::<Task>::default(), Instant::from_nanos);
+        let core = port.clock;
+        port.wake_on_ring(&task.clone().into());
+        assert!(port.wake_at(at(20)) && port.wake_at(at(30)));
+        for (now, end, wakes) in [(10, 10, 0), (19, 40, 0), (20, 40, 1)] {
+            core.nanos.set(now);
+            port.sleep(&Wait::new("a test", Source::Any).ending_by(at(end)));
+            assert_eq!((core.alarm.get(), task.0.load(Relaxed)), (Some(at(20)), wakes));
+        }
     }
 
     #[test]

@@ -55,6 +55,8 @@ pub(crate) trait PerPeer: Copy + Send {
     const NEW: Self;
     /// Whether it sends too. If not, that direction stays the endpoint's.
     const SENDS: bool;
+    /// Whether a credit answers a record, so that the user says when it is given.
+    const ANSWERS: bool = false;
 
     /// The rings have started again, for a new incarnation of the peer.
     fn restart(&mut self);
@@ -205,6 +207,19 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>, X: PerPeer, const RANKS: usi
         receiver.is_open() && receiver.has_record(&self.node.memory, &ring)
     }
 
+    /// The tag of the next record from `rank`, which stays on the lane. `start` gets its first bytes,
+    /// or whatever else is in its line.
+    #[cfg(feature = "tasks")]
+    #[inline(always)]
+    pub fn peek(&self, from: Rank, start: &mut [u8; 8]) -> Option<Tag> {
+        let (ring, receiver) =
+            (self.node.inbox(self.route(from)), &self.ends[from.index()].receiver);
+        let head = receiver.is_open().then(|| receiver.head(&self.node.memory, &ring))?;
+        let Head::Record(flag, _) = head else { return None };
+        receiver.read(&self.node.memory, &ring, start);
+        Some(flag.tag())
+    }
+
     /// Takes the next record from `rank`, and mutes the lane if there is one. Its sender is not told.
     #[inline(always)]
     pub fn take(&mut self, from: Rank, into: &mut [u8]) -> Option<Taken> {
@@ -230,7 +245,7 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>, X: PerPeer, const RANKS: usi
         // No record ends a refusal.
         let is_due = ends.receiver.advance(&ring, false, ring.lines_for(inline));
         // `mute` must never be the one to give credit, as it wakes no sender.
-        if !X::SENDS && (is_due || flag.is_urgent() || from == self.rank()) {
+        if !X::ANSWERS && (is_due || flag.is_urgent() || from == self.rank()) {
             self.give_credit(from);
         }
         Some(taken)
@@ -250,9 +265,9 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>, X: PerPeer, const RANKS: usi
         self.node.tell_sender(route, &mut ends.receiver);
     }
 
-    /// Has each credit of this session tell `rank` that what it sends makes no sense here.
-    pub fn refuse(&mut self, rank: Rank) {
-        self.ends[rank.index()].receiver.set(Signals::REFUSING, true);
+    /// Has each credit from now on tell `rank` whether what it sends is of no use here.
+    pub fn set_refusing(&mut self, rank: Rank, is_refusing: bool) {
+        self.ends[rank.index()].receiver.set(Signals::REFUSING, is_refusing);
     }
 
     /// Asks all senders not to ring.
@@ -303,17 +318,24 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>, X: PerPeer, const RANKS: usi
         self.is_muted = is_muted;
     }
 
-    /// Sends a message of one line to a rank that has just been watched, if there is room.
+    /// The lines of a record of `len` bytes, which are within the eager limit.
+    #[cfg(feature = "tasks")]
     #[inline(always)]
-    pub fn send(&mut self, rank: Rank, tag: Tag, bytes: &[u8]) -> Result<bool, Fault> {
-        if !self.ends[rank.index()].sender.has_room(1) {
+    pub fn lines_for(&self, len: usize) -> u16 {
+        self.node.inbox(self.route(self.rank())).lines_for(len)
+    }
+
+    /// Sends a record of `lines` lines to a rank that has just been watched, if there is room.
+    #[inline(always)]
+    pub fn send(&mut self, rank: Rank, tag: Tag, bytes: &[u8], lines: u16) -> Result<bool, Fault> {
+        if !self.ends[rank.index()].sender.has_room(lines) {
             self.read_credit(rank)?;
         }
         let (route, sender) = (self.route(rank), &mut self.ends[rank.index()].sender);
-        let has_room = sender.has_room(1);
+        let has_room = sender.has_room(lines);
         if has_room {
             let header = Label::short(tag).header(Place::Inline, bytes.len());
-            self.node.publish((route, &self.node.outbox(route)), sender, header, 1, bytes);
+            self.node.publish((route, &self.node.outbox(route)), sender, header, lines, bytes);
         }
         Ok(has_room)
     }

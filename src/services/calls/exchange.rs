@@ -41,6 +41,7 @@ impl PerPeer for Exchange {
         outgoing: Payload::EMPTY,
     };
     const SENDS: bool = true;
+    const ANSWERS: bool = true;
 
     fn restart(&mut self) {
         (self.is_void, self.owes_result, self.has_outgoing) = (true, false, false);
@@ -57,7 +58,7 @@ impl<P: Deliverable, const RANKS: usize> Exchanges<P, RANKS> {
     /// Sends a record, if there is room.
     #[inline(always)]
     pub(super) fn send(&mut self, rank: Rank, tag: Tag, bytes: &[u8]) -> Result<bool, Fault> {
-        let is_sent = self.lane.send(rank, tag, bytes)?;
+        let is_sent = self.lane.send(rank, tag, bytes, 1)?;
         let exchange = self.lane.user(rank);
         exchange.sent_since = exchange.sent_since.saturating_add(is_sent.into());
         Ok(is_sent)

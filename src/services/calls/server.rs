@@ -43,7 +43,7 @@ impl<P: Deliverable, const RANKS: usize> Server<'_, P, RANKS> {
                 return;
             }
             if !has_run {
-                state.lane.refuse(from);
+                state.lane.set_refusing(from, true);
             } else if tag.is_some_and(|tag| tag.0 & WANTS_RESULT != 0) {
                 let exchange = state.lane.user(from);
                 (exchange.outgoing, exchange.has_outgoing) = (payload, true);

@@ -10,7 +10,7 @@ use crate::protocol::{Events, Layer, Route};
 use crate::{Endpoint, Error, Lane, Port, Rank};
 
 /// The most records that one drain takes.
-const BUDGET: u32 = 64;
+pub(crate) const BUDGET: u32 = 64;
 
 /// A [`Platform`](crate::Platform) whose port is [`Interruptible`], so that it can
 /// [take an inbox](Endpoint::take_inbox) and [make calls](Endpoint::take_calls).
@@ -44,43 +44,8 @@ pub(crate) struct State<P: Deliverable, X, const RANKS: usize> {
 }
 
 impl<P: Deliverable, X: PerPeer, const RANKS: usize> State<P, X, RANKS> {
-    #[inline(always)]
-    fn wants_doorbell(&self) -> bool {
-        self.is_enabled || self.sleepers > 0
-    }
-
-    /// Comes after a change that may leave nobody who wants the doorbell.
-    pub fn mute_if_unwanted(&mut self) {
-        if !self.wants_doorbell() && self.lane.enter().is_ok() {
-            self.lane.mute();
-        }
-    }
-
-    /// What `take` finds for the first rank for which it finds anything.
-    #[inline(always)]
-    fn next<T>(&mut self, take: &mut impl FnMut(&mut Self, Rank) -> Option<T>) -> Option<T> {
-        self.lane.enter().ok()?;
-        let ranks = self.lane.ranks();
-        loop {
-            for _ in 0..ranks {
-                let rank = self.turn;
-                self.turn = rank.next(ranks);
-                self.lane.watch(rank);
-                if let Some(found) = take(self, rank) {
-                    self.is_draining = true;
-                    return Some(found);
-                }
-            }
-            if !(self.wants_doorbell() && self.lane.unmute()) {
-                return None;
-            }
-        }
-    }
-}
-
-impl<P: Deliverable, X: PerPeer, const RANKS: usize> Drain<P, X, RANKS> {
     /// Takes all of `lane` out of `ep`, or nothing.
-    #[inline]
+    #[inline(always)]
     pub fn take(ep: &mut Endpoint<P>, user_lane: Lane) -> Result<Self, Error> {
         let (rank, ranks) = (ep.rank(), ep.ranks());
         let lane = ep.route(rank.on(user_lane))?.lane;
@@ -99,18 +64,56 @@ impl<P: Deliverable, X: PerPeer, const RANKS: usize> Drain<P, X, RANKS> {
                 return Err(Error::WouldBlock);
             }
         }
-        let local = ep.transport().local();
-        let state = State {
+        Ok(State {
             is_enabled: false,
             servers: (0, false),
             is_draining: false,
             is_calling: false,
             turn: Rank(0),
             sleepers: 0,
-            lane: local.take_lane(lane),
-        };
-        let shared = Masked::new(local.port().clone(), state);
-        Ok(Drain { shared, rank, lane: user_lane })
+            lane: ep.transport().local().take_lane(lane),
+        })
+    }
+
+    #[inline(always)]
+    fn wants_doorbell(&self) -> bool {
+        self.is_enabled || self.sleepers > 0
+    }
+
+    /// Comes after a change that may leave nobody who wants the doorbell.
+    pub fn mute_if_unwanted(&mut self) {
+        if !self.wants_doorbell() && self.lane.enter().is_ok() {
+            self.lane.mute();
+        }
+    }
+
+    /// What `take` finds for the first rank for which it finds anything.
+    #[inline(always)]
+    pub fn next<T>(&mut self, take: &mut impl FnMut(&mut Self, Rank) -> Option<T>) -> Option<T> {
+        self.lane.enter().ok()?;
+        let ranks = self.lane.ranks();
+        loop {
+            for _ in 0..ranks {
+                let rank = self.turn;
+                self.turn = rank.next(ranks);
+                self.lane.watch(rank);
+                if let Some(found) = take(self, rank) {
+                    return Some(found);
+                }
+            }
+            if !(self.wants_doorbell() && self.lane.unmute()) {
+                return None;
+            }
+        }
+    }
+}
+
+impl<P: Deliverable, X: PerPeer, const RANKS: usize> Drain<P, X, RANKS> {
+    #[inline(always)]
+    pub fn take(ep: &mut Endpoint<P>, lane: Lane) -> Result<Self, Error> {
+        let state = State::take(ep, lane)?;
+        let shared = Masked::new(ep.transport().local().port().clone(), state);
+        Ok(Drain { shared, rank: ep.rank(), lane })
     }
 
     /// Says whether it was taken from `ep`. If so, it must not be used again.
@@ -131,7 +134,12 @@ impl<P: Deliverable, X: PerPeer, const RANKS: usize> Drain<P, X, RANKS> {
             return false;
         }
         for _ in 0..BUDGET {
-            let Some(found) = section.with(|state| state.next(&mut take)) else { return false };
+            let found = section.with(|state| {
+                let found = state.next(&mut take);
+                state.is_draining = found.is_some();
+                found
+            });
+            let Some(found) = found else { return false };
             // The lane is muted, so after a panic nobody else would ring for what is left.
             let unwinding = OnDrop(|| {
                 section.with(|state| state.is_draining = false);

@@ -26,6 +26,7 @@ const SECTIONS: &[Section] = &[
     ("crowd", messages::crowd),
     ("scale", scale::table),
     ("services", services::table),
+    ("tasks", services::tasks),
     ("rcce", rcce::table),
     ("link", link::table),
 ];

@@ -37,3 +37,13 @@ pub fn table(rig: &Rig) -> Result<Table> {
     }
     Ok(table)
 }
+
+pub fn tasks(rig: &Rig) -> Result<Table> {
+    let [mpb] = rig.race([rig.mpb(2, &[], "tasks")])?;
+    let (mut table, call) = (Table::of_comparisons(), mpb.median("call,8,2")?);
+    let bare = ("two bare futures' round trip", 2.0 * mpb.median("async,8,2")?);
+    table.compare("a call of 8 B and its reply", call, bare, Some(1.5));
+    let crowded = mpb.median("crowded call,8,2")?;
+    table.compare("the same, while 1,000 tasks wait", crowded, ("with none", call), Some(1.2));
+    Ok(table)
+}

@@ -1,0 +1,252 @@
+//! The multiplexer on its lane, and the one way in to both.
+
+use core::num::NonZeroU64;
+use core::task::Waker;
+
+use super::mux::Mux;
+use super::records::{Corrupt, Wire};
+use super::slots::Fault;
+use crate::platform::{Interruptible, Masked};
+use crate::protocol::local::whole_lane::{PerPeer, Taken};
+use crate::protocol::transport::Receipt;
+use crate::services::delivery::drain::{BUDGET, Deliverable, PortOf, State};
+use crate::{Port, Rank, Tag};
+
+/// The wakers that one masked section hands out.
+const WAKERS: usize = 4;
+
+/// The multiplexer has all that is kept for a peer.
+#[derive(Clone, Copy)]
+pub(super) struct Routed;
+
+impl PerPeer for Routed {
+    const NEW: Self = Routed;
+    const SENDS: bool = true;
+
+    fn restart(&mut self) {}
+
+    fn is_waiting(&self) -> bool {
+        false
+    }
+}
+
+pub(super) struct Lane<'s, P: Deliverable, const RANKS: usize> {
+    pub state: State<P, Routed, RANKS>,
+    pub mux: Mux<'s>,
+}
+
+pub(super) struct Shared<'s, P: Deliverable, const RANKS: usize>(
+    pub Masked<PortOf<P>, Lane<'s, P, RANKS>>,
+);
+
+impl<'s, P: Deliverable, const RANKS: usize> Shared<'s, P, RANKS> {
+    /// Runs `access` masked, and then wakes whom it has concerned. `access` gets whether the lane may
+    /// be touched. A caller that `is_sleeper` has asked for the doorbell itself.
+    #[inline(always)]
+    pub fn with<R>(
+        &self,
+        is_sleeper: bool,
+        access: impl FnOnce(&mut Lane<'s, P, RANKS>, bool) -> R,
+    ) -> R {
+        let mut wakers = heapless::Vec::new();
+        let (result, bell) = self.0.with(|lane| {
+            let before = (lane.mux.changes, lane.mux.waiters.earliest());
+            let is_attached = lane.state.lane.enter().is_ok();
+            if !is_attached {
+                lane.mux.shut();
+            }
+            let result = access(lane, is_attached);
+            if lane.mux.waiters.has_due() {
+                lane.mux.changes = lane.mux.changes.wrapping_add(1);
+                lane.take_due(&mut wakers);
+            }
+            // One that sleeps may wait for what has changed, or have to set an earlier alarm.
+            let has_sleeper = lane.state.sleepers > is_sleeper.into();
+            let must_ring =
+                has_sleeper && before != (lane.mux.changes, lane.mux.waiters.earliest());
+            (result, must_ring.then(|| lane.state.lane.rank()))
+        });
+        if let Some(me) = bell {
+            self.0.port().ring(me);
+        }
+        if !wakers.is_empty() {
+            self.wake(&mut wakers);
+        }
+        result
+    }
+
+    /// An executor's code runs unmasked, as it may take locks, or drop a future.
+    fn wake(&self, wakers: &mut heapless::Vec<Waker, WAKERS>) {
+        loop {
+            let may_have_more = wakers.is_full();
+            wakers.drain(..).for_each(Waker::wake);
+            if !may_have_more {
+                return;
+            }
+            self.0.with(|lane| lane.take_due(wakers));
+        }
+    }
+}
+
+impl<P: Deliverable, const RANKS: usize> Lane<'_, P, RANKS> {
+    #[inline(always)]
+    fn take_due(&mut self, wakers: &mut heapless::Vec<Waker, WAKERS>) {
+        wakers.extend(core::iter::from_fn(|| self.mux.waiters.next_due()).take(WAKERS));
+    }
+
+    /// Moves records both ways, until a task can go on or the budget is spent. Says if any moved.
+    #[inline(always)]
+    pub fn advance(&mut self, port: &PortOf<P>) -> bool {
+        let Lane { state, mux } = self;
+        let mut exchange = |state: &mut State<P, Routed, RANKS>, rank| {
+            let mut ends = Ends { state, port };
+            let has_taken = ends.take_next(mux, rank);
+            (ends.send_all(mux, rank) | has_taken).then_some(mux.waiters.has_due())
+        };
+        for moved in 0..BUDGET {
+            match state.next(&mut exchange) {
+                // With a sleeper, only a drain that finds no more leaves the lane unmuted.
+                Some(true) if state.sleepers == 0 => return true,
+                Some(_) => {}
+                None => return moved > 0,
+            }
+        }
+        mux.changes = mux.changes.wrapping_add(1);
+        true
+    }
+
+    /// Runs one step of a task, with what is known of `peer` up to date, and sends what that queues.
+    #[inline(always)]
+    pub fn serve_task(
+        &mut self,
+        port: &PortOf<P>,
+        peer: Option<Rank>,
+        step: &mut dyn FnMut(&mut Mux<'_>),
+    ) {
+        let (mut ends, mux) = (Ends { state: &mut self.state, port }, &mut self.mux);
+        if let Some(rank) = peer.filter(|rank| rank.index() < mux.peers.len()) {
+            ends.watch(mux, rank);
+        }
+        mux.touched = None;
+        step(mux);
+        if let Some(rank) = mux.touched {
+            ends.send_all(mux, rank);
+        }
+    }
+}
+
+struct Ends<'e, P: Deliverable, const RANKS: usize> {
+    state: &'e mut State<P, Routed, RANKS>,
+    port: &'e PortOf<P>,
+}
+
+impl<P: Deliverable, const RANKS: usize> Ends<'_, P, RANKS> {
+    /// Tells the multiplexer what has become of `rank`, and says if it can be sent to.
+    #[inline(always)]
+    fn watch(&mut self, mux: &mut Mux<'_>, rank: Rank) -> bool {
+        let is_up = self.state.lane.watch(rank);
+        if !self.state.lane.peer_state(rank).is_untroubled() || mux.peers[rank.index()].is_gone {
+            self.note_trouble(mux, rank);
+        }
+        is_up
+    }
+
+    #[cold]
+    fn note_trouble(&mut self, mux: &mut Mux<'_>, rank: Rank) {
+        let state = self.state.lane.peer_state(rank);
+        let (is_gone, has_failed) = (state.is_gone(), state.has_failed());
+        let is_back = mux.peers[rank.index()].is_gone && !is_gone;
+        if state.check_epoch(rank, state.known_epoch()).is_err() || is_back {
+            mux.restart(rank);
+        }
+        mux.peers[rank.index()].is_gone = is_gone;
+        if is_gone && mux.peers[rank.index()].end.is_none() && !self.state.lane.has_record(rank) {
+            mux.end(rank, Fault::Gone, has_failed);
+        }
+    }
+
+    /// Takes one record from a rank that has just been watched, and says if there was one.
+    #[inline(always)]
+    fn take_next(&mut self, mux: &mut Mux<'_>, rank: Rank) -> bool {
+        if !self.state.lane.peer_state(rank).is_untroubled() || mux.peers[rank.index()].is_gone {
+            self.note_trouble(mux, rank);
+        }
+        let mut start = [0; 8];
+        let is_open = mux.peers[rank.index()].end.is_none();
+        let Some(tag) = is_open.then(|| self.state.lane.peek(rank, &mut start)).flatten() else {
+            return false;
+        };
+        if mux.take_record(self, rank, tag, u64::from_ne_bytes(start)).is_err() {
+            mux.end(rank, Fault::Corrupt, true);
+        }
+        true
+    }
+
+    /// Sends what there is for `rank` and room for, within the budget. Says if it sent any.
+    #[inline(always)]
+    fn send_all(&mut self, mux: &mut Mux<'_>, rank: Rank) -> bool {
+        let peer = &mut mux.peers[rank.index()];
+        let must_refuse = peer.owed > 0 && peer.callers == 0;
+        if core::mem::replace(&mut peer.is_refusing, must_refuse) != must_refuse {
+            // It needs no room, so it reaches a server that would otherwise wait to send late replies.
+            self.state.lane.set_refusing(rank, must_refuse);
+            self.state.lane.give_credit(rank);
+        }
+        mux.has_record_for(rank) && self.send_some(mux, rank)
+    }
+
+    fn send_some(&mut self, mux: &mut Mux<'_>, rank: Rank) -> bool {
+        let mut has_sent = false;
+        for _ in 0..BUDGET {
+            let is_sound = mux.peers[rank.index()].end != Some(Fault::Corrupt);
+            if !(is_sound && self.watch(mux, rank) && mux.has_record_for(rank)) {
+                return has_sent;
+            }
+            match mux.send_record(self, rank) {
+                Ok(true) if mux.has_record_for(rank) => has_sent = true,
+                Ok(true) => return true,
+                Ok(false) if self.must_wait(mux, rank) => return has_sent,
+                Ok(false) => {}
+                Err(Corrupt) => mux.end(rank, Fault::Corrupt, true),
+            }
+        }
+        mux.changes = mux.changes.wrapping_add(1);
+        true
+    }
+
+    /// Comes when the ring to `rank` has no room, and says if that is still so.
+    fn must_wait(&mut self, mux: &mut Mux<'_>, rank: Rank) -> bool {
+        let lane = &mut self.state.lane;
+        let in_flight = lane.in_flight(rank);
+        if self.state.sleepers > 0 {
+            lane.await_credit(rank);
+        }
+        mux.peers[rank.index()].is_refused = lane.read_credit(rank) == Ok(Receipt::Refused);
+        lane.in_flight(rank) == in_flight
+    }
+}
+
+impl<P: Deliverable, const RANKS: usize> Wire for Ends<'_, P, RANKS> {
+    fn address_space(&self) -> Option<NonZeroU64> {
+        self.port.address_space()
+    }
+
+    #[inline(always)]
+    fn limit(&self) -> usize {
+        self.state.lane.eager_limit()
+    }
+
+    #[inline]
+    fn send(&mut self, to: Rank, tag: Tag, bytes: &[u8]) -> Result<bool, Corrupt> {
+        let lines = self.state.lane.lines_for(bytes.len());
+        self.state.lane.send(to, tag, bytes, lines).map_err(|_| Corrupt)
+    }
+
+    #[inline]
+    fn take(&mut self, from: Rank, into: &mut [u8]) -> Option<usize> {
+        match self.state.lane.take(from, into)? {
+            Taken::Message(envelope) => Some(envelope.len),
+            Taken::TooLong(_) | Taken::Piece => None,
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! What a rank holds: one lane, shared among its tasks.
+
+use core::fmt;
+use core::future::{pending, poll_fn};
+use core::pin::pin;
+use core::task::Poll;
+
+use super::channel::{Receiver, Sender};
+use super::declaration::{Channel, Entry, Service, Table};
+use super::driver::{Driver, Until};
+use super::error::{Cause, TaskError};
+use super::lane::{Lane, Shared};
+use super::mux::{Mux, Peer};
+use super::service::{Client, Server};
+use super::slots::Fault;
+use super::storage::Lend;
+use super::waiting::{AnyRouter, Handle, Limit};
+use crate::endpoint::halves::{Half, sealed::Restore};
+use crate::platform::Masked;
+use crate::protocol::Events;
+use crate::protocol::local::whole_lane::HasNode;
+use crate::services::delivery::drain::{Deliverable, OnDrop, State};
+use crate::{Endpoint, Error, Instant, Port, Rank};
+
+/// Carries the channels and services of one rank over one lane. See [`Endpoint::take_router`].
+///
+/// It is `Sync`, and so are its handles. Dropping it tells nobody, and the lane stays taken.
+pub struct Router<'s, P: Deliverable, const RANKS: usize> {
+    shared: Shared<'s, P, RANKS>,
+    table: &'s Table,
+    rank: Rank,
+    ranks: usize,
+}
+
+impl<P: Deliverable> Endpoint<P> {
+    /// Takes both directions of `lane` for the channels and services of `table`. Each rank gives the
+    /// same lane and table, and a [`Storage`](super::Storage) of its own. It waits for nobody.
+    ///
+    /// Fails as [`take_halves`](Self::take_halves) does for any rank, and then takes nothing. After
+    /// [`close`](Router::close), [`give_back`](Self::give_back) undoes it.
+    pub fn take_router<'s, const RANKS: usize>(
+        &mut self,
+        lane: crate::Lane,
+        table: &'s Table,
+        storage: &'s mut impl Lend<RANKS>,
+    ) -> Result<Router<'s, P, RANKS>, Error> {
+        let (rank, ranks) = (self.rank(), self.ranks());
+        let (mux, mut state) = (storage.lend(table, ranks)?, State::take(self, lane)?);
+        // A restart from before has cost this router nothing.
+        Rank::all(ranks).for_each(|peer| _ = state.lane.peer_state(peer).check(peer));
+        let port = self.transport().local().port().clone();
+        Ok(Router { shared: Shared(Masked::new(port, Lane { state, mux })), table, rank, ranks })
+    }
+}
+
+impl<'s, P: Deliverable, const RANKS: usize> Router<'s, P, RANKS> {
+    /// The rank that it belongs to.
+    pub fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    /// The number of ranks in the job.
+    pub fn ranks(&self) -> usize {
+        self.ranks
+    }
+
+    /// The sending end of a channel in the table.
+    pub fn sender<T, E>(&self, channel: &Channel<T, E>) -> Result<Sender<'_, T, E>, TaskError> {
+        self.find(channel.entry()).map(Sender::new)
+    }
+
+    /// The receiving end of a channel in the table.
+    pub fn receiver<T, E>(&self, channel: &Channel<T, E>) -> Result<Receiver<'_, T, E>, TaskError> {
+        self.find(channel.entry()).map(Receiver::new)
+    }
+
+    /// The calling end of a service in the table.
+    pub fn client<Q, R, E>(
+        &self,
+        service: &Service<Q, R, E>,
+    ) -> Result<Client<'_, Q, R, E>, TaskError> {
+        self.find(service.entry()).map(Client::new)
+    }
+
+    /// The serving end of a service in the table.
+    pub fn server<Q, R, E>(
+        &self,
+        service: &Service<Q, R, E>,
+    ) -> Result<Server<'_, Q, R, E>, TaskError> {
+        self.find(service.entry()).map(Server::new)
+    }
+
+    fn find(&self, entry: Entry) -> Result<Handle<'_>, TaskError> {
+        let (name, place) = (entry.name, self.table.iter().position(|listed| *listed == entry));
+        let place =
+            place.ok_or(TaskError { channel: name, rank: None, cause: Cause::NotListed })?;
+        Ok(Handle { router: self, name, channel: place as u16, limit: Limit::None })
+    }
+
+    /// Runs `body`. Meanwhile it moves messages, and wakes the task that each is for or whose deadline
+    /// has come. It ends when `body` has, and all that was queued is on the lane.
+    ///
+    /// While no `run` is under way, the router's futures still work, but by polling.
+    pub async fn run<F: Future>(&self, body: F) -> F::Output {
+        let output = {
+            let (mut runner, mut body) = (pin!(self.run_forever()), pin!(body));
+            poll_fn(|context| {
+                _ = runner.as_mut().poll(context);
+                body.as_mut().poll(context)
+            })
+            .await
+        };
+        _ = Driver::new(&self.shared, true, None).run_async(Until(is_flushed)).await;
+        output
+    }
+
+    /// As [`run`](Self::run), for a task of its own.
+    pub async fn run_forever(&self) -> ! {
+        self.shared.0.with(|lane| lane.mux.runners += 1);
+        let _end = OnDrop(|| {
+            self.shared.with(false, |Lane { mux, .. }, _| {
+                mux.runners -= 1;
+                if mux.runners == 0 {
+                    mux.waiters.wake_all();
+                }
+            });
+        });
+        let mut driver = Driver::new(&self.shared, true, None);
+        while driver.run_async(Until(has_woken_a_task)).await.is_ok() {
+            yield_now().await;
+        }
+        pending().await
+    }
+
+    /// Waits until all that is queued is on the lane. Fails once for each channel and rank whose
+    /// messages were lost, unless a send has told of that.
+    pub async fn flush(&self) -> Result<(), TaskError> {
+        _ = Driver::new(&self.shared, true, None).run_async(Until(is_flushed)).await;
+        self.shared.0.with(|lane| lane.mux.check_losses())
+    }
+
+    /// As [`flush`](Self::flush), with no executor, and up to any `deadline`.
+    pub fn flush_blocking(&self, deadline: Option<Instant>) -> Result<(), TaskError> {
+        let flushed =
+            Driver::new(&self.shared, false, deadline).wait_for("flush", Until(is_flushed));
+        self.shared.0.with(|lane| lane.mux.check_losses())?;
+        flushed.map_err(|error| {
+            let cause = if error == Error::Detached { Cause::Detached } else { Cause::TimedOut };
+            TaskError { channel: "flush", rank: None, cause }
+        })
+    }
+
+    /// Sends what is queued, and waits until each rank that is present has closed its router too.
+    /// From the first poll on, this rank's tasks get [`Cause::Detached`], and other ranks' [`Cause::Gone`].
+    pub async fn close(&self) {
+        self.shared.with(false, |lane, _| lane.mux.shut());
+        _ = Driver::new(&self.shared, true, None).run_async(Until(is_closed)).await;
+    }
+
+    /// As [`close`](Self::close), with no executor, and up to any `deadline`.
+    pub fn close_blocking(&self, deadline: Option<Instant>) -> Result<(), Error> {
+        self.shared.with(false, |lane, _| lane.mux.shut());
+        Driver::new(&self.shared, false, deadline).wait_for("close", Until(is_closed))
+    }
+}
+
+fn has_woken_a_task<P: Deliverable, const RANKS: usize>(lane: &mut Lane<'_, P, RANKS>) -> bool {
+    lane.mux.waiters.has_due()
+}
+
+fn is_flushed<P: Deliverable, const RANKS: usize>(lane: &mut Lane<'_, P, RANKS>) -> bool {
+    lane.mux.peers.iter().all(Peer::is_flushed)
+}
+
+/// Whether neither end of any ring will use it again.
+fn is_closed<P: Deliverable, const RANKS: usize>(
+    Lane { state, mux }: &mut Lane<'_, P, RANKS>,
+) -> bool {
+    let is_done = |(rank, peer): (Rank, &Peer)| {
+        let has_closed = peer.end.is_some() && peer.has_been_sent_close;
+        has_closed || peer.end == Some(Fault::Corrupt) || !state.lane.is_present(rank)
+    };
+    mux.is_shut && Rank::all(mux.peers.len()).zip(mux.peers.iter()).all(is_done)
+}
+
+/// Lets the executor's other tasks run.
+fn yield_now() -> impl Future<Output = ()> {
+    let mut has_yielded = false;
+    poll_fn(move |context| {
+        if core::mem::replace(&mut has_yielded, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+}
+
+impl<P: Deliverable, const RANKS: usize> AnyRouter for Router<'_, P, RANKS> {
+    fn now(&self) -> Instant {
+        self.shared.0.port().now()
+    }
+
+    fn step(&self, peer: Option<Rank>, step: &mut dyn FnMut(&mut Mux<'_>)) {
+        self.shared.with(false, |lane, is_attached| {
+            if is_attached {
+                lane.serve_task(self.shared.0.port(), peer, step)
+            } else {
+                step(&mut lane.mux)
+            }
+        });
+    }
+
+    fn advance(&self) {
+        self.shared
+            .with(false, |lane, is_attached| is_attached && lane.advance(self.shared.0.port()));
+    }
+
+    fn block_until(&self, deadline: Option<Instant>, is_over: &dyn Fn(&Mux<'_>) -> bool) {
+        let is_over = Until(|lane: &mut Lane<'_, P, RANKS>| is_over(&lane.mux));
+        _ = Driver::new(&self.shared, false, deadline).wait_for("a channel or service", is_over);
+    }
+}
+
+impl<P: Deliverable, const RANKS: usize> Half<P> for Router<'_, P, RANKS> {}
+
+impl<P: Deliverable, const RANKS: usize> Restore<P> for Router<'_, P, RANKS> {
+    fn restore(&mut self, endpoint: &mut Endpoint<P>) -> bool {
+        let lane = self.shared.0.get_mut();
+        if !is_closed(lane) {
+            return false;
+        }
+        Rank::all(self.ranks).for_each(|rank| lane.state.lane.set_refusing(rank, false));
+        endpoint.transport().local().restore_lane(&mut lane.state.lane)
+    }
+}
+
+impl<P: Deliverable, const RANKS: usize> fmt::Debug for Router<'_, P, RANKS> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Router").field(&self.rank).finish()
+    }
+}

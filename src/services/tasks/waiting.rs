@@ -1,0 +1,212 @@
+//! What all the handles of a router have in common: trying a step, and waiting to try it again.
+
+use core::pin::pin;
+use core::task::{Context, Poll, Waker};
+use core::time::Duration;
+
+use super::error::{Cause, TaskError};
+use super::mux::{Mux, Stop, Ticket};
+use super::slots::Address;
+use crate::{Instant, Rank};
+
+/// A router, whatever its platform and its size.
+pub(super) trait AnyRouter: Sync {
+    fn now(&self) -> Instant;
+
+    /// Runs one step of a task, which concerns `peer` if it knows whom.
+    fn step(&self, peer: Option<Rank>, step: &mut dyn FnMut(&mut Mux<'_>));
+
+    /// Moves what can be moved without waiting.
+    fn advance(&self);
+
+    /// Keeps the lane moving until `is_over` says so, `deadline` has passed or this rank has left.
+    fn block_until(&self, deadline: Option<Instant>, is_over: &dyn Fn(&Mux<'_>) -> bool);
+}
+
+/// How long each wait through a handle may take.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Limit {
+    None,
+    Within(Duration),
+    Until(Instant),
+}
+
+/// One channel or service of a router.
+#[derive(Clone, Copy)]
+pub(super) struct Handle<'r> {
+    pub router: &'r dyn AnyRouter,
+    pub name: &'static str,
+    pub channel: u16,
+    pub limit: Limit,
+}
+
+impl Handle<'_> {
+    #[inline(always)]
+    pub fn address(&self, rank: Rank) -> Address {
+        Address { channel: self.channel, rank }
+    }
+
+    #[cold]
+    pub fn error(&self, rank: Option<Rank>, cause: Cause) -> TaskError {
+        TaskError { channel: self.name, rank, cause }
+    }
+
+    /// The deadline of a wait that begins now.
+    pub fn deadline(&self) -> Option<Instant> {
+        match self.limit {
+            Limit::None => None,
+            Limit::Within(timeout) => Some(self.router.now() + timeout),
+            Limit::Until(deadline) => Some(deadline),
+        }
+    }
+
+    /// The blocking form of a future that waits for nothing but this router.
+    pub fn block_on<F: Future>(&self, future: F) -> F::Output {
+        let (mut future, mut changes) = (pin!(future), 0);
+        loop {
+            self.router.step(None, &mut |mux| changes = mux.changes);
+            if let Poll::Ready(output) =
+                future.as_mut().poll(&mut Context::from_waker(Waker::noop()))
+            {
+                return output;
+            }
+            self.router.block_until(None, &|mux| mux.changes != changes || mux.waiters.has_due());
+        }
+    }
+}
+
+/// One wait. Dropping it gives up its place in a queue, and its call.
+pub(super) struct Waiting<'r> {
+    pub handle: Handle<'r>,
+    pub ticket: Ticket,
+    deadline: Option<Instant>,
+}
+
+impl<'r> Waiting<'r> {
+    #[inline(always)]
+    pub fn new(handle: Handle<'r>) -> Self {
+        Waiting { handle, ticket: Ticket::default(), deadline: None }
+    }
+
+    /// Tries `step`, and has `waker` woken when it is worth another try. With none, it does not wait.
+    #[inline(always)]
+    pub fn poll<T>(
+        &mut self,
+        waker: Option<&Waker>,
+        peer: Option<Rank>,
+        mut step: impl FnMut(&mut Mux<'_>, &mut Ticket) -> Result<T, Stop>,
+    ) -> Poll<Result<T, Cause>> {
+        let mut output = None;
+        let step = &mut |mux: &mut Mux<'_>, ticket: &mut Ticket| {
+            step(mux, ticket).map(|it| output = Some(it))
+        };
+        self.poll_step(waker, peer, step)
+            .map(|result| result.and_then(|()| output.ok_or(Cause::WouldBlock)))
+    }
+
+    #[inline]
+    fn poll_step(
+        &mut self,
+        waker: Option<&Waker>,
+        peer: Option<Rank>,
+        step: &mut dyn FnMut(&mut Mux<'_>, &mut Ticket) -> Result<(), Stop>,
+    ) -> Poll<Result<(), Cause>> {
+        let is_due = match self.deadline {
+            _ if waker.is_none() => false,
+            Some(deadline) => self.handle.router.now() >= deadline,
+            // One that has passed already wakes it at once.
+            None => {
+                self.deadline = self.handle.deadline();
+                false
+            }
+        };
+        let (router, mut has_advanced) = (self.handle.router, false);
+        loop {
+            let (mut outcome, mut old_waker, mut has_runner) = (None, None, false);
+            router.step(peer, &mut |mux| {
+                has_runner = mux.runners > 0;
+                let stepped = if mux.is_shut {
+                    Err(Cause::Detached.into())
+                } else {
+                    step(mux, &mut self.ticket)
+                };
+                let result = match (stepped, waker) {
+                    (Ok(()), _) => Ok(()),
+                    (Err(Stop::Failed(cause)), _) => Err(cause),
+                    // What it waits for may be on the lane.
+                    _ if !has_advanced && (waker.is_none() || is_due || !has_runner) => return,
+                    (_, None) => Err(Cause::WouldBlock),
+                    _ if is_due => Err(Cause::TimedOut),
+                    (Err(Stop::Blocked(queue)), Some(waker)) => {
+                        match mux.waiters.enlist(&mut self.ticket.waiter) {
+                            Ok(id) => {
+                                queue.into_iter().for_each(|queue| mux.waiters.enqueue(id, queue));
+                                old_waker = mux.waiters.listen(id, waker, self.deadline);
+                                return outcome = Some(Poll::Pending);
+                            }
+                            Err(cause) => Err(cause),
+                        }
+                    }
+                };
+                old_waker = self.end(mux);
+                outcome = Some(Poll::Ready(result));
+            });
+            match (outcome, waker) {
+                (None, _) => router.advance(),
+                (Some(Poll::Pending), Some(waker)) if !has_runner => {
+                    waker.wake_by_ref();
+                    return Poll::Pending;
+                }
+                (Some(outcome), _) => return outcome,
+            }
+            has_advanced = true;
+        }
+    }
+
+    /// The caller drops the waker, once it is unmasked.
+    #[inline(always)]
+    fn end(&mut self, mux: &mut Mux<'_>) -> Option<Waker> {
+        let Ticket { waiter, call, .. } = core::mem::take(&mut self.ticket);
+        self.deadline = None;
+        let waker = waiter.and_then(|id| mux.waiters.release(id));
+        call.into_iter().for_each(|slot| mux.end_call(slot));
+        waker
+    }
+}
+
+impl Drop for Waiting<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.ticket.waiter.is_some() {
+            let mut waker = None;
+            self.handle.router.step(None, &mut |mux| waker = self.end(mux));
+        }
+    }
+}
+
+/// Gives a handle `within`, `until` and `Debug`.
+macro_rules! handle {
+    ($name:ident<$($type:ident),*>) => {
+        impl<'r, $($type),*> $name<'r, $($type),*> {
+            /// This handle, with each of its waits giving up `timeout` after it began.
+            #[must_use]
+            pub fn within(&self, timeout: core::time::Duration) -> Self {
+                Self::new(Handle { limit: Limit::Within(timeout), ..self.handle() })
+            }
+
+            /// This handle, with its waits giving up at an instant on the port's clock.
+            #[must_use]
+            pub fn until(&self, deadline: crate::Instant) -> Self {
+                Self::new(Handle { limit: Limit::Until(deadline), ..self.handle() })
+            }
+        }
+
+        impl<$($type),*> core::fmt::Debug for $name<'_, $($type),*> {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                f.debug_tuple(stringify!($name)).field(&self.handle().name).finish()
+            }
+        }
+    };
+}
+
+pub(super) use handle;

@@ -1,0 +1,158 @@
+//! Who is woken, and when.
+
+use embassy_futures::join::join;
+use mpb::{Error, Interruptible, Source};
+
+use super::*;
+use crate::AGES;
+
+#[test]
+fn a_message_wakes_only_the_task_that_it_is_for() {
+    Sim::new(Geometry::new(1)).run(|ep| {
+        with_router(ep, async |_, router| {
+            let mut readers =
+                [(); 3].map(|()| Task::waiting(router.receiver(&NUMBERS).unwrap().recv()));
+            let idle = Task::waiting(router.receiver(&TEXTS).unwrap().recv());
+            let callers =
+                [1, 2].map(|it| Task::waiting(router.client(&DOUBLE).unwrap().call(A, it)));
+            let server = router.server(&DOUBLE).unwrap();
+            let (_first, second) = (server.next().await.unwrap(), server.next().await.unwrap());
+            second.1.reply(4).unwrap();
+            router.sender(&NUMBERS).unwrap().send(A, 7).await.unwrap();
+            while readers[0].wakes() == 0 {
+                embassy_futures::yield_now().await;
+            }
+            assert_eq!(readers[0].poll(), Poll::Ready(Ok((7, A))));
+            sleep(router, AGES).await;
+            let wakes = (
+                readers.each_ref().map(Task::wakes),
+                idle.wakes(),
+                callers.each_ref().map(Task::wakes),
+            );
+            assert_eq!(wakes, ([1, 0, 0], 0, [0, 1]));
+        });
+    });
+}
+
+#[test]
+fn a_task_that_is_dropped_or_forgotten_when_woken_holds_up_no_other() {
+    for (sim, forgets) in tight_and_roomy(1, 2).flat_map(|sim| [(sim.clone(), false), (sim, true)])
+    {
+        sim.run(|ep| {
+            with_router(ep, async |_, router| {
+                let receiver = router.receiver(&NUMBERS).unwrap();
+                let first = Task::waiting(receiver.recv());
+                let give_up = async {
+                    router.sender(&NUMBERS).unwrap().send(A, 7).await.unwrap();
+                    while first.wakes() == 0 {
+                        embassy_futures::yield_now().await;
+                    }
+                    if forgets { std::mem::forget(first) } else { drop(first) }
+                };
+                let second = spawn_all([receiver.recv()]);
+                assert_eq!(join(second, give_up).await.0, [Ok((7, A))]);
+            });
+        });
+    }
+}
+
+#[test]
+fn callers_get_their_places_in_turn() {
+    Sim::new(Geometry::new(1)).run(|ep| {
+        with_router(ep, async |_, router| {
+            let (client, server) =
+                (router.client(&DOUBLE).unwrap(), router.server(&DOUBLE).unwrap());
+            let callers = spawn_all((0..12).map(async |task| {
+                for _ in 0..3 {
+                    client.call(A, task).await.unwrap();
+                }
+            }));
+            let serve = async {
+                for expected in (0..36).map(|turn| turn % 12) {
+                    let (task, responder) = server.next().await.unwrap();
+                    assert_eq!(task, expected);
+                    responder.reply(0).unwrap();
+                }
+            };
+            join(callers, serve).await;
+        });
+    });
+}
+
+#[test]
+fn each_deadline_wakes_its_task_and_the_core_sleeps_between_them() {
+    for sim in tight_and_roomy(2, 2) {
+        let run = sim.with_step_limit(100_000).run(|ep| {
+            let (core, start) = (ep.port().clone(), ep.now());
+            let seconds = with_router(ep, async |_, router| {
+                spawn_all([5, 1, 3, 2].map(async |seconds| {
+                    sleep(router, AGES * seconds).await;
+                    (seconds, mpb::Port::now(&core).since(start).as_secs() as u32)
+                }))
+                .await
+            });
+            assert_eq!(seconds, [1, 2, 3, 5].map(|it| (it, it)));
+        });
+        assert!(run.elapsed >= AGES * 5);
+    }
+}
+
+#[test]
+fn a_deadline_wakes_the_futures_of_an_endpoint_and_a_half() {
+    Sim::new(Geometry::new(2)).with_step_limit(100_000).run(|ep| {
+        let (core, other) = (ep.port().clone(), ep.rank().next(2));
+        let mut half = ep.take_receiver(other.on(Lane(1))).unwrap();
+        let late = Err(Error::TimedOut(Source::Rank(other)));
+        assert_eq!(core.block_on(ep.within(AGES).recv_async(other, &mut ())), late);
+        assert_eq!(core.block_on(half.within(AGES).recv_async(&mut ())), late);
+        ep.barrier().unwrap();
+    });
+}
+
+#[test]
+fn futures_outlive_the_run_that_was_to_wake_them() {
+    for sim in tight_and_roomy(1, 1) {
+        sim.run(|ep| {
+            let mut storage = <mpb::storage!(TABLE, ranks = 1, tasks = 2)>::new();
+            let router = ep.take_router(LANE, TABLE, &mut storage).unwrap();
+            let runner = Task::waiting(router.run_forever());
+            let mut reader = Task::waiting(router.receiver(&TEXTS).unwrap().recv());
+            drop(runner);
+            assert_eq!(reader.wakes(), 1);
+            router.sender(&TEXTS).unwrap().try_send(A, text(0, 200)).unwrap();
+            assert_eq!(ep.port().block_on(reader.0.as_mut()), Ok((text(0, 200), A)));
+        });
+    }
+}
+
+#[test]
+fn an_interrupt_handler_sends_to_a_task_whatever_that_is_doing() {
+    for sim in tight_and_roomy(2, 5) {
+        sim.run(|ep| {
+            let mut storage = <mpb::storage!(TABLE, ranks = 2, tasks = 4)>::new();
+            let (core, router) =
+                (ep.port().clone(), ep.take_router(LANE, TABLE, &mut storage).unwrap());
+            let (me, sender, sent) =
+                (ep.rank(), router.sender(&NUMBERS).unwrap(), AtomicU32::new(0));
+            let handler = || {
+                if sent.load(Relaxed) < 20
+                    && sender.try_send(me.next(2), sent.load(Relaxed)).is_ok()
+                {
+                    sent.fetch_add(1, Relaxed);
+                }
+            };
+            let receive = async {
+                let receiver = router.receiver(&NUMBERS).unwrap().within(AGES / 1000);
+                let mut expected = 0;
+                while expected < 20 || sent.load(Relaxed) < 20 {
+                    mpb::Port::ring(&core, me);
+                    if let Ok((number, _)) = receiver.recv().await {
+                        assert_eq!(number, expected);
+                        expected += 1;
+                    }
+                }
+            };
+            core.with_handler(&handler, || core.block_on(router.run(receive)));
+        });
+    }
+}
