@@ -89,7 +89,7 @@ impl<P: Deliverable, X: PerPeer, const RANKS: usize> State<P, X, RANKS> {
 
     /// What `take` finds for the first rank for which it finds anything.
     #[inline(always)]
-    pub fn next<T>(&mut self, take: &mut impl FnMut(&mut Self, Rank) -> Option<T>) -> Option<T> {
+    pub fn next<T>(&mut self, mut take: impl FnMut(&mut Self, Rank) -> Option<T>) -> Option<T> {
         self.lane.enter().ok()?;
         let ranks = self.lane.ranks();
         loop {

@@ -12,9 +12,6 @@ use crate::protocol::transport::Receipt;
 use crate::services::delivery::drain::{BUDGET, Deliverable, PortOf, State};
 use crate::{Port, Rank, Tag};
 
-/// The wakers that one masked section hands out.
-const WAKERS: usize = 4;
-
 /// The multiplexer has all that is kept for a peer.
 #[derive(Clone, Copy)]
 pub(super) struct Routed;
@@ -48,7 +45,7 @@ impl<'s, P: Deliverable, const RANKS: usize> Shared<'s, P, RANKS> {
         is_sleeper: bool,
         access: impl FnOnce(&mut Lane<'s, P, RANKS>, bool) -> R,
     ) -> R {
-        let mut wakers = heapless::Vec::new();
+        let mut due = (None, false);
         let (result, bell) = self.0.with(|lane| {
             let before = (lane.mux.changes, lane.mux.waiters.earliest());
             let is_attached = lane.state.lane.enter().is_ok();
@@ -58,7 +55,7 @@ impl<'s, P: Deliverable, const RANKS: usize> Shared<'s, P, RANKS> {
             let result = access(lane, is_attached);
             if lane.mux.waiters.has_due() {
                 lane.mux.changes = lane.mux.changes.wrapping_add(1);
-                lane.take_due(&mut wakers);
+                due = lane.take_due();
             }
             // One that sleeps may wait for what has changed, or have to set an earlier alarm.
             let has_sleeper = lane.state.sleepers > is_sleeper.into();
@@ -69,42 +66,31 @@ impl<'s, P: Deliverable, const RANKS: usize> Shared<'s, P, RANKS> {
         if let Some(me) = bell {
             self.0.port().ring(me);
         }
-        if !wakers.is_empty() {
-            self.wake(&mut wakers);
+        // An executor's code runs unmasked, as it may take locks, or drop a future.
+        while let (Some(waker), has_more) = due {
+            waker.wake();
+            due = if has_more { self.0.with(Lane::take_due) } else { (None, false) };
         }
         result
-    }
-
-    /// An executor's code runs unmasked, as it may take locks, or drop a future.
-    fn wake(&self, wakers: &mut heapless::Vec<Waker, WAKERS>) {
-        loop {
-            let may_have_more = wakers.is_full();
-            wakers.drain(..).for_each(Waker::wake);
-            if !may_have_more {
-                return;
-            }
-            self.0.with(|lane| lane.take_due(wakers));
-        }
     }
 }
 
 impl<P: Deliverable, const RANKS: usize> Lane<'_, P, RANKS> {
+    /// The next waker to call, and whether there are more.
     #[inline(always)]
-    fn take_due(&mut self, wakers: &mut heapless::Vec<Waker, WAKERS>) {
-        wakers.extend(core::iter::from_fn(|| self.mux.waiters.next_due()).take(WAKERS));
+    fn take_due(&mut self) -> (Option<Waker>, bool) {
+        (self.mux.waiters.next_due(), self.mux.waiters.has_due())
     }
 
     /// Moves records both ways, until a task can go on or the budget is spent. Says if any moved.
     #[inline(always)]
     pub fn advance(&mut self, port: &PortOf<P>) -> bool {
         let Lane { state, mux } = self;
-        let mut exchange = |state: &mut State<P, Routed, RANKS>, rank| {
-            let mut ends = Ends { state, port };
-            let has_taken = ends.take_next(mux, rank);
-            (ends.send_all(mux, rank) | has_taken).then_some(mux.waiters.has_due())
-        };
         for moved in 0..BUDGET {
-            match state.next(&mut exchange) {
+            match state.next(
+                #[inline(always)]
+                |state, rank| Ends { state, port }.exchange(mux, rank),
+            ) {
                 // With a sleeper, only a drain that finds no more leaves the lane unmuted.
                 Some(true) if state.sleepers == 0 => return true,
                 Some(_) => {}
@@ -145,10 +131,15 @@ impl<P: Deliverable, const RANKS: usize> Ends<'_, P, RANKS> {
     #[inline(always)]
     fn watch(&mut self, mux: &mut Mux<'_>, rank: Rank) -> bool {
         let is_up = self.state.lane.watch(rank);
+        self.check_for_trouble(mux, rank);
+        is_up
+    }
+
+    #[inline(always)]
+    fn check_for_trouble(&mut self, mux: &mut Mux<'_>, rank: Rank) {
         if !self.state.lane.peer_state(rank).is_untroubled() || mux.peers[rank.index()].is_gone {
             self.note_trouble(mux, rank);
         }
-        is_up
     }
 
     #[cold]
@@ -165,12 +156,17 @@ impl<P: Deliverable, const RANKS: usize> Ends<'_, P, RANKS> {
         }
     }
 
-    /// Takes one record from a rank that has just been watched, and says if there was one.
+    /// Takes one record from a rank that has just been watched, and sends it what there is. If any
+    /// record has moved, says whether a task can go on.
     #[inline(always)]
+    fn exchange(&mut self, mux: &mut Mux<'_>, rank: Rank) -> Option<bool> {
+        self.check_for_trouble(mux, rank);
+        let has_taken = self.state.lane.has_record(rank) && self.take_next(mux, rank);
+        (self.send_all(mux, rank) | has_taken).then_some(mux.waiters.has_due())
+    }
+
+    #[inline(never)]
     fn take_next(&mut self, mux: &mut Mux<'_>, rank: Rank) -> bool {
-        if !self.state.lane.peer_state(rank).is_untroubled() || mux.peers[rank.index()].is_gone {
-            self.note_trouble(mux, rank);
-        }
         let mut start = [0; 8];
         let is_open = mux.peers[rank.index()].end.is_none();
         let Some(tag) = is_open.then(|| self.state.lane.peek(rank, &mut start)).flatten() else {
@@ -236,13 +232,13 @@ impl<P: Deliverable, const RANKS: usize> Wire for Ends<'_, P, RANKS> {
         self.state.lane.eager_limit()
     }
 
-    #[inline]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn send(&mut self, to: Rank, tag: Tag, bytes: &[u8]) -> Result<bool, Corrupt> {
         let lines = self.state.lane.lines_for(bytes.len());
         self.state.lane.send(to, tag, bytes, lines).map_err(|_| Corrupt)
     }
 
-    #[inline]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn take(&mut self, from: Rank, into: &mut [u8]) -> Option<usize> {
         match self.state.lane.take(from, into)? {
             Taken::Message(envelope) => Some(envelope.len),

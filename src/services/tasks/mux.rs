@@ -224,8 +224,8 @@ impl<'s> Mux<'s> {
         let end = peer.end.or(peer.is_gone.then_some(Fault::Gone));
         let pair = self.pair(to);
         let (loss, agreement) = (pair.loss.take(), pair.agreement);
-        let fault = end.or(has_restarted.then_some(Fault::Restarted)).or(loss);
-        if let Some(fault) = fault.or(agreement.and_then(Result::err)) {
+        let fault = agreement.and_then(Result::err).or(end);
+        if let Some(fault) = fault.or(has_restarted.then_some(Fault::Restarted)).or(loss) {
             return Err(fault.on(self.entry(to)).into());
         }
         self.greet(to);

@@ -95,7 +95,7 @@ impl<'s> Waiters<'s> {
     /// Gives a waiter what it is woken with and by when. The caller drops the waker that it returns.
     #[inline(always)]
     pub fn listen(&mut self, id: Id, waker: &Waker, deadline: Option<Instant>) -> Option<Waker> {
-        self.earliest = self.earliest.into_iter().chain(deadline).min();
+        self.bring_forward(deadline);
         let waiter = &mut self.all[id.index()];
         waiter.deadline = deadline;
         let is_same = waiter.waker.as_ref().is_some_and(|held| held.will_wake(waker));
@@ -188,7 +188,7 @@ impl<'s> Waiters<'s> {
             if self.all[index].deadline.take_if(|deadline| *deadline <= now).is_some() {
                 self.wake(Id::new(index));
             }
-            self.earliest = self.earliest.into_iter().chain(self.all[index].deadline).min();
+            self.bring_forward(self.all[index].deadline);
         }
     }
 
@@ -218,6 +218,13 @@ impl<'s> Waiters<'s> {
             if waker.is_some() {
                 return waker;
             }
+        }
+    }
+
+    #[inline(always)]
+    fn bring_forward(&mut self, deadline: Option<Instant>) {
+        if deadline.is_some() && (self.earliest.is_none() || deadline < self.earliest) {
+            self.earliest = deadline;
         }
     }
 

@@ -52,6 +52,7 @@ impl Handle<'_> {
     }
 
     /// The deadline of a wait that begins now.
+    #[inline(always)]
     pub fn deadline(&self) -> Option<Instant> {
         match self.limit {
             Limit::None => None,
@@ -96,21 +97,6 @@ impl<'r> Waiting<'r> {
         peer: Option<Rank>,
         mut step: impl FnMut(&mut Mux<'_>, &mut Ticket) -> Result<T, Stop>,
     ) -> Poll<Result<T, Cause>> {
-        let mut output = None;
-        let step = &mut |mux: &mut Mux<'_>, ticket: &mut Ticket| {
-            step(mux, ticket).map(|it| output = Some(it))
-        };
-        self.poll_step(waker, peer, step)
-            .map(|result| result.and_then(|()| output.ok_or(Cause::WouldBlock)))
-    }
-
-    #[inline]
-    fn poll_step(
-        &mut self,
-        waker: Option<&Waker>,
-        peer: Option<Rank>,
-        step: &mut dyn FnMut(&mut Mux<'_>, &mut Ticket) -> Result<(), Stop>,
-    ) -> Poll<Result<(), Cause>> {
         let is_due = match self.deadline {
             _ if waker.is_none() => false,
             Some(deadline) => self.handle.router.now() >= deadline,
@@ -131,7 +117,7 @@ impl<'r> Waiting<'r> {
                     step(mux, &mut self.ticket)
                 };
                 let result = match (stepped, waker) {
-                    (Ok(()), _) => Ok(()),
+                    (Ok(output), _) => Ok(output),
                     (Err(Stop::Failed(cause)), _) => Err(cause),
                     // What it waits for may be on the lane.
                     _ if !has_advanced && (waker.is_none() || is_due || !has_runner) => return,
