@@ -11,7 +11,7 @@ use mpb::Rank;
 use mpb::ports::Clock;
 
 use crate::arch::{self, MAX_CORES};
-use crate::boot::rank;
+use crate::boot::{doorbell, rank};
 
 /// From the end of one tick to the next, so that a slow core still gets to its main code.
 const PAUSE: Duration = Duration::from_micros(100);
@@ -32,7 +32,13 @@ pub fn stop() {
 }
 
 /// Takes a timer interrupt that has been acknowledged.
-pub(crate) fn handle() {
+///
+/// # Safety
+///
+/// Handlers do not nest.
+pub(crate) unsafe fn handle() {
+    // SAFETY: the caller's promise.
+    unsafe { doorbell().answer_alarm(&arch::clock()) };
     let rank = rank();
     let handler = HANDLERS[rank.index()].load(SeqCst);
     // SAFETY: it is null, which is `None`, or what `start` was given.

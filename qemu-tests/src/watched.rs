@@ -1,6 +1,7 @@
 //! A port that tells of a wait that goes on too long.
 
 use core::cell::Cell;
+use core::num::NonZeroU64;
 use core::task::Waker;
 use core::time::Duration;
 
@@ -62,6 +63,10 @@ unsafe impl Interruptible for Watched {
     fn with_handler<R>(&self, handler: &(dyn Fn() + Sync), body: impl FnOnce() -> R) -> R {
         self.halting.with_handler(handler, body)
     }
+
+    fn address_space(&self) -> Option<NonZeroU64> {
+        self.halting.address_space()
+    }
 }
 
 impl Port for Watched {
@@ -92,5 +97,9 @@ impl Port for Watched {
 
     fn wake_on_ring(&mut self, waker: &Waker) {
         self.chosen().wake_on_ring(waker);
+    }
+
+    fn wake_at(&mut self, deadline: Instant) -> bool {
+        self.chosen().wake_at(deadline)
     }
 }

@@ -1,11 +1,12 @@
-//! Orderings that the model check cannot tell from a data race, as the bytes that they guard are
-//! thrown away whenever the race happens.
+//! Orderings that the model check cannot reach, checked in a record of a rank's accesses.
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-use mpb::Tag;
+use mpb::calls::{Function, Functions, Targets};
 use mpb::memory::{Address, Direct, Memory};
+use mpb::ports::{Clock, Doorbell, Halting, Interrupts};
+use mpb::{Channels, Endpoint, Instant, Lane, Tag};
 
 use crate::rig::{Mpbs, Rig};
 use crate::{A, B, Geometry, Rank, pattern};
@@ -17,6 +18,7 @@ enum Access {
     Fence,
 }
 
+#[derive(Clone)]
 struct Recorder(Direct<Mpbs>, Arc<Mutex<Vec<Access>>>);
 
 impl Recorder {
@@ -71,4 +73,46 @@ fn a_chunk_is_copied_before_its_sender_is_found_not_to_have_restarted() {
     let accesses = accesses.lock().unwrap();
     let last_copy = accesses.iter().rposition(|&access| access == Access::Copy(A)).unwrap();
     assert_eq!(accesses[last_copy + 1..][..2], [Access::Fence, Access::Load(A)]);
+}
+
+/// A core that is never interrupted.
+#[derive(Clone)]
+struct Alone;
+
+#[expect(unsafe_code)]
+// SAFETY: no handler ever runs.
+unsafe impl Interrupts for Alone {
+    fn raise(&self, _: Rank) {}
+
+    fn masked<R>(&self, section: impl FnOnce() -> R) -> R {
+        section()
+    }
+
+    unsafe fn halt(&self) {}
+}
+
+impl Clock for Alone {
+    fn now(&self) -> Instant {
+        Instant::from_nanos(0)
+    }
+
+    fn set_alarm(&self, _: Instant) {}
+}
+
+/// Otherwise a rank that joins just then may be left out, and yet miss what the caller had written.
+#[test]
+fn a_call_on_all_ranks_fences_before_it_looks_who_is_present() {
+    static NOTHING: Function<()> = Function::new(|_, ()| ());
+    static FUNCTIONS: &Functions = &[&NOTHING];
+    static DOORBELL: Doorbell = Doorbell::new();
+    let (rig, accesses) = (Rig::new(Geometry::scc(2)), Arc::default());
+    #[expect(unsafe_code)]
+    // SAFETY: one thread uses it.
+    let port = unsafe { Halting::new(&DOORBELL, Alone, Alone) };
+    let memory = Recorder(rig.memory(), Arc::clone(&accesses));
+    let mut ep = Endpoint::join(memory, Channels::<32>::new(), rig.geometry, A, port).unwrap();
+    let calls = ep.take_calls::<2>(Lane(0), FUNCTIONS).unwrap();
+    accesses.lock().unwrap().clear();
+    calls.post(Targets::Others, &NOTHING, ()).unwrap();
+    assert_eq!(accesses.lock().unwrap()[..3], [Access::Load(A), Access::Fence, Access::Load(B)]);
 }

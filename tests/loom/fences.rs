@@ -1,7 +1,7 @@
 //! The asymmetric fence: a receiver that has said that it is busy goes to sleep as a message comes.
 
 use loom::thread::spawn;
-use mpb::{Error, Tag};
+use mpb::{Error, Lane, Port, Source, Tag, Wait};
 
 use crate::model::{Chip, Fences, count_lost_wake_ups, geometry};
 use crate::{A, B};
@@ -71,24 +71,48 @@ fn endpoint_of_a_busy_half_sleeps(chip: Chip) {
     race(chip, move |number| a.send(B, Tag(0), &number), recv);
 }
 
-const SCENARIOS: [fn(Chip); 4] =
-    [endpoint_sleeps, half_sleeps, half_of_a_busy_endpoint_sleeps, endpoint_of_a_busy_half_sleeps];
+/// The endpoint is busy, and then has the lane delivered by interrupt.
+fn inbox_of_a_busy_endpoint_sleeps(chip: Chip) {
+    let [mut a, mut b] = chip.attach_all();
+    let (mut port, mut calls) = (chip.port(B), 0);
+    let recv = || {
+        calls += 1;
+        if calls <= WARM_UP {
+            return b.recv_value(A).unwrap().0;
+        }
+        let (inbox, mut got) = (b.take_inbox::<2>(Lane(0)).unwrap(), None);
+        inbox.enable();
+        while !inbox.serve(|message| got = Some(message.unwrap().0)) && got.is_none() {
+            port.sleep(&Wait::new("halt", Source::Any));
+        }
+        got.unwrap()
+    };
+    race(chip, move |number| a.send(B, Tag(0), &number), recv);
+}
 
-fn loses_wake_ups(fences: Fences, preemptions: usize) -> [bool; 4] {
+const SCENARIOS: [fn(Chip); 5] = [
+    inbox_of_a_busy_endpoint_sleeps,
+    endpoint_sleeps,
+    half_sleeps,
+    half_of_a_busy_endpoint_sleeps,
+    endpoint_of_a_busy_half_sleeps,
+];
+
+fn loses_wake_ups(fences: Fences, preemptions: usize) -> [bool; 5] {
     SCENARIOS.map(|it| count_lost_wake_ups(geometry(2, 1, 1), fences, preemptions, it) > 0)
 }
 
 #[test]
 fn a_busy_receiver_that_goes_to_sleep_is_woken() {
-    assert_eq!(loses_wake_ups(Fences::Asymmetric, 2), [false; 4]);
+    assert_eq!(loses_wake_ups(Fences::Asymmetric, 2), [false; 5]);
 }
 
 #[test]
 fn without_the_heavy_fence_it_is_not() {
-    assert_eq!(loses_wake_ups(Fences::WithoutHeavyFence, 1), [true; 4]);
+    assert_eq!(loses_wake_ups(Fences::WithoutHeavyFence, 1), [true; 5]);
 }
 
 #[test]
 fn unless_it_stops_saying_that_it_is_busy_it_is_not() {
-    assert_eq!(loses_wake_ups(Fences::WithoutWithdrawal, 1), [true; 4]);
+    assert_eq!(loses_wake_ups(Fences::WithoutWithdrawal, 1), [true; 5]);
 }

@@ -376,3 +376,36 @@ fn the_shootdown_leaves_no_stale_translation_and_would_notice_one() {
     let failure = run(&Sim::new(Geometry::scc(4)), Some(B)).unwrap_err().to_string();
     assert!(failure.contains("stale translation"), "{failure}");
 }
+
+#[test]
+fn a_poll_and_a_caller_ring_for_the_calls_that_they_leave() {
+    Sim::new(Geometry::new(1)).run(|ep| {
+        let (core, calls) = (ep.port().clone(), ep.take_calls::<1>(LANE, FUNCTIONS).unwrap());
+        calls.enable();
+        (0..150).for_each(|number| calls.post(A, &DOUBLE, number).unwrap());
+        let doorbells = |serve: &dyn Fn()| {
+            let before = core.counts();
+            serve();
+            (core.counts() - before).doorbells
+        };
+        let (poll, call) = (|| calls.poll(), || calls.call(NONE, &DOUBLE, 0).unwrap());
+        assert_eq!([doorbells(&poll), doorbells(&call), doorbells(&poll)], [1, 1, 0]);
+    });
+}
+
+/// Another thread's drain may take the result with the lane muted, and then nobody else has rung.
+#[test]
+fn a_drain_that_takes_a_result_rings_for_its_sleeping_caller() {
+    Sim::new(Geometry::new(2)).run(|ep| {
+        let (core, calls) = (ep.port().clone(), ep.take_calls::<2>(LANE, FUNCTIONS).unwrap());
+        if ep.rank() == B {
+            core.pause(AGES * 2);
+            calls.poll();
+            return core.pause(AGES);
+        }
+        core.pause(AGES);
+        let before = core.counts();
+        calls.serving(|| calls.collect(B, &DOUBLE, 1, |_, result| assert_eq!(result, 2))).unwrap();
+        assert_eq!((core.counts() - before).doorbells, 1);
+    });
+}

@@ -167,3 +167,27 @@ fn a_lane_that_is_given_back_keeps_what_was_not_served() {
         });
     }
 }
+
+#[test]
+fn the_doorbell_comes_back_for_what_one_drain_has_left() {
+    Sim::new(Geometry::new(1)).run(|ep| {
+        let (inbox, count) = (ep.take_inbox::<1>(LANE).unwrap(), AtomicU32::new(0));
+        (0..200u32).for_each(|number| ep.send(A, Tag(0), &number).unwrap());
+        inbox.serving(|_: Message| _ = count.fetch_add(1, Relaxed), || ep.port().pause(AGES));
+        assert_eq!(count.into_inner(), 200);
+    });
+}
+
+#[test]
+fn the_doorbell_comes_back_for_what_a_panic_has_left() {
+    Sim::new(Geometry::new(1)).run(|ep| {
+        let (core, inbox) = (ep.port().clone(), ep.take_inbox::<1>(LANE).unwrap());
+        inbox.enable();
+        (0..2u32).for_each(|number| ep.send(A, Tag(0), &number).unwrap());
+        let before = core.counts();
+        let panics = || inbox.serve(|_: Message| std::panic::resume_unwind(Box::new(())));
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(panics)).unwrap_err();
+        assert_eq!((core.counts() - before).doorbells, 1);
+        assert!(!inbox.serve(|message: Message| assert_eq!(message.unwrap().0, 1)));
+    });
+}

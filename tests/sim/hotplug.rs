@@ -195,3 +195,21 @@ fn a_rank_cannot_return_under_a_pending_request() {
         assert_eq!(requests.rejoin(), Ok(()));
     });
 }
+
+#[test]
+fn rejoining_wakes_the_future_of_a_former_half() {
+    Sim::new(Geometry::scc(1)).run(|ep| {
+        let (core, mut half) = (ep.port().clone(), ep.take_receiver(Rank(0)).unwrap());
+        let mut buffer = ();
+        let mut receive = std::pin::pin!(half.recv_async(&mut buffer));
+        let mut must_rejoin = true;
+        let got = core.block_on(std::future::poll_fn(|context| {
+            let polled = receive.as_mut().poll(context);
+            if std::mem::take(&mut must_rejoin) {
+                ep.rejoin().unwrap();
+            }
+            polled
+        }));
+        assert_eq!(got, Err(Error::Detached));
+    });
+}

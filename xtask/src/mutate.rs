@@ -20,6 +20,7 @@ const FOLDERS: &[&str] = &[
     "src/protocol/local",
     "src/services/calls",
     "src/services/delivery",
+    "src/services/tasks",
 ];
 
 /// Text, and what takes its place. `MUTANT` stands for the switch.
@@ -52,6 +53,8 @@ const REMOVALS: &[&str] = &[
     ".port().ring(",
     ".come_back(",
     "lane.fence(",
+    ".wake_queue(",
+    ".pass_over_woken(",
 ];
 
 /// Quickest first.

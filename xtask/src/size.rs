@@ -28,6 +28,8 @@ const USES: &[(&str, &str)] = &[
     ("zero-copy", "and zero copy"),
     ("calls", "and calls on other cores, by interrupt"),
     ("hotplug", "and leave, rejoin, next change"),
+    ("channels", "and a typed channel between tasks"),
+    ("services", "and that, and a service through `postcard`"),
 ];
 
 /// Report the code and RAM that each part of mpb takes on thumbv6m at opt-level "z"

@@ -49,7 +49,7 @@ impl Port for Board {
     }
 }
 
-#[cfg(feature = "calls")]
+#[cfg(any(feature = "calls", feature = "channels"))]
 // SAFETY: this firmware never runs.
 unsafe impl mpb::Interruptible for Board {
     fn masked<R>(&self, section: impl FnOnce() -> R) -> R {
@@ -118,6 +118,8 @@ pub fn run() -> Result<(), Error> {
         let calls = ep.take_calls::<2>(mpb::Lane(0), FUNCTIONS)?;
         black_box(calls.serving(|| calls.call(Targets::Others, &FLUSH, black_box(0)).is_ok()));
     }
+    #[cfg(feature = "channels")]
+    tasks(ep, other)?;
     #[cfg(feature = "hotplug")]
     {
         ep.leave()?;
@@ -139,5 +141,41 @@ pub fn run() -> Result<(), Error> {
         message.deliver(Tag(0))?;
         ep.borrow(other)?.read(0, buffer)?;
     }
+    Ok(())
+}
+
+/// The executor is the firmware's own.
+#[cfg(feature = "channels")]
+fn tasks(
+    ep: &mut Endpoint<Bare<'static, Board, CHANNELS, Shape>>,
+    other: Rank,
+) -> Result<(), Error> {
+    use core::task::{Context, Waker};
+
+    use mpb::tasks::{Channel, Table, TaskError};
+    const TICKS: Channel<u32> = Channel::new("ticks");
+    #[cfg(feature = "services")]
+    const FIND: mpb::tasks::Service<u32, Option<u32>, mpb::tasks::Postcard<8>> =
+        mpb::tasks::Service::new("find");
+    const TABLE: &Table = &[
+        TICKS.entry(),
+        #[cfg(feature = "services")]
+        FIND.entry(),
+    ];
+
+    let mut storage = <mpb::storage!(TABLE, ranks = 2, tasks = 4)>::new();
+    let router = ep.take_router(mpb::Lane(0), TABLE, &mut storage)?;
+    let mut task = core::pin::pin!(router.run(async {
+        router.sender(&TICKS)?.send(other, black_box(0)).await?;
+        black_box(router.receiver(&TICKS)?.within(black_box(Duration::ZERO)).recv().await?);
+        #[cfg(feature = "services")]
+        {
+            black_box(router.client(&FIND)?.call(other, black_box(0)).await?);
+            let (key, responder) = router.server(&FIND)?.next().await?;
+            responder.reply(black_box(Some(key)))?;
+        }
+        Ok::<(), TaskError>(())
+    }));
+    while task.as_mut().poll(&mut Context::from_waker(black_box(Waker::noop()))).is_pending() {}
     Ok(())
 }

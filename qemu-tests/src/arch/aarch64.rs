@@ -88,7 +88,8 @@ extern "C" fn interrupt() {
         SPURIOUS => return,
         ALARM => {
             VirtualClock::acknowledge();
-            tick::handle();
+            // SAFETY: handlers do not nest.
+            unsafe { tick::handle() };
         }
         // SAFETY: handlers do not nest.
         _ => unsafe { boot::answer_doorbell() },

@@ -108,7 +108,8 @@ extern "C" fn doorbell() {
 
 extern "C" fn tick() {
     clock().tick();
-    crate::tick::handle();
+    // SAFETY: handlers do not nest.
+    unsafe { crate::tick::handle() };
 }
 
 extern "C" fn timer() {

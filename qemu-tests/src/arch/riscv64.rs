@@ -100,7 +100,8 @@ extern "C" fn handle() {
         log::report_exception(cause.code(), sepc::read());
     } else if cause.code() == Interrupt::SupervisorTimer as usize {
         SbiClock::acknowledge();
-        tick::handle();
+        // SAFETY: handlers do not nest.
+        unsafe { tick::handle() };
     } else {
         SbiIpi::acknowledge();
         // SAFETY: handlers do not nest.

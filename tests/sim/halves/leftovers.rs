@@ -141,3 +141,22 @@ fn a_restart_that_a_half_has_reported_is_not_reported_again_once_it_is_back() {
         assert_eq!(ep.recv_value::<u8>(A.on(SPLIT)).map(|(number, _)| number), Ok(1));
     });
 }
+
+#[test]
+fn giving_back_a_half_that_has_missed_a_restart_wakes_the_sender() {
+    for sim in crate::sims(mpb::Geometry::scc(2), 3) {
+        sim.with_event(AGES, Event::Restart(B)).run(|ep| {
+            let core = ep.port().clone();
+            if ep.rank() == B {
+                core.pause(AGES * 2 * u32::from(core.restarts() == 0));
+                return ep.take_sender(A).unwrap().send(Tag(0), &7u32).unwrap();
+            }
+            let half = ep.take_receiver(B).unwrap();
+            // The endpoint answers the restart meanwhile, but only the half could open its ring.
+            _ = ep.within(AGES * 3).recv(A, &mut ());
+            ep.give_back(half).unwrap();
+            assert_eq!(ep.recv(B, &mut ()), Err(Error::Restarted(B)));
+            assert_eq!(ep.recv_value::<u32>(B).unwrap().0, 7);
+        });
+    }
+}

@@ -71,7 +71,8 @@ extern "C" fn handle(&[vector, ref pushed @ ..]: &[usize; 3]) {
         // SAFETY: handlers do not nest.
         unsafe { boot::answer_doorbell() };
     } else if vector == ALARM.into() {
-        tick::handle();
+        // SAFETY: handlers do not nest.
+        unsafe { tick::handle() };
     }
 }
 

@@ -39,6 +39,8 @@ fn main(Core { rank, cores, port, memory }: Core) {
     }
     let mpbs = Direct::new(Adjacent::new(shared_memory(), geometry.mpb_size()));
     let (mpbs, channels) = (mpbs.with_cache(MachineCache::new()), Channels::new());
+    // SAFETY: all cores run this kernel, and QEMU has no caches.
+    let port = unsafe { port.in_one_address_space() };
     let (port, timeout) = (Watched::new(port), faults::attach_timeout());
     let mut ep: Endpoint<Kernel> = Endpoint::attach(mpbs, channels, geometry, rank, port, timeout)
         .unwrap_or_else(|error| panic!("attach: {error}"));

@@ -7,19 +7,20 @@ use core::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 use core::time::Duration;
 
 use mpb::{Endpoint, Error, Port, Rank, Source, Tag, Wait};
+use qemu_tests::arch::MAX_CORES;
 use qemu_tests::{Watched, option};
 
 use crate::Kernel;
 
-/// Only core 0 runs the executor.
-static IS_WOKEN: AtomicBool = AtomicBool::new(false);
+static IS_WOKEN: [AtomicBool; MAX_CORES] = [const { AtomicBool::new(false) }; _];
 
-static VTABLE: RawWakerVTable = RawWakerVTable::new(
-    |data| RawWaker::new(data, &VTABLE),
-    |_| IS_WOKEN.store(true, SeqCst),
-    |_| IS_WOKEN.store(true, SeqCst),
-    |_| {},
-);
+/// A waker's data is the index of its core.
+static VTABLE: RawWakerVTable =
+    RawWakerVTable::new(|core| RawWaker::new(core, &VTABLE), wake, wake, |_| {});
+
+fn wake(core: *const ()) {
+    IS_WOKEN[core.addr()].store(true, SeqCst);
+}
 
 /// A message that is 20 ms late costs the future that waits for it only a few polls.
 pub fn the_doorbell_wakes_a_future(ep: &mut Endpoint<Kernel>, _: &mut [u8]) -> Result<(), Error> {
@@ -28,24 +29,25 @@ pub fn the_doorbell_wakes_a_future(ep: &mut Endpoint<Kernel>, _: &mut [u8]) -> R
         ep.send(Rank(0), Tag(7), &())?;
     } else if ep.rank() == Rank(0) && ep.ranks() > 1 {
         let port = ep.port().clone();
-        let (got, polls) = run(port, ep.recv_async(Rank(1), &mut ()));
+        let (got, polls) = run(Rank(0), port, ep.recv_async(Rank(1), &mut ()));
         assert_eq!(got?.tag, Tag(7));
         assert!(polls < 10 || option("doorbell") == Some("none"), "{polls} polls");
     }
     Ok(())
 }
 
-fn run<F: Future>(mut port: Watched, future: F) -> (F::Output, u32) {
-    // SAFETY: the functions use no data, and may run anywhere.
-    let waker = unsafe { Waker::new(ptr::null(), &VTABLE) };
+/// Gives the output, and how often `future` was polled.
+pub fn run<F: Future>(me: Rank, mut port: Watched, future: F) -> (F::Output, u32) {
+    // SAFETY: the functions follow no pointer, and may run anywhere.
+    let waker = unsafe { Waker::new(ptr::without_provenance(me.index()), &VTABLE) };
     let (mut future, mut polls) = (pin!(future), 0);
     loop {
-        IS_WOKEN.store(false, SeqCst);
+        IS_WOKEN[me.index()].store(false, SeqCst);
         polls += 1;
         if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
             return (output, polls);
         }
-        while !IS_WOKEN.load(SeqCst) {
+        while !IS_WOKEN[me.index()].load(SeqCst) {
             port.sleep(&Wait::new("an executor", Source::Any));
         }
     }

@@ -1,10 +1,13 @@
 //! What runs after the conformance suite. To add a program, write a module and list it here.
 
+#[cfg(target_has_atomic = "ptr")]
+mod embassy;
 mod executor;
 mod hotplug;
 mod interrupts;
 mod logging;
 mod port;
+mod rpc;
 pub mod shootdown;
 
 use mpb::{Endpoint, Error};
@@ -37,5 +40,8 @@ pub const WITH_DOORBELL: &[(&str, Interrupted)] = &[
         interrupts::calls_cross_with_interrupts_masked,
     ),
     ("examples::shootdown", shootdown::no_core_uses_a_stale_translation),
+    ("examples::rpc", rpc::tasks_keep_a_store),
+    #[cfg(target_has_atomic = "ptr")]
+    ("embassy::rpc_and_pages", embassy::tasks_call_and_sleep),
     ("examples::hotplug", hotplug::cores_start_late_leave_and_return),
 ];
