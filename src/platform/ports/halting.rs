@@ -16,8 +16,8 @@ use crate::{Instant, Interruptible, Port, Rank, Wait};
 /// # Safety
 ///
 /// No handler that calls [`Doorbell::answer`] may run on this core during `masked`, except inside
-/// `halt`; nor may a handler or a task that uses [calls](crate::calls) or an
-/// [inbox](crate::delivery::Inbox). Both must keep the compiler from moving memory accesses across them.
+/// `halt`; nor may a handler or a task that uses [calls](crate::calls), an
+/// [inbox](crate::delivery::Inbox) or a router. Both must keep the compiler from moving memory accesses across them.
 pub unsafe trait Interrupts {
     /// Raises the doorbell interrupt on the core of `rank`, once it can see all earlier stores.
     fn raise(&self, rank: Rank);
@@ -150,7 +150,7 @@ impl<I: Interrupts, C: Clock> Halting<I, C> {
     /// # Safety
     ///
     /// The port and its clones sleep, take wakers and [mask](Interruptible::masked) only on that core,
-    /// so calls and inboxes stay there too. A sleep lets interrupts in, so no endpoint or half may
+    /// so calls, inboxes and routers stay there too. A sleep lets interrupts in, so no endpoint or half may
     /// block where the kernel relies on their being masked.
     pub const unsafe fn new(doorbell: &'static Doorbell, interrupts: I, clock: C) -> Self {
         Halting {
