@@ -47,7 +47,7 @@ pub async fn run<P: Deliverable, const RANKS: usize>(
         let clients: [_; CLIENTS] = array::from_fn(|task| check(client, first_key(task), ranks));
         let (results, ()) = join(join_array(clients), watch_in_vain(client, me.next(ranks))).await;
         // The others may still need this rank's server.
-        ep.barrier_async().await.expect("no rank fails");
+        ep.barrier_async().await?;
         results.into_iter().collect()
     };
     let (Either::First(result) | Either::Second(result)) =

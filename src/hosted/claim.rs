@@ -12,8 +12,9 @@ use std::time::Instant;
 use std::{io, process, thread};
 
 use super::Error;
+use super::mpbs::Held;
 use crate::memory::header::Description;
-use crate::platform::linux::{Lock, Locks};
+use crate::platform::os::system::{Lock, Locks};
 use crate::{Geometry, Rank};
 
 /// Held by the one process that is checking the records and adding its own.
@@ -83,6 +84,12 @@ pub(super) struct Claim {
     record: Record,
 }
 
+impl Held for Claim {
+    fn is_forked(&self) -> bool {
+        process::id() != self.record.process
+    }
+}
+
 impl Claim {
     /// The inner error is a refusal.
     pub fn take(
@@ -120,11 +127,6 @@ impl Claim {
 
     pub fn file(&self) -> &File {
         &self.locks.0
-    }
-
-    /// Whether this is a copy that a forked process has inherited.
-    pub fn is_forked(&self) -> bool {
-        process::id() != self.record.process
     }
 
     /// Runs `attach`, and also returns the mismatch with the first rank that is refused meanwhile.

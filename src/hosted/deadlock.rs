@@ -4,7 +4,7 @@ use core::fmt;
 use std::vec::Vec;
 
 use crate::Rank;
-use crate::platform::linux::{Controls, Stuck};
+use crate::platform::os::{Controls, Stuck};
 
 /// Looks at a job from outside. See [`Job::watch`](super::Job::watch).
 #[derive(Debug)]

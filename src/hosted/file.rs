@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::claim::Claim;
 use super::{Error, Hosted, MappedMpbs, Napping};
-use crate::platform::linux::Mapping;
+use crate::platform::os::system::Mapping;
 use crate::ports::Polling;
 use crate::{Endpoint, Geometry, Rank};
 

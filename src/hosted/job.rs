@@ -4,16 +4,12 @@ use core::num::NonZero;
 use core::ops::Range;
 use core::sync::atomic::AtomicU32;
 use core::time::Duration;
-use std::process::Command;
-use std::sync::Arc;
-use std::{io, thread};
+use std::thread;
 
-use rustix::param::page_size;
-
-use super::ticket::Ticket;
-use super::{DeadlockWatch, Error, Hosted, MappedMpbs, Nodes};
+use super::{Backing, DeadlockWatch, Error, Hosted, MappedMpbs};
 use crate::memory::Direct;
-use crate::platform::linux::{Controls, Futex, Mapping, MemoryFile, tie_to_launcher};
+use crate::platform::os::system::{Mapping, page_size};
+use crate::platform::os::{Controls, Futex};
 use crate::{Endpoint, Exit, Geometry, Rank};
 
 /// The anonymous shared memory of one job.
@@ -33,8 +29,10 @@ use crate::{Endpoint, Exit, Geometry, Rank};
 /// ```
 #[derive(Debug)]
 pub struct Job {
-    file: Arc<MemoryFile>,
-    ticket: Ticket,
+    #[cfg_attr(not(all(target_os = "linux", not(mpb_portable))), expect(dead_code))]
+    pub(super) backing: Backing,
+    geometry: Geometry,
+    cpus: usize,
     pub(super) controls: Controls,
     mpbs: MappedMpbs,
     heap: Mapping,
@@ -50,12 +48,9 @@ impl Job {
     pub fn with_heap(geometry: Geometry, heap_bytes: usize) -> Result<Job, Error> {
         let bytes = Job::bytes(geometry, heap_bytes)?;
         let cpus = thread::available_parallelism().map_or(1, NonZero::get);
-        let create = || {
-            let file = MemoryFile::create(bytes)?;
-            let (descriptor, inode) = file.address()?;
-            Job::map(file, Ticket { descriptor, inode, geometry, heap_bytes, cpus })
-        };
-        create().map_err(|cause| Error::Memory { bytes, cause })
+        let (backing, whole) = Backing::create(bytes, geometry, heap_bytes, cpus)
+            .map_err(|cause| Error::Memory { bytes, cause })?;
+        Ok(Job::on(&whole, backing, geometry, heap_bytes, cpus))
     }
 
     /// How much memory such a job takes once every page of it is in use.
@@ -64,34 +59,27 @@ impl Job {
         Ok(Parts::of(geometry, heap_bytes).heap.end)
     }
 
-    /// The job that this process was [enlisted](Job::enlist) in, if any, and its rank there.
-    pub fn inherited() -> Result<Option<(Job, Rank)>, Error> {
-        let Some((ticket, rank)) = Ticket::received()? else { return Ok(None) };
-        let Ticket { descriptor, inode, geometry, heap_bytes, .. } = ticket;
-        let bytes = Job::bytes(geometry, heap_bytes)?;
-        let not_inherited = |cause| Error::NotInherited { descriptor, cause };
-        let file = MemoryFile::inherit(descriptor, inode).map_err(not_inherited)?;
-        // The file is now held by a new descriptor, which is the one that `enlist` would pass on.
-        let (descriptor, _) = file.address().map_err(not_inherited)?;
-        let job = Job::map(file, Ticket { descriptor, ..ticket });
-        Ok(Some((job.map_err(|cause| Error::Memory { bytes, cause })?, rank)))
-    }
-
-    fn map(file: MemoryFile, ticket: Ticket) -> io::Result<Job> {
-        let parts = Parts::of(ticket.geometry, ticket.heap_bytes);
-        let whole = file.map(parts.heap.end)?;
-        Ok(Job {
-            file: Arc::new(file),
-            ticket,
+    pub(super) fn on(
+        whole: &Mapping,
+        backing: Backing,
+        geometry: Geometry,
+        heap_bytes: usize,
+        cpus: usize,
+    ) -> Job {
+        let parts = Parts::of(geometry, heap_bytes);
+        Job {
+            backing,
+            geometry,
+            cpus,
             controls: Controls::new(whole.part(parts.controls)),
-            mpbs: MappedMpbs::supervised(whole.part(parts.mpbs), ticket.geometry),
+            mpbs: MappedMpbs::supervised(whole.part(parts.mpbs), geometry),
             heap: whole.part(parts.heap),
-        })
+        }
     }
 
     /// The geometry that the job was made with.
     pub fn geometry(&self) -> Geometry {
-        self.ticket.geometry
+        self.geometry
     }
 
     /// Memory that all ranks share and mpb never touches. It starts on a page, as zeros.
@@ -121,22 +109,8 @@ impl Job {
         if rank.index() >= ranks {
             return Err(crate::Error::NoSuchRank { rank, ranks }.into());
         }
-        Futex::claim(self.controls.clone(), rank, self.ticket.cpus)
+        Futex::claim(self.controls.clone(), rank, self.cpus)
             .map_err(|process| Error::AlreadyAttached { rank, process })
-    }
-
-    /// Has the process of `command` become `rank` when it calls [`attach`](super::attach).
-    /// For a rank that has been marked, that is a restart.
-    ///
-    /// The process is killed when the thread that spawned it ends.
-    ///
-    /// # Panics
-    /// If the job has no such rank.
-    pub fn enlist(&self, rank: Rank, command: &mut Command) {
-        self.controls.of(rank).set_ended(false);
-        Nodes::forget(command);
-        self.ticket.give(command, rank);
-        tie_to_launcher(command, self.file.clone());
     }
 
     /// Tells the other ranks that `rank` has ended, and wakes them.

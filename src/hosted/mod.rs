@@ -1,4 +1,4 @@
-//! Ranks as Linux processes or threads.
+//! Ranks as processes or threads.
 //!
 //! | To | Use |
 //! |---|---|
@@ -6,60 +6,50 @@
 //! | run a whole job inside a test | [`threads`](threads()) |
 //! | share a file with guests or unrelated processes | [`attach_file`] |
 //! | write a launcher | [`Job`] |
+//!
+//! Threads need only `std`. The rest needs Linux.
 
-mod claim;
 mod deadlock;
 mod error;
-mod file;
 mod job;
+mod mpbs;
+mod threads;
+
+pub use deadlock::{Deadlock, DeadlockWatch};
+pub use error::Error;
+pub use job::Job;
+pub use mpbs::{Hosted, MappedMpbs};
+pub use threads::{threads, threads_within};
+
+pub use crate::platform::os::{Futex, Napping, in_call};
+
+#[cfg(all(target_os = "linux", not(mpb_portable)))]
+mod claim;
+#[cfg(all(target_os = "linux", not(mpb_portable)))]
+mod file;
+#[cfg(not(all(target_os = "linux", not(mpb_portable))))]
+mod heap;
+#[cfg(all(target_os = "linux", not(mpb_portable)))]
+mod launch;
 #[cfg(feature = "link")]
 mod linking;
-mod mpbs;
+#[cfg(all(target_os = "linux", not(mpb_portable)))]
 mod nodes;
-mod threads;
+#[cfg(all(target_os = "linux", not(mpb_portable)))]
 mod ticket;
 #[cfg(feature = "link")]
 mod udp;
 
-pub use deadlock::{Deadlock, DeadlockWatch};
-pub use error::Error;
-pub use file::attach_file;
-pub use job::Job;
-pub use mpbs::{Hosted, MappedMpbs};
-pub use nodes::Nodes;
-pub use threads::{threads, threads_within};
+#[cfg(not(all(target_os = "linux", not(mpb_portable))))]
+use self::heap::Backing;
+#[cfg(all(target_os = "linux", not(mpb_portable)))]
+use self::ticket::Backing;
+#[cfg(all(target_os = "linux", not(mpb_portable)))]
+pub use self::{
+    file::attach_file,
+    launch::{attach, join},
+    nodes::Nodes,
+};
 
-pub use crate::platform::linux::{Futex, Napping, in_call};
-use crate::{Endpoint, Geometry, Rank};
-
-/// Joins the job that `mpbrun` started this process in, and waits for the other ranks to join.
-///
-/// A program started in any other way becomes the only rank of a job of its own. A job of several
-/// nodes needs the `link` feature.
-///
-/// ```
-/// let mut ep = mpb::hosted::attach()?;
-/// println!("this is rank {} of {}", ep.rank(), ep.ranks());
-/// ep.barrier()?;
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-pub fn attach() -> Result<Endpoint<Hosted>, Error> {
-    let (job, rank) = own_job()?;
-    match Nodes::inherited()? {
-        None => job.attach(rank),
-        #[cfg(feature = "link")]
-        Some(nodes) => linking::attach(&job, rank, &nodes),
-        #[cfg(not(feature = "link"))]
-        Some(_) => Err(Error::NoLink),
-    }
-}
-
-/// As [`attach`], but waits for nobody. See [`Endpoint::join`]. The job must have one node.
-pub fn join() -> Result<Endpoint<Hosted>, Error> {
-    let (job, rank) = own_job()?;
-    if Nodes::inherited()?.is_some() { Err(Error::SeveralNodes) } else { job.join(rank) }
-}
-
-fn own_job() -> Result<(Job, Rank), Error> {
-    Job::inherited()?.map_or_else(|| Ok((Job::new(Geometry::new(1))?, Rank(0))), Ok)
-}
+#[cfg(all(feature = "link", not(all(target_os = "linux", not(mpb_portable)))))]
+compile_error!("the features `hosted` and `link` go together only on Linux");

@@ -1,14 +1,16 @@
 //! MPBs in a shared mapping, and endpoints on them.
 
+use core::fmt::Debug;
+use core::panic::RefUnwindSafe;
 use core::sync::atomic::AtomicU32;
 use core::time::Duration;
 use std::boxed::Box;
 use std::sync::Arc;
 use std::vec;
 
-use super::claim::Claim;
 use crate::memory::{Adjacent, Direct, Map};
-use crate::platform::linux::{Futex, Mapping};
+use crate::platform::os::Futex;
+use crate::platform::os::system::Mapping;
 use crate::protocol::Channel;
 use crate::{Endpoint, Error, Geometry, Local, Port, Rank};
 
@@ -28,7 +30,13 @@ pub struct MappedMpbs {
     mapping: Mapping,
     mpb_size: u32,
     /// `None` under a launcher.
-    claim: Option<Arc<Claim>>,
+    claim: Option<Arc<dyn Held>>,
+}
+
+/// A process's hold on a rank of a file.
+pub(super) trait Held: Debug + Send + Sync + RefUnwindSafe {
+    /// Whether this is a copy that a forked process has inherited.
+    fn is_forked(&self) -> bool;
 }
 
 impl MappedMpbs {
@@ -38,7 +46,8 @@ impl MappedMpbs {
     }
 
     /// MPBs in a file, on which `claim` is held for as long as they are in use.
-    pub(super) fn claimed(mapping: Mapping, geometry: Geometry, claim: Arc<Claim>) -> Self {
+    #[cfg(all(target_os = "linux", not(mpb_portable)))]
+    pub(super) fn claimed(mapping: Mapping, geometry: Geometry, claim: Arc<dyn Held>) -> Self {
         MappedMpbs { mapping, mpb_size: geometry.mpb_size() as u32, claim: Some(claim) }
     }
 
@@ -84,6 +93,6 @@ impl Map for MappedMpbs {
 
     fn is_supervised(&self) -> bool {
         // A forked copy must leave no mark either: that is up to the process that attached.
-        self.claim.as_deref().is_none_or(Claim::is_forked)
+        self.claim.as_deref().is_none_or(Held::is_forked)
     }
 }

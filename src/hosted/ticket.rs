@@ -1,13 +1,15 @@
 //! How a launcher describes a job to its ranks: through their environment.
 
 use std::env;
-use std::format;
 use std::os::fd::RawFd;
 use std::process::Command;
 use std::string::{String, ToString};
+use std::sync::Arc;
 use std::vec::Vec;
+use std::{format, io};
 
 use super::Error;
+use crate::platform::os::system::{Mapping, MemoryFile};
 use crate::{Geometry, Rank};
 
 const JOB: &str = "MPB_JOB";
@@ -15,6 +17,29 @@ const RANK: &str = "MPB_RANK";
 const RANKS: &str = "MPB_RANKS";
 /// Changes with the ticket's fields, the order of the job's memory, or the control lines.
 const VERSION: &str = "v1";
+
+/// The file behind a job's memory, and how a child finds it.
+#[derive(Debug)]
+pub(super) struct Backing {
+    pub file: Arc<MemoryFile>,
+    pub ticket: Ticket,
+}
+
+impl Backing {
+    pub fn create(
+        bytes: usize,
+        geometry: Geometry,
+        heap_bytes: usize,
+        cpus: usize,
+    ) -> io::Result<(Backing, Mapping)> {
+        let file = Arc::new(MemoryFile::create(bytes)?);
+        let ((descriptor, inode), whole) = (file.address()?, file.map(bytes)?);
+        Ok((
+            Backing { file, ticket: Ticket { descriptor, inode, geometry, heap_bytes, cpus } },
+            whole,
+        ))
+    }
+}
 
 /// All that a process needs to find and map a job's memory.
 #[derive(Clone, Copy, Debug)]

@@ -15,8 +15,8 @@ use rustix::net::sockopt::set_socket_recv_buffer_size;
 
 use super::Error;
 use crate::link::{Datagrams, Heartbeats};
-use crate::platform::linux::now;
-use crate::platform::linux::offload::{self, Batch, LONGEST_BATCH};
+use crate::platform::os::system::now;
+use crate::platform::os::system::offload::{self, Batch, LONGEST_BATCH};
 use crate::{Exit, Instant, Rank};
 
 /// The system grants as much of this as it allows.

@@ -8,9 +8,9 @@ mod direct;
 mod focus;
 pub(crate) mod handlers;
 mod interruptible;
-#[cfg(feature = "hosted")]
-pub(crate) mod linux;
 mod map;
+#[cfg(feature = "hosted")]
+pub(crate) mod os;
 mod port;
 pub mod ports;
 

@@ -202,11 +202,15 @@ fn rejoining_wakes_the_future_of_a_former_half() {
         let (core, mut half) = (ep.port().clone(), ep.take_receiver(Rank(0)).unwrap());
         let mut buffer = ();
         let mut receive = std::pin::pin!(half.recv_async(&mut buffer));
-        let mut must_rejoin = true;
+        // By then it has long stopped waking itself, and only this closure does.
+        let mut polls_left = 10;
         let got = core.block_on(std::future::poll_fn(|context| {
             let polled = receive.as_mut().poll(context);
-            if std::mem::take(&mut must_rejoin) {
-                ep.rejoin().unwrap();
+            polls_left -= 1;
+            match polls_left {
+                0 => ep.rejoin().unwrap(),
+                1.. => context.waker().wake_by_ref(),
+                _ => {}
             }
             polled
         }));

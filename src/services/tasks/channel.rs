@@ -6,7 +6,7 @@ use core::pin::Pin;
 use core::task::{Context, Poll, Waker};
 
 use super::declaration::Invariant;
-use super::encoding::{Encoding, Plain};
+use super::encoding::{Encoding, Get, Plain};
 use super::error::{Cause, SendError, TaskError};
 use super::mux::Arrival;
 use super::waiting::{Handle, Limit, Waiting, handle};
@@ -19,7 +19,8 @@ pub struct Sender<'r, T, E = Plain>(Handle<'r>, Invariant<(T, E)>);
 /// Receives on a channel, from all ranks. Each message goes to one clone. See
 /// [`Router::receiver`](super::Router::receiver).
 ///
-/// As a [`Stream`](futures_core::Stream), it ends when this rank leaves or closes its router.
+/// As a [`Stream`](futures_core::Stream), it ends when this rank leaves or closes its router. A
+/// timeout there counts from the first poll after the last item.
 pub struct Receiver<'r, T, E = Plain>(Waiting<'r>, Invariant<(T, E)>);
 
 handle!(Sender<T, E>);
@@ -75,7 +76,8 @@ impl<T, E: Encoding<T>> Sender<'_, T, E> {
     }
 
     /// As [`send`](Self::send), with no executor. It then waits until the message is on the lane. If
-    /// the deadline ends that wait, the message stays queued.
+    /// the deadline ends that wait, the message stays queued. If the peer ends meanwhile, the next
+    /// send or flush says so, as it does for any message that had been queued.
     pub fn send_blocking(self, to: Rank, message: T) -> Result<(), SendError<T>> {
         let deadline = self.0.deadline();
         self.0
@@ -182,11 +184,11 @@ pub(super) fn poll_message<T, E: Encoding<T>>(
     before_decoding: &mut impl FnMut(&Arrival),
 ) -> Poll<Result<(T, Rank), TaskError>> {
     let (handle, mut polled) = (waiting.handle, Poll::Pending);
-    let message = E::receive(&mut |into| {
+    let message = E::receive(Get(&mut |into| {
         polled = waiting.poll(waker, None, |mux, ticket| mux.receive(handle.channel, ticket, into));
         let Poll::Ready(Ok(arrival)) = &polled else { return None };
         arrival.len.ok().inspect(|_| before_decoding(arrival))
-    });
+    }));
     polled.map(|arrival| {
         let Arrival { from, len, .. } = arrival.map_err(|cause| handle.error(None, cause))?;
         let message = len.and_then(|_| message.ok_or(Cause::Undecodable));

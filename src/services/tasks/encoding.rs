@@ -6,11 +6,23 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use super::error::Cause;
 
 /// How messages of type `T` travel: [`Plain`], `Postcard` or [`Owned`](super::Owned).
+///
+/// Only a router decodes:
+///
+/// ```compile_fail,E0308
+/// fn forge<T, E: mpb::tasks::Encoding<T>>() -> Option<T> {
+///     E::receive(&mut |bytes: &mut [u8]| Some(bytes.len()))
+/// }
+/// ```
 pub trait Encoding<T>: Codec<T> {}
 
 impl<T, E: Codec<T>> Encoding<T> for E {}
 
 /// An [`Encoding`] that gives the receiver a copy.
+#[diagnostic::on_unimplemented(
+    note = "plain data derives `FromBytes`, `IntoBytes`, `Immutable` and `Schema`",
+    note = "for `Serialize`, `Deserialize` and `Schema`, add `Postcard<SIZE>` to the declaration's types"
+)]
 pub trait Copied<T>: Encoding<T> {
     /// Tells it from the other encodings in a fingerprint.
     #[doc(hidden)]
@@ -20,8 +32,10 @@ pub trait Copied<T>: Encoding<T> {
 /// Queues a message's bytes, and says if there was room.
 pub type Put<'p> = &'p mut dyn FnMut(&[u8]) -> Result<bool, Cause>;
 
-/// Fills the start of a buffer with a message, if there is one, and gives its length.
-pub type Get<'g> = &'g mut dyn FnMut(&mut [u8]) -> Option<usize>;
+/// Fills the start of a buffer with a message, if there is one, and gives its length. No other crate can
+/// make one, and so none can have an address of its choice decoded.
+#[expect(missing_debug_implementations, reason = "it is public only for a sealed trait")]
+pub struct Get<'g>(pub(super) &'g mut dyn FnMut(&mut [u8]) -> Option<usize>);
 
 /// The user's code runs in here, and so outside the router's masked sections.
 pub trait Codec<T> {
@@ -48,6 +62,7 @@ pub(super) fn outcome<T>(
 #[derive(Debug)]
 pub enum Plain {}
 
+#[diagnostic::do_not_recommend]
 impl<T: FromBytes + IntoBytes + Immutable + Schema> Copied<T> for Plain {
     const NAME: &str = "plain";
 }
@@ -63,7 +78,7 @@ impl<T: FromBytes + IntoBytes + Immutable> Codec<T> for Plain {
     #[inline(always)]
     fn receive(get: Get<'_>) -> Option<T> {
         let mut message = T::new_zeroed();
-        (get(message.as_mut_bytes())? == size_of::<T>()).then_some(message)
+        (get.0(message.as_mut_bytes())? == size_of::<T>()).then_some(message)
     }
 }
 
@@ -97,7 +112,7 @@ impl<T: serde::Serialize + serde::de::DeserializeOwned, const SIZE: usize> Codec
 
     fn receive(get: Get<'_>) -> Option<T> {
         let mut bytes = [0; SIZE];
-        let len = get(&mut bytes)?;
+        let len = get.0(&mut bytes)?;
         let (message, rest) = postcard::take_from_bytes(bytes.get(..len)?).ok()?;
         rest.is_empty().then_some(message)
     }

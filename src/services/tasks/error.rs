@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::{ErrorKind, Rank};
+use crate::{Error, ErrorKind, Rank};
 
 /// What went wrong, on which channel or service, and with whom.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,8 +40,11 @@ pub enum Cause {
     Unencodable,
     #[error("the two ranks are not known to share an address space")]
     OtherAddressSpace,
-    #[error("this rank has left the job, or closed its router")]
+    #[error("the caller's own rank has left the job, or closed its router")]
     Detached,
+    /// What `?` makes of an error of the endpoint. No router gives it.
+    #[error(transparent)]
+    Endpoint(Error),
 
     #[error("that rank declares another type, size or depth, or lists it in another place")]
     Mismatch,
@@ -66,6 +69,7 @@ impl TaskError {
             (Mismatch | Undecodable | Unanswered | Gone | Restarted | Corrupt, Some(rank)) => {
                 ErrorKind::Peer(rank)
             }
+            (Endpoint(error), _) => error.kind(),
             _ => ErrorKind::Never,
         }
     }
@@ -81,6 +85,12 @@ impl fmt::Display for TaskError {
 }
 
 impl core::error::Error for TaskError {}
+
+impl From<Error> for TaskError {
+    fn from(error: Error) -> Self {
+        TaskError { channel: "endpoint", rank: None, cause: Cause::Endpoint(error) }
+    }
+}
 
 /// A send that failed, and its message. `?` turns it into a [`TaskError`].
 #[derive(Clone, Copy, PartialEq, Eq)]

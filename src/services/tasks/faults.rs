@@ -10,9 +10,10 @@ impl Mux<'_> {
     #[cold]
     pub(super) fn agree(&mut self, with: Address, agreement: Result<(), Fault>) {
         self.pair(with).agreement = Some(agreement);
-        self.waiters.wake_queue(self.room(with));
+        self.waiters.wake_queue(self.greeting(with));
         if let Err(fault) = agreement {
             self.stop_sending(with, fault);
+            self.write_off(with, fault);
             self.announce(with, fault);
         }
     }
@@ -37,15 +38,10 @@ impl Mux<'_> {
     #[cold]
     pub(super) fn restart(&mut self, rank: Rank) {
         for address in addresses(self.table, rank) {
-            let (entry, room) = (self.entry(address), self.room(address));
             self.stop(address, Fault::Restarted, true);
-            if !entry.is_service {
-                let spent = i32::from(entry.depth) - self.waiters.permits(room) as i32;
-                self.waiters.change_permits(room, spent);
+            if !self.entry(address).is_service {
+                self.write_off(address, Fault::Restarted);
                 self.announce(address, Fault::Restarted);
-                if spent > 0 {
-                    self.pair(address).loss = Some(Fault::Restarted);
-                }
             }
             let pair = self.pair(address);
             (pair.held, pair.read, pair.has_greeted, pair.agreement) = (0, 0, false, None);
@@ -98,6 +94,17 @@ impl Mux<'_> {
             }
         }
         self.waiters.wake_queue(self.room(address));
+        self.waiters.wake_queue(self.greeting(address));
+    }
+
+    /// Counts a channel's messages that have had no credit as lost.
+    fn write_off(&mut self, address: Address, fault: Fault) {
+        let (entry, room) = (self.entry(address), self.room(address));
+        let spent = i32::from(entry.depth) - self.waiters.permits(room) as i32;
+        if spent > 0 && !entry.is_service {
+            self.waiters.change_permits(room, spent);
+            self.pair(address).loss = Some(fault);
+        }
     }
 
     /// Tells the channel's receiver, after the messages that it has yet to read.

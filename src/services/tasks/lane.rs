@@ -39,7 +39,7 @@ pub(super) struct Shared<'s, P: Deliverable, const RANKS: usize>(
 impl<'s, P: Deliverable, const RANKS: usize> Shared<'s, P, RANKS> {
     /// Runs `access` masked, and then wakes whom it has concerned. `access` gets whether the lane may
     /// be touched. A caller that `is_sleeper` has asked for the doorbell itself.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub fn with<R>(
         &self,
         is_sleeper: bool,
@@ -77,13 +77,13 @@ impl<'s, P: Deliverable, const RANKS: usize> Shared<'s, P, RANKS> {
 
 impl<P: Deliverable, const RANKS: usize> Lane<'_, P, RANKS> {
     /// The next waker to call, and whether there are more.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn take_due(&mut self) -> (Option<Waker>, bool) {
         (self.mux.waiters.next_due(), self.mux.waiters.has_due())
     }
 
     /// Moves records both ways, until a task can go on or the budget is spent. Says if any moved.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub fn advance(&mut self, port: &PortOf<P>) -> bool {
         let Lane { state, mux } = self;
         for moved in 0..BUDGET {
@@ -102,7 +102,7 @@ impl<P: Deliverable, const RANKS: usize> Lane<'_, P, RANKS> {
     }
 
     /// Runs one step of a task, with what is known of `peer` up to date, and sends what that queues.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub fn serve_task(
         &mut self,
         port: &PortOf<P>,
@@ -128,14 +128,14 @@ struct Ends<'e, P: Deliverable, const RANKS: usize> {
 
 impl<P: Deliverable, const RANKS: usize> Ends<'_, P, RANKS> {
     /// Tells the multiplexer what has become of `rank`, and says if it can be sent to.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn watch(&mut self, mux: &mut Mux<'_>, rank: Rank) -> bool {
         let is_up = self.state.lane.watch(rank);
         self.check_for_trouble(mux, rank);
         is_up
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn check_for_trouble(&mut self, mux: &mut Mux<'_>, rank: Rank) {
         if !self.state.lane.peer_state(rank).is_untroubled() || mux.peers[rank.index()].is_gone {
             self.note_trouble(mux, rank);
@@ -158,7 +158,7 @@ impl<P: Deliverable, const RANKS: usize> Ends<'_, P, RANKS> {
 
     /// Takes one record from a rank that has just been watched, and sends it what there is. If any
     /// record has moved, says whether a task can go on.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn exchange(&mut self, mux: &mut Mux<'_>, rank: Rank) -> Option<bool> {
         self.check_for_trouble(mux, rank);
         let has_taken = self.state.lane.has_record(rank) && self.take_next(mux, rank);
@@ -179,7 +179,7 @@ impl<P: Deliverable, const RANKS: usize> Ends<'_, P, RANKS> {
     }
 
     /// Sends what there is for `rank` and room for, within the budget. Says if it sent any.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn send_all(&mut self, mux: &mut Mux<'_>, rank: Rank) -> bool {
         let peer = &mut mux.peers[rank.index()];
         let must_refuse = peer.owed > 0 && peer.callers == 0;
@@ -198,7 +198,14 @@ impl<P: Deliverable, const RANKS: usize> Ends<'_, P, RANKS> {
             if !(is_sound && self.watch(mux, rank) && mux.has_record_for(rank)) {
                 return has_sent;
             }
-            match mux.send_record(self, rank) {
+            let sent = mux.send_record(self, rank);
+            if sent.is_ok_and(|is_sent| is_sent)
+                && core::mem::take(&mut mux.peers[rank.index()].has_waited)
+            {
+                // The record may have replaced the mark for which the peer would have rung a flush.
+                mux.changes = mux.changes.wrapping_add(1);
+            }
+            match sent {
                 Ok(true) if mux.has_record_for(rank) => has_sent = true,
                 Ok(true) => return true,
                 Ok(false) if self.must_wait(mux, rank) => return has_sent,
@@ -216,6 +223,7 @@ impl<P: Deliverable, const RANKS: usize> Ends<'_, P, RANKS> {
         let in_flight = lane.in_flight(rank);
         if self.state.sleepers > 0 {
             lane.await_credit(rank);
+            mux.peers[rank.index()].has_waited = true;
         }
         mux.peers[rank.index()].is_refused = lane.read_credit(rank) == Ok(Receipt::Refused);
         lane.in_flight(rank) == in_flight
@@ -227,7 +235,7 @@ impl<P: Deliverable, const RANKS: usize> Wire for Ends<'_, P, RANKS> {
         self.port.address_space()
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn limit(&self) -> usize {
         self.state.lane.eager_limit()
     }

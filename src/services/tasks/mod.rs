@@ -10,7 +10,7 @@
 //!
 //! let squares = mpb::hosted::threads(Geometry::new(2), |ep| -> Result<u32, TaskError> {
 //!     let mut storage = <mpb::storage!(TABLE, ranks = 2, tasks = 2)>::new();
-//!     let router = ep.take_router(Lane(0), TABLE, &mut storage).unwrap();
+//!     let router = ep.take_router(Lane(0), TABLE, &mut storage)?;
 //!     let (client, server) = (router.client(&SQUARE)?, router.server(&SQUARE)?);
 //!     let serve = async {
 //!         let (number, responder) = server.next().await?;

@@ -25,6 +25,8 @@ pub(super) struct Peer {
     /// peer has.
     pub is_refusing: bool,
     pub is_refused: bool,
+    /// Whether a sleeper has asked it for credit since the last record was sent.
+    pub has_waited: bool,
     /// Counts its restarts.
     pub epoch: u32,
     /// Whether it is marked, though some of what it sent may have yet to be taken.
@@ -47,6 +49,7 @@ impl Peer {
         owed: 0,
         is_refusing: false,
         is_refused: false,
+        has_waited: false,
         epoch: 0,
         is_gone: false,
         end: None,
@@ -69,7 +72,7 @@ pub(super) enum Stop {
 }
 
 impl From<Cause> for Stop {
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn from(cause: Cause) -> Self {
         Stop::Failed(cause)
     }
@@ -150,26 +153,31 @@ impl<'s> Mux<'s> {
         mux
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn entry(&self, address: Address) -> &'s Entry {
         &self.table[usize::from(address.channel)]
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn pair(&mut self, Address { channel, rank }: Address) -> &mut Pair {
         &mut self.pairs[usize::from(channel) * self.peers.len() + rank.index()]
     }
 
     /// Its permits are the messages in the channel's inbox.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn unread(&self, channel: u16) -> Queue {
-        Queue(u32::from(channel) * (self.peers.len() as u32 + 1))
+        Queue(u32::from(channel) * (2 * self.peers.len() as u32 + 1))
     }
 
     /// Its permits are the slots that are free at both ends.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn room(&self, address: Address) -> Queue {
         Queue(self.unread(address.channel).0 + 1 + u32::from(address.rank.0))
+    }
+
+    /// It has no permits. Its waiters are woken when the peer's greeting comes.
+    pub(super) fn greeting(&self, address: Address) -> Queue {
+        Queue(self.room(address).0 + self.peers.len() as u32)
     }
 
     /// Succeeds if the peer has agreed on the channel, and there is room for a message.
@@ -181,7 +189,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Queues a channel's message.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn send(
         &mut self,
         to: Address,
@@ -194,7 +202,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Queues a request, unless `ticket` has done so, and then waits for the reply.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn ask(
         &mut self,
         to: Address,
@@ -211,7 +219,7 @@ impl<'s> Mux<'s> {
         Err(Stop::Blocked(None))
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn find_room(
         &mut self,
         to: Address,
@@ -229,15 +237,14 @@ impl<'s> Mux<'s> {
             return Err(fault.on(self.entry(to)).into());
         }
         self.greet(to);
-        let has_permit = self.waiters.has_permit(self.room(to), ticket.waiter);
-        if has_permit && !(needs_agreement && agreement.is_none()) {
-            Ok(())
-        } else {
-            Err(Stop::Blocked(Some(self.room(to))))
+        if needs_agreement && agreement.is_none() {
+            return Err(Stop::Blocked(Some(self.greeting(to))));
         }
+        let has_permit = self.waiters.has_permit(self.room(to), ticket.waiter);
+        if has_permit { Ok(()) } else { Err(Stop::Blocked(Some(self.room(to)))) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn take_room(&mut self, to: Address, kind: Outgoing, message: &[u8]) -> Result<Id, Stop> {
         let pair = &mut self.pairs[usize::from(to.channel) * self.peers.len() + to.rank.index()];
         // There is none if the peer has given credit for what was never sent.
@@ -248,7 +255,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Copies the reply to the call in `slot`, and gives its length.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn take_reply(&mut self, slot: Id, into: &mut [u8]) -> Result<usize, Stop> {
         match self.slots[slot.index()] {
             Slot { state: State::Answered, .. } => Ok(self.copy_out(slot, into)),
@@ -260,7 +267,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Frees the slot of a call, however far that has got.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn end_call(&mut self, id: Id) {
         let address = self.slots[id.index()].address;
         self.vacate(id);
@@ -274,7 +281,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Takes what is first in a channel's inbox, and copies it to `into`.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn receive(
         &mut self,
         channel: u16,
@@ -301,7 +308,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Queues the answer to a request, if that can still be of use.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn answer(&mut self, request: Request, answer: Result<&[u8], Fault>) {
         let Slot { state, serial, .. } = self.slots[request.slot.index()];
         if state == State::Serving && serial == request.serial {
@@ -311,7 +318,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Queues a channel's greeting, which comes before all else on it, once.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn greet(&mut self, to: Address) {
         if !core::mem::replace(&mut self.pair(to).has_greeted, true) {
             let id = self.pair(to).control();
@@ -319,7 +326,7 @@ impl<'s> Mux<'s> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn credit_if_due(&mut self, to: Address) {
         let (is_due, id) = (self.pair(to).is_credit_due(), self.pair(to).control());
         let is_listening = self.peers[to.rank.index()].end.is_none();
@@ -329,7 +336,7 @@ impl<'s> Mux<'s> {
     }
 
     /// A length over that of `into` tells the caller that the message does not decode.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn copy_out(&self, id: Id, into: &mut [u8]) -> usize {
         let message = &self.bytes[self.slots[id.index()].message()];
         if let Some(into) = into.get_mut(..message.len()) {
@@ -338,7 +345,7 @@ impl<'s> Mux<'s> {
         message.len()
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn post(&mut self, id: Id, kind: Outgoing, message: &[u8]) {
         let slot = &mut self.slots[id.index()];
         slot.len = message.len() as u32;
@@ -346,7 +353,7 @@ impl<'s> Mux<'s> {
         self.enqueue(id, kind);
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn enqueue(&mut self, id: Id, kind: Outgoing) {
         let slot = &mut self.slots[id.index()];
         let peer = &mut self.peers[slot.address.rank.index()];
@@ -357,7 +364,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Puts a message, or news, last in its channel's inbox.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn deliver(&mut self, id: Id, state: State) {
         let channel = self.slots[id.index()].address.channel;
         self.slots[id.index()].state = state;
@@ -366,7 +373,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Takes a slot out of its outbox or inbox, and ends what is coming into it.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn vacate(&mut self, id: Id) {
         let slot = &mut self.slots[id.index()];
         let (address, peer) = (slot.address, &mut self.peers[slot.address.rank.index()]);
@@ -389,7 +396,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Puts a sending slot that is vacant back among its pair's.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn free(&mut self, id: Id) {
         let Address { channel, rank } = self.slots[id.index()].address;
         self.pairs[usize::from(channel) * self.peers.len() + rank.index()]
@@ -398,7 +405,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Ends a call, and wakes its caller.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn settle(&mut self, id: Id, state: State) {
         self.vacate(id);
         let slot = &mut self.slots[id.index()];
@@ -406,7 +413,7 @@ impl<'s> Mux<'s> {
         slot.waiter.into_iter().for_each(|waiter| self.waiters.wake(waiter));
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn set_owed(&mut self, id: Id, is_owed: bool) {
         let slot = &mut self.slots[id.index()];
         let peer = &mut self.peers[slot.address.rank.index()];

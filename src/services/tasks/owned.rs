@@ -94,7 +94,7 @@ impl<T: Pointer> Codec<T> for Owned {
 
     fn receive(get: Get<'_>) -> Option<T> {
         let mut parts = [0usize; 2];
-        let is_whole = get(parts.as_mut_bytes())? == size_of_val(&parts);
+        let is_whole = get.0(parts.as_mut_bytes())? == size_of_val(&parts);
         // SAFETY: the channel comes from `owned`, so `send` has made the parts. The fingerprints say
         // that it did so from a `T` in this address space, and a router delivers a message once.
         is_whole

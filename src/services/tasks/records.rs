@@ -10,6 +10,7 @@ use zerocopy::IntoBytes;
 use super::list::Id;
 use super::mux::{Mux, addresses};
 use super::slots::{Address, Fault, HEADER, Outgoing, Slot, State};
+use crate::calls::MAX_BYTES;
 use crate::{Rank, Tag};
 
 /// The fingerprint and the address space.
@@ -38,12 +39,12 @@ struct Header {
 }
 
 impl Header {
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn to_word(self) -> u64 {
         u64::from(self.index) | u64::from(self.generation) << 16 | u64::from(self.len) << 32
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn from_word(word: u64) -> Header {
         Header { index: word as u16, generation: (word >> 16) as u16, len: (word >> 32) as u32 }
     }
@@ -74,7 +75,7 @@ fn tag(kind: u16, channel: u16) -> Tag {
 }
 
 impl Mux<'_> {
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn has_record_for(&self, to: Rank) -> bool {
         let peer = &self.peers[to.index()];
         !peer.has_been_sent_close
@@ -82,7 +83,7 @@ impl Mux<'_> {
     }
 
     /// Sends the record that there is for `to`, and says if there was room.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn send_record(&mut self, wire: &mut impl Wire, to: Rank) -> Result<bool, Corrupt> {
         let peer = &mut self.peers[to.index()];
         let Some(id) = peer.outbox.first().filter(|_| peer.sent > 0 || !peer.is_beyond_table)
@@ -172,7 +173,7 @@ impl Mux<'_> {
     }
 
     /// Takes the record from `rank` that has this `tag`, and starts with the word `start`.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn take_record(
         &mut self,
         wire: &mut impl Wire,
@@ -211,7 +212,7 @@ impl Mux<'_> {
     }
 
     /// Makes ready the slot for a message, a reply or a refusal. `None` if nobody wants it.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn slot_for(
         &mut self,
         kind: u16,
@@ -236,7 +237,14 @@ impl Mux<'_> {
             self.vacate(id);
             let slot = &mut self.slots[id.index()];
             (slot.generation, slot.serial) = (header.generation, serial.wrapping_add(1));
+            self.peers[from.rank.index()].is_refused = false;
         } else if generation != header.generation || state != State::Asked {
+            // The rest of a long one still needs room.
+            if generation == header.generation
+                && (kind == REFUSAL || header.len as usize <= MAX_BYTES - HEADER)
+            {
+                self.set_owed(id, false);
+            }
             return Ok(None);
         }
         self.slots[id.index()].len = header.len;

@@ -178,7 +178,9 @@ fn is_closed<P: Deliverable, const RANKS: usize>(
 ) -> bool {
     let is_done = |(rank, peer): (Rank, &Peer)| {
         let has_closed = peer.end.is_some() && peer.has_been_sent_close;
-        has_closed || peer.end == Some(Fault::Corrupt) || !state.lane.is_present(rank)
+        has_closed
+            || peer.end == Some(Fault::Corrupt)
+            || peer.messages == 0 && !state.lane.is_present(rank)
     };
     mux.is_shut && Rank::all(mux.peers.len()).zip(mux.peers.iter()).all(is_done)
 }
@@ -211,8 +213,13 @@ impl<P: Deliverable, const RANKS: usize> AnyRouter for Router<'_, P, RANKS> {
     }
 
     fn advance(&self) {
-        self.shared
-            .with(false, |lane, is_attached| is_attached && lane.advance(self.shared.0.port()));
+        self.shared.with(false, |lane, is_attached| {
+            if lane.mux.runners == 0 {
+                // Nobody else does, and every task polls.
+                lane.mux.waiters.pass_over_woken();
+            }
+            is_attached && lane.advance(self.shared.0.port())
+        });
     }
 
     fn block_until(&self, deadline: Option<Instant>, is_over: &dyn Fn(&Mux<'_>) -> bool) {

@@ -7,7 +7,7 @@ use core::task::{Poll, Waker};
 
 use super::channel::{at_once, poll_message};
 use super::declaration::Invariant;
-use super::encoding::{Codec, Encoding, Plain};
+use super::encoding::{Codec, Encoding, Get, Plain};
 use super::error::{Cause, TaskError};
 use super::mux::Request;
 use super::slots::Fault;
@@ -103,12 +103,12 @@ impl<Q, R, E: Encoding<Q> + Encoding<R>> Client<'_, Q, R, E> {
     #[inline(always)]
     fn poll_reply(waiting: &mut Waiting<'_>, waker: &Waker) -> Poll<Result<R, Cause>> {
         let mut polled = Poll::Pending;
-        let reply = <E as Codec<R>>::receive(&mut |into| {
+        let reply = <E as Codec<R>>::receive(Get(&mut |into| {
             polled = waiting.poll(Some(waker), None, |mux, ticket| {
                 mux.take_reply(ticket.call.ok_or(Cause::Detached)?, into)
             });
             if let Poll::Ready(Ok(len)) = polled { Some(len) } else { None }
-        });
+        }));
         polled.map(|len| len.and_then(|_| reply.ok_or(Cause::Undecodable)))
     }
 }

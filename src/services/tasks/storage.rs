@@ -66,7 +66,7 @@ impl Needs {
             return None;
         }
         Some(Needs {
-            queues: table.len() * (ranks + 1),
+            queues: table.len() * (2 * ranks + 1),
             slots: slots as usize,
             bytes: bytes as usize,
         })

@@ -58,7 +58,7 @@ impl Waiter {
 }
 
 impl Linked for Waiter {
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn links(&mut self) -> &mut Links {
         &mut self.links
     }
@@ -86,14 +86,14 @@ impl<'s> Waiters<'s> {
     }
 
     /// The waiter in `ticket`, which is given one if it has none.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub fn enlist(&mut self, ticket: &mut Option<Id>) -> Result<Id, Cause> {
         *ticket = ticket.or_else(|| self.free.pop(self.all));
         ticket.ok_or(Cause::TooManyTasks { capacity: self.all.len() })
     }
 
     /// Gives a waiter what it is woken with and by when. The caller drops the waker that it returns.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub fn listen(&mut self, id: Id, waker: &Waker, deadline: Option<Instant>) -> Option<Waker> {
         self.bring_forward(deadline);
         let waiter = &mut self.all[id.index()];
@@ -103,7 +103,7 @@ impl<'s> Waiters<'s> {
     }
 
     /// Frees a waiter, and passes its promise on. The caller drops the waker that it returns.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub fn release(&mut self, id: Id) -> Option<Waker> {
         self.pass_on(id);
         self.free.push(self.all, id);
@@ -113,7 +113,7 @@ impl<'s> Waiters<'s> {
     }
 
     /// Whether a permit is there for the holder of `ticket`, who has then used up its promise.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub fn has_permit(&mut self, queue: Queue, ticket: Option<Id>) -> bool {
         if let Some(id) = ticket.filter(|id| self.all[id.index()].state != State::Queued(queue)) {
             self.unlist(id);
@@ -124,7 +124,7 @@ impl<'s> Waiters<'s> {
     }
 
     /// Puts a waiter last in a queue, unless it has a place there. `has_permit` has just said no.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub fn enqueue(&mut self, id: Id, queue: Queue) {
         if self.all[id.index()].state == State::Unlisted {
             self.all[id.index()].state = State::Queued(queue);
@@ -132,13 +132,13 @@ impl<'s> Waiters<'s> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub fn permits(&self, queue: Queue) -> u32 {
         self.semaphores[queue.0 as usize].permits
     }
 
     /// Adds or takes permits, and wakes a waiter for each that is not promised.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub fn change_permits(&mut self, queue: Queue, change: i32) {
         let semaphore = &mut self.semaphores[queue.0 as usize];
         semaphore.permits = semaphore.permits.saturating_add_signed(change);
@@ -153,7 +153,7 @@ impl<'s> Waiters<'s> {
     }
 
     /// Has the waiter's waker called.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub fn wake(&mut self, id: Id) {
         self.unlist(id);
         self.all[id.index()].state = State::Due;
@@ -174,7 +174,7 @@ impl<'s> Waiters<'s> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub fn earliest(&self) -> Option<Instant> {
         self.earliest
     }
@@ -199,13 +199,13 @@ impl<'s> Waiters<'s> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub fn has_due(&self) -> bool {
         self.due.first().is_some()
     }
 
     /// The next waker to call.
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub fn next_due(&mut self) -> Option<Waker> {
         loop {
             let id = self.due.pop(self.all)?;
@@ -221,14 +221,14 @@ impl<'s> Waiters<'s> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn bring_forward(&mut self, deadline: Option<Instant>) {
         if deadline.is_some() && (self.earliest.is_none() || deadline < self.earliest) {
             self.earliest = deadline;
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn pass_on(&mut self, id: Id) {
         self.unlist(id);
         if let Some(queue) = self.take_promise(id) {
@@ -236,7 +236,7 @@ impl<'s> Waiters<'s> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn take_promise(&mut self, id: Id) -> Option<Queue> {
         self.all[id.index()]
             .promise
@@ -244,7 +244,7 @@ impl<'s> Waiters<'s> {
             .inspect(|it| self.semaphores[it.0 as usize].promised -= 1)
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     fn unlist(&mut self, id: Id) {
         let list = match core::mem::replace(&mut self.all[id.index()].state, State::Unlisted) {
             State::Unlisted => return,

@@ -139,7 +139,8 @@ impl<'r> Waiting<'r> {
             });
             match (outcome, waker) {
                 (None, _) => router.advance(),
-                (Some(Poll::Pending), Some(waker)) if !has_runner => {
+                // It was not listening while it advanced.
+                (Some(Poll::Pending), Some(waker)) if has_advanced => {
                     waker.wake_by_ref();
                     return Poll::Pending;
                 }

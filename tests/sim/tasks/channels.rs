@@ -225,6 +225,7 @@ fn two_sides_that_disagree_both_get_a_named_error() {
                     (router.sender(&NUMBERS).unwrap(), Some(("numbers", Some(B), Cause::Mismatch)));
                 sender.send(B, 1).await.unwrap();
                 sleep(router, AGES).await;
+                assert_eq!(named(router.flush().await), mismatch);
                 assert_eq!(named(sender.send(B, 2).await), mismatch);
                 assert_eq!(named(sender.ready(B).await), mismatch);
                 return router.sender(&SILENT).unwrap().send(B, ()).await.unwrap();

@@ -11,8 +11,9 @@ use super::*;
 use crate::AGES;
 
 /// What ends a peer, and what its callers hear.
-const ENDS: [(fn(Rank) -> Event, Cause); 2] =
-    [(Event::Kill, Cause::Gone), (Event::Restart, Cause::Restarted)];
+type End = (fn(Rank) -> Event, Cause);
+
+const ENDS: [End; 2] = [(Event::Kill, Cause::Gone), (Event::Restart, Cause::Restarted)];
 
 #[test]
 fn a_server_that_dies_or_restarts_fails_each_pending_call_by_name() {
@@ -222,5 +223,44 @@ fn tasks_are_cancelled_at_random_while_a_rank_dies() {
             assert_eq!(*received, sent.borrow()[to.index() * 4 + from.index()]);
         }
         assert!(sent.borrow().concat().len() > 50);
+    }
+}
+
+#[test]
+fn closing_waits_for_a_late_rank_that_has_messages_to_get() {
+    let geometry = Geometry::scc(2);
+    let run = Sim::new(geometry).boot(|core| {
+        core.pause(AGES * u32::from(core.rank() == B));
+        with_router(&mut core.join(geometry).unwrap(), async |ep, router| {
+            if ep.rank() == A {
+                router.sender(&NUMBERS).unwrap().try_send(B, 7).unwrap();
+                router.close().await;
+                return ep.leave().unwrap();
+            }
+            assert_eq!(router.receiver(&NUMBERS).unwrap().recv().await, Ok((7, A)));
+            router.close().await;
+        });
+    });
+    run.unwrap();
+}
+
+#[test]
+fn a_sender_that_waits_for_room_or_for_a_greeting_hears_of_a_death() {
+    for sim in tight_and_roomy(2, 1) {
+        sim.with_event(AGES, Event::Kill(B)).run(|ep| {
+            if ep.rank() == B {
+                return ep.port().pause(AGES * 2);
+            }
+            with_router(ep, async |_, router| {
+                let sender = router.sender(&NUMBERS).unwrap();
+                (0..4).for_each(|number| sender.try_send(B, number).unwrap());
+                let (sent, ready) =
+                    join(spawn_all([sender.send(B, 4)]), spawn_all([sender.ready(B)])).await;
+                assert_eq!(
+                    [named(sent[0]), named(ready[0])],
+                    [Some(("numbers", Some(B), Cause::Gone)); 2]
+                );
+            });
+        });
     }
 }

@@ -156,3 +156,29 @@ fn an_interrupt_handler_sends_to_a_task_whatever_that_is_doing() {
         });
     }
 }
+
+#[test]
+fn with_no_run_a_stream_that_has_lost_a_select_keeps_no_message_from_a_try() {
+    Sim::new(Geometry::new(1)).run(|ep| {
+        let mut storage = <mpb::storage!(TABLE, ranks = 1, tasks = 2)>::new();
+        let router = ep.take_router(LANE, TABLE, &mut storage).unwrap();
+        let mut receiver = router.receiver(&NUMBERS).unwrap();
+        drop(Task::waiting(receiver.next()));
+        router.sender(&NUMBERS).unwrap().try_send(A, 7).unwrap();
+        assert_eq!((0..2).find_map(|_| receiver.try_recv().ok()), Some((7, A)));
+    });
+}
+
+#[test]
+fn a_task_that_waits_for_a_greeting_keeps_no_room_from_a_sender() {
+    Sim::new(Geometry::new(2)).run(|ep| {
+        if ep.rank() == B {
+            return ep.port().pause(AGES);
+        }
+        with_router(ep, async |_, router| {
+            let sender = router.sender(&NUMBERS).unwrap();
+            let _ready = Task::waiting(sender.ready(B));
+            (0..4).for_each(|number| sender.try_send(B, number).unwrap());
+        });
+    });
+}

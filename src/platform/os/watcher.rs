@@ -86,7 +86,7 @@ impl Shared {
             let alarm = self.orders().alarm;
             self.doorbell().wait(rings_seen, alarm);
             rings_seen = self.doorbell().rings();
-            self.orders().alarm.take_if(|alarm| *alarm <= super::now());
+            self.orders().alarm.take_if(|alarm| *alarm <= super::system::now());
             // Taken first, since waking may call back into `wake_on_ring`.
             let waker = self.orders().waker.take();
             if let Some(waker) = waker {

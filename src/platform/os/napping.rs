@@ -14,7 +14,7 @@ pub struct Napping;
 
 impl Port for Napping {
     fn now(&self) -> Instant {
-        super::now()
+        super::system::now()
     }
 
     fn sleep(&mut self, wait: &Wait) {

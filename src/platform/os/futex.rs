@@ -1,4 +1,4 @@
-//! The port of a rank that is a Linux process or thread.
+//! The port of a rank that is a process or a thread.
 
 use core::cell::Cell;
 use core::hash::BuildHasher;
@@ -10,18 +10,15 @@ use std::hash::RandomState;
 use std::sync::{Arc, LazyLock};
 use std::{panic, process, thread};
 
-use rustix::thread::{MembarrierCommand, membarrier};
-
-use super::Controls;
 use super::doorbell::Doorbell;
 use super::linger::Linger;
 use super::mask::Mask;
 use super::watcher::Watcher;
+use super::{Controls, system};
 use crate::{Instant, Interruptible, Port, Rank, Wait};
 
-/// Whether `membarrier` reaches this process. A sandbox may not allow that, and it then fences in full.
-static HAS_MEMBARRIER: LazyLock<bool> =
-    LazyLock::new(|| membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok());
+/// Without them, this process fences in full.
+static HAS_HEAVY_FENCES: LazyLock<bool> = LazyLock::new(system::register_for_heavy_fences);
 
 std::thread_local! {
     static OUTER_CALL: Cell<Option<&'static str>> = const { Cell::new(None) };
@@ -53,7 +50,7 @@ pub struct Futex {
     rings_seen: u32,
     linger: Linger,
     watcher: Option<Watcher>,
-    has_membarrier: bool,
+    has_heavy_fences: bool,
 }
 
 /// Keeps others from attaching as the same rank.
@@ -78,7 +75,7 @@ impl Futex {
             rings_seen: controls.of(rank).doorbell.rings(),
             linger: Linger::new(cpus),
             watcher: None,
-            has_membarrier: *HAS_MEMBARRIER,
+            has_heavy_fences: *HAS_HEAVY_FENCES,
             claim: Arc::new(Claim { controls, rank, mask: Mask::default() }),
         })
     }
@@ -94,7 +91,7 @@ impl Clone for Futex {
 impl Port for Futex {
     #[inline]
     fn now(&self) -> Instant {
-        super::now()
+        system::now()
     }
 
     #[inline]
@@ -126,12 +123,11 @@ impl Port for Futex {
     #[inline(always)]
     fn light_fence(&self) -> bool {
         compiler_fence(Ordering::SeqCst);
-        self.has_membarrier
+        self.has_heavy_fences
     }
 
     fn heavy_fence(&self) {
-        // It can fail only for want of kernel memory.
-        while membarrier(MembarrierCommand::GlobalExpedited) == Err(rustix::io::Errno::NOMEM) {}
+        system::heavy_fence();
     }
 
     fn wake_on_ring(&mut self, waker: &Waker) {
@@ -204,7 +200,7 @@ unsafe impl Interruptible for Futex {
 /// The launcher's port, which only rings.
 impl Port for Controls {
     fn now(&self) -> Instant {
-        super::now()
+        system::now()
     }
 
     #[inline]

@@ -8,11 +8,8 @@ use core::sync::atomic::{AtomicU8, AtomicU32};
 use std::string::String;
 use std::vec::Vec;
 
-use rustix::io::Errno;
-use rustix::process::{Pid, test_kill_process};
-
-use super::Mapping;
 use super::doorbell::Doorbell;
+use super::system::{Mapping, is_alive};
 use crate::{Rank, Source};
 
 /// A call's name is cut to this many bytes.
@@ -145,9 +142,4 @@ impl Control {
             u8::try_from(self.peer.load(SeqCst)).map_or(Source::Any, |rank| Rank(rank).into());
         (self.sleeps.load(SeqCst) == serial).then_some(Stuck { call, peer, serial })
     }
-}
-
-fn is_alive(process: u32) -> bool {
-    let pid = i32::try_from(process).ok().and_then(Pid::from_raw);
-    pid.is_some_and(|pid| test_kill_process(pid) != Err(Errno::SRCH))
 }

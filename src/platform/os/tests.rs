@@ -6,7 +6,8 @@ use std::sync::{Arc, mpsc};
 use std::task::Wake;
 use std::thread;
 
-use super::{Controls, Futex, MemoryFile};
+use super::system::MemoryFile;
+use super::{Controls, Futex};
 use crate::{Port, Rank, Source, Wait};
 
 const PATIENCE: Duration = Duration::from_secs(90);

@@ -1,0 +1,19 @@
+//! A job's memory where it has only threads.
+
+use std::io;
+
+use crate::Geometry;
+use crate::platform::os::system::Mapping;
+
+/// No other process can have the memory.
+#[derive(Debug)]
+pub(super) struct Backing;
+
+impl Backing {
+    pub fn create(bytes: usize, _: Geometry, _: usize, _: usize) -> io::Result<(Backing, Mapping)> {
+        let is_possible = bytes <= isize::MAX as usize / 2;
+        is_possible
+            .then(|| (Backing, Mapping::zeroed(bytes)))
+            .ok_or(io::ErrorKind::OutOfMemory.into())
+    }
+}
