@@ -70,7 +70,7 @@ pub use memory::geometry::Geometry;
 pub use memory::shape::{FixedGeometry, Shape};
 pub use names::{Envelope, Lane, OnLane, Rank, Service, Source, Tag};
 pub use platform::{Instant, Interruptible, Port, Wait, ports};
-pub use protocol::{Channels, Exit, Local, Platform, mark};
+pub use protocol::{Channels, Exit, LentChannels, Local, Platform, mark};
 pub use rank_set::{RankSet, RankSetIter};
 pub use services::collectives::{
     Arrived, BitAnd, BitOr, BitXor, Element, Group, Max, Min, Product, Reduction, Sum, Team,

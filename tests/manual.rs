@@ -18,7 +18,12 @@ fn is_in(sources: &[(PathBuf, String)], text: &str) -> bool {
 
 #[test]
 fn each_excerpt_is_from_a_program_that_runs() {
-    let programs = read(&["template/src/*.rs", "qemu-tests/src/**/*.rs", "examples/**/*.rs"]);
+    let programs = read(&[
+        "template/src/*.rs",
+        "template/boot/src/**/*.rs",
+        "qemu-tests/src/**/*.rs",
+        "examples/**/*.rs",
+    ]);
     for (path, page) in pages() {
         for excerpt in page.split("```").filter_map(|block| block.strip_prefix("rust,ignore\n")) {
             assert!(is_in(&programs, excerpt), "{} quotes:\n{excerpt}", path.display());

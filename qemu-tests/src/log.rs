@@ -1,4 +1,4 @@
-//! The defmt logger, and the reports of panics and exceptions.
+//! The defmt logger, and the report of a panic.
 //!
 //! Each core builds a frame in a buffer of its own and writes it out whole. So no lock is held while
 //! a value is formatted, and a core that panics inside a log call can still say so.
@@ -10,7 +10,7 @@ use defmt::Encoder;
 use heapless::{String, Vec};
 
 use crate::arch::{self, MAX_CORES};
-use crate::boot::rank;
+use crate::rank;
 
 const LONGEST_FRAME: usize = 2048;
 
@@ -57,7 +57,7 @@ unsafe impl defmt::Logger for Logger {
     unsafe fn release() {
         with_own_frame(|frame| {
             frame.encoder.end_frame(append_to(&mut frame.bytes));
-            arch::write_log(&frame.bytes);
+            arch::write(&frame.bytes);
         });
     }
 
@@ -75,11 +75,5 @@ fn panic(info: &PanicInfo) -> ! {
 
 #[defmt::panic_handler]
 fn defmt_panic() -> ! {
-    arch::exit(false)
-}
-
-/// Ends the run. `cause` is the architecture's own number for the exception.
-pub(crate) fn report_exception(cause: usize, pc: usize) -> ! {
-    defmt::error!("exception {=usize:#x} at pc {=usize:#x}", cause, pc);
     arch::exit(false)
 }

@@ -29,7 +29,7 @@ impl Watched {
     }
 
     /// How long one test may take.
-    fn timeout() -> Duration {
+    pub fn timeout() -> Duration {
         let secs = option("timeout").map(|secs| secs.parse().expect("the timeout is in seconds"));
         Duration::from_secs(secs.unwrap_or(60))
     }

@@ -22,7 +22,7 @@ pub(crate) use layer::{Layer, on_top_of};
 #[cfg(any(feature = "hosted", feature = "sim"))]
 pub(crate) use local::Channel;
 pub(crate) use local::Table;
-pub use local::{Channels, Exit, Local, mark};
+pub use local::{Channels, Exit, LentChannels, Local, mark};
 pub(crate) use progress::{Progress, Step};
 pub(crate) use receiving::{Accept, Receiving, SourceLane, accept_any};
 pub(crate) use remote_memory::RemoteMemory;

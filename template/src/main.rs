@@ -1,71 +1,39 @@
-//! Four harts greet each other and add up their ranks.
+//! The kernel: it starts its cores, attaches each to the others, and runs `lib.rs` on them.
 #![no_std]
 #![no_main]
 
-#[cfg_attr(feature = "doorbell", path = "doorbell.rs")]
-#[cfg_attr(not(feature = "doorbell"), path = "spinning.rs")]
-mod port;
-
+use core::panic::PanicInfo;
 use core::time::Duration;
 
-use mpb::{Error, Exit, Geometry, Mpbs, Rank, Source, Sum, Tag};
+use boot::Core;
+use mpb::{Exit, Geometry, Mpbs, Rank};
+use my_kernel::{MAX_CORES, geometry};
 
-const HARTS: usize = 4;
-const GEOMETRY: Geometry = Geometry::new(HARTS).with_mpb_size(64 << 10);
-static MPBS: Mpbs<{ GEOMETRY.bytes() }, { GEOMETRY.channels() }> = Mpbs::new();
+const MOST: Geometry = geometry(MAX_CORES);
+static MPBS: Mpbs<{ MOST.bytes() }, { MOST.channels() }> = Mpbs::new();
 
-fn talk(rank: Rank) -> Result<(), Error> {
-    let mut ep = MPBS.attach(GEOMETRY, rank, port::Hart, Duration::from_secs(30))?;
-    ep.send(rank.next(HARTS), Tag(7), b"hello")?;
-    let mut buffer = [0u8; 64];
-    let got = ep.recv(Source::Any, &mut buffer)?;
-    assert_eq!((got.from, &buffer[..got.len]), (rank.previous(HARTS), &b"hello"[..]));
-    assert_eq!(ep.allreduce_value(rank.0, Sum)?, 6);
-    ep.barrier()
-}
+boot::entry!(main);
 
-// Each hart arrives with its id in `a0`, keeps that in `tp`, and takes 64 KiB of stack.
-core::arch::global_asm!(
-    ".section .text.start",
-    ".global _start",
-    "_start: mv tp, a0",
-    "addi t0, a0, 1",
-    "slli t0, t0, 16",
-    "la sp, stacks",
-    "add sp, sp, t0",
-    "j {main}",
-    main = sym main,
-);
-
-unsafe extern "C" {
-    fn _start();
-}
-
-extern "C" fn main(hart: usize) -> ! {
-    // Whichever hart booted, each starts the next. Starting one that runs already does nothing.
-    _ = sbi_rt::hart_start((hart + 1) % HARTS, _start as *const () as usize, 0);
-    talk(Rank(hart as u8)).unwrap();
-    if hart == 0 { exit(33) } else { park() }
+/// Runs on every core, with interrupts on.
+fn main(Core { rank, cores, port, .. }: Core) {
+    assert!(cores <= MAX_CORES, "the machine has {cores} cores; raise MAX_CORES");
+    if rank == Rank(0) {
+        Rank::all(cores).skip(1).for_each(boot::start_core);
+    }
+    let attached = MPBS.attach(geometry(cores), rank, port, Duration::from_secs(30));
+    let mut ep = attached.unwrap_or_else(|error| panic!("{error}"));
+    my_kernel::run(&mut ep, boot::print_line);
+    // The machine stops when core 0 returns.
+    ep.barrier().unwrap_or_else(|error| panic!("{error}"));
 }
 
 #[panic_handler]
-fn panic(_: &core::panic::PanicInfo) -> ! {
-    let hart: u8;
-    // SAFETY: it reads a register.
-    unsafe { core::arch::asm!("mv {}, tp", out(reg) hart) };
-    MPBS.mark(GEOMETRY, Rank(hart), &port::Hart, Exit::Failed);
-    exit(35)
-}
-
-/// Has QEMU exit with `status`.
-fn exit(status: u32) -> ! {
-    // SAFETY: the board has its test device there.
-    unsafe { (0x10_0000 as *mut u32).write_volatile(status << 16 | 0x3333) };
-    park()
-}
-
-fn park() -> ! {
-    loop {
-        _ = sbi_rt::hart_stop();
-    }
+fn panic(info: &PanicInfo) -> ! {
+    let (rank, cores) = (boot::rank(), boot::hardware_ids().len());
+    boot::print_line(format_args!("core {rank} {info}"));
+    // SAFETY: the port stays on this core.
+    let port = unsafe { boot::port() };
+    // Any call that waits for this core now fails, and names it.
+    MPBS.mark(geometry(cores.min(MAX_CORES)), rank, &port, Exit::Failed);
+    boot::exit(false)
 }

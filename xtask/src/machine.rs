@@ -1,56 +1,28 @@
 //! The machines described in `targets/`, and building for them.
 
-use std::path::{Path, PathBuf};
+use std::ops::Deref;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
-use xshell::{Cmd, Shell, cmd};
+use xshell::{Cmd, Shell};
 
-use crate::{project, sysroot};
+use crate::project;
 
 /// One file of `targets/`.
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case", deny_unknown_fields)]
-pub struct Machine {
-    #[serde(skip)]
-    pub name: String,
-    pub rust_target: String,
-    #[serde(default)]
-    rust_flags: Vec<String>,
-    /// What the build script of `compiler_builtins` would set for this target.
-    #[serde(default)]
-    pub builtins_cfgs: Vec<String>,
-    pub linker_script: PathBuf,
-    /// The feature of mpb that has this machine's port.
-    pub port: String,
-    pub cores: usize,
-    /// The fewest and the most cores.
-    pub core_range: [usize; 2],
-    pub qemu: Emulator,
-}
+pub struct Machine(pub runner::Machine);
 
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case", deny_unknown_fields)]
-pub struct Emulator {
-    pub program: String,
-    /// The Debian package that has the program.
-    pub package: String,
-    pub args: Vec<String>,
-    /// What comes before the program counter in the monitor's `info registers`.
-    pub program_counter: String,
-    /// What it prints for a CPU in an interrupt handler, on a machine with a periodic tick.
-    pub in_handler: Option<String>,
+impl Deref for Machine {
+    type Target = runner::Machine;
+
+    fn deref(&self) -> &runner::Machine {
+        &self.0
+    }
 }
 
 impl Machine {
     pub fn all(sh: &Shell) -> Result<Vec<Machine>> {
         let is_description = |path: &PathBuf| path.extension().is_some_and(|end| end == "toml");
-        let read = |path: PathBuf| {
-            let machine = toml::from_str(&sh.read_file(&path)?)
-                .with_context(|| format!("cannot read {}", path.display()))?;
-            let name = path.file_stem().unwrap_or_default().to_string_lossy().into();
-            Ok(Machine { name, ..machine })
-        };
+        let read = |path: PathBuf| runner::Machine::read(sh, &path).map(Machine);
         sh.read_dir("targets")?.into_iter().filter(is_description).map(read).collect()
     }
 
@@ -59,7 +31,7 @@ impl Machine {
         let names = all.iter().map(|machine| &*machine.name).collect::<Vec<_>>().join(", ");
         let found = all.into_iter().find(|machine| machine.name == name);
         found.with_context(|| {
-            format!("there is no machine `{name}`; try {names}, ivshmem or serial-link")
+            format!("there is no machine `{name}`; try {names}; `qemu` also has ivshmem, serial-link and c-kernel")
         })
     }
 
@@ -68,31 +40,9 @@ impl Machine {
         self.cargo_in(sh, subcommand, &bare_metal_dir())
     }
 
-    /// As [`cargo`](Self::cargo), with another target directory.
-    pub fn cargo_in<'a>(
-        &self,
-        sh: &'a Shell,
-        subcommand: &str,
-        target_dir: &Path,
-    ) -> Result<Cmd<'a>> {
-        let sysroot = sysroot::flags(sh, self)?;
-        let mut flags = vec!["-Crelocation-model=static".to_owned()];
-        flags.extend(self.rust_flags.iter().chain(&sysroot).cloned());
-        let target = &self.rust_target;
-        Ok(cmd!(sh, "cargo {subcommand} -q --release --target {target} --target-dir {target_dir}")
-            .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
-            .env(
-                "CARGO_ENCODED_RUSTDOCFLAGS",
-                [vec!["-Dwarnings".into()], sysroot].concat().join("\x1f"),
-            )
-            .env("DEFMT_LOG", "info")
-            .quiet())
-    }
-
     /// As [`cargo`](Self::cargo), for the kernels in `qemu-tests`.
     pub fn cargo_kernels<'a>(&self, sh: &'a Shell, subcommand: &str) -> Result<Cmd<'a>> {
-        let script = project::root().join(&self.linker_script);
-        let cargo = self.cargo(sh, subcommand)?.env("LINKER_SCRIPT", script);
+        let cargo = self.cargo(sh, subcommand)?.env("DEFMT_LOG", "info");
         Ok(cargo.args(["--manifest-path=qemu-tests/Cargo.toml", "--features", &self.port]))
     }
 

@@ -3,20 +3,19 @@
 mod api;
 mod background;
 mod bench;
+mod c;
 mod instructions;
 mod machine;
 mod mutate;
+mod new;
 mod nodes;
 mod outside;
-mod progress;
 mod project;
 mod qemu;
 mod rcce;
 mod run;
-mod setup;
 mod size;
 mod soak;
-mod sysroot;
 mod table;
 mod tally;
 mod test;
@@ -25,6 +24,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use runner::{progress, setup};
 
 /// Builds, boots, tests and measures mpb, installing what it needs on the way.
 #[derive(Parser)]
@@ -32,8 +32,10 @@ use clap::Parser;
 enum Command {
     Api(api::Args),
     Bench(bench::Args),
+    C(c::Args),
     Instructions(instructions::Args),
     Mutate(mutate::Args),
+    New(new::Args),
     Qemu(qemu::Args),
     Rcce(rcce::Args),
     Run(run::Args),
@@ -47,8 +49,10 @@ fn dispatch(command: Command) -> Result<ExitCode> {
     match command {
         Command::Api(args) => api::main(&sh, args),
         Command::Bench(args) => bench::main(&sh, args),
+        Command::C(args) => c::main(&sh, args),
         Command::Instructions(args) => instructions::main(&sh, args),
         Command::Mutate(args) => mutate::main(&sh, args),
+        Command::New(args) => new::main(&sh, args),
         Command::Qemu(args) => qemu::main(&sh, args),
         Command::Rcce(args) => rcce::main(&sh, args),
         Command::Run(args) => run::main(&sh, args),

@@ -6,13 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::machine::Machine;
 use crate::project;
-use crate::qemu::guest::Guest;
-use crate::qemu::image::Image;
-
-/// The template's ports, and the most lines that each may take.
-const PORTS: &[(&str, &str, usize)] = &[("spinning.rs", "", 10), ("doorbell.rs", "doorbell", 40)];
 
 /// The README's `cargo install` builds for release. This makes it quick, and the other builds share
 /// its dependencies.
@@ -41,34 +35,6 @@ fn publish(sh: &Shell, repository: &Path) -> Result<String> {
     git().args(["add", "-A"]).run()?;
     git().args(["commit", "-q", "--no-verify", "--no-gpg-sign", "-m", "Snapshot"]).run()?;
     Ok(format!("file://{}", repository.display()))
-}
-
-/// Builds the kernel of `template` elsewhere, with each of its ports, and boots it.
-pub fn kernel(sh: &Shell) -> Result<()> {
-    let outside = sh.create_temp_dir()?;
-    let (repository, kernel) = (outside.path().join("mpb"), outside.path().join("kernel"));
-    let url = publish(sh, &repository)?;
-    std::fs::rename(repository.join("template"), &kernel)?;
-    let manifest = kernel.join("Cargo.toml");
-    sh.write_file(
-        &manifest,
-        sh.read_file(&manifest)?.replace(r#"path = "..""#, &format!("git = {url:?}")),
-    )?;
-
-    for (file, feature, most_lines) in PORTS {
-        let lines = sh.read_file(kernel.join("src").join(file))?.lines().count();
-        ensure!(lines <= *most_lines, "{file} has {lines} lines, over {most_lines}");
-        let machine = Machine::named(sh, "riscv64")?;
-        machine
-            .cargo(sh, "build")?
-            .arg("--manifest-path")
-            .arg(&manifest)
-            .args(["--features", feature])
-            .run()?;
-        Guest::boot(&Image::new(sh, machine, "my-kernel")?, 4, "", &[])?.finish()?;
-        println!("        {file}, {lines} lines: ok");
-    }
-    Ok(())
 }
 
 fn program_of(readme: &str) -> Result<&str> {

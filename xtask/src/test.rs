@@ -20,13 +20,13 @@ const STEPS: &[Step] = &[
     ("docs", docs),
     ("hosted", hosted),
     ("rcce", crate::rcce::check),
+    ("c: hosted", crate::c::checks::hosted),
     ("nodes", crate::nodes::check),
     ("soak", crate::soak::smoke_test),
     ("bench", crate::bench::smoke_test),
     ("instructions", crate::instructions::check),
     ("readme", crate::outside::readme),
     ("outside program", crate::outside::program),
-    ("outside kernel", crate::outside::kernel),
     ("api: frozen program", crate::api::frozen::check),
     ("qemu", qemu::steps::runs),
 ];
@@ -34,6 +34,7 @@ const STEPS: &[Step] = &[
 /// These run meanwhile. They may get no CPU for minutes, so nothing in them may have a timeout.
 const BACKGROUND_STEPS: &[Step] = &[
     ("bare-metal lints", qemu::steps::lints),
+    ("c: freestanding", crate::c::checks::freestanding),
     ("size", crate::size::check),
     ("api: semver", crate::api::semver::check),
 ];

@@ -19,4 +19,4 @@ pub use attach::{Exit, mark};
 pub use rings::Local;
 #[cfg(any(feature = "hosted", feature = "sim"))]
 pub(crate) use table::Channel;
-pub use table::{Channels, Table};
+pub use table::{Channels, LentChannels, Table};

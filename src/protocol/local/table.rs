@@ -2,6 +2,7 @@
 
 use core::fmt;
 use core::marker::PhantomData;
+use core::mem::MaybeUninit;
 
 use crate::memory::shape::LayOut;
 use crate::parts::membership::Peer;
@@ -53,6 +54,38 @@ impl<const N: usize, S> Default for Channels<N, S> {
 impl<const N: usize, S> fmt::Debug for Channels<N, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Channels").field(&self.0).finish()
+    }
+}
+
+/// As [`Channels`], in memory that is lent at run time.
+#[derive(Debug)]
+pub struct LentChannels<'t>(&'t mut [Channel]);
+
+impl<'t> LentChannels<'t> {
+    /// A table of as many channels as `room` holds.
+    #[expect(unsafe_code)]
+    pub fn new(room: &'t mut [MaybeUninit<u8>]) -> Self {
+        // SAFETY: any bytes will do for what is uninitialised, and are that again once it has been
+        // written. Each channel is written before it is taken for one.
+        unsafe {
+            let channels = room.align_to_mut::<MaybeUninit<Channel>>().1;
+            channels.fill(MaybeUninit::new(Channel::UNUSED));
+            LentChannels(channels.assume_init_mut())
+        }
+    }
+
+    /// The bytes that hold the table for `geometry`, at any alignment.
+    pub const fn bytes(geometry: Geometry) -> usize {
+        geometry.channels() * size_of::<Channel>() + align_of::<Channel>() - 1
+    }
+}
+
+impl Table for LentChannels<'_> {
+    type Shape = Geometry;
+
+    #[inline]
+    fn channels(&mut self) -> &mut [Channel] {
+        self.0
     }
 }
 

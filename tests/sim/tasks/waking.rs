@@ -182,3 +182,19 @@ fn a_task_that_waits_for_a_greeting_keeps_no_room_from_a_sender() {
         });
     });
 }
+
+#[test]
+fn a_deadline_wakes_a_task_that_began_to_wait_after_the_router_had_gone_to_sleep() {
+    Sim::new(Geometry::new(1)).run(|ep| {
+        let mut storage = <mpb::storage!(TABLE, ranks = 4, tasks = 2)>::new();
+        let router = ep.take_router(LANE, TABLE, &mut storage).unwrap();
+        let late = async {
+            for _ in 0..20 {
+                embassy_futures::yield_now().await;
+            }
+            sleep(&router, AGES).await;
+        };
+        let runner = spawn_all([async { _ = router.run_forever().await }]);
+        ep.port().block_on(embassy_futures::select::select(runner, late));
+    });
+}

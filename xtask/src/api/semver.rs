@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::machine::Machine;
@@ -120,11 +120,7 @@ fn unmet_need(sh: &Shell) -> Result<Option<String>> {
 
 /// Builds the checker once for all of this user's checkouts, and returns its path.
 fn install_checker(sh: &Shell) -> Result<PathBuf> {
-    let cache = (env::var_os("XDG_CACHE_HOME").map(PathBuf::from))
-        .filter(|cache| cache.is_absolute())
-        .or_else(|| Some(env::home_dir()?.join(".cache")))
-        .context("there is no home folder to install the checker in")?;
-    let root = cache.join("mpb").join(CHECKER.replace('@', "-"));
+    let root = runner::cache_dir()?.join(CHECKER.replace('@', "-"));
     let checker = root.join("bin/cargo-semver-checks");
     if !checker.exists() {
         eprintln!("xtask: building {CHECKER} into {}, once", root.display());

@@ -2,20 +2,18 @@
 
 use std::fmt::Write as _;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use runner::PASSED;
 use tempfile::TempDir;
 
 use super::image::Image;
 use super::log::{self, Line};
 use super::monitor::{self, hex_after};
-
-/// QEMU's exit status when a kernel has passed. Its own failures give 1, and a reset gives 0.
-const PASSED: i32 = 33;
 
 /// Time enough for QEMU to start or to answer, even on a loaded machine.
 pub const GRACE: Duration = Duration::from_secs(60);
@@ -46,13 +44,8 @@ impl<'a> Guest<'a> {
     ) -> Result<Self> {
         let (emulator, table) = (&image.machine.qemu, image.log_table()?);
         let dir = tempfile::tempdir()?;
-        let mut qemu = Command::new(&emulator.program)
-            .args(["-accel", "tcg,thread=multi", "-smp", &cores.to_string()])
-            .args(["-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"])
+        let mut qemu = (image.machine.qemu(&image.elf, cores, options))
             .args(["-monitor", &format!("unix:{}/monitor,server,nowait", path_option(dir.path()))])
-            .args(&emulator.args)
-            .args(["-append", options, "-kernel"])
-            .arg(&image.elf)
             .args(qemu_args)
             .stdin(Stdio::null())
             .stdout(Stdio::piped())

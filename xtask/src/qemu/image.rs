@@ -8,7 +8,7 @@ use defmt_decoder::Table;
 use xshell::Shell;
 
 use crate::machine::Machine;
-use crate::{progress, project, setup};
+use crate::{progress, project};
 
 /// An ELF file that QEMU can boot on a machine.
 pub struct Image {
@@ -27,7 +27,7 @@ impl Image {
 
     /// The program `name`, which has been built for `machine`. Installs QEMU if need be.
     pub fn new(sh: &Shell, machine: Machine, name: &str) -> Result<Image> {
-        setup::require(sh, &machine.qemu.program, &[&machine.qemu.package])?;
+        machine.require_qemu(sh)?;
         Ok(Image { elf: machine.product(name), machine })
     }
 

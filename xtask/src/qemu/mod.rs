@@ -27,7 +27,7 @@ use crate::tally::Tally;
 #[derive(Parser)]
 pub struct Args {
     /// x86_64, riscv64, aarch64 or cortex-m; ivshmem for a process and two guests; serial-link for
-    /// two guests as two nodes
+    /// two guests as two nodes; c-kernel for a kernel in C
     #[arg(long, default_value = "x86_64")]
     machine: String,
     /// The number of cores [default: 4, or all that the machine has]
@@ -45,6 +45,9 @@ pub struct Args {
     /// How long one test may take
     #[arg(long, value_name = "SECS", default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
+    /// Wait for a debugger, and print the command that attaches one. No test then times out
+    #[arg(long)]
+    gdb: bool,
     /// More arguments for QEMU
     #[arg(last = true)]
     qemu_args: Vec<String>,
@@ -64,22 +67,28 @@ fn check(sh: &Shell, words: &str) -> Result<()> {
 }
 
 fn run(sh: &Shell, args: &Args, tally: &mut Tally) -> Result<()> {
+    let has_one_guest = !matches!(&*args.machine, "ivshmem" | "serial-link");
+    ensure!(has_one_guest || !args.gdb, "--gdb is for a machine with one guest");
     match &*args.machine {
+        "c-kernel" => {
+            return crate::c::kernel::run(
+                sh,
+                if args.gdb { u32::MAX } else { args.timeout },
+                args.gdb,
+                tally,
+            );
+        }
         "ivshmem" => return ivshmem::run(sh, tally),
         "serial-link" => return serial_link::run(sh, tally),
         _ => {}
     }
     let machine = Machine::named(sh, &args.machine)?;
-    let (cores, [fewest, most]) = (args.smp.unwrap_or(machine.cores), machine.core_range);
-    ensure!(
-        (fewest..=most).contains(&cores),
-        "--smp must be from {fewest} to {most} on {}",
-        args.machine
-    );
+    let cores = args.smp.unwrap_or(machine.cores);
+    machine.check_cores(cores)?;
     let only = args.only.as_deref().unwrap_or_default();
     ensure!(!only.contains(char::is_whitespace), "--only takes one word");
 
-    let Args { geometry, timeout, .. } = args;
+    let (geometry, timeout) = (&args.geometry, if args.gdb { u32::MAX } else { args.timeout });
     let mut options = format!("geometry={geometry} only={only} timeout={timeout}");
     if !args.qemu_args.iter().any(|arg| arg == "-smp") {
         options += &format!(" cores={cores}");
@@ -88,9 +97,13 @@ fn run(sh: &Shell, args: &Args, tally: &mut Tally) -> Result<()> {
         options += " doorbell=none";
     }
     // The cores that are asleep get to say what they wait for.
-    let timeout = Duration::from_secs(args.timeout.into()) + suite::LAST_WORDS;
+    let timeout = Duration::from_secs(timeout.into()) + suite::LAST_WORDS;
     let image = Image::build(sh, &args.machine, "kernel")?;
-    let guest = Guest::boot(&image, cores, &options, &args.qemu_args)?;
+    let (mut qemu_args, sockets) = (args.qemu_args.clone(), sh.create_temp_dir()?);
+    if args.gdb {
+        qemu_args.extend(machine.await_debugger(&image.elf, &sockets.path().join("gdb")));
+    }
+    let guest = Guest::boot(&image, cores, &options, &qemu_args)?;
     suite::follow(guest, timeout, |report| match report {
         Report::Remark(line) => tally.remark(line),
         Report::Skipped(name, why) => tally.remark(format!("{name}: {why}")),

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::guest::GRACE;
-use crate::machine::Emulator;
+use runner::Emulator;
 
 const FEWEST_LOOKS: usize = 3;
 const MOST_LOOKS: usize = 300;

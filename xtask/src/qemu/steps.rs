@@ -1,6 +1,6 @@
 //! The bare-metal steps of `cargo xtask test`.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 use super::guest::Guest;
@@ -10,16 +10,26 @@ use crate::machine::Machine;
 
 /// Format, clippy and docs of what the workspace's own checks cannot build.
 pub fn lints(sh: &Shell) -> Result<()> {
-    for folder in ["bench/footprint", "bench/instructions", "fuzz", "qemu-tests", "template"] {
-        cmd!(sh, "cargo fmt --check --manifest-path {folder}/Cargo.toml").run()?;
+    for folder in [
+        "bench/footprint",
+        "bench/instructions",
+        "fuzz",
+        "qemu-tests",
+        "template",
+        "template/boot",
+        "template/runner",
+    ] {
+        let package = sh.read_file(format!("{folder}/Cargo.toml"))?.parse::<toml::Table>()?;
+        let name = package["package"]["name"].as_str().unwrap_or_default();
+        cmd!(sh, "cargo fmt --check --manifest-path {folder}/Cargo.toml --package {name}").run()?;
     }
+    let target = crate::project::target_dir();
+    cmd!(sh, "cargo clippy -q --manifest-path template/Cargo.toml --target-dir {target} --all-targets -- -Dwarnings").run()?;
     cmd!(sh, "cargo clippy -q --manifest-path fuzz/Cargo.toml -- -Dwarnings").run()?;
     for (machine, folder, features) in [
         ("cortex-m", "bench/footprint", "--features=messages"),
         ("cortex-m", "bench/footprint", "--all-features"),
         ("riscv64", "bench/instructions", "--features="),
-        ("riscv64", "template", "--features="),
-        ("riscv64", "template", "--features=doorbell"),
     ] {
         let clippy = Machine::named(sh, machine)?.cargo(sh, "clippy")?;
         let manifest = format!("--manifest-path={folder}/Cargo.toml");
@@ -27,6 +37,18 @@ pub fn lints(sh: &Shell) -> Result<()> {
     }
     for machine in Machine::all(sh)? {
         machine.cargo_kernels(sh, "clippy")?.args(["--", "-Dwarnings"]).run()?;
+        machine
+            .cargo(sh, "clippy")?
+            .args([
+                "--manifest-path=template/Cargo.toml",
+                "-pmy-kernel",
+                "-pboot",
+                "--features=kernel",
+                "--",
+                "-Dwarnings",
+            ])
+            .run()?;
+        machine.cargo(sh, "clippy")?.args(["--package=mpb-c", "--", "-Dwarnings"]).run()?;
         let port = ["--package=mpb", "--features", &machine.port];
         machine.cargo(sh, "clippy")?.args(port).args(["--", "-Dwarnings"]).run()?;
         machine.cargo(sh, "doc")?.args(port).arg("--no-deps").run()?;
@@ -36,7 +58,7 @@ pub fn lints(sh: &Shell) -> Result<()> {
 
 /// The suite on every machine in both geometries, on odd PCs, in the least firmware, and with faults planted.
 pub fn runs(sh: &Shell) -> Result<()> {
-    for Machine { name, .. } in Machine::all(sh)? {
+    for name in Machine::all(sh)?.iter().map(|machine| &machine.name) {
         check(sh, &format!("--machine {name}"))?;
         check(sh, &format!("--machine {name} --geometry scc"))?;
     }
@@ -51,6 +73,13 @@ pub fn runs(sh: &Shell) -> Result<()> {
     check(sh, "--geometry scc -- -cpu max")?;
     check(sh, "--geometry scc --no-doorbell")?;
     Guest::boot(&Image::build(sh, "cortex-m", "smallest")?, 2, "", &[])?.finish()?;
+    let own_port = Image::build(sh, "riscv64", "own_port")?;
+    for (port, most_lines) in [("spinning", 10), ("doorbell", 40)] {
+        let lines = sh.read_file(format!("qemu-tests/src/bin/own_port/{port}.rs"))?.lines().count();
+        ensure!(lines <= most_lines, "the {port} port has {lines} lines, over {most_lines}");
+        Guest::boot(&own_port, 4, &format!("port={port}"), &[])?.finish()?;
+    }
+    check(sh, "--machine c-kernel")?;
     check(sh, "--machine ivshmem")?;
     check(sh, "--machine serial-link")?;
     faults::check(sh)

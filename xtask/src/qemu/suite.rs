@@ -40,7 +40,7 @@ pub fn follow(mut guest: Guest, timeout: Duration, mut report: impl FnMut(Report
                     "passed" => Report::Result(test.clone(), Ok(())),
                     _ => Report::Skipped(test.clone(), line.text),
                 });
-                (test, deadline) = (format!("after {test}"), Instant::now() + GRACE);
+                (test, deadline) = (format!("after {test}"), Instant::now() + GRACE.max(timeout));
             }
             Event::Logged(line) => match line.text.strip_prefix("test ") {
                 Some(name) => (test, deadline) = (name.into(), Instant::now() + timeout),

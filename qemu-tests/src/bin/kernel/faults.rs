@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use mpb::{Endpoint, Rank};
-use qemu_tests::{arch, option};
+use qemu_tests::{Watched, arch, option};
 
 use crate::Kernel;
 use crate::programs::shootdown;
@@ -14,9 +14,13 @@ pub fn lets_start(rank: &Rank) -> bool {
     (option("fault"), *rank) != (Some("core-never-starts"), CULPRIT)
 }
 
-/// Long enough for a loaded host, unless it is known to be in vain.
+/// Long enough for a loaded host or a debugger, unless it is known to be in vain.
 pub fn attach_timeout() -> Duration {
-    Duration::from_millis(if lets_start(&CULPRIT) { 50_000 } else { 200 })
+    if lets_start(&CULPRIT) {
+        Watched::timeout().max(Duration::from_secs(50))
+    } else {
+        Duration::from_millis(200)
+    }
 }
 
 pub fn plant(ep: &mut Endpoint<Kernel>, fault: &str) {

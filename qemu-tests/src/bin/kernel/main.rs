@@ -32,15 +32,14 @@ type Kernel = Local<Direct<Adjacent<'static>, MachineCache>, Watched, Channels<C
 qemu_tests::entry!(main);
 
 fn main(Core { rank, cores, port, memory }: Core) {
-    let geometry = Core::geometry(cores);
+    let geometry =
+        if option("geometry") == Some("scc") { Geometry::scc(cores) } else { Geometry::new(cores) };
     if rank == Rank(0) {
         prepare(geometry);
         Rank::all(cores).skip(1).filter(faults::lets_start).for_each(start_core);
     }
     let mpbs = Direct::new(Adjacent::new(shared_memory(), geometry.mpb_size()));
     let (mpbs, channels) = (mpbs.with_cache(MachineCache::new()), Channels::new());
-    // SAFETY: all cores run this kernel, and QEMU has no caches.
-    let port = unsafe { port.in_one_address_space() };
     let (port, timeout) = (Watched::new(port), faults::attach_timeout());
     let mut ep: Endpoint<Kernel> = Endpoint::attach(mpbs, channels, geometry, rank, port, timeout)
         .unwrap_or_else(|error| panic!("attach: {error}"));
@@ -75,6 +74,12 @@ fn main(Core { rank, cores, port, memory }: Core) {
 }
 
 fn prepare(geometry: Geometry) {
+    defmt::info!("the cores have the hardware ids {}", qemu_tests::hardware_ids());
+    #[cfg(target_arch = "x86_64")]
+    defmt::info!(
+        "the APICs are in {=str} mode",
+        if qemu_tests::arch::apic().is_x2() { "x2APIC" } else { "xAPIC" }
+    );
     if let Some(cores) = option("cores") {
         assert_eq!(cores.parse(), Ok(geometry.ranks()), "not all cores were found");
     }

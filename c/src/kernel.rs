@@ -1,0 +1,302 @@
+//! A rank in a kernel: its memory, and its callbacks as a port.
+
+use core::ffi::c_void;
+use core::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::{AtomicU32, compiler_fence, fence};
+use core::time::Duration;
+
+use mpb::memory::{Adjacent, Cache, CacheLine, Direct};
+use mpb::ports::{Clock, Halting, Interrupts};
+use mpb::{Endpoint, Exit, Geometry, Instant, LentChannels, Local, Port, Rank};
+
+use crate::endpoint::{CEndpoint, timeout};
+use crate::status::*;
+use crate::storage::{self, array, reference};
+
+pub(crate) type Kernel = Local<Memory, Halting<Callbacks, Callbacks>, LentChannels<'static>>;
+type Memory = Direct<Adjacent<'static>, Callbacks>;
+
+/// The shape of a job, which is the same on all its ranks. A field that is 0 takes the default.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct CGeometry {
+    /// From 1 to 255.
+    pub ranks: u32,
+    /// The bytes in each rank's MPB. The default is 2 MiB, and 8 KiB is enough for 48 ranks of the SCC.
+    pub mpb_size: u32,
+    /// 32, 64 or 128, and no less than any cache's line. The default is 64.
+    pub line_size: u32,
+    /// From 1 to 8. The default is 4.
+    pub lanes: u32,
+    /// Not 0 for the defaults of the SCC: 8 KiB, 32-byte lines and one lane.
+    pub is_scc: u32,
+}
+
+/// What mpb asks of a kernel, on one core. Only `now` is needed: with no more, a core that waits spins.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct CPort {
+    /// The first argument of each callback.
+    pub context: *mut c_void,
+    /// Nanoseconds on a clock that never goes back.
+    pub now: Option<unsafe extern "C" fn(context: *mut c_void) -> u64>,
+    /// Interrupts the core of `rank`, which may be this one. That core's handler calls `mpb_answer`.
+    pub ring: Option<unsafe extern "C" fn(context: *mut c_void, rank: u32)>,
+    /// Masks this core's interrupts, and returns how they were. It is needed if any handler calls mpb.
+    pub mask: Option<unsafe extern "C" fn(context: *mut c_void) -> usize>,
+    /// Puts the mask back as `mask` found it.
+    pub restore: Option<unsafe extern "C" fn(context: *mut c_void, before: usize)>,
+    /// Is called masked. Waits for an interrupt, lets its handler run, and masks again. It needs `ring` and `mask`.
+    pub halt: Option<unsafe extern "C" fn(context: *mut c_void)>,
+    /// Is called masked. Has this core interrupted at `deadline` or earlier. A periodic tick can do without.
+    pub set_alarm: Option<unsafe extern "C" fn(context: *mut c_void, deadline: u64)>,
+    /// Where caches are not coherent: writes these bytes' lines back, and waits for that.
+    pub flush:
+        Option<unsafe extern "C" fn(context: *mut c_void, start: *const c_void, size: usize)>,
+    /// Where caches are not coherent: has the next loads of these bytes come from memory.
+    pub invalidate:
+        Option<unsafe extern "C" fn(context: *mut c_void, start: *const c_void, size: usize)>,
+    /// The bytes in a cache line, if there is a `flush`.
+    pub cache_line: u32,
+    /// The polls that find nothing before the core halts. Keep it low where virtual cores outnumber real ones.
+    pub spins: u32,
+}
+
+/// A port that has been checked.
+#[derive(Clone, Copy)]
+pub(crate) struct Callbacks(&'static CPort);
+
+// SAFETY: the header has each port stay on its core.
+unsafe impl Send for Callbacks {}
+// SAFETY: as above.
+unsafe impl Sync for Callbacks {}
+
+impl Callbacks {
+    fn new(port: &'static CPort) -> Outcome<Self> {
+        let is_whole = port.now.is_some()
+            && port.mask.is_some() == port.restore.is_some()
+            && port.flush.is_some() == port.invalidate.is_some()
+            && (port.halt.is_none() || port.ring.is_some() && port.mask.is_some());
+        if is_whole { Ok(Callbacks(port)) } else { Err(MPB_NULL.into()) }
+    }
+}
+
+/// Calls a callback, if it is there.
+macro_rules! call {
+    ($port:expr, $name:ident $(, $argument:expr)*) => {
+        // SAFETY: the header's contract.
+        $port.0.$name.map(|callback| unsafe { callback($port.0.context $(, $argument)*) })
+    };
+}
+
+// SAFETY: the header asks the same of `mask` and `halt`, and a call through a pointer is a barrier.
+unsafe impl Interrupts for Callbacks {
+    fn raise(&self, rank: Rank) {
+        fence(SeqCst);
+        call!(self, ring, rank.0.into());
+    }
+
+    fn masked<R>(&self, section: impl FnOnce() -> R) -> R {
+        let before = call!(self, mask).unwrap_or(0);
+        compiler_fence(SeqCst);
+        let result = section();
+        compiler_fence(SeqCst);
+        call!(self, restore, before);
+        result
+    }
+
+    unsafe fn halt(&self) {
+        call!(self, halt);
+    }
+}
+
+impl Clock for Callbacks {
+    fn now(&self) -> Instant {
+        Instant::from_nanos(call!(self, now).unwrap_or(0))
+    }
+
+    fn set_alarm(&self, deadline: Instant) {
+        call!(self, set_alarm, deadline.as_nanos());
+    }
+}
+
+impl Cache for Callbacks {
+    #[inline(always)]
+    fn line(&self) -> CacheLine {
+        if self.0.flush.is_some() {
+            CacheLine::Torn(self.0.cache_line as usize)
+        } else {
+            CacheLine::Coherent
+        }
+    }
+
+    #[inline(always)]
+    fn flush(&self, words: &[AtomicU32]) {
+        call!(self, flush, words.as_ptr().cast(), size_of_val(words));
+    }
+
+    #[inline(always)]
+    fn invalidate(&self, words: &[AtomicU32]) {
+        call!(self, invalidate, words.as_ptr().cast(), size_of_val(words));
+    }
+}
+
+/// All that `mark` needs.
+impl Port for Callbacks {
+    fn now(&self) -> Instant {
+        Clock::now(self)
+    }
+
+    fn ring(&self, rank: Rank) {
+        self.raise(rank);
+    }
+}
+
+impl CGeometry {
+    fn check(self) -> Outcome<Geometry> {
+        let start = if self.is_scc == 0 { Geometry::new } else { Geometry::scc };
+        let start = start(self.ranks as usize);
+        let or = |given: u32, default: usize| if given == 0 { default } else { given as usize };
+        let geometry = (start.with_mpb_size(or(self.mpb_size, start.mpb_size())))
+            .with_line_size(or(self.line_size, start.line_size()))
+            .with_user_lanes(or(self.lanes, start.user_lanes()));
+        geometry.check().map_err(mpb::Error::from)?;
+        Ok(geometry)
+    }
+}
+
+unsafe fn memory(
+    geometry: Geometry,
+    mpbs: *mut c_void,
+    size: usize,
+    port: Callbacks,
+) -> Outcome<Memory> {
+    if !mpbs.addr().is_multiple_of(geometry.line_size()) {
+        return Err(MPB_MISALIGNED.into());
+    }
+    // SAFETY: the header's contract.
+    let words = unsafe { array(mpbs.cast::<AtomicU32>(), size / size_of::<u32>()) }?;
+    if mpbs.is_null() || size / geometry.ranks() < geometry.mpb_size() {
+        return Err(if mpbs.is_null() { MPB_NULL } else { MPB_STORAGE_TOO_SMALL }.into());
+    }
+    Ok(Direct::new(Adjacent::new(words, geometry.mpb_size())).with_cache(port))
+}
+
+/// Only in a kernel's library. Joins the job as `rank`, and waits up to `timeout_ns` for the other ranks.
+///
+/// `mpbs` is the memory that all ranks share: `ranks` times `mpb_size` bytes, from the start of a line, which
+/// need not be cleared. `storage` is this rank's own, of `MPB_ENDPOINT_SIZE(ranks)` bytes. The port is copied.
+/// `*out` is set before any doorbell is asked for, and even if attaching then fails.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mpb_attach(
+    geometry: *const CGeometry,
+    mpbs: *mut c_void,
+    mpbs_size: usize,
+    rank: u32,
+    port: *const CPort,
+    timeout_ns: u64,
+    storage: *mut c_void,
+    size: usize,
+    out: *mut *mut CEndpoint,
+) -> Status {
+    let patience = timeout(timeout_ns).unwrap_or(Duration::MAX);
+    // SAFETY: the header's contract.
+    unsafe { start(geometry, (mpbs, mpbs_size), rank, port, Some(patience), (storage, size), out) }
+}
+
+/// As `mpb_attach`, but waits for nobody. A rank that has not come is then like one that is slow.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mpb_join(
+    geometry: *const CGeometry,
+    mpbs: *mut c_void,
+    mpbs_size: usize,
+    rank: u32,
+    port: *const CPort,
+    storage: *mut c_void,
+    size: usize,
+    out: *mut *mut CEndpoint,
+) -> Status {
+    // SAFETY: the header's contract.
+    unsafe { start(geometry, (mpbs, mpbs_size), rank, port, None, (storage, size), out) }
+}
+
+unsafe fn start(
+    geometry: *const CGeometry,
+    (mpbs, mpbs_size): (*mut c_void, usize),
+    rank: u32,
+    port: *const CPort,
+    patience: Option<Duration>,
+    (storage, size): (*mut c_void, usize),
+    out: *mut *mut CEndpoint,
+) -> Status {
+    // SAFETY: the header's contract, which also keeps the doorbell and the port on their core.
+    unsafe {
+        let (ep, mut storage) = match CEndpoint::create(storage, size, out) {
+            Ok(created) => created,
+            Err(failure) => return failure.0,
+        };
+        CEndpoint::with_state(ep, |state| {
+            let (geometry, rank) = (reference(geometry)?.check()?, storage::rank(rank)?);
+            let callbacks = Callbacks::new(storage.one()?.write(*reference(port)?))?;
+            let memory = memory(geometry, mpbs, mpbs_size, callbacks)?;
+            let table = LentChannels::new(storage.array(LentChannels::bytes(geometry))?);
+            let port =
+                Halting::new(&(*ep).doorbell, callbacks, callbacks).with_spins(callbacks.0.spins);
+            let place = &mut state.endpoint;
+            match patience {
+                Some(timeout) => {
+                    Endpoint::attach_in(place, memory, table, geometry, rank, port, timeout)?
+                }
+                None => Endpoint::join_in(place, memory, table, geometry, rank, port)?,
+            };
+            Ok(())
+        })
+    }
+}
+
+/// Only in a kernel's library. The call for the doorbell's handler, once it has acknowledged the interrupt.
+/// It ends this core's `halt`, and runs what is serving. It does nothing while `ep` is still null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mpb_answer(ep: *mut CEndpoint) {
+    if !ep.is_null() {
+        // SAFETY: the header's contract, and no call borrows the doorbell for itself.
+        unsafe { (*ep).doorbell.answer() };
+    }
+}
+
+/// Only in a kernel's library. Tells all other ranks that `rank` has failed or, if `has_failed` is 0, has left.
+/// It needs no endpoint, takes no lock and never waits, so a panic handler may call it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mpb_mark(
+    geometry: *const CGeometry,
+    mpbs: *mut c_void,
+    mpbs_size: usize,
+    rank: u32,
+    port: *const CPort,
+    has_failed: u32,
+) -> Status {
+    status_of(|| {
+        // SAFETY: the header's contract, and the port is not kept.
+        let (geometry, port) =
+            unsafe { (reference(geometry)?.check()?, Callbacks::new(reference(port)?)?) };
+        let rank = Some(storage::rank(rank)?).filter(|rank| rank.index() < geometry.ranks());
+        // SAFETY: as above.
+        let memory = unsafe { memory(geometry, mpbs, mpbs_size, port) }?;
+        let exit = if has_failed == 0 { Exit::Left } else { Exit::Failed };
+        mpb::mark(&memory, geometry, rank.ok_or(MPB_NO_SUCH_RANK)?, &port, exit);
+        Ok(())
+    })
+}
+
+/// No argument leads here. A fault of mpb's own goes to the kernel's handler of illegal instructions.
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    // SAFETY: each instruction only raises an exception.
+    unsafe {
+        cfg_select! {
+            target_arch = "x86_64" => core::arch::asm!("ud2", options(noreturn)),
+            target_arch = "riscv64" => core::arch::asm!("unimp", options(noreturn)),
+            _ => core::arch::asm!("udf #0", options(noreturn)),
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! What an inbox and the calls have in common: a whole lane, in a type that is no larger than the
+//! job needs, as it passes over a kernel's small stack.
+
+use core::ffi::c_void;
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::Relaxed;
+
+use crate::endpoint::{CEndpoint, Endpoint};
+use crate::status::*;
+use crate::storage::Handle;
+
+/// The part of `MPB_LANE_SIZE` that is fixed.
+pub const MPB_LANE_BASE: usize = 2048;
+/// The part of `MPB_LANE_SIZE` that is for each rank.
+pub const MPB_LANE_EACH: usize = 96;
+
+/// What a rank does while it serves.
+pub type CBody = Option<unsafe extern "C" fn(context: *mut c_void)>;
+
+/// Calls a function whose first generic argument is the room for ranks that `MPB_LANE_SIZE` gives `$ep`.
+macro_rules! for_ranks_of {
+    ($ep:expr, $function:ident($($argument:expr),*)) => {
+        match $ep.ranks() {
+            ..=8 => $function::<8>($($argument),*),
+            9..=64 => $function::<64>($($argument),*),
+            _ => $function::<255>($($argument),*),
+        }
+    };
+}
+
+pub(crate) use for_ranks_of;
+
+pub(crate) trait AnyLane {
+    fn set_enabled(&self, is_enabled: bool);
+
+    /// Serves up to 64 messages, and has the doorbell ring again for any more.
+    fn poll(&self);
+
+    fn serving(&self, body: &mut dyn FnMut());
+
+    /// If this succeeds, the lane must not be used again.
+    unsafe fn give_back(&mut self, ep: &mut Endpoint) -> Outcome;
+}
+
+/// A lane, and the calls that are using it. A handler ends before the code that it interrupted goes on.
+pub(crate) struct Lent<L: ?Sized + 'static>(&'static mut L, AtomicU32);
+
+impl<L: AnyLane + ?Sized> Lent<L> {
+    pub fn new(lane: &'static mut L) -> Self {
+        Lent(lane, 0.into())
+    }
+
+    pub unsafe fn with<const KIND: u32>(
+        handle: *const Handle<Self, KIND>,
+        call: impl FnOnce(&L) -> Outcome,
+    ) -> Status {
+        status_of(|| {
+            // SAFETY: the header's contract.
+            let Lent(lane, users) = unsafe { Handle::get(handle) }?;
+            count(users, 1);
+            let result = call(lane);
+            count(users, u32::MAX);
+            result
+        })
+    }
+
+    /// As `with`, for a call that cannot fail.
+    pub unsafe fn run<const KIND: u32>(
+        handle: *const Handle<Self, KIND>,
+        call: impl FnOnce(&L),
+    ) -> Status {
+        let call = |lane: &L| {
+            call(lane);
+            Ok(())
+        };
+        // SAFETY: the header's contract.
+        unsafe { Self::with(handle, call) }
+    }
+
+    pub unsafe fn serving<const KIND: u32>(
+        handle: *const Handle<Self, KIND>,
+        body: CBody,
+        context: *mut c_void,
+    ) -> Status {
+        // SAFETY: the header's contract.
+        unsafe {
+            Self::with(handle, |lane| {
+                body.ok_or(MPB_NULL.into()).map(|body| lane.serving(&mut || body(context)))
+            })
+        }
+    }
+
+    pub unsafe fn give_back<const KIND: u32>(
+        ep: *mut CEndpoint,
+        handle: *mut Handle<Self, KIND>,
+    ) -> Status {
+        // SAFETY: the header's contract, and the handle ends if the lane has been given back.
+        unsafe {
+            CEndpoint::with(ep, u64::MAX, |ep| {
+                if Handle::get(handle)?.1.load(Relaxed) > 0 {
+                    return Err(MPB_BUSY.into());
+                }
+                Handle::end(handle, |lent| lent.0.give_back(ep))
+            })
+        }
+    }
+}
+
+fn count(users: &AtomicU32, step: u32) {
+    cfg_select! {
+        target_has_atomic = "32" => _ = users.fetch_add(step, core::sync::atomic::Ordering::AcqRel),
+        _ => users.store(users.load(Relaxed).wrapping_add(step), Relaxed),
+    }
+}
+
+/// The context of a callback, which C shares as it sees fit.
+#[derive(Clone, Copy)]
+pub(crate) struct Context(*mut c_void);
+
+// SAFETY: only C's own callbacks follow it.
+unsafe impl Sync for Context {}
+
+impl Context {
+    pub fn new(context: *mut c_void) -> Self {
+        Context(context)
+    }
+
+    pub fn get(self) -> *mut c_void {
+        self.0
+    }
+}

@@ -1,0 +1,156 @@
+//! RISC-V's `virt` board, in supervisor mode under OpenSBI.
+
+use core::arch::{asm, global_asm, naked_asm};
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::Relaxed;
+
+use mpb::ports::riscv::{SbiClock, SbiIpi, Zicbom};
+use mpb::ports::{Frequency, Halting};
+use riscv::interrupt::supervisor::{self, Interrupt};
+use riscv::register::{scause, sepc};
+
+use super::semihosted;
+use crate::{cores, memory, tick};
+
+pub const MAX_CORES: usize = 64;
+pub type Port = Halting<SbiIpi, SbiClock>;
+pub type HardwareId = usize;
+
+const TIMEBASE: Frequency = Frequency::from_hz(10_000_000);
+
+/// The block of the Zicbom extension, or 0 if the harts lack it. Set before a second hart starts.
+static CACHE_BLOCK: AtomicU32 = AtomicU32::new(0);
+
+// Every hart enters here, with its id in a0. Whichever the firmware boots is the first to arrive,
+// and has the device tree in a1.
+global_asm!(
+    ".section .boot, \"ax\"",
+    ".option arch, +a, +m",
+    ".global _start",
+    "_start:",
+    "mv tp, a0",
+    "la t0, 2f",
+    "li t1, 1",
+    "amoadd.w a0, t1, (t0)",
+    "li t0, {stack_size}",
+    "la sp, __free_end",
+    "mul t0, t0, a0",
+    "sub sp, sp, t0",
+    // The floating-point unit is on.
+    "li t0, 1 << 13",
+    "csrs sstatus, t0",
+    "la t0, {trap}",
+    "csrw stvec, t0",
+    "tail {main}",
+    ".data",
+    ".balign 4",
+    "2: .word 0",
+    stack_size = const memory::STACK_SIZE,
+    trap = sym save_and_handle,
+    main = sym main,
+);
+
+unsafe extern "C" {
+    fn _start();
+}
+
+unsafe extern "C" fn main(arrival: usize, device_tree: *const u8) -> ! {
+    let harts = (0..MAX_CORES).filter(|&hart| sbi_rt::hart_get_status(hart).is_ok());
+    // SAFETY: no other hart runs beside the first to arrive. Each has its handler by now, and comes
+    // here once, for its own doorbell.
+    unsafe {
+        if arrival == 0 {
+            CACHE_BLOCK.store(read_cache_block(device_tree).unwrap_or(0), Relaxed);
+            cores::describe_machine(harts, semihosted::command_line());
+        }
+        SbiClock::acknowledge();
+        supervisor::enable_interrupt(Interrupt::SupervisorSoft);
+        supervisor::enable_interrupt(Interrupt::SupervisorTimer);
+        supervisor::enable();
+        cores::run()
+    }
+}
+
+pub(crate) fn interrupts() -> SbiIpi {
+    // SAFETY: each hart has its handler before it unmasks interrupts.
+    unsafe { SbiIpi::new(cores::hardware_ids()) }
+}
+
+pub fn clock() -> SbiClock {
+    SbiClock::new(TIMEBASE)
+}
+
+/// Saves no floating-point register, as no handler uses one.
+#[unsafe(naked)]
+unsafe extern "C" fn save_and_handle() {
+    naked_asm!(
+        ".irp register, ra, t0, t1, t2, t3, t4, t5, t6, a0, a1, a2, a3, a4, a5, a6, a7",
+        "addi sp, sp, -8",
+        "sd \\register, (sp)",
+        ".endr",
+        "call {handle}",
+        ".irp register, a7, a6, a5, a4, a3, a2, a1, a0, t6, t5, t4, t3, t2, t1, t0, ra",
+        "ld \\register, (sp)",
+        "addi sp, sp, 8",
+        ".endr",
+        "sret",
+        handle = sym handle,
+    )
+}
+
+extern "C" fn handle() {
+    let cause = scause::read();
+    if cause.is_exception() {
+        cores::report_exception(cause.code(), sepc::read());
+    } else if cause.code() == Interrupt::SupervisorTimer as usize {
+        SbiClock::acknowledge();
+        // SAFETY: handlers do not nest.
+        unsafe { tick::handle() };
+    } else {
+        SbiIpi::acknowledge();
+        // SAFETY: handlers do not nest.
+        unsafe { cores::answer_doorbell() };
+    }
+}
+
+/// # Safety
+///
+/// `device_tree` is what the firmware passed, and nothing has been written over it.
+unsafe fn read_cache_block(device_tree: *const u8) -> Option<u32> {
+    // SAFETY: the caller's promise.
+    let tree = unsafe { fdt::Fdt::from_ptr(device_tree) }.expect("a device tree");
+    Some(tree.cpus().next()?.property("riscv,cbom-block-size")?.as_usize()? as u32)
+}
+
+/// The harts' cache maintenance. QEMU has it from version 8 on.
+pub fn zicbom() -> Option<Zicbom<64>> {
+    (CACHE_BLOCK.load(Relaxed) == 64).then_some(Zicbom)
+}
+
+pub(crate) fn hardware_id() -> HardwareId {
+    let hart;
+    // SAFETY: `_start` left it in a register that the compiler does not use.
+    unsafe { asm!("mv {}, tp", out(reg) hart, options(nomem, nostack)) };
+    hart
+}
+
+pub(crate) fn start_core(hart: HardwareId) {
+    let started = sbi_rt::hart_start(hart, _start as *const () as usize, 0);
+    assert!(started.is_ok(), "cannot start hart {hart}: {started:?}");
+}
+
+/// Stops the calling core for good.
+pub fn park() -> ! {
+    supervisor::disable_interrupt(Interrupt::SupervisorSoft);
+    supervisor::disable_interrupt(Interrupt::SupervisorTimer);
+    loop {
+        riscv::asm::wfi();
+    }
+}
+
+/// Raises an exception.
+#[inline(always)]
+pub fn illegal_instruction() -> ! {
+    // SAFETY: the handler never returns.
+    unsafe { asm!("unimp", options(noreturn)) }
+}

@@ -1,0 +1,37 @@
+//! What a kernel stands on in QEMU: booting each core, interrupts, a console, memory and a port.
+//!
+//! A kernel names its main function with [`entry!`]. That runs on core 0, and on each core that is
+//! then [started](start_core). QEMU reports success when it returns on core 0. An exception panics.
+#![no_std]
+
+pub mod arch;
+mod cores;
+mod memory;
+pub mod tick;
+
+use core::fmt::{self, Write};
+
+pub use arch::{Port, exit};
+pub use cores::{Core, doorbell_count, hardware_ids, option, port, rank, start_core};
+pub use memory::{check_stack, shared_memory};
+
+/// Names the `fn(Core)` that each core runs.
+#[macro_export]
+macro_rules! entry {
+    ($main:path) => {
+        #[unsafe(no_mangle)]
+        fn kernel_main(core: $crate::Core) {
+            $main(core)
+        }
+    };
+}
+
+/// Prints a line of up to 1,023 bytes. Those of two cores never mix.
+pub fn print_line(text: fmt::Arguments) {
+    let mut line = heapless::Vec::<u8, 1024>::new();
+    // What does not fit is left out.
+    _ = line.write_fmt(text);
+    line.truncate(line.capacity() - 1);
+    line.extend(*b"\n");
+    arch::write(&line);
+}

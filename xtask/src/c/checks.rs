@@ -1,0 +1,99 @@
+//! The C library's steps of `cargo xtask test`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use xshell::{Shell, cmd};
+
+use super::{install, kernel};
+use crate::{project, setup};
+
+const STRICT: [&str; 3] = ["-Wall", "-Werror", "-pedantic"];
+
+/// The header in both languages, the checks as processes, and a C rank beside a Rust one.
+pub fn hosted(sh: &Shell) -> Result<()> {
+    setup::require(sh, "c++", &["g++"])?;
+    let (prefix, mpbrun) = (project::target_dir().join("c/hosted"), project::build_mpbrun(sh)?);
+    install(sh, "hosted", &prefix)?;
+    let compile = |command: &[&str], name: &str| -> Result<PathBuf> {
+        let (compiler, words, program) = (command[0], &command[1..], prefix.join(name));
+        cmd!(
+            sh,
+            "{compiler} {STRICT...} -I{prefix}/include {words...} -L{prefix}/lib -lmpb -o {program}"
+        )
+        .quiet()
+        .run()?;
+        Ok(program)
+    };
+    let checks = compile(&["cc", "-std=c99", "c/tests/hosted.c", "c/tests/checks.c"], "checks")?;
+    for ranks in ["2", "4"] {
+        cmd!(sh, "{mpbrun} -n {ranks} --timeout 120 {checks}").quiet().ignore_stdout().run()?;
+    }
+    let hello = compile(&["c++", "-std=c++11", "-xc++", "c/examples/hello.c"], "hello")?;
+    cmd!(sh, "cargo build -q --release --package mpb-c --example rust_rank").run()?;
+    let rust_rank = project::target_dir().join("release/examples/rust_rank");
+    let heard = cmd!(sh, "timeout 120 {rust_rank} {hello}").read()?;
+    ensure!(heard.starts_with("rank 0 of 2 heard Rust from rank 1"), "the C rank says: {heard}");
+    Ok(())
+}
+
+/// Each kernel's library stands alone, and links where such kernels lie.
+pub fn freestanding(sh: &Shell) -> Result<()> {
+    for machine in ["x86_64", "riscv64", "aarch64", "cortex-m"] {
+        let prefix = project::target_dir().join("c/checked").join(machine);
+        install(sh, machine, &prefix)?;
+        check_symbols(sh, &prefix.join("lib/libmpb.a")).with_context(|| format!("on {machine}"))?;
+        match machine {
+            "x86_64" if cfg!(target_arch = "x86_64") => check_upper_half(sh, &prefix)?,
+            "riscv64" => {
+                let kernel = kernel::build(
+                    sh,
+                    &prefix,
+                    &["-march=rv64imac_zicsr", "-mabi=lp64", "-lmpb-lp64"],
+                )?;
+                let code = cmd!(sh, "riscv64-linux-gnu-objdump -d {kernel}").read()?;
+                let mnemonics = code.lines().filter_map(|line| line.split('\t').nth(2));
+                let floats: Vec<_> = mnemonics
+                    .filter(|it| it.starts_with('f') && !it.starts_with("fence"))
+                    .collect();
+                ensure!(floats.is_empty(), "the RISC-V library uses {floats:?}");
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn check_symbols(sh: &Shell, library: &Path) -> Result<()> {
+    let symbols = cmd!(sh, "nm --extern-only --portability {library}").read()?;
+    let symbols: Vec<_> = symbols.lines().filter_map(|line| line.split_once(' ')).collect();
+    ensure!(symbols.iter().any(|(name, _)| *name == "mpb_attach"), "there is no mpb_attach");
+    for (name, rest) in symbols {
+        ensure!(
+            name.starts_with("mpb_") && rest.starts_with('T'),
+            "the library has the symbol {name} {rest}"
+        );
+    }
+    Ok(())
+}
+
+fn check_upper_half(sh: &Shell, prefix: &Path) -> Result<()> {
+    let kernel = prefix.join("kernel");
+    let flags = "-mcmodel=kernel -mno-red-zone -mgeneral-regs-only -ffreestanding -nostdlib -static -fno-pie -no-pie \
+        -fno-stack-protector -Wl,-Ttext-segment=0xffffffff80000000,-e,check_all,--defsym=fail=check_all,--defsym=report=check_all";
+    let flags = flags.split_whitespace();
+    cmd!(sh, "cc {flags...} -I{prefix}/include c/tests/checks.c c/kernel/string.c {prefix}/lib/libmpb.a -o {kernel}").quiet().run()?;
+    let code = cmd!(sh, "objdump -d {kernel}").read()?;
+    ensure!(code.contains("ffffffff8"), "the kernel is not in the upper half");
+    let is_below_the_stack = |line: &str| {
+        line.split([' ', ',']).any(|it| it.starts_with("-0x") && it.ends_with("(%rsp)"))
+    };
+    // A locked `or` of 0 is a fence, and changes nothing.
+    let is_wrong = |line: &&str| {
+        ["%xmm", "%mm", "%st"].iter().any(|it| line.contains(it))
+            || is_below_the_stack(line) && !line.contains("lock or")
+    };
+    let wrong: Vec<_> = code.lines().filter(is_wrong).take(3).collect();
+    ensure!(wrong.is_empty(), "the x86_64 library uses a vector or the red zone: {wrong:?}");
+    Ok(())
+}
