@@ -6,6 +6,7 @@ mod bench;
 mod c;
 mod instructions;
 mod machine;
+mod manual;
 mod mutate;
 mod new;
 mod nodes;

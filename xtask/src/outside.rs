@@ -1,12 +1,11 @@
 //! Uses mpb as others do: from outside the checkout, by path, by git URL and as packaged crates.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::project;
+use crate::{manual, project};
 
 /// The README's `cargo install` builds for release. This makes it quick, and the other builds share
 /// its dependencies.
@@ -48,44 +47,12 @@ fn expect_four_ranks(output: &str) -> Result<()> {
     Ok(())
 }
 
-/// A script of what a reader does with the README's section on its program: types each command,
-/// and saves the program, which is `$1`, where the prose names a Rust file.
-fn script_of(readme: &str) -> Result<String> {
-    let section = readme.split("\n## ").find(|section| section.starts_with("A program\n"));
-    let mut commands = Vec::new();
-    for (index, part) in section.context("the README's section is gone")?.split("```").enumerate() {
-        if index % 2 == 0 {
-            let files = part.split('`').skip(1).step_by(2).filter(|span| span.ends_with(".rs"));
-            commands.extend(files.map(|file| format!(r#"install -D -m 644 "$1" {file}"#)));
-        } else if let Some(block) = part.strip_prefix("sh\n") {
-            commands.extend(block.lines().map(String::from));
-        }
-    }
-    // `sh -e` would let the left side of an `&&` fail.
-    Ok(commands.iter().map(|command| format!("{{ {command}\n}} || exit\n")).collect())
-}
-
-/// Follows the README's commands as they stand, beside a copy of the checkout.
+/// Follows the README's commands as they stand.
 pub fn readme(sh: &Shell) -> Result<()> {
-    let (readme, outside) = (sh.read_file("README.md")?, sh.create_temp_dir()?);
-    let (outside, script) = (outside.path(), script_of(&readme)?);
-    project::copy_sources(sh, &outside.join("mpb"))?;
-    sh.write_file(outside.join("program"), program_of(&readme)?)?;
-    let path = sh.var_os("PATH").unwrap_or_default();
-    let path = env::join_paths([outside.join("bin")].into_iter().chain(env::split_paths(&path)))?;
-
-    let _outside = sh.push_dir(outside);
-    let output = cmd!(sh, "timeout 1200 sh -c {script} README.md {outside}/program")
-        .env("PATH", path)
-        .env("CARGO_INSTALL_ROOT", outside)
-        .env("CARGO_TERM_QUIET", "true")
-        .envs([UNOPTIMISED])
-        // The programs go where the README expects them, and only their parts into our cache.
-        .env_remove("CARGO_TARGET_DIR")
-        .env("CARGO_BUILD_TARGET_DIR", "target")
-        .env("CARGO_BUILD_BUILD_DIR", target_dir())
-        .read()?;
-    expect_four_ranks(&output)
+    let (page, outside) =
+        (manual::section(sh, "README.md", "As processes")?, sh.create_temp_dir()?);
+    let _profile = sh.push_env(UNOPTIMISED.0, UNOPTIMISED.1);
+    expect_four_ranks(&manual::follow(sh, &page, outside.path(), ".", &target_dir())?)
 }
 
 /// Runs the README's program on four ranks: once by git URL, and once from the packaged crates.

@@ -19,6 +19,7 @@ const STEPS: &[Step] = &[
     ("features", features),
     ("docs", docs),
     ("hosted", hosted),
+    ("threads on std alone", portable),
     ("rcce", crate::rcce::check),
     ("c: hosted", crate::c::checks::hosted),
     ("nodes", crate::nodes::check),
@@ -26,6 +27,7 @@ const STEPS: &[Step] = &[
     ("bench", crate::bench::smoke_test),
     ("instructions", crate::instructions::check),
     ("readme", crate::outside::readme),
+    ("tutorial", crate::manual::tutorial),
     ("outside program", crate::outside::program),
     ("api: frozen program", crate::api::frozen::check),
     ("qemu", qemu::steps::runs),
@@ -110,4 +112,14 @@ fn hosted(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo test -q --package xtask --profile dev").run()?;
     // mpbrun's tests turn the link on for the whole workspace.
     Ok(cmd!(sh, "cargo test -q --package mpb --test conformance --test hosted").run()?)
+}
+
+/// What a Mac or a Windows PC runs: the new kernel's tests, with none of Linux's own calls.
+fn portable(sh: &Shell) -> Result<()> {
+    let target = crate::project::target_dir().join("portable");
+    let test = cmd!(
+        sh,
+        "cargo test -q --manifest-path template/Cargo.toml --package my-kernel --target-dir {target}"
+    );
+    Ok(test.env("RUSTFLAGS", "--cfg mpb_portable -Dwarnings").run()?)
 }
