@@ -11,5 +11,4 @@ fn main() {
     println!("cargo::rerun-if-changed={folder}");
     println!("cargo::rustc-link-search={folder}");
     println!("cargo::rustc-link-arg=-T{}", script.display());
-    println!("cargo::rustc-link-arg=-Tdefmt.x");
 }

@@ -2,6 +2,7 @@
 
 use core::array;
 use core::fmt::Write;
+use core::pin::pin;
 use core::time::Duration;
 
 use embassy_futures::join::{join, join_array};
@@ -50,8 +51,9 @@ pub async fn run<P: Deliverable, const RANKS: usize>(
         ep.barrier_async().await?;
         results.into_iter().collect()
     };
+    let serve = pin!(serve(router.server(&STORE)?));
     let (Either::First(result) | Either::Second(result)) =
-        router.run(select(call_all, serve(router.server(&STORE)?))).await;
+        router.run(select(call_all, serve)).await;
     result
 }
 

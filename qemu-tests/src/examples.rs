@@ -24,7 +24,7 @@ pub const STEPS: u32 = 10;
 
 pub fn ring<P: Platform>(ep: &mut Endpoint<P>, _: &mut [u8]) -> Result<(), Error> {
     if let Some(hops) = ring::run(ep, LAPS)? {
-        defmt::info!("the token made {} hops", hops);
+        crate::info!("the token made {} hops", hops);
         assert_eq!(hops, u64::from(LAPS) * ep.ranks() as u64);
     }
     Ok(())
@@ -33,7 +33,7 @@ pub fn ring<P: Platform>(ep: &mut Endpoint<P>, _: &mut [u8]) -> Result<(), Error
 pub fn stencil<P: Platform>(ep: &mut Endpoint<P>, memory: &mut [u8]) -> Result<(), Error> {
     let (bands, _) = Bands::mut_from_prefix(memory).expect("a core has room for the plate");
     if let Some(checksum) = stencil::program::run(ep, STEPS, bands)? {
-        defmt::info!("checksum {=u64:016x}", checksum);
+        crate::info!("checksum {:016x}", checksum);
         assert_eq!(checksum, stencil::serial::run(STEPS, bands), "a serial run differs");
     }
     Ok(())
@@ -42,7 +42,7 @@ pub fn stencil<P: Platform>(ep: &mut Endpoint<P>, memory: &mut [u8]) -> Result<(
 pub fn shards<P: Platform>(ep: &mut Endpoint<P>, _: &mut [u8]) -> Result<(), Error> {
     let total = shards::run(ep)?;
     if ep.rank() == Rank(0) {
-        defmt::info!("the counters add up to {}", total);
+        crate::info!("the counters add up to {}", total);
     }
     Ok(())
 }
@@ -51,7 +51,7 @@ pub fn sort<P: Platform>(ep: &mut Endpoint<P>, memory: &mut [u8]) -> Result<(), 
     let (words, _) = FromBytes::mut_from_prefix(memory).expect("a core has room for the keys");
     let keys = sort::run(ep, words)?;
     if ep.rank() == Rank(0) {
-        defmt::info!("{} keys are in order", keys);
+        crate::info!("{} keys are in order", keys);
     }
     Ok(())
 }

@@ -5,7 +5,6 @@ use core::num::NonZeroU64;
 use core::task::Waker;
 use core::time::Duration;
 
-use defmt::Display2Format;
 use mpb::ports::Polling;
 use mpb::{Instant, Interruptible, Port, Rank, Wait};
 
@@ -86,7 +85,7 @@ impl Port for Watched {
         self.chosen().sleep(&bounded);
         // It never polls again, or the alarm would cover up a lost wake-up.
         if self.now() >= limit {
-            defmt::warn!("stuck in {=str}, waiting for {}", wait.call, Display2Format(&wait.peer));
+            crate::info!("stuck in {}, waiting for {}", wait.call, wait.peer);
             arch::park();
         }
     }

@@ -11,6 +11,14 @@ use crate::project;
 /// One file of `targets/`.
 pub struct Machine(pub runner::Machine);
 
+/// How a test kernel is built.
+#[derive(Clone, Copy)]
+pub enum Build {
+    /// In a sixth of the time: unoptimised, and without what needs further crates.
+    Quick,
+    Full,
+}
+
 impl Deref for Machine {
     type Target = runner::Machine;
 
@@ -41,8 +49,19 @@ impl Machine {
     }
 
     /// As [`cargo`](Self::cargo), for the kernels in `qemu-tests`.
-    pub fn cargo_kernels<'a>(&self, sh: &'a Shell, subcommand: &str) -> Result<Cmd<'a>> {
-        let cargo = self.cargo(sh, subcommand)?.env("DEFMT_LOG", "info");
+    pub fn cargo_kernels<'a>(
+        &self,
+        sh: &'a Shell,
+        subcommand: &str,
+        build: Build,
+    ) -> Result<Cmd<'a>> {
+        let cargo = self.cargo(sh, subcommand)?.arg(match build {
+            // An unoptimised kernel would not fit the Cortex-M board.
+            Build::Quick if self.name != "cortex-m" => {
+                "--config=profile.release.package.qemu-tests.opt-level=0"
+            }
+            _ => "--features=full",
+        });
         Ok(cargo.args(["--manifest-path=qemu-tests/Cargo.toml", "--features", &self.port]))
     }
 

@@ -31,6 +31,6 @@ fn main(Core { rank, port, memory, .. }: Core) {
         .map(|case| case.run(ep, scratch).unwrap_or_else(|failure| panic!("{case}: {failure}")))
         .filter(|verdict| *verdict == Verdict::Passed)
         .count();
-    defmt::info!("{} cases passed", passed);
+    qemu_tests::info!("{} cases passed", passed);
     assert!(passed > 0, "every case was skipped");
 }

@@ -11,7 +11,7 @@ use mpb::{Geometry, Rank};
 
 use crate::cores::hardware_ids;
 
-pub(crate) const STACK_SIZE: usize = 512 << 10;
+pub(crate) const STACK_SIZE: usize = 768 << 10;
 const PAGE: usize = 4096;
 
 unsafe extern "C" {

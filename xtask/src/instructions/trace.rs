@@ -91,7 +91,7 @@ impl Call<'_> {
 impl fmt::Display for Call<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for run in self.0.chunk_by(|a, b| a.0 == b.0) {
-            writeln!(f, "  {} in {}", run.len(), addr2line::demangle_auto(run[0].0.into(), None))?;
+            writeln!(f, "  {} in {:#}", run.len(), rustc_demangle::demangle(run[0].0))?;
             run.iter().try_for_each(|(_, line)| writeln!(f, "    {line}"))?;
         }
         Ok(())

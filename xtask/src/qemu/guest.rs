@@ -42,7 +42,7 @@ impl<'a> Guest<'a> {
         options: &str,
         qemu_args: &[String],
     ) -> Result<Self> {
-        let (emulator, table) = (&image.machine.qemu, image.log_table()?);
+        let emulator = &image.machine.qemu;
         let dir = tempfile::tempdir()?;
         let mut qemu = (image.machine.qemu(&image.elf, cores, options))
             .args(["-monitor", &format!("unix:{}/monitor,server,nowait", path_option(dir.path()))])
@@ -53,7 +53,7 @@ impl<'a> Guest<'a> {
             .with_context(|| format!("cannot start {}", emulator.program))?;
         let stdout = qemu.stdout.take().expect("stdout is piped");
         let (sender, lines) = mpsc::channel();
-        thread::spawn(move || log::decode(stdout, table, sender));
+        thread::spawn(move || log::read(stdout, sender));
         Ok(Guest { image, qemu, lines, dir })
     }
 

@@ -1,13 +1,12 @@
-//! A built kernel, and what its symbols say about its log and its addresses.
+//! A built kernel, and what its symbols say about its addresses.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
-use defmt_decoder::Table;
-use xshell::Shell;
+use anyhow::Result;
+use xshell::{Shell, cmd};
 
-use crate::machine::Machine;
+use crate::machine::{Build, Machine};
 use crate::{progress, project};
 
 /// An ELF file that QEMU can boot on a machine.
@@ -19,8 +18,12 @@ pub struct Image {
 impl Image {
     /// Builds the kernel `name` of `qemu-tests/src/bin`.
     pub fn build(sh: &Shell, machine: &str, name: &str) -> Result<Image> {
+        Image::build_as(sh, machine, name, Build::Full)
+    }
+
+    pub fn build_as(sh: &Shell, machine: &str, name: &str, build: Build) -> Result<Image> {
         let machine = Machine::named(sh, machine)?;
-        let build = machine.cargo_kernels(sh, "build")?.args(["--bin", name]);
+        let build = machine.cargo_kernels(sh, "build", build)?.args(["--bin", name]);
         progress::show(&format!("building `{name}` for {}", machine.name), || build.run())?;
         Image::new(sh, machine, name)
     }
@@ -31,29 +34,20 @@ impl Image {
         Ok(Image { elf: machine.product(name), machine })
     }
 
-    /// The strings that decode its log, if it keeps one.
-    pub fn log_table(&self) -> Result<Option<Table>> {
-        Table::parse(&std::fs::read(&self.elf)?).context("cannot read the kernel's defmt table")
-    }
-
     /// One line for each function that the code at `address` is inlined in, innermost first.
     pub fn locate(&self, address: u64) -> Result<String> {
-        let symbols = addr2line::Loader::new(&self.elf).map_err(|error| anyhow!("{error}"))?;
-        let mut frames = symbols.find_frames(address).map_err(|error| anyhow!("{error}"))?;
-        let mut lines = String::new();
-        while let Some(frame) = frames.next()? {
-            let (Some(function), Some(location)) = (frame.function, frame.location) else {
-                continue;
-            };
-            let (file, line) =
-                (Path::new(location.file.unwrap_or("?")), location.line.unwrap_or(0));
+        let (sh, elf, address) = (project::shell()?, &self.elf, format!("{address:#x}"));
+        let frames =
+            cmd!(sh, "addr2line --inlines --functions --demangle -e {elf} {address}").read()?;
+        let (frames, mut lines) = (Vec::from_iter(frames.lines()), String::new());
+        for [function, place] in frames.as_chunks().0 {
             // Only the checkout's own frames help, and their paths are relative to it.
-            if let Ok(file) = file.strip_prefix(project::root()) {
-                write!(lines, "\n    in {} at {}:{line}", function.demangle()?, file.display())?;
+            if let Ok(place) = Path::new(place).strip_prefix(project::root()) {
+                write!(lines, "\n    in {function} at {}", place.display())?;
             }
         }
-        if let Some(symbol) = symbols.find_symbol(address).filter(|_| lines.is_empty()) {
-            lines = format!("\n    in {}", addr2line::demangle_auto(symbol.into(), None));
+        if let Some(function) = frames.first().filter(|&&name| lines.is_empty() && name != "??") {
+            lines = format!("\n    in {function}");
         }
         Ok(lines)
     }

@@ -20,7 +20,7 @@ use xshell::Shell;
 use self::guest::Guest;
 use self::image::Image;
 use self::suite::Report;
-use crate::machine::Machine;
+use crate::machine::{Build, Machine};
 use crate::tally::Tally;
 
 /// Boot the test kernel and run the conformance suite and the examples on all its cores
@@ -45,6 +45,9 @@ pub struct Args {
     /// How long one test may take
     #[arg(long, value_name = "SECS", default_value_t = 120, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
+    /// Optimise the kernel, and add the test on embassy-executor. It takes longer to build
+    #[arg(long)]
+    full: bool,
     /// Wait for a debugger, and print the command that attaches one. No test then times out
     #[arg(long)]
     gdb: bool,
@@ -98,7 +101,12 @@ fn run(sh: &Shell, args: &Args, tally: &mut Tally) -> Result<()> {
     }
     // The cores that are asleep get to say what they wait for.
     let timeout = Duration::from_secs(timeout.into()) + suite::LAST_WORDS;
-    let image = Image::build(sh, &args.machine, "kernel")?;
+    let image = Image::build_as(
+        sh,
+        &args.machine,
+        "kernel",
+        if args.full { Build::Full } else { Build::Quick },
+    )?;
     let (mut qemu_args, sockets) = (args.qemu_args.clone(), sh.create_temp_dir()?);
     if args.gdb {
         qemu_args.extend(machine.await_debugger(&image.elf, &sockets.path().join("gdb")));

@@ -6,7 +6,7 @@ use xshell::{Shell, cmd};
 use super::guest::Guest;
 use super::image::Image;
 use super::{check, faults};
-use crate::machine::Machine;
+use crate::machine::{Build, Machine};
 
 /// Format, clippy and docs of what the workspace's own checks cannot build.
 pub fn lints(sh: &Shell) -> Result<()> {
@@ -36,7 +36,7 @@ pub fn lints(sh: &Shell) -> Result<()> {
         clippy.args([&manifest, features, "--", "-Dwarnings"]).run()?;
     }
     for machine in Machine::all(sh)? {
-        machine.cargo_kernels(sh, "clippy")?.args(["--", "-Dwarnings"]).run()?;
+        machine.cargo_kernels(sh, "clippy", Build::Full)?.args(["--", "-Dwarnings"]).run()?;
         machine
             .cargo(sh, "clippy")?
             .args([
@@ -49,7 +49,7 @@ pub fn lints(sh: &Shell) -> Result<()> {
             ])
             .run()?;
         machine.cargo(sh, "clippy")?.args(["--package=mpb-c", "--", "-Dwarnings"]).run()?;
-        let port = ["--package=mpb", "--features", &machine.port];
+        let port = ["--package=mpb", "--features=defmt", "--features", &machine.port];
         machine.cargo(sh, "clippy")?.args(port).args(["--", "-Dwarnings"]).run()?;
         machine.cargo(sh, "doc")?.args(port).arg("--no-deps").run()?;
     }
@@ -58,20 +58,21 @@ pub fn lints(sh: &Shell) -> Result<()> {
 
 /// The suite on every machine in both geometries, on odd PCs, in the least firmware, and with faults planted.
 pub fn runs(sh: &Shell) -> Result<()> {
+    check(sh, "--machine x86_64")?;
     for name in Machine::all(sh)?.iter().map(|machine| &machine.name) {
-        check(sh, &format!("--machine {name}"))?;
-        check(sh, &format!("--machine {name} --geometry scc"))?;
+        check(sh, &format!("--full --machine {name}"))?;
+        check(sh, &format!("--full --machine {name} --geometry scc"))?;
     }
     for machine in ["riscv64", "aarch64"] {
-        check(sh, &format!("--machine {machine} --smp 6 --only examples"))?;
+        check(sh, &format!("--full --machine {machine} --smp 6 --only examples"))?;
     }
-    check(sh, "--smp 48 --geometry scc")?;
-    check(sh, "--smp 1 --geometry scc")?;
+    check(sh, "--full --smp 48 --geometry scc")?;
+    check(sh, "--full --smp 1 --geometry scc")?;
     // APIC ids 0, 1, 2, 4, 5 and 6.
-    check(sh, "--smp 6 --geometry scc -- -smp sockets=2,cores=3")?;
+    check(sh, "--full --smp 6 --geometry scc -- -smp sockets=2,cores=3")?;
     // From QEMU 9 on, this CPU has an x2APIC.
-    check(sh, "--geometry scc -- -cpu max")?;
-    check(sh, "--geometry scc --no-doorbell")?;
+    check(sh, "--full --geometry scc -- -cpu max")?;
+    check(sh, "--full --geometry scc --no-doorbell")?;
     Guest::boot(&Image::build(sh, "cortex-m", "smallest")?, 2, "", &[])?.finish()?;
     let own_port = Image::build(sh, "riscv64", "own_port")?;
     for (port, most_lines) in [("spinning", 10), ("doorbell", 40)] {

@@ -25,14 +25,14 @@ pub fn attach_timeout() -> Duration {
 
 pub fn plant(ep: &mut Endpoint<Kernel>, fault: &str) {
     if fault == "panic-while-logging" {
-        (0..100).for_each(|line| defmt::info!("chatter {=u8}", line));
+        (0..100).for_each(|line| qemu_tests::info!("chatter {}", line));
         ep.barrier().expect("all cores are well so far");
     }
     match (fault, ep.rank()) {
         ("panic", CULPRIT) => panic!("a planted panic"),
-        ("panic-while-logging", CULPRIT) => defmt::info!("half of {}", Unprintable),
+        ("panic-while-logging", CULPRIT) => qemu_tests::info!("half of {}", Unprintable),
         ("panic-while-logging", _) => loop {
-            defmt::info!("more chatter");
+            qemu_tests::info!("more chatter");
         },
         ("stale-translation", _) => _ = shootdown::no_core_uses_a_stale_translation(ep),
         ("exception", CULPRIT) => arch::illegal_instruction(),
@@ -47,8 +47,8 @@ pub fn plant(ep: &mut Endpoint<Kernel>, fault: &str) {
 
 struct Unprintable;
 
-impl defmt::Format for Unprintable {
-    fn format(&self, _: defmt::Formatter) {
+impl core::fmt::Display for Unprintable {
+    fn fmt(&self, _: &mut core::fmt::Formatter) -> core::fmt::Result {
         panic!("in the middle of a log call");
     }
 }

@@ -17,17 +17,14 @@ mod programs;
 use core::sync::atomic::Ordering::Relaxed;
 
 use mpb::memory::{Adjacent, Direct};
-use mpb::{Channels, Endpoint, Geometry, Local, Rank};
+use mpb::{Endpoint, Geometry, LentChannels, Local, Rank};
 use mpb_conformance::Verdict;
-use qemu_tests::arch::MAX_CORES;
 use qemu_tests::{Core, Watched, check_stack, option, shared_memory, start_core};
 
 use self::cache::MachineCache;
 
-const CHANNELS: usize = Geometry::new(MAX_CORES).channels();
-
 /// The one platform that all tests run on, so that they are compiled once.
-type Kernel = Local<Direct<Adjacent<'static>, MachineCache>, Watched, Channels<CHANNELS>>;
+type Kernel = Local<Direct<Adjacent<'static>, MachineCache>, Watched, LentChannels<'static>>;
 
 qemu_tests::entry!(main);
 
@@ -39,7 +36,10 @@ fn main(Core { rank, cores, port, memory }: Core) {
         Rank::all(cores).skip(1).filter(faults::lets_start).for_each(start_core);
     }
     let mpbs = Direct::new(Adjacent::new(shared_memory(), geometry.mpb_size()));
-    let (mpbs, channels) = (mpbs.with_cache(MachineCache::new()), Channels::new());
+    let (memory, table) = memory.split_at_mut(memory.len() - LentChannels::bytes(geometry));
+    // SAFETY: nothing else gets these bytes, so they need not stay initialised.
+    let table = unsafe { &mut *(core::ptr::from_mut(table) as *mut [core::mem::MaybeUninit<u8>]) };
+    let (mpbs, channels) = (mpbs.with_cache(MachineCache::new()), LentChannels::new(table));
     let (port, timeout) = (Watched::new(port), faults::attach_timeout());
     let mut ep: Endpoint<Kernel> = Endpoint::attach(mpbs, channels, geometry, rank, port, timeout)
         .unwrap_or_else(|error| panic!("attach: {error}"));
@@ -74,18 +74,21 @@ fn main(Core { rank, cores, port, memory }: Core) {
 }
 
 fn prepare(geometry: Geometry) {
-    defmt::info!("the cores have the hardware ids {}", qemu_tests::hardware_ids());
+    qemu_tests::info!("the cores have the hardware ids {:?}", qemu_tests::hardware_ids());
     #[cfg(target_arch = "x86_64")]
-    defmt::info!(
-        "the APICs are in {=str} mode",
+    qemu_tests::info!(
+        "the APICs are in {} mode",
         if qemu_tests::arch::apic().is_x2() { "x2APIC" } else { "xAPIC" }
     );
     if let Some(cores) = option("cores") {
         assert_eq!(cores.parse(), Ok(geometry.ranks()), "not all cores were found");
     }
     geometry.check().unwrap_or_else(|error| panic!("{error}"));
+    let (cores, size, line) = (geometry.ranks(), geometry.mpb_size(), geometry.line_size());
     let maintenance = if MachineCache::new().is_maintained() { "with" } else { "without" };
-    defmt::info!("{}, {=str} cache maintenance", geometry, maintenance);
+    qemu_tests::info!(
+        "{cores} MPBs of {size} bytes in {line}-byte lines, {maintenance} cache maintenance"
+    );
     // QEMU's memory starts as zeros, which would be too kind.
     let mut garbage = 0x2545_f491_u32;
     for word in shared_memory().iter().take(geometry.bytes().min(8 << 20) / size_of::<u32>()) {
@@ -107,7 +110,7 @@ fn test(
     let reports = ep.rank() == Rank(0);
     ep.port().start_test();
     if reports {
-        defmt::info!("test {=str}", name);
+        qemu_tests::info!("test {}", name);
     }
     // No core may fail before the test has been named.
     meet(ep);
@@ -115,8 +118,10 @@ fn test(
     check_stack();
     meet(ep);
     match verdict {
-        Verdict::Passed if reports => defmt::info!("passed"),
-        Verdict::Skipped { needs } if reports => defmt::info!("skipped, as it needs {=str}", needs),
+        Verdict::Passed if reports => qemu_tests::info!("passed"),
+        Verdict::Skipped { needs } if reports => {
+            qemu_tests::info!("skipped, as it needs {}", needs)
+        }
         _ => {}
     }
 }

@@ -27,7 +27,7 @@ pub fn cores_start_late_leave_and_return(ep: &mut Endpoint<Kernel>) -> Result<Ve
     (0..rank.0 % 8).for_each(|_| rest());
     let mut ep = MPBS.join(GEOMETRY, rank, port.clone())?;
     if let Some(account) = program::run(&mut ep, cores - 1, rest)? {
-        defmt::info!(
+        qemu_tests::info!(
             "{} jobs were done, {} of them dealt again",
             account.done,
             account.dealt_again

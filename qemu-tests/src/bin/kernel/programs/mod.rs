@@ -1,6 +1,6 @@
 //! What runs after the conformance suite. To add a program, write a module and list it here.
 
-#[cfg(target_has_atomic = "ptr")]
+#[cfg(all(feature = "full", target_has_atomic = "ptr"))]
 mod embassy;
 mod executor;
 mod hotplug;
@@ -41,7 +41,7 @@ pub const WITH_DOORBELL: &[(&str, Interrupted)] = &[
     ),
     ("examples::shootdown", shootdown::no_core_uses_a_stale_translation),
     ("examples::rpc", rpc::tasks_keep_a_store),
-    #[cfg(target_has_atomic = "ptr")]
+    #[cfg(all(feature = "full", target_has_atomic = "ptr"))]
     ("embassy::rpc_and_pages", embassy::tasks_call_and_sleep),
     ("examples::hotplug", hotplug::cores_start_late_leave_and_return),
 ];

@@ -22,7 +22,7 @@ pub fn tasks_keep_a_store(ep: &mut Endpoint<Kernel>) -> Result<Verdict, Error> {
     let router = ep.take_router(Lane(0), TABLE, &mut storage)?;
     let (result, polls) = executor::run(ep.rank(), ep.port().clone(), program::run(ep, &router));
     result.unwrap_or_else(|error| panic!("{error}"));
-    defmt::info!("{} calls took {} polls", CALLS, polls);
+    qemu_tests::info!("{} calls took {} polls", CALLS, polls);
     router.close_blocking(None)?;
     assert!(ep.give_back(router).is_ok());
     Ok(Verdict::Passed)
