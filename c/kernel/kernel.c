@@ -100,6 +100,7 @@ static void check_attaching(uint32_t hart) {
     EXPECT(mpb_join(&geometry, 0, sizeof mpbs, hart, &port, own, size, &ep), MPB_NULL);
     EXPECT(mpb_join(&geometry, mpbs, sizeof mpbs, hart, &no_clock, own, size, &ep), MPB_NULL);
     EXPECT(mpb_join(&geometry, mpbs, sizeof mpbs, hart, &port, 0, size, &ep), MPB_NULL);
+    CHECK(ep == 0 && mpb_last_error(ep, text, sizeof text) == MPB_NULL && is_text(text, mpb_status_text(MPB_NULL)));
     EXPECT(mpb_join(&geometry, mpbs, sizeof mpbs, hart, &port, own, size, 0), MPB_NULL);
     EXPECT(mpb_join(&geometry, mpbs + 8, sizeof mpbs, hart, &port, own, size, &ep), MPB_MISALIGNED);
     EXPECT(mpb_join(&geometry, mpbs, sizeof mpbs, hart, &port, own + 1, size - 1, &ep), MPB_MISALIGNED);

@@ -143,6 +143,7 @@ fn take<const RANKS: usize>(
     lane: Lane,
     (functions, context): (&[CFunction], Context),
 ) -> Outcome<&'static mut dyn AnyCalls> {
+    const { crate::lane::check_room::<Table<RANKS, ()>, RANKS>(48 * MPB_FUNCTIONS) };
     let entry = |&function: &CFunction| {
         Entry::new(move |caller: Rank, argument: Words| {
             let mut result = Words::default();
@@ -210,13 +211,13 @@ pub unsafe extern "C" fn mpb_call(
     // SAFETY: the header's contract.
     unsafe {
         Lent::with(calls.cast::<CallsHandle>(), |calls| {
+            let (targets, argument) = (targets(target, set)?, words(argument, len)?);
             let size = calls.ranks() * MPB_CALL_BYTES;
             let wait = if results.is_null() {
                 Wait::Answers
             } else {
                 Wait::Results(array_mut(results.cast(), size)?)
             };
-            let (targets, argument) = (targets(target, set)?, words(argument, len)?);
             explain(calls.call(targets, function as usize, argument, wait, timeout_ns), missing)
         })
     }

@@ -31,6 +31,8 @@ pub struct CEndpoint {
 
 pub(crate) type StateHandle = Handle<State, 0>;
 
+const _: () = assert!(size_of::<CEndpoint>() <= MPB_ENDPOINT_BASE - 128);
+
 pub(crate) struct State {
     /// It is empty if attaching has failed.
     pub endpoint: Option<Endpoint>,
@@ -47,7 +49,9 @@ impl CEndpoint {
     ) -> Outcome<(*mut CEndpoint, Storage)> {
         // SAFETY: the header's contract. Each field is written before `out` is.
         unsafe {
-            let (out, mut storage) = (output(out)?, Storage::new(storage, size)?);
+            let out = output(out)?;
+            out.write(core::ptr::null_mut());
+            let mut storage = Storage::new(storage, size)?;
             let ep = storage.one::<CEndpoint>()?.as_mut_ptr();
             #[cfg(target_os = "none")]
             (&raw mut (*ep).doorbell).write(mpb::ports::Doorbell::new());
@@ -59,7 +63,7 @@ impl CEndpoint {
         }
     }
 
-    fn state(ep: *const CEndpoint) -> *mut StateHandle {
+    pub(crate) fn state(ep: *const CEndpoint) -> *mut StateHandle {
         let offset = if ep.is_null() { 0 } else { core::mem::offset_of!(CEndpoint, state) };
         ep.wrapping_byte_add(offset).cast_mut().cast()
     }
@@ -130,28 +134,32 @@ pub unsafe extern "C" fn mpb_place(ep: *mut CEndpoint, rank: *mut u32, ranks: *m
 }
 
 /// Describes the endpoint's latest failure, with the rank, size or limit at fault. The text is cut to fit
-/// `size` bytes, and ends with a zero. It works after attaching has failed, too.
+/// `size` bytes, and ends with a zero. It works after attaching has failed, too. For a handle that it cannot
+/// read, it says so.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mpb_last_error(
     ep: *mut CEndpoint,
     text: *mut c_char,
     size: usize,
 ) -> Status {
-    let describe = |state: &mut State| {
+    status_of(|| {
         // SAFETY: the header's contract.
-        let room = unsafe { array_mut(text.cast::<u8>(), size) }?;
+        let (room, latest) = unsafe {
+            (
+                array_mut(text.cast::<u8>(), size)?,
+                StateHandle::with(CEndpoint::state(ep), |state| Ok(state.last_failure)),
+            )
+        };
         room.fill(0);
         let mut room = Cut(room.split_last_mut().ok_or(MPB_BUFFER_TOO_SMALL)?.1);
-        _ = match state.last_failure {
+        _ = match latest.unwrap_or_else(|failure| failure) {
             Failure(_, Some(error)) => write!(room, "{error}"),
             Failure(status, None) => {
                 room.write_str(crate::status::text(status).to_str().unwrap_or_default())
             }
         };
-        Ok(())
-    };
-    // SAFETY: the header's contract.
-    status_of(|| unsafe { StateHandle::with(CEndpoint::state(ep), describe) })
+        latest.map(drop)
+    })
 }
 
 /// Takes as much text as fits.

@@ -84,6 +84,7 @@ fn take<const RANKS: usize>(
     lane: Lane,
     handler: (CHandler, Context),
 ) -> Outcome<&'static mut dyn AnyLane> {
+    const { crate::lane::check_room::<Inbox<Platform, RANKS>, RANKS>(256) };
     let (place, port, rank) = (storage.one()?, ep.port().clone(), ep.rank());
     Ok(place.write(Handled::<RANKS, _> { inbox: ep.take_inbox(lane)?, handler, port, rank }))
 }

@@ -9,12 +9,16 @@ use mpb::memory::{Adjacent, Cache, CacheLine, Direct};
 use mpb::ports::{Clock, Halting, Interrupts};
 use mpb::{Endpoint, Exit, Geometry, Instant, LentChannels, Local, Port, Rank};
 
-use crate::endpoint::{CEndpoint, timeout};
+use crate::endpoint::{CEndpoint, MPB_ENDPOINT_EACH, StateHandle, timeout};
 use crate::status::*;
 use crate::storage::{self, array, reference};
 
 pub(crate) type Kernel = Local<Memory, Halting<Callbacks, Callbacks>, LentChannels<'static>>;
 type Memory = Direct<Adjacent<'static>, Callbacks>;
+
+const _: () = assert!(size_of::<CPort>() + 2 * crate::MPB_ALIGN <= 128);
+const _: () =
+    assert!(LentChannels::bytes(Geometry::new(1).with_user_lanes(8)) <= MPB_ENDPOINT_EACH);
 
 /// The shape of a job, which is the same on all its ranks. A field that is 0 takes the default.
 #[repr(C)]
@@ -47,6 +51,7 @@ pub struct CPort {
     /// Puts the mask back as `mask` found it.
     pub restore: Option<unsafe extern "C" fn(context: *mut c_void, before: usize)>,
     /// Is called masked. Waits for an interrupt, lets its handler run, and masks again. It needs `ring` and `mask`.
+    /// With it, no call but `mpb_call` and `mpb_post` may wait in a handler, or where interrupts must stay masked.
     pub halt: Option<unsafe extern "C" fn(context: *mut c_void)>,
     /// Is called masked. Has this core interrupted at `deadline` or earlier. A periodic tick can do without.
     pub set_alarm: Option<unsafe extern "C" fn(context: *mut c_void, deadline: u64)>,
@@ -186,7 +191,8 @@ unsafe fn memory(
 ///
 /// `mpbs` is the memory that all ranks share: `ranks` times `mpb_size` bytes, from the start of a line, which
 /// need not be cleared. `storage` is this rank's own, of `MPB_ENDPOINT_SIZE(ranks)` bytes. The port is copied.
-/// `*out` is set before any doorbell is asked for, and even if attaching then fails.
+/// `*out` is set before any doorbell is asked for, and even if attaching then fails. It is null if the storage
+/// itself is refused.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mpb_attach(
     geometry: *const CGeometry,
@@ -255,12 +261,15 @@ unsafe fn start(
 }
 
 /// Only in a kernel's library. The call for the doorbell's handler, once it has acknowledged the interrupt.
-/// It ends this core's `halt`, and runs what is serving. It does nothing while `ep` is still null.
+/// It ends this core's `halt`, and runs what is serving. It does nothing for a handle that is null or has
+/// been detached. A core that starts again sets its handle to null before it unmasks interrupts.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mpb_answer(ep: *mut CEndpoint) {
-    if !ep.is_null() {
-        // SAFETY: the header's contract, and no call borrows the doorbell for itself.
-        unsafe { (*ep).doorbell.answer() };
+    // SAFETY: the header's contract, and no call borrows the doorbell for itself.
+    unsafe {
+        if let Ok(_) | Err(Failure(MPB_BUSY, _)) = StateHandle::get(CEndpoint::state(ep)) {
+            (*ep).doorbell.answer();
+        }
     }
 }
 

@@ -2,8 +2,10 @@
 //! job needs, as it passes over a kernel's small stack.
 
 use core::ffi::c_void;
-use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Acquire, SeqCst};
+use core::sync::atomic::{AtomicU32, fence};
+
+use mpb::Port;
 
 use crate::endpoint::{CEndpoint, Endpoint};
 use crate::status::*;
@@ -58,7 +60,8 @@ impl<L: AnyLane + ?Sized> Lent<L> {
             // SAFETY: the header's contract.
             let Lent(lane, users) = unsafe { Handle::get(handle) }?;
             count(users, 1);
-            let result = call(lane);
+            // SAFETY: as above. It may have been given back just before it was counted.
+            let result = unsafe { Handle::get(handle) }.and_then(|_| call(lane));
             count(users, u32::MAX);
             result
         })
@@ -97,20 +100,24 @@ impl<L: AnyLane + ?Sized> Lent<L> {
         // SAFETY: the header's contract, and the handle ends if the lane has been given back.
         unsafe {
             CEndpoint::with(ep, u64::MAX, |ep| {
-                if Handle::get(handle)?.1.load(Relaxed) > 0 {
-                    return Err(MPB_BUSY.into());
-                }
-                Handle::end(handle, |lent| lent.0.give_back(ep))
+                let give_back = |Lent(lane, users): &mut Self| {
+                    fence(SeqCst);
+                    if users.load(Acquire) > 0 { Err(MPB_BUSY.into()) } else { lane.give_back(ep) }
+                };
+                // The doorbell's handler may have been refused meanwhile.
+                Handle::end(handle, give_back).inspect_err(|_| ep.port().ring(ep.rank()))
             })
         }
     }
 }
 
+/// Its fence and that in `give_back` have one of them see the other.
 fn count(users: &AtomicU32, step: u32) {
     cfg_select! {
-        target_has_atomic = "32" => _ = users.fetch_add(step, core::sync::atomic::Ordering::AcqRel),
-        _ => users.store(users.load(Relaxed).wrapping_add(step), Relaxed),
+        target_has_atomic = "32" => _ = users.fetch_add(step, SeqCst),
+        _ => users.store(users.load(Acquire).wrapping_add(step), SeqCst),
     }
+    fence(SeqCst);
 }
 
 /// The context of a callback, which C shares as it sees fit.
@@ -128,4 +135,13 @@ impl Context {
     pub fn get(self) -> *mut c_void {
         self.0
     }
+}
+
+/// Fails to compile unless `MPB_LANE_SIZE` has room for a `T` for `RANKS` ranks, and for `more` bytes.
+pub(crate) const fn check_room<T, const RANKS: usize>(more: usize) {
+    let handle = size_of::<Handle<Lent<dyn AnyLane>, 0>>();
+    assert!(
+        handle + size_of::<T>() + more + 3 * crate::MPB_ALIGN
+            <= MPB_LANE_BASE + MPB_LANE_EACH * RANKS
+    );
 }

@@ -80,7 +80,8 @@ pub unsafe extern "C" fn mpb_leave(ep: *mut CEndpoint) -> Status {
     unsafe { CEndpoint::with(ep, u64::MAX, |ep| Ok(ep.leave()?)) }
 }
 
-/// Returns to the job, which the others see as a restart. It waits for nobody.
+/// Returns to the job, which the others see as a restart. It waits for nobody. First give back the
+/// halves, the inbox and the calls, as that cannot be done afterwards.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mpb_rejoin(ep: *mut CEndpoint) -> Status {
     // SAFETY: the header's contract.

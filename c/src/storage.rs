@@ -6,7 +6,6 @@ use core::mem::MaybeUninit;
 use core::slice;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::compiler_fence;
 
 use mpb::{Lane, OnLane, Rank};
 
@@ -72,7 +71,7 @@ impl<T, const KIND: u32> Handle<T, KIND> {
         }
     }
 
-    /// Gives `call` the value for itself. An interrupt handler that comes here meanwhile is refused.
+    /// Gives `call` the value for itself. Anybody else who comes here meanwhile is refused.
     pub unsafe fn with<R>(
         handle: *mut Self,
         call: impl FnOnce(&mut T) -> Outcome<R>,
@@ -80,14 +79,28 @@ impl<T, const KIND: u32> Handle<T, KIND> {
         // SAFETY: the header's contract. `get` has checked the handle, and the state keeps others out.
         unsafe {
             Self::get(handle)?;
-            (*handle).state.store(Self::IN_USE, Relaxed);
-            compiler_fence(core::sync::atomic::Ordering::SeqCst);
+            (*handle).claim()?;
             let result = call((*(*handle).value.get()).assume_init_mut());
             // Unless `call` has ended it.
             if (*handle).state.load(Relaxed) == Self::IN_USE {
                 (*handle).state.store(Self::READY, Release);
             }
             result
+        }
+    }
+
+    fn claim(&self) -> Outcome {
+        cfg_select! {
+            target_has_atomic = "32" => {
+                let claimed = self.state.compare_exchange(Self::READY, Self::IN_USE, Acquire, Relaxed);
+                Ok(claimed.map(drop).map_err(|_| MPB_BUSY)?)
+            }
+            // A handler that comes just before this has ended by then.
+            _ => {
+                self.state.store(Self::IN_USE, Relaxed);
+                core::sync::atomic::compiler_fence(core::sync::atomic::Ordering::SeqCst);
+                Ok(())
+            }
         }
     }
 

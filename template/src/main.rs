@@ -31,9 +31,11 @@ fn main(Core { rank, cores, port, .. }: Core) {
 fn panic(info: &PanicInfo) -> ! {
     let (rank, cores) = (boot::rank(), boot::hardware_ids().len());
     boot::print_line(format_args!("core {rank} {info}"));
-    // SAFETY: the port stays on this core.
-    let port = unsafe { boot::port() };
-    // Any call that waits for this core now fails, and names it.
-    MPBS.mark(geometry(cores.min(MAX_CORES)), rank, &port, Exit::Failed);
+    if cores > 1 {
+        // SAFETY: the port stays on this core.
+        let port = unsafe { boot::port() };
+        // Any call that waits for this core now fails, and names it.
+        MPBS.mark(geometry(cores.min(MAX_CORES)), rank, &port, Exit::Failed);
+    }
     boot::exit(false)
 }

@@ -63,7 +63,8 @@ pub fn hardware_ids() -> &'static [HardwareId] {
 
 /// The rank of the calling core.
 pub fn rank() -> Rank {
-    let own = arch::hardware_id();
+    // The list is empty early in boot, when the core could not yet tell its id.
+    let own = if hardware_ids().is_empty() { 0 } else { arch::hardware_id() };
     Rank(hardware_ids().iter().position(|&id| id == own).unwrap_or(0) as u8)
 }
 

@@ -44,7 +44,7 @@ impl TscClock {
     /// Nothing else uses that channel or this core's APIC timer meanwhile, and the timer's vector has a handler.
     pub unsafe fn calibrate(apic: LocalApic) -> Option<Self> {
         // SAFETY: the caller's promise.
-        let span = (0..TRIES).find_map(|_| unsafe { measure(apic) });
+        let span = (0..TRIES).map_while(|_| unsafe { measure(apic) }).flatten().next();
         apic.write(Register::TimerCount, 0);
         let (first, last) = span?;
         let rate = |ticks: u64| {
@@ -84,8 +84,8 @@ struct Reading {
     pit: u16,
 }
 
-/// Two readings that are 20 ms apart, unless the PIT has run out meanwhile.
-unsafe fn measure(apic: LocalApic) -> Option<(Reading, Reading)> {
+/// Two readings that are 20 ms apart, unless the core was held up. `None` if the PIT does not count.
+unsafe fn measure(apic: LocalApic) -> Option<Option<(Reading, Reading)>> {
     const COUNT_DOWN_ONCE: u8 = 0xb0;
     const LATCH: u8 = 0x80;
     let [mut data, mut command, mut gate] = [PIT_DATA, PIT_COMMAND, PIT_GATE].map(Port::<u8>::new);
@@ -112,9 +112,9 @@ unsafe fn measure(apic: LocalApic) -> Option<(Reading, Reading)> {
     let is_late_enough =
         |last: &Reading| u64::from(first.pit.wrapping_sub(last.pit)) >= PIT_HZ / 50;
     let last = core::iter::from_fn(quickest)
-        .take_while(|it| it.tsc - first.tsc < MOST_CYCLES)
-        .find(is_late_enough)?;
+        .find(|it| is_late_enough(it) || it.tsc - first.tsc > MOST_CYCLES)?;
     // SAFETY: as above.
     let has_run_out = unsafe { gate.read() } & 1 << 5 != 0;
-    (!has_run_out && last.pit < first.pit).then_some((first, last))
+    let is_sound = !has_run_out && last.pit < first.pit && is_late_enough(&last);
+    (last.pit != first.pit).then_some(is_sound.then_some((first, last)))
 }
