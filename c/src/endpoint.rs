@@ -154,6 +154,7 @@ pub unsafe extern "C" fn mpb_last_error(
         let mut room = Cut(room.split_last_mut().ok_or(MPB_BUFFER_TOO_SMALL)?.1);
         _ = match latest.unwrap_or_else(|failure| failure) {
             Failure(_, Some(error)) => write!(room, "{error}"),
+            Failure(MPB_OK, _) => room.write_str("no call on this endpoint has failed"),
             Failure(status, None) => {
                 room.write_str(crate::status::text(status).to_str().unwrap_or_default())
             }

@@ -63,9 +63,12 @@ pub fn hardware_ids() -> &'static [HardwareId] {
 
 /// The rank of the calling core.
 pub fn rank() -> Rank {
-    // The list is empty early in boot, when the core could not yet tell its id.
-    let own = if hardware_ids().is_empty() { 0 } else { arch::hardware_id() };
-    Rank(hardware_ids().iter().position(|&id| id == own).unwrap_or(0) as u8)
+    if hardware_ids().is_empty() {
+        // It is early in boot, when the first core may not be able to tell its id.
+        return Rank(0);
+    }
+    let own = arch::hardware_id();
+    Rank(hardware_ids().iter().position(|&id| id == own).expect("the core is listed") as u8)
 }
 
 /// The calling core's doorbell.

@@ -10,7 +10,7 @@ use core::{mem, ptr};
 use mpb::Rank;
 use mpb::ports::Clock;
 
-use crate::arch::{self, MAX_CORES};
+use crate::arch::{MAX_CORES, clock};
 use crate::cores::{doorbell, rank};
 
 /// From the end of one tick to the next, so that a slow core still gets to its main code.
@@ -38,7 +38,7 @@ pub fn stop() {
 /// Handlers do not nest.
 pub(crate) unsafe fn handle() {
     // SAFETY: the caller's promise.
-    unsafe { doorbell().answer_alarm(&arch::clock()) };
+    unsafe { doorbell().answer_alarm(&clock()) };
     let rank = rank();
     let handler = HANDLERS[rank.index()].load(SeqCst);
     // SAFETY: it is null, which is `None`, or what `start` was given.
@@ -49,6 +49,6 @@ pub(crate) unsafe fn handle() {
 }
 
 fn set_alarm() {
-    let clock = arch::clock();
+    let clock = clock();
     clock.set_alarm(clock.now() + PAUSE);
 }

@@ -15,7 +15,8 @@ use x86_64::instructions::port::PortWriteOnly;
 
 use self::firmware::StartInfo;
 use self::interrupts::{ALARM, DOORBELL, SPURIOUS};
-use crate::{cores, memory};
+use crate::cores::{self, hardware_ids};
+use crate::memory;
 
 pub const MAX_CORES: usize = 255;
 pub type Port = Halting<Ipi, TscClock>;
@@ -70,7 +71,7 @@ pub fn apic() -> LocalApic {
 
 pub(crate) fn interrupts() -> Ipi {
     // SAFETY: each core has its handler before it unmasks interrupts.
-    unsafe { Ipi::new(apic(), DOORBELL, cores::hardware_ids()) }
+    unsafe { Ipi::new(apic(), DOORBELL, hardware_ids()) }
 }
 
 pub fn clock() -> TscClock {
