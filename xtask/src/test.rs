@@ -106,12 +106,31 @@ fn docs(sh: &Shell) -> Result<()> {
     Ok(doc.env("RUSTDOCFLAGS", "-D warnings").run()?)
 }
 
+/// These run for longer than they take to optimise. For the others it is the reverse.
+const OPTIMISED: [&str; 4] = ["hosted", "link", "loom", "sim"];
+
 fn hosted(sh: &Shell) -> Result<()> {
-    cmd!(sh, "cargo test -q --workspace --exclude xtask").run()?;
-    // In this profile its many dependencies are built already.
-    cmd!(sh, "cargo test -q --package xtask --profile dev").run()?;
+    let mut names = Vec::new();
+    for path in
+        ["tests", "c/tests", "mpbrun/tests"].iter().flat_map(|folder| sh.read_dir(folder)).flatten()
+    {
+        if path.extension().is_some_and(|end| end == "rs") || path.join("main.rs").exists() {
+            names.extend(path.file_stem().map(|name| name.to_string_lossy().into_owned()));
+        }
+    }
+    let others = names
+        .iter()
+        .filter(|name| !OPTIMISED.contains(&name.as_str()))
+        .map(|name| format!("--test={name}"));
+    let (optimised, all) =
+        (OPTIMISED.map(|name| format!("--test={name}")), ["--workspace", "--exclude=xtask"]);
+    cmd!(sh, "cargo test -q --profile=dev {all...} --lib --bins {others...}").run()?;
+    cmd!(sh, "cargo test -q --profile=dev {all...} --doc").run()?;
+    cmd!(sh, "cargo test -q --profile=dev --package=xtask").run()?;
+    cmd!(sh, "cargo test -q --package=mpb --features=link {optimised...}").run()?;
     // mpbrun's tests turn the link on for the whole workspace.
-    Ok(cmd!(sh, "cargo test -q --package mpb --test conformance --test hosted").run()?)
+    Ok(cmd!(sh, "cargo test -q --profile=dev --package=mpb --test=conformance --test=hosted")
+        .run()?)
 }
 
 /// What a Mac or a Windows PC runs: the new kernel's tests, with none of Linux's own calls.

@@ -50,8 +50,7 @@ unsafe extern "C" fn main(arrival: usize) -> ! {
 }
 
 pub(crate) fn interrupts() -> Sgi {
-    // SAFETY: each core has its handler before it unmasks interrupts.
-    unsafe { Sgi::new(DOORBELL, cores::hardware_ids()) }
+    Sgi::new(DOORBELL, cores::hardware_ids())
 }
 
 pub fn clock() -> VirtualClock {

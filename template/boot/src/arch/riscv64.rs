@@ -72,8 +72,7 @@ unsafe extern "C" fn main(arrival: usize, device_tree: *const u8) -> ! {
 }
 
 pub(crate) fn interrupts() -> SbiIpi {
-    // SAFETY: each hart has its handler before it unmasks interrupts.
-    unsafe { SbiIpi::new(cores::hardware_ids()) }
+    SbiIpi::new(cores::hardware_ids())
 }
 
 pub fn clock() -> SbiClock {
