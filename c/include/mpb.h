@@ -293,6 +293,7 @@ typedef struct mpb_port {
   void (*restore)(void *context, size_t before);
   /**
    * Is called masked. Waits for an interrupt, lets its handler run, and masks again. It needs `ring` and `mask`.
+   * With it, no call but `mpb_call` and `mpb_post` may wait in a handler, or where interrupts must stay masked.
    */
   void (*halt)(void *context);
   /**
@@ -579,7 +580,8 @@ mpb_status mpb_place(struct mpb_endpoint *ep, uint32_t *rank, uint32_t *ranks);
 
 /**
  * Describes the endpoint's latest failure, with the rank, size or limit at fault. The text is cut to fit
- * `size` bytes, and ends with a zero. It works after attaching has failed, too.
+ * `size` bytes, and ends with a zero. It works after attaching has failed, too. For a handle that it cannot
+ * read, it says so.
  */
 mpb_status mpb_last_error(struct mpb_endpoint *ep,
                           char *text,
@@ -702,7 +704,8 @@ mpb_status mpb_give_back_inbox(struct mpb_endpoint *ep, struct mpb_inbox *inbox)
  *
  * `mpbs` is the memory that all ranks share: `ranks` times `mpb_size` bytes, from the start of a line, which
  * need not be cleared. `storage` is this rank's own, of `MPB_ENDPOINT_SIZE(ranks)` bytes. The port is copied.
- * `*out` is set before any doorbell is asked for, and even if attaching then fails.
+ * `*out` is set before any doorbell is asked for, and even if attaching then fails. It is null if the storage
+ * itself is refused.
  */
 mpb_status mpb_attach(const struct mpb_geometry *geometry,
                       void *mpbs,
@@ -728,7 +731,8 @@ mpb_status mpb_join(const struct mpb_geometry *geometry,
 
 /**
  * Only in a kernel's library. The call for the doorbell's handler, once it has acknowledged the interrupt.
- * It ends this core's `halt`, and runs what is serving. It does nothing while `ep` is still null.
+ * It ends this core's `halt`, and runs what is serving. It does nothing for a handle that is null or has
+ * been detached. A core that starts again sets its handle to null before it unmasks interrupts.
  */
 void mpb_answer(struct mpb_endpoint *ep);
 
@@ -761,7 +765,8 @@ mpb_status mpb_next_change(struct mpb_endpoint *ep,
 mpb_status mpb_leave(struct mpb_endpoint *ep);
 
 /**
- * Returns to the job, which the others see as a restart. It waits for nobody.
+ * Returns to the job, which the others see as a restart. It waits for nobody. First give back the
+ * halves, the inbox and the calls, as that cannot be done afterwards.
  */
 mpb_status mpb_rejoin(struct mpb_endpoint *ep);
 

@@ -31,8 +31,6 @@ pub struct CEndpoint {
 
 pub(crate) type StateHandle = Handle<State, 0>;
 
-const _: () = assert!(size_of::<CEndpoint>() <= MPB_ENDPOINT_BASE - 128);
-
 pub(crate) struct State {
     /// It is empty if attaching has failed.
     pub endpoint: Option<Endpoint>,

@@ -16,7 +16,8 @@ use crate::storage::{self, array, reference};
 pub(crate) type Kernel = Local<Memory, Halting<Callbacks, Callbacks>, LentChannels<'static>>;
 type Memory = Direct<Adjacent<'static>, Callbacks>;
 
-const _: () = assert!(size_of::<CPort>() + 2 * crate::MPB_ALIGN <= 128);
+const _: () =
+    assert!(size_of::<(CEndpoint, CPort)>() + 2 * crate::MPB_ALIGN <= crate::MPB_ENDPOINT_BASE);
 const _: () =
     assert!(LentChannels::bytes(Geometry::new(1).with_user_lanes(8)) <= MPB_ENDPOINT_EACH);
 

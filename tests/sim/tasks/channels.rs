@@ -102,7 +102,8 @@ fn sixty_four_channels_work_among_the_48_ranks_of_the_scc() {
     Sim::new(Geometry::scc(48)).run(|ep| {
         let mut storage = storages.lock().unwrap().pop().unwrap();
         let (me, router) = (ep.rank().index(), &ep.take_router(LANE, MANY, &mut *storage).unwrap());
-        let tasks = (0..64).map(async |place| {
+        // Rust 1.95 finds a cycle in an async closure here, as `Storage` needs a local `const fn`.
+        let tasks = (0..64).map(|place| async move {
             let (channel, to) = (channel(place), Rank(((me + place) % 48) as u8));
             router.sender(&channel).unwrap().send(to, [(me * 64 + place) as u64; 4]).await.unwrap();
             // Nobody reads the first.
