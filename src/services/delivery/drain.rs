@@ -109,7 +109,7 @@ impl<P: Deliverable, X: PerPeer, const RANKS: usize> State<P, X, RANKS> {
 }
 
 impl<P: Deliverable, X: PerPeer, const RANKS: usize> Drain<P, X, RANKS> {
-    #[inline(always)]
+    #[inline]
     pub fn take(ep: &mut Endpoint<P>, lane: Lane) -> Result<Self, Error> {
         let state = State::take(ep, lane)?;
         let shared = Masked::new(ep.transport().local().port().clone(), state);
@@ -135,9 +135,10 @@ impl<P: Deliverable, X: PerPeer, const RANKS: usize> Drain<P, X, RANKS> {
         }
         for _ in 0..BUDGET {
             let found = section.with(|state| {
-                let found = state.next(&mut take);
-                state.is_draining = found.is_some();
-                found
+                state.next(
+                    #[inline(always)]
+                    |state, rank| take(state, rank).inspect(|_| state.is_draining = true),
+                )
             });
             let Some(found) = found else { return false };
             // The lane is muted, so after a panic nobody else would ring for what is left.
