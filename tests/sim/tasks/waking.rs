@@ -198,3 +198,16 @@ fn a_deadline_wakes_a_task_that_began_to_wait_after_the_router_had_gone_to_sleep
         ep.port().block_on(embassy_futures::select::select(runner, late));
     });
 }
+
+#[test]
+fn a_greeting_wakes_the_task_that_waits_for_it() {
+    for sim in tight_and_roomy(2, 1) {
+        sim.run(|ep| {
+            with_router(ep, async |ep, router| {
+                let ready = router.sender(&NUMBERS).unwrap().ready(ep.rank().next(2));
+                assert_eq!(spawn_all([ready]).await, [Ok(())]);
+                ep.barrier_async().await.unwrap();
+            });
+        });
+    }
+}
