@@ -32,6 +32,7 @@
 //! | write or read in the MPB itself | [`Endpoint::reserve`], [`Endpoint::put`] | |
 //! | use one endpoint from several threads | `shared` | `shared` |
 //! | reach ranks that share no memory | `link` | `link` |
+//! | see where the time goes, or why a job is stuck | [`trace`], [`inspect`] | `trace` for processes |
 //! | test against stale caches and failures | `sim` | `sim` |
 //!
 //! The features `x86_64`, `riscv`, `aarch64` and `cortex-m` add those [`ports`], and `defmt` adds
@@ -69,7 +70,7 @@ pub use error::{Error, ErrorKind, GeometryError, LayoutField, SendFailure};
 pub use memory::geometry::Geometry;
 pub use memory::shape::{FixedGeometry, Shape};
 pub use names::{Envelope, Lane, OnLane, Rank, Service, Source, Tag};
-pub use platform::{Instant, Interruptible, Port, Wait, ports};
+pub use platform::{Instant, Interruptible, Port, Wait, ports, trace};
 pub use protocol::{Channels, Exit, LentChannels, Local, Platform, mark};
 pub use rank_set::{RankSet, RankSetIter};
 pub use services::collectives::{
@@ -80,7 +81,7 @@ pub use services::one_sided::{Allocator, Block, Flag};
 pub use services::shared;
 #[cfg(feature = "tasks")]
 pub use services::tasks;
-pub use services::{active_messages, calls, delivery, hotplug};
+pub use services::{active_messages, calls, delivery, hotplug, inspect};
 pub use zerocopy;
 
 /// Runs the programs in the manual.

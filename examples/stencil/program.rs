@@ -19,6 +19,22 @@ pub fn run<P: Platform>(
     steps: u32,
     bands: &mut Bands,
 ) -> Result<Option<u64>, Error> {
+    run_charging(ep, steps, bands, |_| ())
+}
+
+/// The same, telling `charge` of the cells that it computes. A simulator makes time of them.
+pub fn run_charging<P: Platform>(
+    ep: &mut Endpoint<P>,
+    steps: u32,
+    bands: &mut Bands,
+    charge: impl Fn(usize),
+) -> Result<Option<u64>, Error> {
+    let relax = |old: &[Row], new: &mut [Row], rows: Range<usize>| {
+        charge(rows.len() * COLUMNS);
+        for (y, neighbourhood) in rows.clone().zip(old[rows.start - 1..].array_windows()) {
+            new[y] = plate::relax(neighbourhood);
+        }
+    };
     // Ranks beyond one for each row sit it out.
     let (me, workers) = (ep.rank().index(), ep.ranks().min(ROWS));
     if me >= workers {
@@ -45,19 +61,12 @@ pub fn run<P: Platform>(
                 requests.post_send(neighbour, HALO, &own[edge])?;
             }
         }
-        relax(own, &mut new[1..], 1..height - 1);
+        requests.span("inside", |_| relax(own, &mut new[1..], 1..height - 1));
         requests.finish()?;
-        relax(old, new, 1..2);
-        relax(old, new, height..height + 1);
+        ep.span("edges", |_| [1, height].map(|y| relax(old, new, y..y + 1)));
         (old, new) = (new, old);
     }
     checksum(ep, &old[1..=height], workers)
-}
-
-fn relax(old: &[Row], new: &mut [Row], rows: Range<usize>) {
-    for (y, neighbourhood) in rows.clone().zip(old[rows.start - 1..].array_windows()) {
-        new[y] = plate::relax(neighbourhood);
-    }
 }
 
 /// Takes the checksum down the bands in order, and back to rank 0.

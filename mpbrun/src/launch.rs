@@ -7,7 +7,7 @@ use anyhow::ensure;
 use mpb::hosted::Job;
 use mpb::{Geometry, Rank};
 
-use crate::memory;
+use crate::{Recording, memory};
 
 /// A job to run.
 #[derive(Clone, Debug)]
@@ -37,6 +37,8 @@ pub struct Launch {
     pub heap_bytes: usize,
     /// The least stack limit that the ranks get, as far as the hard limit allows.
     pub stack_bytes: u64,
+    /// Its timeline and statistics.
+    pub recording: Recording,
 }
 
 impl Launch {
@@ -55,6 +57,7 @@ impl Launch {
             pin: true,
             heap_bytes: 0,
             stack_bytes: 0,
+            recording: Recording::default(),
         }
     }
 
@@ -65,11 +68,16 @@ impl Launch {
 
     /// Refuses a job that would run out of memory if it came to use all of its pages.
     pub(crate) fn create_job(&self) -> anyhow::Result<Job> {
-        let (bytes, available) = (Job::bytes(self.geometry, self.heap_bytes)?, memory::available());
+        let (geometry, heap) = (self.geometry, self.heap_bytes);
+        let events = self.recording.events(geometry.ranks());
+        let bytes = events
+            .map_or(Job::bytes(geometry, heap), |it| Job::traced_bytes(geometry, heap, it))?;
+        let available = memory::available();
         ensure!(
             bytes as u64 <= available,
             "cannot get the {bytes} bytes of shared memory that the job needs: {available} are available"
         );
-        Ok(Job::with_heap(self.geometry, self.heap_bytes)?)
+        Ok(events
+            .map_or_else(|| Job::with_heap(geometry, heap), |it| Job::traced(geometry, heap, it))?)
     }
 }

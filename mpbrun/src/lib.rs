@@ -11,12 +11,14 @@ mod memory;
 mod orphans;
 mod output;
 mod ranks;
+mod recording;
 mod supervisor;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 pub use launch::Launch;
+pub use recording::Recording;
 
 /// The launcher's own exit statuses. Apart from the first, they are those of a shell and `timeout`.
 mod status {

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use clap::{Parser, ValueEnum, value_parser};
 use mpb::{Geometry, Rank};
-use mpbrun::Launch;
+use mpbrun::{Launch, Recording};
 
 use crate::nodes::{NodeFlags, binding_warning, shares_machine};
 
@@ -49,6 +49,8 @@ struct Arguments {
     /// Do not pin each rank to a CPU of its own
     #[arg(long)]
     no_pin: bool,
+    #[command(flatten)]
+    recording: Recording,
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -102,6 +104,7 @@ impl Arguments {
         launch.pin = !self.no_pin && !nodes.as_ref().is_some_and(shares_machine);
         launch.stack_bytes = STACK_BYTES;
         launch.heap_bytes = self.heap_size;
+        launch.recording = self.recording;
         Ok(launch)
     }
 }

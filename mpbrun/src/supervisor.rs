@@ -58,6 +58,7 @@ pub fn run(name: &str, launch: &Launch, guard: Guard) -> anyhow::Result<u8> {
     let (event, events) = mpsc::channel();
     let (mut signals, signalled) = (guard::signals()?, event.clone());
     guard.follow()?;
+    launch.recording.check()?;
     let job = launch.create_job()?;
     let orphans = Orphans::adopt()?;
     thread::Builder::new().spawn(move || {
@@ -81,6 +82,9 @@ pub fn run(name: &str, launch: &Launch, guard: Guard) -> anyhow::Result<u8> {
         supervisor.end_ranks(stop);
     }
     drop(orphans);
+    if let Err(error) = launch.recording.report(&job.rings(), |text| supervisor.note(text)) {
+        supervisor.fail(status::FAILURE, format!("{error:#}"));
+    }
     supervisor.finish_output();
     Ok(supervisor.status.unwrap_or(0))
 }

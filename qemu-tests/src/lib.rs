@@ -7,4 +7,5 @@ mod log;
 mod watched;
 
 pub use boot::*;
+pub use log::await_inspection;
 pub use watched::Watched;

@@ -13,10 +13,18 @@ macro_rules! info {
     };
 }
 
+/// With the option `trace=on`, leaves the machine running for xtask to read its memory.
+pub fn await_inspection() {
+    if crate::option("trace").is_some() {
+        crate::arch::park();
+    }
+}
+
 /// The report may have several lines, so an empty one ends it.
 #[panic_handler]
 fn panic(info: &PanicInfo) -> ! {
     let place = info.location().expect("every panic has one");
     info!("panicked at {place}: {}\n", info.message());
+    await_inspection();
     crate::exit(false)
 }

@@ -6,6 +6,7 @@ use core::task::Waker;
 use core::time::Duration;
 
 use mpb::ports::Polling;
+use mpb::trace::{Event, Ring, Traced};
 use mpb::{Instant, Interruptible, Port, Rank, Wait};
 
 use crate::{arch, option};
@@ -19,12 +20,18 @@ pub struct Watched {
     halting: arch::Port,
     polling: Option<Polling<arch::Port>>,
     limit: Cell<Instant>,
+    traced: Option<Traced<'static, arch::Port>>,
 }
 
 impl Watched {
     pub fn new(halting: arch::Port) -> Self {
         let polling = (option("doorbell") == Some("none")).then(|| Polling::new(halting.clone()));
-        Watched { halting, polling, limit: Cell::new(Instant::from_nanos(u64::MAX)) }
+        Watched { halting, polling, limit: Cell::new(Instant::from_nanos(u64::MAX)), traced: None }
+    }
+
+    /// Keeps this core's events in `ring`, if there is one.
+    pub fn with_ring(self, ring: Option<Ring<'static>>) -> Self {
+        Watched { traced: ring.map(|ring| Traced::new(self.halting.clone(), ring)), ..self }
     }
 
     /// How long one test may take.
@@ -43,9 +50,10 @@ impl Watched {
     }
 
     fn chosen(&mut self) -> &mut dyn Port {
-        match &mut self.polling {
-            Some(polling) => polling,
-            None => &mut self.halting,
+        match (&mut self.polling, &mut self.traced) {
+            (Some(polling), _) => polling,
+            (None, Some(traced)) => traced,
+            (None, None) => &mut self.halting,
         }
     }
 }
@@ -75,7 +83,7 @@ impl Port for Watched {
 
     fn ring(&self, rank: Rank) {
         if self.polling.is_none() {
-            self.halting.ring(rank);
+            self.traced.as_ref().map_or(&self.halting as &dyn Port, |it| it).ring(rank);
         }
     }
 
@@ -100,5 +108,16 @@ impl Port for Watched {
 
     fn wake_at(&mut self, deadline: Instant) -> bool {
         self.chosen().wake_at(deadline)
+    }
+
+    fn trace(&self, event: Event<'_>) {
+        if let Some(traced) = &self.traced {
+            traced.trace(event);
+        }
+    }
+
+    /// Always, so that a post-mortem is exact on every machine.
+    fn is_traced(&self) -> bool {
+        true
     }
 }

@@ -103,7 +103,7 @@ impl<const BYTES: usize, const CHANNELS: usize> Mpbs<BYTES, CHANNELS> {
     }
 
     #[inline]
-    fn memory(&self, geometry: Geometry) -> Direct<Adjacent<'_>> {
+    pub(crate) fn memory(&self, geometry: Geometry) -> Direct<Adjacent<'_>> {
         Direct::new(Adjacent::new(self.0.words(), geometry.mpb_size()))
     }
 }

@@ -5,6 +5,7 @@ use core::ops::ControlFlow;
 use super::handle::Endpoint;
 use super::poll::{Call, Limit, Next, Operation, Waiter, wait};
 use crate::protocol::{Events, Layer};
+use crate::trace::Event;
 use crate::{Error, Port, Source};
 
 /// How long a call goes on.
@@ -31,6 +32,16 @@ impl<L: Layer> Endpoint<L> {
     pub(crate) fn wait_for<O: Operation<L>>(
         &mut self,
         name: &'static str,
+        operation: O,
+    ) -> Result<O::Output, Error> {
+        self.begin(Event::Call(name)).0.wait_inside(name, operation)
+    }
+
+    /// As `wait_for`, for one of several operations of a call whose span has begun.
+    #[inline(always)]
+    pub(crate) fn wait_inside<O: Operation<L>>(
+        &mut self,
+        name: &'static str,
         mut operation: O,
     ) -> Result<O::Output, Error> {
         self.poll_to_end(Form::Blocking(name), &mut operation)
@@ -43,6 +54,19 @@ impl<L: Layer> Endpoint<L> {
 
     #[inline(always)]
     pub(super) fn run<O: Operation<L>>(
+        &mut self,
+        form: Form,
+        operation: O,
+    ) -> Result<O::Output, Error> {
+        match form {
+            Form::Blocking(name) => self.begin(Event::Call(name)).0.run_inside(form, operation),
+            // A loop of them would fill the trace with spans in which nothing happens.
+            Form::Try => self.run_inside(form, operation),
+        }
+    }
+
+    #[inline(always)]
+    fn run_inside<O: Operation<L>>(
         &mut self,
         form: Form,
         mut operation: O,

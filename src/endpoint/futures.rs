@@ -9,7 +9,9 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use super::handle::Endpoint;
 use super::operations::Exchange;
 use super::poll::{Call, Limit, Next, Operation, Waiter, wait};
+use super::span::Span;
 use crate::protocol::{Events, Layer, Platform, accept_any};
+use crate::trace::Event;
 use crate::{Envelope, Error, OnLane, Port, Rank, Source, Tag, Wait};
 
 impl<P: Platform> Endpoint<P> {
@@ -28,7 +30,7 @@ impl<P: Platform> Endpoint<P> {
     {
         let route = self.route(to.into())?;
         let operation = self.outgoing(route, tag, data.as_bytes(), Self::DELIVERY);
-        self.run_async(operation).await
+        self.run_async(|| "send_async", operation).await
     }
 
     /// As [`recv`](Self::recv), as a future that the doorbell wakes.
@@ -57,7 +59,7 @@ impl<P: Platform> Endpoint<P> {
     {
         let source = self.source_lane(from.into())?;
         let operation = self.incoming(source, buffer.as_mut_bytes(), accept_any);
-        self.run_async(operation).await
+        self.run_async(|| "recv_async", operation).await
     }
 
     /// As [`sendrecv`](Self::sendrecv), as a future that the doorbell wakes.
@@ -79,7 +81,9 @@ impl<P: Platform> Endpoint<P> {
         let outgoing = self.outgoing(route, tag, data.as_bytes(), Self::DELIVERY);
         let incoming = self.incoming(source, buffer.as_mut_bytes(), accept_any);
         let mut exchange = Exchange::new(outgoing, incoming);
-        self.run_async(&mut exchange).await.map_err(|error| exchange.report(error))
+        self.run_async(|| "sendrecv_async", &mut exchange)
+            .await
+            .map_err(|error| exchange.report(error))
     }
 }
 
@@ -87,17 +91,23 @@ impl<P: Platform> Endpoint<P> {
 const POLLS_PER_TURN: usize = 16;
 
 impl<L: Layer> Endpoint<L> {
-    /// The future form of the poll. Dropping it gives `operation` up.
+    /// The future form of the poll. Dropping it gives `operation` up. Each poll is a span, whose
+    /// `name` is a closure so that it takes no room in the future.
     pub(crate) async fn run_async<O: Operation<L>>(
         &mut self,
+        name: impl Fn() -> &'static str,
         mut operation: O,
     ) -> Result<O::Output, Error> {
-        if let Some(result) = self.start(&mut operation) {
+        if let Some(result) = self.begin(Event::Call(name())).0.start(&mut operation) {
             return result;
         }
         let waiter = &mut Waiter::default();
         let mut call = Call::new(self, operation, waiter);
-        poll_fn(|context| take_turn(&mut call, context.waker())).await
+        poll_fn(|context| {
+            let span = Span::begin(&mut call, Event::Call(name()));
+            take_turn(span.0, context.waker())
+        })
+        .await
     }
 }
 

@@ -149,7 +149,7 @@ impl<P: Splittable> Sender<P> {
         T: IntoBytes + Immutable + ?Sized,
     {
         let operation = self.outgoing(tag, data.as_bytes(), Endpoint::<P>::DELIVERY);
-        self.end.run_async(operation).await
+        self.end.run_async(|| "send_async", operation).await
     }
 
     #[inline(always)]
@@ -195,7 +195,7 @@ impl<P: Splittable> Receiver<P> {
         T: FromBytes + IntoBytes + ?Sized,
     {
         let operation = self.incoming(buffer.as_mut_bytes(), accept_any);
-        self.end.run_async(operation).await
+        self.end.run_async(|| "recv_async", operation).await
     }
 
     #[inline(always)]

@@ -15,6 +15,7 @@ pub(crate) mod poll;
 mod recv;
 mod requests;
 mod send;
+pub(crate) mod span;
 pub(crate) mod view;
 
 pub use attach::{Bare, Mpbs};

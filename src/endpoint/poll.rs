@@ -11,6 +11,7 @@ use core::ops::ControlFlow;
 use super::handle::Endpoint;
 use crate::memory::layout::MAX_BOX_DEPTH;
 use crate::protocol::{Events, Layer, Path, Progress, Step};
+use crate::trace::Event;
 use crate::{Error, Instant, Port, Source, Wait};
 
 /// Something that a call waits for.
@@ -177,6 +178,7 @@ impl Waiter {
             }
             return if advanced { Next::Again } else { Next::GiveUp };
         }
+        layer.transport().port().trace(Event::Wait(peer));
         match self.activity {
             Activity::Enabled => return Next::Sleep,
             Activity::Enabling => {

@@ -84,11 +84,7 @@ pub(super) struct Claim {
     record: Record,
 }
 
-impl Held for Claim {
-    fn is_forked(&self) -> bool {
-        process::id() != self.record.process
-    }
-}
+impl Held for Claim {}
 
 impl Claim {
     /// The inner error is a refusal.
@@ -158,7 +154,7 @@ impl Claim {
 impl Drop for Claim {
     fn drop(&mut self) {
         // Closing is not enough: a forked process shares the open file, and with it the locks.
-        if !self.is_forked() {
+        if process::id() == self.record.process {
             _ = self.locks.unlock(0..Record::range(REFUSED + 1, 0).start);
         }
     }

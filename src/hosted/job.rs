@@ -6,6 +6,8 @@ use core::sync::atomic::AtomicU32;
 use core::time::Duration;
 use std::thread;
 
+#[cfg(feature = "trace")]
+use super::tracing::Tracing;
 use super::{Backing, DeadlockWatch, Error, Hosted, MappedMpbs};
 use crate::memory::Direct;
 use crate::platform::os::system::{Mapping, page_size};
@@ -36,6 +38,8 @@ pub struct Job {
     pub(super) controls: Controls,
     mpbs: MappedMpbs,
     heap: Mapping,
+    #[cfg(feature = "trace")]
+    pub(super) tracing: Option<Tracing>,
 }
 
 impl Job {
@@ -46,17 +50,29 @@ impl Job {
 
     /// Like [`new`](Job::new), with a [`heap`](Job::heap) of at least `heap_bytes`.
     pub fn with_heap(geometry: Geometry, heap_bytes: usize) -> Result<Job, Error> {
-        let bytes = Job::bytes(geometry, heap_bytes)?;
+        Job::create(geometry, heap_bytes, Job::bytes(geometry, heap_bytes)?).map(|(job, _)| job)
+    }
+
+    fn create(
+        geometry: Geometry,
+        heap_bytes: usize,
+        bytes: usize,
+    ) -> Result<(Job, Mapping), Error> {
         let cpus = thread::available_parallelism().map_or(1, NonZero::get);
         let (backing, whole) = Backing::create(bytes, geometry, heap_bytes, cpus)
             .map_err(|cause| Error::Memory { bytes, cause })?;
-        Ok(Job::on(&whole, backing, geometry, heap_bytes, cpus))
+        Ok((Job::on(&whole, backing, geometry, heap_bytes, cpus), whole))
     }
 
     /// How much memory such a job takes once every page of it is in use.
     pub fn bytes(geometry: Geometry, heap_bytes: usize) -> Result<usize, Error> {
         geometry.check()?;
         Ok(Parts::of(geometry, heap_bytes).heap.end)
+    }
+
+    /// The byte of a job's memory at which the MPBs start, for a [`Dump`](crate::inspect::Dump) of it.
+    pub fn mpbs_offset(geometry: Geometry) -> usize {
+        Parts::of(geometry, 0).mpbs.start
     }
 
     pub(super) fn on(
@@ -74,6 +90,8 @@ impl Job {
             controls: Controls::new(whole.part(parts.controls)),
             mpbs: MappedMpbs::supervised(whole.part(parts.mpbs), geometry),
             heap: whole.part(parts.heap),
+            #[cfg(feature = "trace")]
+            tracing: None,
         }
     }
 
@@ -109,8 +127,13 @@ impl Job {
         if rank.index() >= ranks {
             return Err(crate::Error::NoSuchRank { rank, ranks }.into());
         }
-        Futex::claim(self.controls.clone(), rank, self.cpus)
-            .map_err(|process| Error::AlreadyAttached { rank, process })
+        let port = Futex::claim(self.controls.clone(), rank, self.cpus);
+        #[cfg(feature = "trace")]
+        let port = port.map(|mut port| {
+            port.tracks = self.tracing.as_ref().map(|tracing| tracing.of(rank).clone());
+            port
+        });
+        port.map_err(|process| Error::AlreadyAttached { rank, process })
     }
 
     /// Tells the other ranks that `rank` has ended, and wakes them.
@@ -119,6 +142,8 @@ impl Job {
     /// If the job has no such rank.
     pub fn mark(&self, rank: Rank, exit: Exit) {
         let control = self.controls.of(rank);
+        #[cfg(feature = "trace")]
+        self.tracing.iter().for_each(|tracing| tracing.of(rank).end());
         crate::mark(&Direct::new(self.mpbs.clone()), self.geometry(), rank, &self.controls, exit);
         // Only now that the others have been rung may a deadlock be looked for without this rank.
         control.set_ended(true);
@@ -126,7 +151,45 @@ impl Job {
 
     /// Starts to look out for a deadlock among the ranks that have not been marked.
     pub fn watch(&self) -> DeadlockWatch {
-        DeadlockWatch::new(self.controls.clone())
+        DeadlockWatch::new(self.controls.clone(), self.mpbs.clone(), self.geometry)
+    }
+}
+
+#[cfg(feature = "trace")]
+impl Job {
+    /// Like [`with_heap`](Job::with_heap), for ranks that each keep their latest `events`, rounded
+    /// up to a power of two, in a [ring](Job::rings). With none, they only count.
+    pub fn traced(geometry: Geometry, heap_bytes: usize, events: usize) -> Result<Job, Error> {
+        let bytes = Job::traced_bytes(geometry, heap_bytes, events)?;
+        let (job, whole) = Job::create(geometry, heap_bytes, bytes)?;
+        job.with_rings(&whole, heap_bytes, events)
+    }
+
+    /// As [`bytes`](Job::bytes), for a job that is [`traced`](Job::traced).
+    pub fn traced_bytes(
+        geometry: Geometry,
+        heap_bytes: usize,
+        events: usize,
+    ) -> Result<usize, Error> {
+        Ok(Job::bytes(geometry, heap_bytes)?
+            .saturating_add(Tracing::bytes(geometry.ranks(), events)))
+    }
+
+    pub(super) fn with_rings(
+        self,
+        whole: &Mapping,
+        heap_bytes: usize,
+        events: usize,
+    ) -> Result<Job, Error> {
+        let start = Job::bytes(self.geometry, heap_bytes)?;
+        let rings = whole.part(start..Job::traced_bytes(self.geometry, heap_bytes, events)?);
+        Ok(Job { tracing: Some(Tracing::new(&rings, self.geometry.ranks(), events)), ..self })
+    }
+
+    /// What the ranks have recorded: a ring for each of their threads. A rank whose program was built
+    /// without the `trace` feature has none.
+    pub fn rings(&self) -> std::vec::Vec<crate::trace::Ring<'_>> {
+        self.tracing.iter().flat_map(Tracing::rings).collect()
     }
 }
 

@@ -13,13 +13,22 @@ impl Job {
         let Some((ticket, rank)) = Ticket::received()? else { return Ok(None) };
         let Ticket { descriptor, inode, geometry, heap_bytes, cpus } = ticket;
         let bytes = Job::bytes(geometry, heap_bytes)?;
+        #[cfg(feature = "trace")]
+        let events = super::ticket::read_if_set(super::ticket::TRACE, |it| it.parse().ok())?;
+        #[cfg(feature = "trace")]
+        let bytes = events.map_or(Ok(bytes), |it| Job::traced_bytes(geometry, heap_bytes, it))?;
         let not_inherited = |cause| Error::NotInherited { descriptor, cause };
         let file = MemoryFile::inherit(descriptor, inode).map_err(not_inherited)?;
         // The file is now held by a new descriptor, which is the one that `enlist` would pass on.
         let (descriptor, _) = file.address().map_err(not_inherited)?;
         let whole = file.map(bytes).map_err(|cause| Error::Memory { bytes, cause })?;
         let backing = Backing { file: file.into(), ticket: Ticket { descriptor, ..ticket } };
-        Ok(Some((Job::on(&whole, backing, geometry, heap_bytes, cpus), rank)))
+        let job = Job::on(&whole, backing, geometry, heap_bytes, cpus);
+        #[cfg(feature = "trace")]
+        if let Some(events) = events {
+            return Ok(Some((job.with_rings(&whole, heap_bytes, events)?, rank)));
+        }
+        Ok(Some((job, rank)))
     }
 
     /// Has the process of `command` become `rank` when it calls [`attach`](super::attach).
@@ -33,6 +42,10 @@ impl Job {
         self.controls.of(rank).set_ended(false);
         Nodes::forget(command);
         self.backing.ticket.give(command, rank);
+        #[cfg(feature = "trace")]
+        command.envs(
+            self.tracing.iter().map(|it| (super::ticket::TRACE, std::format!("{}", it.events))),
+        );
         tie_to_launcher(command, self.backing.file.clone());
     }
 }

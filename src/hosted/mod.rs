@@ -14,6 +14,8 @@ mod error;
 mod job;
 mod mpbs;
 mod threads;
+#[cfg(feature = "trace")]
+mod tracing;
 
 pub use deadlock::{Deadlock, DeadlockWatch};
 pub use error::Error;

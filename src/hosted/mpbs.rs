@@ -6,7 +6,7 @@ use core::sync::atomic::AtomicU32;
 use core::time::Duration;
 use std::boxed::Box;
 use std::sync::Arc;
-use std::vec;
+use std::{process, vec};
 
 use crate::memory::{Adjacent, Direct, Map};
 use crate::platform::os::Futex;
@@ -29,26 +29,26 @@ type Reach<Node> = Node;
 pub struct MappedMpbs {
     mapping: Mapping,
     mpb_size: u32,
+    /// The one that attached.
+    process: u32,
     /// `None` under a launcher.
     claim: Option<Arc<dyn Held>>,
 }
 
 /// A process's hold on a rank of a file.
-pub(super) trait Held: Debug + Send + Sync + RefUnwindSafe {
-    /// Whether this is a copy that a forked process has inherited.
-    fn is_forked(&self) -> bool;
-}
+pub(super) trait Held: Debug + Send + Sync + RefUnwindSafe {}
 
 impl MappedMpbs {
     /// MPBs that began as zeros, and whose ranks a launcher marks when they end.
     pub(super) fn supervised(mapping: Mapping, geometry: Geometry) -> Self {
-        MappedMpbs { mapping, mpb_size: geometry.mpb_size() as u32, claim: None }
+        let (mpb_size, process) = (geometry.mpb_size() as u32, process::id());
+        MappedMpbs { mapping, mpb_size, process, claim: None }
     }
 
     /// MPBs in a file, on which `claim` is held for as long as they are in use.
     #[cfg(all(target_os = "linux", not(mpb_portable)))]
     pub(super) fn claimed(mapping: Mapping, geometry: Geometry, claim: Arc<dyn Held>) -> Self {
-        MappedMpbs { mapping, mpb_size: geometry.mpb_size() as u32, claim: Some(claim) }
+        MappedMpbs { claim: Some(claim), ..Self::supervised(mapping, geometry) }
     }
 
     pub(super) fn attach<P: Port>(
@@ -73,10 +73,11 @@ impl MappedMpbs {
     }
 
     fn endpoint<P: Port>(
-        self,
+        mut self,
         geometry: Geometry,
         make: impl FnOnce(Direct<Self>, Box<[Channel]>) -> Result<Endpoint<Node<P>>, Error>,
     ) -> Result<Endpoint<Hosted<P>>, Error> {
+        self.process = process::id();
         let table = vec![Channel::UNUSED; geometry.channels()].into();
         let Endpoint { platform, deadline } = make(Direct::new(self).with_widest_copies(), table)?;
         #[cfg(feature = "link")]
@@ -92,7 +93,10 @@ impl Map for MappedMpbs {
     }
 
     fn is_supervised(&self) -> bool {
-        // A forked copy must leave no mark either: that is up to the process that attached.
-        self.claim.as_deref().is_none_or(Held::is_forked)
+        self.claim.is_none()
+    }
+
+    fn is_forked(&self) -> bool {
+        self.process != process::id()
     }
 }

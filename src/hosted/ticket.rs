@@ -15,6 +15,8 @@ use crate::{Geometry, Rank};
 const JOB: &str = "MPB_JOB";
 const RANK: &str = "MPB_RANK";
 const RANKS: &str = "MPB_RANKS";
+/// The events in each rank's ring, if the job is traced.
+pub(super) const TRACE: &str = "MPB_TRACE";
 /// Changes with the ticket's fields, the order of the job's memory, or the control lines.
 const VERSION: &str = "v1";
 
@@ -58,6 +60,7 @@ impl Ticket {
         let [a, b, c] = geometry.to_words();
         command.env(JOB, format!("{VERSION}:{descriptor}:{inode}:{a}:{b}:{c}:{heap_bytes}:{cpus}"));
         command.env(RANK, rank.to_string()).env(RANKS, geometry.ranks().to_string());
+        command.env_remove(TRACE);
     }
 
     /// The ticket that this process was given, if any.
@@ -89,4 +92,12 @@ pub(super) fn read<T>(
 ) -> Result<T, Error> {
     let value: String = env::var_os(variable).unwrap_or_default().to_string_lossy().into();
     parse(&value).ok_or(Error::Environment { variable, value })
+}
+
+#[cfg(feature = "trace")]
+pub(super) fn read_if_set<T>(
+    variable: &'static str,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Result<Option<T>, Error> {
+    env::var_os(variable).map(|_| read(variable, parse)).transpose()
 }

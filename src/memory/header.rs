@@ -3,6 +3,7 @@
 //! The first two words keep their places and meanings in every layout version, so that builds that
 //! disagree on everything else can still find that out.
 
+use super::geometry::Geometry;
 use super::layout::WORD;
 use super::lines::Lines;
 use crate::platform::{Address, Memory};
@@ -10,13 +11,13 @@ use crate::{Error, LayoutField, Rank};
 
 /// "MPB" in the upper three bytes of the first word; the version is the lowest.
 const MAGIC: u32 = u32::from_be_bytes(*b"MPB\0");
-const VERSION: u32 = 2;
+pub(crate) const VERSION: u32 = 2;
 
 const SIGNATURE: usize = 0;
 const PRESENCE: usize = 1;
 const GEOMETRY: usize = 2;
 /// Apart from the presence, so that going to sleep cannot undo a mark.
-const ASLEEP: usize = 5;
+const REST: usize = 5;
 
 #[inline]
 const fn word(rank: Rank, index: usize) -> Address {
@@ -111,15 +112,38 @@ impl Presence {
     }
 }
 
-/// Whether the endpoint of `rank` wants its doorbell rung for whatever is written for it.
+bitflags::bitflags! {
+    /// What an endpoint says while it does nothing.
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct Rest: u32 {
+        /// It wants its doorbell rung for whatever is written for it.
+        const ASLEEP = 1 << 0;
+        /// The credit of each ring to it is just how far it has read.
+        const PUBLISHED = 1 << 1;
+    }
+}
+
+impl Rest {
+    #[inline(always)]
+    pub fn of(memory: &impl Memory, rank: Rank) -> Self {
+        Rest::from_bits_retain(memory.poll(word(rank, REST)))
+    }
+
+    #[inline(always)]
+    pub fn announce(self, memory: &impl Memory, rank: Rank) {
+        memory.signal(word(rank, REST), self.bits());
+    }
+}
+
+/// It may say so of a rank that has left, too.
 #[inline(always)]
 pub(crate) fn is_asleep(memory: &impl Memory, rank: Rank) -> bool {
-    memory.poll(word(rank, ASLEEP)) != 0
+    !Rest::of(memory, rank).is_empty()
 }
 
 #[inline(always)]
 pub(crate) fn set_asleep(memory: &impl Memory, rank: Rank, is_asleep: bool) {
-    memory.signal(word(rank, ASLEEP), is_asleep.into());
+    Rest::from_bits_retain(is_asleep.into()).announce(memory, rank);
 }
 
 /// The part of the header that is fixed for an incarnation: the signature, then the geometry.
@@ -153,7 +177,21 @@ impl Description {
 
     /// Whether any version of mpb could have written it.
     pub fn is_header(&self) -> bool {
-        self.0[0] >> 8 == MAGIC >> 8
+        Self::is_signature(self.0[0])
+    }
+
+    #[inline(always)]
+    pub fn is_signature(word: u32) -> bool {
+        word >> 8 == MAGIC >> 8
+    }
+
+    pub fn version(&self) -> u32 {
+        self.0[0] & 0xff
+    }
+
+    /// It is unchecked, and means nothing in another version.
+    pub fn geometry(&self) -> Geometry {
+        Geometry::from_words([self.0[1], self.0[2], self.0[3]])
     }
 
     /// Word by word, as `==` on the array would bring `memcmp`.

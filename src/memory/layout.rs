@@ -180,7 +180,7 @@ impl Layout {
         self.ranks.into()
     }
 
-    pub(crate) fn lanes(&self) -> impl Iterator<Item = LaneId> + use<> {
+    pub(crate) fn lanes(&self) -> impl Iterator<Item = LaneId> + Clone + use<> {
         (0..self.lanes).map(LaneId)
     }
 

@@ -8,7 +8,7 @@
 
 use super::record::{Kind, SentFlag};
 use crate::memory::flags::{Position, ReadyFlag, Signals};
-use crate::memory::header::{Phase, Presence, is_asleep, set_asleep};
+use crate::memory::header::{Phase, Presence, Rest, is_asleep, set_asleep};
 use crate::memory::layout::Ring;
 use crate::memory::lines::Lines;
 use crate::platform::{Address, Memory};
@@ -48,9 +48,9 @@ impl Notifier {
 
     /// Asks all peers to ring for whatever they write. `fence` comes next.
     #[inline]
-    pub fn enable(&mut self, memory: &impl Memory, me: Rank) {
+    pub fn enable(&mut self, memory: &impl Memory, me: Rank, has_published: bool) {
         self.waiters = self.waiters.saturating_add(1);
-        set_asleep(memory, me, true);
+        (if has_published { Rest::all() } else { Rest::ASLEEP }).announce(memory, me);
     }
 
     /// Undoes one `enable`.

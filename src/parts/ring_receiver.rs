@@ -53,6 +53,17 @@ impl RingReceiver {
         self.flag.session()
     }
 
+    #[inline(always)]
+    pub fn position(&self) -> Position {
+        self.position
+    }
+
+    /// Whether it has read more than it has told the sender.
+    #[inline(always)]
+    pub fn owes_credit(&self) -> bool {
+        self.position != self.flag.credit()
+    }
+
     /// Voids all that is in the ring, and tells the sender of `session` where to start.
     ///
     /// It needs no help from the sender, who may be halfway through a record of the last session.

@@ -294,8 +294,8 @@ impl Port for Bell {
 fn a_rank_is_rung_for_as_long_as_any_of_its_waits_asks() {
     let ((memory, _), bell, mut notifier) =
         (node(Geometry::scc(2)), Bell::default(), Notifier::AWAKE);
-    notifier.enable(&memory, A);
-    notifier.enable(&memory, A);
+    notifier.enable(&memory, A, false);
+    notifier.enable(&memory, A, false);
     for rings in [1, 2, 2] {
         notifier::after_write(&memory, &bell, A);
         assert_eq!(bell.0.get(), rings);
@@ -310,7 +310,7 @@ fn a_receiver_is_busy_only_after_many_credits_with_no_wait() {
         (node(Geometry::scc(2)), Bell::default(), Notifier::AWAKE);
     assert_eq!((0..20).filter(|_| notifier.count_credit(&bell)).count(), 5);
     assert!(notifier.stop_being_busy(&bell) && !notifier.stop_being_busy(&bell));
-    notifier.enable(&memory, A);
+    notifier.enable(&memory, A, false);
     assert!(!(0..20).any(|_| notifier.count_credit(&bell)));
 }
 

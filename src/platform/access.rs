@@ -34,6 +34,12 @@ pub trait Memory {
     /// Whether a launcher zeroed the memory before the job and marks each rank that ends.
     fn is_supervised(&self) -> bool;
 
+    /// Whether this is a copy that a forked process has inherited. Dropping its endpoint writes nothing.
+    #[inline(always)]
+    fn is_forked(&self) -> bool {
+        false
+    }
+
     /// What the lines of this rank's cache are like. The default promises nothing.
     #[inline(always)]
     fn cache_line(&self) -> CacheLine {
@@ -100,6 +106,10 @@ impl<M: Memory + ?Sized> Memory for &M {
 
     fn is_supervised(&self) -> bool {
         M::is_supervised(self)
+    }
+
+    fn is_forked(&self) -> bool {
+        M::is_forked(self)
     }
 
     #[inline(always)]

@@ -77,6 +77,11 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
     }
 
     #[inline(always)]
+    fn is_forked(&self) -> bool {
+        self.map.is_forked()
+    }
+
+    #[inline(always)]
     fn cache_line(&self) -> CacheLine {
         self.cache.line()
     }

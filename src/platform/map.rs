@@ -17,6 +17,11 @@ pub trait Map {
     fn is_supervised(&self) -> bool {
         false
     }
+
+    /// Whether this is a copy that a forked process has inherited. Dropping its endpoint writes nothing.
+    fn is_forked(&self) -> bool {
+        false
+    }
 }
 
 /// MPBs of one size that follow one another in one region.

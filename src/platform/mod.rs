@@ -13,6 +13,7 @@ mod map;
 pub(crate) mod os;
 mod port;
 pub mod ports;
+pub mod trace;
 
 pub use access::{Address, Memory};
 pub use cache::{Cache, CacheLine, Coherent, Uncached};

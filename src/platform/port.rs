@@ -4,6 +4,7 @@ use core::ops::Add;
 use core::task::Waker;
 use core::time::Duration;
 
+use super::trace::Event;
 use crate::{Rank, Source};
 
 /// What a kernel supplies: a clock and, if it can, a doorbell.
@@ -75,6 +76,20 @@ pub trait Port {
     /// [`light_fence`](Port::light_fence), as Linux's `membarrier` does. A rank that was busy calls
     /// it once before it sleeps. A port whose sleeps all end by themselves need do nothing.
     fn heavy_fence(&self) {}
+
+    /// Hears what this rank does, also from interrupt handlers. The default leaves no code behind.
+    /// [`Traced`](crate::trace::Traced) is a port that keeps the events.
+    #[inline(always)]
+    fn trace(&self, event: Event<'_>) {
+        let _ = event;
+    }
+
+    /// Whether [`trace`](Port::trace) does anything. If so, even a 32-bit rank spends the code to
+    /// publish how far it has read, for a [post-mortem](crate::inspect).
+    #[inline(always)]
+    fn is_traced(&self) -> bool {
+        false
+    }
 }
 
 /// Why a rank goes to sleep, and for how long at most.

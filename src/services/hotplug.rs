@@ -117,7 +117,7 @@ impl<P: Platform> Endpoint<P> {
     /// As [`next_change`](Self::next_change), as a future that the doorbell wakes. Dropping it loses
     /// nothing.
     pub async fn next_change_async(&mut self, view: &mut View) -> Result<Change, Error> {
-        self.run_async(changing(view)).await
+        self.run_async(|| "next_change_async", changing(view)).await
     }
 }
 

@@ -5,6 +5,7 @@ pub mod calls;
 pub(crate) mod collectives;
 pub mod delivery;
 pub mod hotplug;
+pub mod inspect;
 pub(crate) mod one_sided;
 #[cfg(feature = "shared")]
 pub mod shared;

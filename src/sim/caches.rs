@@ -6,8 +6,8 @@ use std::vec::Vec;
 
 use fastrand::Rng;
 
-use super::Cause;
-use super::line::{Line, Mask, copy_masked, mask};
+use super::line::{Cached, Line, Mask, copy_masked, mask};
+use super::{Access, Cause};
 use crate::memory::layout::{MAX_LINE, WORD};
 use crate::memory::{Address, CacheLine};
 use crate::{Geometry, Rank};
@@ -87,6 +87,8 @@ pub(super) struct SharedMemory {
     /// For each rank, the places of its dirty lines.
     dirty: Vec<Vec<usize>>,
     pub counts: Vec<Counts>,
+    /// The lines that have moved and are yet to be paid for, if they have a price.
+    pub unpaid: Option<Vec<Access>>,
 }
 
 impl SharedMemory {
@@ -109,6 +111,7 @@ impl SharedMemory {
             lines: Vec::new(),
             dirty: vec![Vec::new(); ranks],
             counts: vec![Counts::default(); ranks],
+            unpaid: None,
         }
     }
 
@@ -160,7 +163,7 @@ impl SharedMemory {
 
     pub fn read(&mut self, rank: Rank, at: Address, into: &mut [u8]) {
         let (place, bytes) = self.locate(at, into.len());
-        let copy = self.lines[place].fetch(rank);
+        let copy = self.fetch(rank, place);
         into.copy_from_slice(&copy.bytes[bytes]);
         if copy.counted_version != copy.fetched_version {
             copy.counted_version = copy.fetched_version;
@@ -173,7 +176,7 @@ impl SharedMemory {
         let (place, bytes) = self.locate(at, data.len());
         self.claim(rank, place)?;
         if self.caches != Caches::Scc {
-            self.lines[place].fetch(rank);
+            self.fetch(rank, place);
         } else if let Some(&buffered) = self.dirty[rank.index()].first().filter(|&&it| it != place)
         {
             self.write_back(rank, buffered);
@@ -236,6 +239,13 @@ impl SharedMemory {
         }
     }
 
+    /// The word that has reached the MPB, or 0 if no rank has used its line.
+    pub fn peek(&self, at: Address) -> u32 {
+        let Some(place) = self.places[self.index_of(at)].checked_sub(1) else { return 0 };
+        let words = self.lines[place as usize].bytes.as_chunks().0;
+        u32::from_ne_bytes(words[at.offset as usize % self.line_size / WORD])
+    }
+
     pub fn scribble(&mut self) {
         let Some(line) = self.rng.choice(&mut self.lines) else { return };
         let word = &mut line.bytes[WORD * self.rng.usize(..self.line_size / WORD)..][..WORD];
@@ -247,12 +257,17 @@ impl SharedMemory {
         line.version += 1;
     }
 
+    fn index_of(&self, at: Address) -> usize {
+        let shift = self.line_size.trailing_zeros();
+        let lines_each = (self.geometry.mpb_size() + self.line_size - 1) >> shift;
+        at.rank.index() * lines_each + (at.offset as usize >> shift)
+    }
+
     /// The place of the line that holds these bytes, and where they are in it.
     fn locate(&mut self, at: Address, len: usize) -> (usize, Range<usize>) {
-        let shift = self.line_size.trailing_zeros();
         let (offset, within) = (at.offset as usize, at.offset as usize & (self.line_size - 1));
-        let lines_each = (self.geometry.mpb_size() + self.line_size - 1) >> shift;
-        let place = &mut self.places[at.rank.index() * lines_each + (offset >> shift)];
+        let index = self.index_of(at);
+        let place = &mut self.places[index];
         if *place == 0 {
             let start = Address { offset: (offset - within) as u32, ..at };
             let mut bytes = [0; MAX_LINE];
@@ -284,6 +299,15 @@ impl SharedMemory {
         Err(Cause::TwoWriters { line: start, first, second: rank })
     }
 
+    fn fetch(&mut self, rank: Rank, place: usize) -> &mut Cached {
+        let line = &mut self.lines[place];
+        if let Some(unpaid) = &mut self.unpaid {
+            let index = line.copy_of(rank);
+            unpaid.extend((!line.copies[index].is_valid).then_some(Access::Fetch(line.start.rank)));
+        }
+        line.fetch(rank)
+    }
+
     fn write_back(&mut self, rank: Rank, place: usize) {
         let line = &mut self.lines[place];
         let index = line.copy_of(rank);
@@ -297,6 +321,7 @@ impl SharedMemory {
         // A rank's own write is no news to it.
         (copy.dirty, copy.fetched_version, copy.counted_version) = (0, line.version, line.version);
         self.counts[rank.index()].lines_written += 1;
+        self.unpaid.iter_mut().for_each(|unpaid| unpaid.push(Access::WriteBack(line.start.rank)));
         let dirty = &mut self.dirty[rank.index()];
         // Lines are flushed in the order written, and each removal moves the last to the front.
         let is_front = dirty[0] == place;

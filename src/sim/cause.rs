@@ -4,6 +4,7 @@ use core::fmt;
 use std::string::String;
 use std::vec::Vec;
 
+use crate::inspect::deadlock::{Diagnosis, Waiter};
 use crate::memory::Address;
 use crate::{Rank, Wait};
 
@@ -16,7 +17,7 @@ pub enum Cause {
     #[error("rank {rank} panicked: {message}")]
     Panic { rank: Rank, message: String },
     /// Every rank that is left sleeps with no deadline, in these waits.
-    #[error("deadlock: every rank that is left waits, and none can go on{}", Waits(.0))]
+    #[error("{}", diagnose(.0))]
     Deadlock(Vec<(Rank, Wait)>),
     /// The run reached its [step limit](super::Sim::with_step_limit).
     #[error("no end after {steps} steps; rank {rank} took the last")]
@@ -43,12 +44,10 @@ impl fmt::Display for Place<'_> {
     }
 }
 
-struct Waits<'a>(&'a [(Rank, Wait)]);
-
-impl fmt::Display for Waits<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|(rank, wait)| {
-            write!(f, "\n  rank {rank} waits in {} for {}", wait.call, wait.peer)
-        })
-    }
+pub(super) fn diagnose(waits: &[(Rank, Wait)]) -> Diagnosis {
+    Diagnosis::new(waits.iter().map(|&(rank, Wait { call, peer, .. })| Waiter {
+        rank,
+        call: call.into(),
+        peer,
+    }))
 }

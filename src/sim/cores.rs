@@ -14,11 +14,11 @@ use std::{panic, thread, vec};
 use super::caches::SharedMemory;
 use super::confined::Confined;
 use super::machine::{Activity, CoreState, Machine, NEVER};
-use super::{Cause, Counts, Event, fiber};
+use super::{Access, Cause, Counts, Event, Recording, fiber};
 use crate::memory::layout::WORD;
 use crate::memory::{Address, CacheLine, Memory};
 use crate::protocol::Channel;
-use crate::{Endpoint, Error, Geometry, Instant, Interruptible, Local, Port, Rank, Wait};
+use crate::{Endpoint, Error, Geometry, Instant, Interruptible, Local, Port, Rank, Wait, trace};
 
 /// What an [`Endpoint`] in the simulator runs on. Its [`port`](Endpoint::port) is its [`Core`].
 pub type Simulated = Local<Core, Core, Box<[Channel]>>;
@@ -36,6 +36,7 @@ pub(super) struct Stopped;
 pub struct Core {
     pub(super) machine: Confined<Rc<RefCell<Machine>>>,
     pub(super) rank: Rank,
+    pub(super) recording: Recording,
     /// The count of rings when its last sleep ended.
     rings_at_sleep: u64,
     /// The count of rings when it last took a waker.
@@ -43,8 +44,14 @@ pub struct Core {
 }
 
 impl Core {
-    pub(super) fn new(machine: Rc<RefCell<Machine>>, rank: Rank) -> Self {
-        Core { machine: Confined::new(machine), rank, rings_at_sleep: 0, rings_at_waker: 0 }
+    pub(super) fn new(machine: Rc<RefCell<Machine>>, rank: Rank, recording: Recording) -> Self {
+        Core {
+            machine: Confined::new(machine),
+            rank,
+            recording,
+            rings_at_sleep: 0,
+            rings_at_waker: 0,
+        }
     }
 
     /// The rank that runs on it.
@@ -77,7 +84,8 @@ impl Core {
         self.step();
     }
 
-    /// Does nothing for `time`, as if it computed. Its [handlers](Interruptible::with_handler) run
+    /// Does nothing for `time`, as if it computed. That is how a program is charged for its
+    /// computation under a [model](super::Sim::with_model). Its [handlers](Interruptible::with_handler) run
     /// meanwhile, unless it is masked.
     pub fn pause(&self, time: Duration) {
         if self.state().handlers.is_empty() || !self.may_sleep() {
@@ -199,8 +207,7 @@ impl Core {
     /// If `tear` does a part of the work first, the rest takes another step.
     fn each_line(
         &self,
-        at: Address,
-        len: usize,
+        (kind, at, len): (Access, Address, usize),
         tear: Option<fn(&mut SharedMemory, Rank, Address) -> bool>,
         mut access: impl FnMut(&mut SharedMemory, Address, Range<usize>) -> Result<(), Cause>,
     ) {
@@ -222,6 +229,7 @@ impl Core {
             }
             let outcome = access(&mut self.machine.borrow_mut().memory, here, done..end);
             outcome.unwrap_or_else(|cause| self.fail(cause));
+            self.machine.borrow_mut().charge(self.rank, kind);
             done = end;
         }
     }
@@ -261,14 +269,18 @@ impl Memory for Core {
     }
 
     fn read(&self, at: Address, into: &mut [u8]) {
-        self.each_line(at, into.len(), Some(SharedMemory::begin_fill), |memory, at, range| {
-            memory.read(self.rank, at, &mut into[range]);
-            Ok(())
-        });
+        self.each_line(
+            (Access::Touch, at, into.len()),
+            Some(SharedMemory::begin_fill),
+            |memory, at, range| {
+                memory.read(self.rank, at, &mut into[range]);
+                Ok(())
+            },
+        );
     }
 
     fn write(&self, at: Address, bytes: &[u8]) {
-        self.each_line(at, bytes.len(), None, |memory, at, range| {
+        self.each_line((Access::Touch, at, bytes.len()), None, |memory, at, range| {
             memory.write(self.rank, at, &bytes[range])
         });
     }
@@ -276,19 +288,27 @@ impl Memory for Core {
     fn fence(&self, _: Ordering) {}
 
     fn flush(&self, at: Address, len: usize) {
-        self.each_line(at, len, Some(SharedMemory::begin_flush), |memory, at, _| {
-            memory.flush(self.rank, at);
-            Ok(())
-        });
+        self.each_line(
+            (Access::Maintain, at, len),
+            Some(SharedMemory::begin_flush),
+            |memory, at, _| {
+                memory.flush(self.rank, at);
+                Ok(())
+            },
+        );
     }
 
     fn invalidate(&self, at: Address, len: usize) {
-        self.each_line(at, len, None, |memory, at, _| memory.invalidate(self.rank, at));
+        self.each_line((Access::Maintain, at, len), None, |memory, at, _| {
+            memory.invalidate(self.rank, at)
+        });
     }
 
     fn prepare_to_write(&self, at: Address) {
         self.check_alignment(at);
-        self.each_line(at, WORD, None, |memory, at, _| memory.prepare_to_write(self.rank, at));
+        self.each_line((Access::Maintain, at, WORD), None, |memory, at, _| {
+            memory.prepare_to_write(self.rank, at)
+        });
     }
 }
 
@@ -296,6 +316,7 @@ impl Memory for Core {
 impl Port for Core {
     fn now(&self) -> Instant {
         self.step();
+        self.machine.borrow_mut().charge(self.rank, Access::Touch);
         self.machine.borrow().now
     }
 
@@ -304,11 +325,10 @@ impl Port for Core {
             return;
         }
         self.machine.borrow_mut().memory.counts[self.rank.index()].doorbells += 1;
-        let wakers = self.machine.borrow_mut().cores.get_mut(rank.index()).map(|core| {
-            core.rings += 1;
-            mem::take(&mut core.wakers)
-        });
-        wakers.into_iter().flatten().for_each(Waker::wake);
+        self.trace(trace::Event::Doorbell(rank));
+        self.machine.borrow_mut().charge(self.rank, Access::Doorbell(rank));
+        let wakers = self.machine.borrow_mut().ring(rank);
+        wakers.into_iter().for_each(Waker::wake);
     }
 
     fn sleep(&mut self, wait: &Wait) {
@@ -322,7 +342,10 @@ impl Port for Core {
         }
         self.state().rings_seen = self.rings_at_sleep;
         self.state().activity = Activity::Asleep(*wait);
+        self.trace(trace::Event::Sleep);
+        self.trace(trace::Event::Wait(wait.peer));
         fiber::suspend();
+        self.trace(trace::Event::End);
         self.is_alive();
         self.state().activity = Activity::Running;
         let rings = self.state().rings;
@@ -352,6 +375,17 @@ impl Port for Core {
         let mut state = self.state();
         state.alarm = state.alarm.min(deadline);
         true
+    }
+
+    /// It takes no step, so a seed gives the same run with a trace as without.
+    fn trace(&self, event: trace::Event<'_>) {
+        if let Some(ring) = self.recording.of(self.rank) {
+            ring.record(event, || self.machine.borrow().now);
+        }
+    }
+
+    fn is_traced(&self) -> bool {
+        self.recording.of(self.rank).is_some()
     }
 }
 

@@ -5,15 +5,21 @@ use core::ops::Add;
 use core::time::Duration;
 use std::env;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::vec::Vec;
 
 use fastrand::Rng;
 
 use super::caches::SharedMemory;
+use super::cause::diagnose;
 use super::failure::SEED_VARIABLE;
 use super::fiber::Fiber;
 use super::machine::{Machine, Order};
-use super::{Caches, Core, Counts, Event, Failure, Simulated};
+use super::model::Model;
+use super::{Caches, Cause, Core, CostModel, Counts, Event, Failure, Recording, Simulated};
+use crate::inspect::PostMortem;
+use crate::inspect::deadlock::Diagnosis;
+use crate::inspect::words::Words;
 use crate::{Endpoint, Geometry, Instant, Rank};
 
 const DEFAULT_STEP_LIMIT: u64 = 200_000_000;
@@ -37,6 +43,8 @@ pub struct Sim {
     events: Vec<(Duration, Event)>,
     step_limit: u64,
     seed: u64,
+    model: Option<Model>,
+    traced_events: Option<usize>,
 }
 
 /// A run in which nothing was detected.
@@ -49,6 +57,8 @@ pub struct Run<T> {
     pub counts: Counts,
     /// The simulated time that it took.
     pub elapsed: Duration,
+    /// What the ranks did, and when.
+    pub trace: Recording,
 }
 
 impl Sim {
@@ -69,6 +79,8 @@ impl Sim {
             events: Vec::new(),
             step_limit: DEFAULT_STEP_LIMIT,
             seed: seed_to_replay().unwrap_or(0),
+            model: None,
+            traced_events: None,
         }
     }
 
@@ -110,6 +122,29 @@ impl Sim {
     /// Sets the [steps](super::STEP) after which a run fails as a livelock. The default is 200 million.
     pub fn with_step_limit(self, step_limit: u64) -> Self {
         Sim { step_limit, ..self }
+    }
+
+    /// Gives each rank a clock of its own, which `model` advances for each access, so that the ranks
+    /// run in parallel. Their computation is free unless they [`pause`](Core::pause) for it. The seed
+    /// has them start up to a microsecond apart.
+    ///
+    /// ```
+    /// use core::time::Duration;
+    /// use mpb::Geometry;
+    /// use mpb::sim::{SccMesh, Sim};
+    ///
+    /// let sim = Sim::new(Geometry::scc(8)).with_model(SccMesh);
+    /// let run = sim.run(|ep| ep.port().pause(Duration::from_secs(1)));
+    /// assert_eq!(run.elapsed.as_secs(), 1);
+    /// ```
+    pub fn with_model(self, model: impl CostModel) -> Self {
+        Sim { model: Some(Model(Arc::new(model))), ..self }
+    }
+
+    /// Has each rank keep its statistics and its latest `events`, rounded up to a power of two, for
+    /// [`Run::trace`] or [`Failure::trace`]. An event takes 16 bytes. The run stays the same.
+    pub fn with_trace(self, events: usize) -> Self {
+        Sim { traced_events: Some(events), ..self }
     }
 
     /// Sets the seed.
@@ -157,9 +192,13 @@ impl Sim {
     pub fn boot<T>(&self, program: impl Fn(&Core) -> T) -> Result<Run<T>, Failure> {
         let machine = Rc::new(RefCell::new(self.machine()));
         let ranks = Rank::all(self.geometry.ranks());
+        let trace = self
+            .traced_events
+            .map(|events| Recording::new(ranks.len(), events))
+            .unwrap_or_default();
         let mut results: Vec<Option<T>> = ranks.clone().map(|_| None).collect();
         let fibers = ranks.clone().zip(&mut results).map(|(rank, result)| {
-            let (core, program) = (Core::new(machine.clone(), rank), &program);
+            let (core, program) = (Core::new(machine.clone(), rank, trace.clone()), &program);
             Fiber::new(move || core.serve(program, result))
         });
         let mut fibers: Vec<_> = fibers.collect();
@@ -168,6 +207,8 @@ impl Sim {
         while let Some(rank) = next_turn() {
             fibers[rank.index()].resume();
         }
+        let (end, diagnosis) = (machine.borrow().end(), Self::diagnose(&machine.borrow()));
+        machine.borrow_mut().now = end;
         for (rank, mut fiber) in ranks.zip(fibers) {
             machine.borrow_mut().stop(rank, Some(Order::Halt));
             while !fiber.has_returned() {
@@ -178,13 +219,22 @@ impl Sim {
         let mut machine = machine.borrow_mut();
         let Sim { seed, geometry, caches, .. } = *self;
         match machine.failure.take() {
-            Some(cause) => Err(Failure { cause, seed, geometry, caches }),
+            Some(cause) => {
+                Err(Failure { cause, seed, trace, setting: (geometry, caches).into(), diagnosis })
+            }
             None => Ok(Run {
                 results,
                 counts: machine.memory.counts.iter().copied().fold(Counts::default(), Add::add),
                 elapsed: machine.now.since(Instant::from_nanos(0)),
+                trace,
             }),
         }
+    }
+
+    fn diagnose(Machine { failure, geometry, memory, .. }: &Machine) -> Option<Diagnosis> {
+        let Some(Cause::Deadlock(waits)) = failure else { return None };
+        let words = Words { geometry: *geometry, read: |at| memory.peek(at) };
+        Some(diagnose(waits).with_unread(&PostMortem::new(words, *geometry).ok()?))
     }
 
     #[track_caller]
@@ -195,6 +245,7 @@ impl Sim {
         let memory = SharedMemory::new(geometry, caches, cache_line, is_garbage, rng.fork());
         let mut machine =
             Machine::new(geometry, setting == Setting::Launcher, memory, step_limit, rng);
+        self.model.iter().for_each(|model| machine.set_model(model.clone()));
         for (time, event) in &self.events {
             machine.schedule(*time, event.clone());
         }

@@ -1,5 +1,6 @@
 //! The clock, the doorbells, and the choice of which rank runs next.
 
+use core::mem;
 use core::task::Waker;
 use core::time::Duration;
 use std::collections::VecDeque;
@@ -9,13 +10,22 @@ use std::vec::Vec;
 use fastrand::Rng;
 
 use super::caches::SharedMemory;
-use super::{Cause, Event};
+use super::model::Model;
+use super::{Access, Cause, Event};
 use crate::platform::handlers::Handlers;
 use crate::{Exit, Geometry, Instant, Rank, Wait};
 
 /// The simulated time that one step takes: an access to a line, a doorbell or a look at the clock.
-/// The ranks share one clock, and take their steps one after another.
+/// The ranks share one clock, and take their steps one after another, unless there is a
+/// [model](super::Sim::with_model).
 pub const STEP: Duration = Duration::from_nanos(100);
+
+/// Under a model: the least that a step takes, so that time passes whatever the prices;
+const LEAST_STEP: Duration = Duration::from_nanos(1);
+/// how far apart the seed may have the cores start;
+const SKEW_NANOS: u64 = 1000;
+/// and the idle polls before a sleep, which outlast a barrier of the whole SCC.
+const PATIENCE: u32 = 256;
 
 pub(super) const NEVER: Instant = Instant::from_nanos(u64::MAX);
 
@@ -56,6 +66,7 @@ pub(super) struct CoreState {
     pub is_masked: bool,
     /// How many idle polls it makes before it sleeps.
     pub patience: u32,
+    /// Under a model, this is its own clock between its turns.
     stalled_until: Instant,
     /// Its share of the turns.
     weight: u32,
@@ -86,6 +97,7 @@ pub(super) struct Machine {
     pub is_supervised: bool,
     pub memory: SharedMemory,
     pub cores: Vec<CoreState>,
+    /// Under a model, the clock of the rank whose turn it is.
     pub now: Instant,
     pub failure: Option<Cause>,
     pub rng: Rng,
@@ -95,6 +107,9 @@ pub(super) struct Machine {
     step_limit: u64,
     longest_turn: u32,
     steps_left_in_turn: u32,
+    model: Option<Model>,
+    /// Under a model, when the next other rank is to run.
+    turn_ends: Instant,
 }
 
 impl Machine {
@@ -136,6 +151,8 @@ impl Machine {
             step_limit,
             longest_turn: 1,
             steps_left_in_turn: 0,
+            model: None,
+            turn_ends: now,
         };
         machine.change_pace();
         machine
@@ -149,38 +166,110 @@ impl Machine {
         }
     }
 
+    /// Gives each core a clock of its own. The one that is furthest behind runs next, so accesses
+    /// still happen in the order of their times.
+    pub fn set_model(&mut self, model: Model) {
+        (self.model, self.memory.unpaid) = (Some(model), Some(Vec::new()));
+        for core in &mut self.cores {
+            (core.patience, core.stalled_until) =
+                (PATIENCE, Instant::from_nanos(self.rng.u64(..SKEW_NANOS)));
+        }
+    }
+
     /// Lets a step's time pass, and says whether that ends the turn.
     pub fn step(&mut self) -> bool {
-        self.now = self.now + STEP;
         self.steps += 1;
-        self.steps_left_in_turn = self.steps_left_in_turn.saturating_sub(1);
-        self.steps_left_in_turn == 0 || self.next_event_at() <= self.now
+        let is_over = if self.model.is_some() {
+            self.now = self.now + LEAST_STEP;
+            self.now > self.turn_ends || self.steps >= self.step_limit
+        } else {
+            self.now = self.now + STEP;
+            self.steps_left_in_turn = self.steps_left_in_turn.saturating_sub(1);
+            self.steps_left_in_turn == 0
+        };
+        is_over || self.next_event_at() <= self.now
+    }
+
+    /// Under a model, has `rank` pay for an `access` that it has just made, and for the lines that
+    /// have moved.
+    #[inline]
+    pub fn charge(&mut self, rank: Rank, access: Access) {
+        if let (Some(Model(model)), Some(unpaid)) = (&self.model, &mut self.memory.unpaid) {
+            let cost: Duration =
+                unpaid.drain(..).chain([access]).map(|it| model.cost(rank, it)).sum();
+            self.now = self.now + cost.saturating_sub(LEAST_STEP);
+        }
+    }
+
+    /// Returns the wakers of `rank`, for the caller to wake.
+    pub fn ring(&mut self, rank: Rank) -> Vec<Waker> {
+        let Some(core) = self.cores.get_mut(rank.index()) else { return Vec::new() };
+        core.rings += 1;
+        if self.model.is_some() && matches!(core.activity, Activity::Asleep(_)) {
+            core.stalled_until = core.stalled_until.max(self.now);
+            self.turn_ends = self.turn_ends.min(core.stalled_until);
+        }
+        mem::take(&mut core.wakers)
+    }
+
+    /// The time at which the last core stopped.
+    pub fn end(&self) -> Instant {
+        let clocks = self.cores.iter().map(|core| core.stalled_until);
+        clocks.filter(|&it| self.model.is_some() && it != NEVER).fold(self.now, Instant::max)
     }
 
     /// The rank whose turn it is; `None` once the run is over.
     pub fn next_turn(&mut self) -> Option<Rank> {
+        let rank = if self.model.is_some() { self.earliest_rank() } else { self.random_rank() };
+        match rank {
+            None if self.failure.is_none() => self.check_for_deadlock(),
+            Some(rank) if self.steps >= self.step_limit => {
+                self.fail(Cause::Livelock { rank, steps: self.step_limit });
+            }
+            _ => {}
+        }
+        self.running = rank.filter(|_| self.failure.is_none())?;
+        rank
+    }
+
+    fn earliest_rank(&mut self) -> Option<Rank> {
+        let clock = &mut self.cores[self.running.index()].stalled_until;
+        *clock = self.now.max(*clock);
+        while self.failure.is_none() {
+            let (mut first, mut second) = ((NEVER, Rank(0)), NEVER);
+            for turn in self.cores.iter().map(CoreState::ready_at).zip(Rank::all(self.cores.len()))
+            {
+                (first, second) = (first.min(turn), second.min(first.max(turn).0));
+            }
+            let Some((at, event)) =
+                self.events.pop_front_if(|(at, _)| *at <= first.0 && *at != NEVER)
+            else {
+                return (first.0 != NEVER).then(|| {
+                    (self.now, self.turn_ends) = (first.0, second);
+                    first.1
+                });
+            };
+            self.now = at;
+            self.strike(event);
+        }
+        None
+    }
+
+    fn random_rank(&mut self) -> Option<Rank> {
         while self.failure.is_none() {
             while let Some((_, event)) = self.events.pop_front_if(|(at, _)| *at <= self.now) {
                 self.strike(event);
             }
             if let Some(rank) = self.draw_ready_rank() {
-                if self.steps >= self.step_limit {
-                    self.fail(Cause::Livelock { rank, steps: self.step_limit });
-                    break;
-                }
                 self.steps_left_in_turn = self.rng.u32(1..=self.longest_turn);
                 if self.rng.u32(..64) == 0 {
                     self.change_pace();
                 }
-                self.running = rank;
                 return Some(rank);
             }
             let ready_at = self.cores.iter().map(CoreState::ready_at);
             match ready_at.fold(self.next_event_at(), Instant::min) {
-                NEVER => {
-                    self.check_for_deadlock();
-                    break;
-                }
+                NEVER => break,
                 next => self.now = next,
             }
         }

@@ -23,6 +23,8 @@
 //! | have the doorbell interrupt a rank at any access | [`Calls::serving`](crate::calls::Calls::serving), [`Interruptible`](crate::Interruptible) |
 //! | run futures | [`Core::block_on`] |
 //! | count line transfers and doorbells | [`Run::counts`], [`Core::counts`] |
+//! | have ranks run in parallel, in modelled time | [`Sim::with_model`], [`Core::pause`] |
+//! | see a timeline | [`Sim::with_trace`] |
 //! | attach by hand | [`Sim::boot`] |
 
 mod caches;
@@ -36,7 +38,9 @@ mod fiber;
 mod job;
 mod line;
 mod machine;
+mod model;
 mod program;
+mod recording;
 
 pub use caches::{Caches, Counts};
 pub use cause::Cause;
@@ -45,3 +49,5 @@ pub use event::Event;
 pub use failure::Failure;
 pub use job::{Run, Sim};
 pub use machine::STEP;
+pub use model::{Access, CostModel, Flat, SccMesh};
+pub use recording::Recording;

@@ -35,6 +35,7 @@ impl Core {
         self.state().wakers.clear();
         let mut machine = self.machine.borrow_mut();
         machine.memory.power_off(self.rank);
+        self.recording.of(self.rank).inspect(|ring| ring.end_spans(machine.now));
         match &outcome {
             Ok(_) if machine.is_supervised => {
                 machine.cores[self.rank.index()].orders.push_front(Order::Mark(Exit::Left));

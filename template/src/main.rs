@@ -34,8 +34,11 @@ fn panic(info: &PanicInfo) -> ! {
     if cores > 1 {
         // SAFETY: the port stays on this core.
         let port = unsafe { boot::port() };
+        let geometry = geometry(cores.min(MAX_CORES));
+        // Who is asleep, and which messages are unread.
+        _ = MPBS.post_mortem(geometry).map(|it| it.print(boot::print_line));
         // Any call that waits for this core now fails, and names it.
-        MPBS.mark(geometry(cores.min(MAX_CORES)), rank, &port, Exit::Failed);
+        MPBS.mark(geometry, rank, &port, Exit::Failed);
     }
     boot::exit(false)
 }

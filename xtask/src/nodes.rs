@@ -51,7 +51,8 @@ pub fn mpirun<'a>(sh: &'a Shell, processes: usize, binding: &str) -> Cmd<'a> {
 
 /// The stencil gives the same checksum on two nodes of two ranks as on four local ones.
 pub fn check(sh: &Shell) -> Result<()> {
-    let (nodes, stencil) = (Nodes::on_loopback(sh)?, project::build_linked_example(sh, "stencil")?);
+    let (nodes, stencil) =
+        (Nodes::on_loopback(sh)?, project::build_example_with(sh, "stencil", &["link"])?);
     let mpbrun = &nodes.mpbrun;
     let local = cmd!(sh, "{mpbrun} -n 4 --timeout 60 {stencil}").read()?;
     let linked = nodes.start(sh, 2, "none").arg(stencil).read()?;

@@ -34,18 +34,26 @@ pub fn build_mpbrun(sh: &Shell) -> Result<PathBuf> {
     Ok(target_dir().join("release/mpbrun"))
 }
 
+/// Builds `mpbinspect` for release and returns its path.
+pub fn build_mpbinspect(sh: &Shell) -> Result<PathBuf> {
+    Ok(build_mpbrun(sh)?.with_file_name("mpbinspect"))
+}
+
 /// Builds an example for release and returns its path.
 pub fn build_example(sh: &Shell, name: &str) -> Result<PathBuf> {
     cmd!(sh, "cargo build --release --package mpb --example {name}").quiet().run()?;
     Ok(target_dir().join("release/examples").join(name))
 }
 
-/// As [`build_example`], for a job of several nodes. It leaves the other build as it is.
-pub fn build_linked_example(sh: &Shell, name: &str) -> Result<PathBuf> {
-    let dir = target_dir().join("linked");
+/// As [`build_example`], with more of mpb's `features`. It leaves the other builds as they are.
+pub fn build_example_with(sh: &Shell, name: &str, features: &[&str]) -> Result<PathBuf> {
+    if features.is_empty() {
+        return build_example(sh, name);
+    }
+    let (dir, features) = (target_dir().join(features.join("-")), features.join(","));
     cmd!(
         sh,
-        "cargo build --release --package mpb --example {name} --features link --target-dir {dir}"
+        "cargo build --release --package mpb --example {name} --features {features} --target-dir {dir}"
     )
     // Only the program goes there. Its dependencies are those of the other build.
     .env("CARGO_BUILD_BUILD_DIR", target_dir())

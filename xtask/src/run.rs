@@ -11,7 +11,9 @@ use crate::project;
 
 /// Build an example for release and start it under mpbrun
 #[derive(clap::Args)]
-#[command(override_usage = "cargo xtask run -n N [MPBRUN FLAGS] EXAMPLE [ARGS]...")]
+#[command(
+    override_usage = "cargo xtask run -n N [MPBRUN FLAGS] EXAMPLE [ARGS]...\n       cargo xtask run scaling [FILE.svg]"
+)]
 pub struct Args {
     /// mpbrun's command line, with the name of an example as the program
     #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
@@ -20,13 +22,21 @@ pub struct Args {
 
 pub fn main(sh: &Shell, Args { mut words }: Args) -> Result<ExitCode> {
     let examples = examples(sh)?;
-    let has_nodes = words.iter().any(|word| word.as_encoded_bytes().starts_with(b"--nodes"));
-    let build = if has_nodes { project::build_linked_example } else { project::build_example };
-    let example = words
-        .iter_mut()
-        .find(|word| examples.iter().any(|example| **word == **example))
+    let place = (words.iter().position(|word| examples.iter().any(|example| *word == **example)))
         .with_context(|| format!("name one of the examples: {}", examples.join(", ")))?;
-    *example = build(sh, &example.to_string_lossy())?.into();
+    let is_given = |flag: &str| {
+        words[..place].iter().any(|it| it.as_encoded_bytes().starts_with(flag.as_bytes()))
+    };
+    let features =
+        [("link", is_given("--nodes")), ("trace", is_given("--trace") || is_given("--stats"))];
+    let features: Vec<_> =
+        features.iter().filter(|(_, is_needed)| *is_needed).map(|it| it.0).collect();
+    let is_simulated = words[0] == "scaling";
+    words[place] =
+        project::build_example_with(sh, &words[place].to_string_lossy(), &features)?.into();
+    if is_simulated {
+        return Err(Command::new(&words[0]).args(&words[1..]).exec()).context("cannot start it");
+    }
     // mpbrun takes this process's place, so that signals and the exit status are its own.
     Err(Command::new(project::build_mpbrun(sh)?).args(words).exec()).context("cannot start mpbrun")
 }

@@ -70,7 +70,7 @@ impl<P: Platform, D: Datagrams, S: Storage> Linked<P, D, S> {
             *count += 1;
         }
         let local = self.local.transport();
-        if local.ranks() != counts[0].into() || self.in_node(rank) != Some(local.rank()) {
+        if local.ranks() != usize::from(counts[0]) || self.in_node(rank) != Some(local.rank()) {
             return Err(Error::Misplaced(rank));
         }
         let (node, now) = ((local.layout(), local.eager_limit(None)), local.port().now());

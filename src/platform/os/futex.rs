@@ -15,6 +15,7 @@ use super::linger::Linger;
 use super::mask::Mask;
 use super::watcher::Watcher;
 use super::{Controls, system};
+use crate::trace::Event;
 use crate::{Instant, Interruptible, Port, Rank, Wait};
 
 /// Without them, this process fences in full.
@@ -51,6 +52,8 @@ pub struct Futex {
     linger: Linger,
     watcher: Option<Watcher>,
     has_heavy_fences: bool,
+    #[cfg(feature = "trace")]
+    pub(crate) tracks: Option<Arc<super::tracks::Tracks>>,
 }
 
 /// Keeps others from attaching as the same rank.
@@ -76,6 +79,8 @@ impl Futex {
             linger: Linger::new(cpus),
             watcher: None,
             has_heavy_fences: *HAS_HEAVY_FENCES,
+            #[cfg(feature = "trace")]
+            tracks: None,
             claim: Arc::new(Claim { controls, rank, mask: Mask::default() }),
         })
     }
@@ -84,7 +89,14 @@ impl Futex {
 impl Clone for Futex {
     fn clone(&self) -> Self {
         let (claim, linger) = (self.claim.clone(), self.linger.clone());
-        Futex { claim, linger, watcher: None, ..*self }
+        Futex {
+            claim,
+            linger,
+            watcher: None,
+            #[cfg(feature = "trace")]
+            tracks: self.tracks.clone(),
+            ..*self
+        }
     }
 }
 
@@ -96,6 +108,7 @@ impl Port for Futex {
 
     #[inline]
     fn ring(&self, rank: Rank) {
+        self.trace(Event::Doorbell(rank));
         self.claim.controls.ring(rank);
     }
 
@@ -104,6 +117,8 @@ impl Port for Futex {
         if control.is_cancelled() && !thread::panicking() {
             panic::resume_unwind(Box::new("the job was cancelled"));
         }
+        self.trace(Event::Sleep);
+        self.trace(Event::Wait(wait.peer));
         let deadline = wait.deadline.filter(|deadline| deadline.as_nanos() != u64::MAX);
         if deadline.is_none() && !wait.shared {
             control.set_stuck(OUTER_CALL.get().unwrap_or(wait.call), wait.peer, self.rings_seen);
@@ -113,6 +128,7 @@ impl Port for Futex {
             control.doorbell.wait(self.rings_seen, deadline);
         }
         self.rings_seen = control.doorbell.rings();
+        self.trace(Event::End);
     }
 
     #[inline]
@@ -141,6 +157,20 @@ impl Port for Futex {
 
     fn wake_at(&mut self, deadline: Instant) -> bool {
         self.watcher.as_mut().map(|watcher| watcher.wake_at(deadline)).is_some()
+    }
+
+    #[cfg(feature = "trace")]
+    #[inline(always)]
+    fn trace(&self, event: Event<'_>) {
+        if let Some(tracks) = &self.tracks {
+            tracks.record(self.claim.rank, event);
+        }
+    }
+
+    #[cfg(feature = "trace")]
+    #[inline(always)]
+    fn is_traced(&self) -> bool {
+        self.tracks.is_some()
     }
 }
 

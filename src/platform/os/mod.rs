@@ -14,6 +14,8 @@ mod napping;
 pub(crate) mod portable;
 #[cfg(all(test, target_os = "linux", not(mpb_portable)))]
 mod tests;
+#[cfg(feature = "trace")]
+pub(crate) mod tracks;
 mod watcher;
 
 pub(crate) use control::{Controls, Stuck};

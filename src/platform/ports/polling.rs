@@ -2,6 +2,7 @@
 
 use core::time::Duration;
 
+use crate::trace::Event;
 use crate::{Instant, Port, Wait};
 
 const FIRST_NAP: Duration = Duration::from_micros(20);
@@ -43,6 +44,16 @@ impl<P: Port> Port for Polling<P> {
     #[inline(always)]
     fn light_fence(&self) -> bool {
         true
+    }
+
+    #[inline(always)]
+    fn trace(&self, event: Event<'_>) {
+        self.inner.trace(event);
+    }
+
+    #[inline(always)]
+    fn is_traced(&self) -> bool {
+        self.inner.is_traced()
     }
 }
 

@@ -42,6 +42,17 @@ pub fn mark(memory: &impl Memory, geometry: Geometry, rank: Rank, port: &impl Po
     }
 }
 
+#[inline(always)]
+pub(crate) fn check_mpbs(memory: &impl Memory, geometry: Geometry) -> Result<(), Error> {
+    for rank in Rank::all(geometry.ranks()) {
+        let (len, needed) = (memory.mpb_len(rank), geometry.mpb_size());
+        if len < needed {
+            return Err(Error::MpbTooSmall { rank, len, needed });
+        }
+    }
+    Ok(())
+}
+
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// Checks the arguments for `new`.
     #[inline]
@@ -60,12 +71,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         if len < needed {
             return Err(Error::TooFewChannels { len, needed });
         }
-        for rank in Rank::all(ranks) {
-            let (len, needed) = (memory.mpb_len(rank), geometry.mpb_size());
-            if len < needed {
-                return Err(Error::MpbTooSmall { rank, len, needed });
-            }
-        }
+        check_mpbs(memory, geometry)?;
         let line_size = geometry.line_size();
         if let Some(cache_line) = memory.cache_line().misfit(line_size) {
             return Err(Error::CacheLineMisfit { cache_line, line_size });
@@ -161,8 +167,12 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
 impl<M: Memory, P: Port, T: Table> Drop for Local<M, P, T> {
     fn drop(&mut self) {
+        if !self.node.membership.is_running() || self.node.memory.is_forked() {
+            return;
+        }
+        self.publish_last_positions();
         // A launcher knows better how the rank ended.
-        if self.node.membership.is_running() && !self.node.memory.is_supervised() {
+        if !self.node.memory.is_supervised() {
             self.enter(Phase::Left);
             self.wake_halves();
         }

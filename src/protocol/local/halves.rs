@@ -23,6 +23,7 @@ use crate::protocol::events::Events;
 use crate::protocol::transport::{
     Decision, Fault, Found, Label, Path, Peers, Place, Receipt, Receive, Record, Sent, Transmit,
 };
+use crate::trace::Event;
 use crate::{Port, Source, Wait};
 
 /// A transport out of which the ends of a ring can be taken.
@@ -150,7 +151,7 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Half<M, P, L, SendEnd> {
     #[inline(never)]
     fn send_lines(&mut self, label: Label, data: impl Data) -> bool {
         self.node.send_lines(
-            (self.route.peer, &self.peer, &mut self.end.sender),
+            (self.route, &self.peer, &mut self.end.sender),
             &self.ring,
             label,
             data,
@@ -179,6 +180,7 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Half<M, P, L, SendEnd> {
         if !sender.has_room(lines) {
             node.read_credit(*route, peer, sender)?;
             if !sender.has_room(lines) {
+                node.port.trace(Event::Full(route.peer));
                 return Ok(None);
             }
         }
@@ -232,7 +234,7 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Transmit for Half<M, P, L, S
         let Half { node, route, peer, end: SendEnd { sender, .. }, ring } = self;
         let is_sent = Path::HAS_FAST
             && if ring.fits_line(rest.size()) {
-                node.send_whole((route.peer, peer, sender), || &*ring, label, (rest, 1))
+                node.send_whole((*route, peer, sender), || &*ring, label, (rest, 1))
             } else {
                 self.send_lines(label, rest)
             };

@@ -33,6 +33,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 impl<M: Memory, P: Port, T: Table> Attachment for Local<M, P, T> {
     fn leave(&mut self) -> Result<(), Error> {
         self.check_attached()?;
+        self.publish_last_positions();
         self.node.membership.leave(&self.node.memory);
         self.wake_all();
         self.wake_halves();

@@ -3,7 +3,7 @@
 //! `node` has what an endpoint and a half both do with a ring. The others add what only one of them
 //! has: a table of rings and the chunks, or a single ring.
 
-mod attach;
+pub(crate) mod attach;
 mod bakery;
 pub(crate) mod halves;
 mod hotplug;

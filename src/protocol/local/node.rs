@@ -16,7 +16,8 @@ use crate::parts::ring_receiver::{Head, RingReceiver};
 use crate::parts::ring_sender::RingSender;
 use crate::platform::Memory;
 use crate::protocol::transport::{Decision, Fault, Found, Label, Path, Place, Receipt, Record};
-use crate::{Port, Rank};
+use crate::trace::{Event, Message};
+use crate::{Port, Rank, Tag};
 
 /// `$memory`, for a run of accesses to one MPB. Without a fast path that would only add code.
 macro_rules! focus {
@@ -51,6 +52,13 @@ impl Label {
     }
 }
 
+/// The message that starts at `position`, for a trace.
+#[inline(always)]
+fn message(route: Route, position: Position, tag: Tag, len: usize) -> Message {
+    let position = position.since(Position::ZERO);
+    Message { peer: route.peer, lane: route.lane.to_user(), tag, len: len as u32, position }
+}
+
 impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
     #[inline(always)]
     pub fn rank(&self) -> Rank {
@@ -83,7 +91,7 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
     #[inline(always)]
     pub fn send_whole<R: Borrow<Ring>>(
         &self,
-        (rank, peer, sender): (Rank, &Peer, &mut RingSender),
+        (route, peer, sender): (Route, &Peer, &mut RingSender),
         ring: impl FnOnce() -> R,
         label: Label,
         (data, lines): (impl Data, u16),
@@ -95,18 +103,19 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
         if !self.membership.is_unmarked(ours) {
             return false;
         }
-        let theirs = focus!(self.memory, rank);
-        if !peer.is_reachable(theirs, rank) {
+        let theirs = focus!(self.memory, route.peer);
+        if !peer.is_reachable(theirs, route.peer) {
             return false;
         }
         let (ring, position) = (ring(), sender.position());
-        sender.publish(
-            theirs,
+        let header = label.header(Place::Inline, data.size());
+        self.copying(
             ring.borrow(),
-            label.header(Place::Inline, data.size()),
-            lines,
-            data,
+            data.size(),
+            #[inline(always)]
+            || sender.publish(theirs, ring.borrow(), header, lines, data),
         );
+        self.trace_sent(route, position, header);
         notifier::after_record((ours, theirs), &self.port, ring.borrow(), position);
         true
     }
@@ -115,7 +124,7 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
     #[inline(always)]
     pub fn send_lines(
         &self,
-        ends: (Rank, &Peer, &mut RingSender),
+        ends: (Route, &Peer, &mut RingSender),
         ring: &Ring,
         label: Label,
         data: impl Data,
@@ -135,8 +144,27 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
         bytes: impl Data,
     ) {
         let position = sender.position();
-        sender.publish(focus!(self.memory, route.peer), ring, header, lines, bytes);
+        self.copying(
+            ring,
+            bytes.size(),
+            #[inline(always)]
+            || sender.publish(focus!(self.memory, route.peer), ring, header, lines, bytes),
+        );
+        self.trace_sent(route, position, header);
         self.wake_receiver(route, position);
+    }
+
+    #[inline(always)]
+    fn trace_sent(&self, route: Route, position: Position, (flag, len): (SentFlag, u32)) {
+        if flag.is_first() {
+            self.port.trace(Event::Sent(message(route, position, flag.tag(), len as usize)));
+        }
+    }
+
+    /// Comes just before `receiver` moves past the first record of a message.
+    #[inline(always)]
+    pub fn trace_received(&self, route: Route, receiver: &RingReceiver, tag: Tag, len: usize) {
+        self.port.trace(Event::Received(message(route, receiver.position(), tag, len)));
     }
 
     #[inline]
@@ -196,6 +224,9 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
     ) {
         if let Found::Record(record, Decision::Take | Decision::Refuse) = found {
             let lines = if record.place == Place::Inline { ring.lines_for(record.len) } else { 1 };
+            if record.label.first {
+                self.trace_received(route, receiver, record.label.tag, record.remaining);
+            }
             if receiver.advance(ring, record.label.first, lines) || record.label.wants_receipt {
                 self.return_credit(route, receiver);
             }
@@ -227,10 +258,20 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
                 ring,
                 into,
                 #[inline(always)]
-                |tag, len| decide(&record(tag, len)) == Decision::Take,
+                |tag, len| {
+                    let is_wanted = decide(&record(tag, len)) == Decision::Take;
+                    if is_wanted && !ring.fits_line(len) {
+                        self.port.trace(Event::Copy);
+                    }
+                    is_wanted
+                },
             )
         };
         let Some((tag, len)) = found else { return Found::Nothing };
+        if !ring.fits_line(len) {
+            self.port.trace(Event::End);
+        }
+        self.trace_received(route, receiver, tag, len);
         if receiver.advance(ring, true, ring.lines_for(len)) {
             self.return_credit(route, receiver);
         }
@@ -276,9 +317,19 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
         match (decision, place) {
             (Decision::Leave, _) => {}
             (Decision::Refuse, _) => _ = receiver.set(Signals::REFUSING, true),
-            (Decision::Take, Place::Inline) => receiver.read(ours, ring, into),
+            (Decision::Take, Place::Inline) => self.copying(
+                ring,
+                into.len(),
+                #[inline(always)]
+                || receiver.read(ours, ring, into),
+            ),
             (Decision::Take, Place::Chunk(index)) => {
-                if !self.read_chunk(ring.ready.rank, receiver, index, into) {
+                if !self.copying(
+                    ring,
+                    into.len(),
+                    #[inline(always)]
+                    || self.read_chunk(ring.ready.rank, receiver, index, into),
+                ) {
                     return Ok(Found::Nothing);
                 }
             }
@@ -323,6 +374,32 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
             let former = receiver.give_credit(&self.memory, &ring);
             notifier::after_credit(&self.memory, &self.port, &ring, former);
         }
+    }
+
+    /// As `tell_sender`, but lets the sender sleep on unless there is more to read. One that has yet
+    /// to fill the ring reads this credit before it sleeps for room. `receiver` is open.
+    #[cold]
+    pub fn tell_position(&self, route: Route, receiver: &mut RingReceiver) {
+        let ring = self.inbox(route);
+        let former = receiver.give_credit(&self.memory, &ring);
+        self.memory.signal_before_poll();
+        if receiver.has_record(&self.memory, &ring) {
+            notifier::after_credit(&self.memory, &self.port, &ring, former);
+        }
+    }
+
+    /// Runs `copy`, which is a span on the timeline if it moves more than a line.
+    #[inline(always)]
+    pub fn copying<R>(&self, ring: &Ring, len: usize, copy: impl FnOnce() -> R) -> R {
+        let is_long = self.port.is_traced() && !ring.fits_line(len);
+        if is_long {
+            self.port.trace(Event::Copy);
+        }
+        let result = copy();
+        if is_long {
+            self.port.trace(Event::End);
+        }
+        result
     }
 
     /// Answers a new incarnation of `rank`, once the rings from it have been opened.

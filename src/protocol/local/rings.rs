@@ -17,6 +17,7 @@ use crate::protocol::transport::{
     Decision, Fault, Found, Label, Path, Peers, Place, Receipt, Receive, Record, Sent, Transmit,
     Transport,
 };
+use crate::trace::Event;
 use crate::{Port, Rank};
 
 /// The [`Platform`](crate::Platform) of a rank whose peers all share memory with it.
@@ -59,7 +60,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     fn send_lines(&mut self, route: Route, label: Label, data: impl Data) -> bool {
         let ring = self.node.outbox(route);
         let (node, Channel { peer, sender, .. }) = self.open(route);
-        node.send_lines((route.peer, peer, sender), &ring, label, data)
+        node.send_lines((route, peer, sender), &ring, label, data)
     }
 
     /// Sends as much of `rest` as one record carries: in the ring if all fits, or else in a chunk.
@@ -89,10 +90,12 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let (header, len) = (label.header(place, rest.size()), piece.size());
         if let Place::Chunk(index) = place {
             let Node { memory, layout, .. } = &self.node;
-            memory.put_lines(
-                layout.chunk(self.node.rank(), index.into()),
-                piece,
-                layout.line_size(),
+            let chunk = layout.chunk(self.node.rank(), index.into());
+            self.node.copying(
+                &ring,
+                len,
+                #[inline(always)]
+                || memory.put_lines(chunk, piece, layout.line_size()),
             );
             self.lend_chunk(route, &ring, ChunkName { index, len });
             piece = piece.divide(0).0;
@@ -136,7 +139,11 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         if !self.channel(route).sender.has_room(lines) {
             self.receipt(route)?;
         }
-        Ok(self.channel(route).sender.has_room(lines))
+        let has_room = self.channel(route).sender.has_room(lines);
+        if !has_room {
+            self.node.port.trace(Event::Full(route.peer));
+        }
+        Ok(has_room)
     }
 
     #[inline]
@@ -187,7 +194,7 @@ impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
         let is_sent = Path::HAS_FAST
             && if node.outbox(route).fits_line(rest.size()) {
                 node.send_whole(
-                    (route.peer, peer, sender),
+                    (route, peer, sender),
                     #[inline(always)]
                     || node.outbox(route),
                     label,

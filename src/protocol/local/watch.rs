@@ -3,12 +3,14 @@
 use super::rings::Local;
 use super::table::Table;
 use crate::memory::flags::{Position, Signals};
+use crate::memory::header::Rest;
 use crate::memory::layout::{LaneId, Route};
 use crate::parts::membership::Peer;
 use crate::parts::notifier;
 use crate::parts::ring_sender::RingSender;
 use crate::platform::Memory;
 use crate::protocol::events::Events;
+use crate::protocol::transport::Path;
 use crate::{Port, Rank, Source, Wait};
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
@@ -64,6 +66,38 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         }
     }
 
+    /// A microcontroller would rather have the code space.
+    #[inline(always)]
+    fn publishes(&self) -> bool {
+        Path::HAS_FAST || self.node.port.is_traced()
+    }
+
+    /// Gives all the credit that is owed, so that a post-mortem can tell which messages are unread.
+    /// Says whether that is all: a half reads unseen.
+    #[inline]
+    pub(super) fn publish_positions(&mut self) -> bool {
+        if !self.publishes() {
+            return false;
+        }
+        let (node, mut channels) = (&self.node, self.table.channels().iter_mut());
+        for lane in node.layout.lanes() {
+            for (peer, channel) in Rank::all(node.layout.ranks()).zip(&mut channels) {
+                if channel.receiver.owes_credit() {
+                    node.tell_position(Route { peer, lane }, &mut channel.receiver);
+                }
+            }
+        }
+        self.halves == 0
+    }
+
+    /// Comes last before this rank leaves.
+    #[inline]
+    pub(super) fn publish_last_positions(&mut self) {
+        if self.publishes() && self.node.check_current().is_ok() && self.publish_positions() {
+            Rest::PUBLISHED.announce(&self.node.memory, self.node.rank());
+        }
+    }
+
     #[inline(never)]
     fn watch_next(&mut self) -> bool {
         let next = self.node.membership.next_to_check(self.node.layout.ranks());
@@ -115,8 +149,9 @@ impl<M: Memory, P: Port, T: Table> Events for Local<M, P, T> {
                 }
             }
         }
+        let has_published = self.publish_positions();
         let node = &mut self.node;
-        node.notifier.enable(&node.memory, node.membership.rank());
+        node.notifier.enable(&node.memory, node.membership.rank(), has_published);
         notifier::fence(&node.memory, &node.port, was_busy);
     }
 

@@ -21,6 +21,7 @@ use crate::parts::ring_receiver::{Head, RingReceiver};
 use crate::parts::ring_sender::RingSender;
 use crate::platform::{Address, CacheLine, Interruptible, Memory};
 use crate::protocol::transport::{Fault, Label, Path, Place, Receipt, Transmit};
+use crate::trace::Event;
 use crate::{Envelope, Exit, Port, Rank, Tag};
 
 /// A transport with a node whose lanes an interrupt handler can take over.
@@ -240,6 +241,9 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>, X: PerPeer, const RANKS: usi
             }
             _ => Taken::TooLong(envelope),
         };
+        if flag.is_first() {
+            self.node.trace_received(self.route(from), &receiver, envelope.tag, envelope.len);
+        }
         let ends = &mut self.ends[from.index()];
         (ends.owes_credit, ends.is_discarding) = (true, !matches!(taken, Taken::Message(_)));
         // No record ends a refusal.
@@ -336,6 +340,8 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>, X: PerPeer, const RANKS: usi
         if has_room {
             let header = Label::short(tag).header(Place::Inline, bytes.len());
             self.node.publish((route, &self.node.outbox(route)), sender, header, lines, bytes);
+        } else {
+            self.node.port.trace(Event::Full(rank));
         }
         Ok(has_room)
     }

@@ -212,7 +212,7 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
         is_done: impl FnMut(&mut S) -> bool,
     ) -> Result<(), Error> {
         let operation = self.serving(awaited.into(), is_done)?;
-        self.run_async(operation).await
+        self.run_async(|| "serve_until_async", operation).await
     }
 
     /// The state that the handlers work on.

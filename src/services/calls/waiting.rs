@@ -378,4 +378,9 @@ impl<P: Interruptible> Port for KeepsMask<P> {
     fn linger(&mut self, idle_polls: u32) -> bool {
         self.0.linger(idle_polls) || !self.0.may_sleep()
     }
+
+    #[inline(always)]
+    fn trace(&self, event: crate::trace::Event<'_>) {
+        self.0.trace(event);
+    }
 }

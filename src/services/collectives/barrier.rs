@@ -30,7 +30,7 @@ impl<'a, P: Platform> Team<'a, P> {
     /// As [`barrier`](Self::barrier), as a future that the doorbell wakes. Once it has been polled,
     /// dropping it is as if it had timed out.
     pub async fn barrier_async(&mut self) -> Result<(), Error> {
-        self.ep.run_async(Barrier(self.members)).await
+        self.ep.run_async(|| "barrier_async", Barrier(self.members)).await
     }
 
     /// The first half of a [`barrier`](Self::barrier), which does not wait. See [`Arrived`].

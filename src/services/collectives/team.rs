@@ -8,7 +8,9 @@ use super::round::Round;
 use super::state::{CollectiveState, Status};
 use super::transfer::Transfer;
 use crate::endpoint::poll::Operation;
+use crate::endpoint::span::{Span, Trace};
 use crate::protocol::{Events, Progress, Step, Topology};
+use crate::trace::Event;
 use crate::{Endpoint, Error, Platform, Rank, Service, Source};
 
 /// An [`Endpoint`] among the members of a [`Group`], made by [`Endpoint::among`].
@@ -91,7 +93,7 @@ impl<P: Platform> Team<'_, P> {
         value: Contribution,
         combine: impl FnMut(Contribution, Contribution) -> Contribution,
     ) -> Result<Contribution, Error> {
-        self.run_round(call, false, value, combine)
+        self.begin(call).0.run_round(call, false, value, combine)
     }
 
     /// A call whose data is moved by `transfer`, once all members are found to agree.
@@ -100,14 +102,20 @@ impl<P: Platform> Team<'_, P> {
         call: Call,
         transfer: &mut dyn FnMut(&mut Transfer<'_, '_, P>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        self.run_round(call, true, Contribution::default(), |value, _| value)?;
+        let Span(team) = &mut self.begin(call);
+        team.run_round(call, true, Contribution::default(), |value, _| value)?;
         transfer(&mut Transfer {
-            members: self.members,
+            members: team.members,
             name: call.operation.name(),
-            ep: self.ep,
+            ep: team.ep,
         })?;
-        CollectiveState::of(self.ep.transport()).set_status(Status::Idle);
+        CollectiveState::of(team.ep.transport()).set_status(Status::Idle);
         Ok(())
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, call: Call) -> Span<'_, Self> {
+        Span::begin(self, Event::Call(call.operation.name()))
     }
 
     #[inline(always)]
@@ -128,11 +136,18 @@ impl<P: Platform> Team<'_, P> {
         }
         let operation =
             RoundOperation { round: Round::new(members), members, encoded, value, combine };
-        let (round, value) = self.ep.wait_for(call.operation.name(), operation)?;
+        let (round, value) = self.ep.wait_inside(call.operation.name(), operation)?;
         if round.is_clean(has_data) {
             CollectiveState::of(self.ep.transport()).set_status(Status::Idle);
         }
         round.result().map(|()| value)
+    }
+}
+
+impl<P: Platform> Trace for Team<'_, P> {
+    #[inline(always)]
+    fn trace(&mut self, event: Event<'_>) {
+        self.ep.trace(event);
     }
 }
 

@@ -50,7 +50,7 @@ impl<P: Platform> Transfer<'_, '_, P> {
     }
 
     fn run<T: Operation<P>>(&mut self, operation: T) -> Result<T::Output, Error> {
-        self.ep.wait_for(self.name, UnlessMemberLost(operation, self.members))
+        self.ep.wait_inside(self.name, UnlessMemberLost(operation, self.members))
     }
 }
 

@@ -7,6 +7,7 @@ use crate::halves::Splittable;
 use crate::platform::{Interruptible, Masked, Section};
 use crate::protocol::local::whole_lane::{HasNode, PerPeer, WholeLaneOf};
 use crate::protocol::{Events, Layer, Route};
+use crate::trace::Event;
 use crate::{Endpoint, Error, Lane, Port, Rank};
 
 /// The most records that one drain takes.
@@ -133,6 +134,9 @@ impl<P: Deliverable, X: PerPeer, const RANKS: usize> Drain<P, X, RANKS> {
         if section.with(|state| state.is_draining) {
             return false;
         }
+        let port = self.shared.port();
+        port.trace(Event::Call("drain"));
+        let _span = OnDrop(|| port.trace(Event::End));
         for _ in 0..BUDGET {
             let found = section.with(|state| {
                 state.next(

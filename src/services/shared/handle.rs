@@ -9,8 +9,10 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use super::claims::{Claimant, Claims, Direction};
 use super::lock::{Locked, PortOf, Sharable, Shared};
 use crate::endpoint::poll::{Call, Host, Limit, Next, Operation, Waiter, wait};
+use crate::endpoint::span::{Span, Trace};
 use crate::protocol::{Topology, accept_any};
 use crate::services::collectives::Barrier;
+use crate::trace::Event;
 use crate::{Endpoint, Envelope, Error, Instant, OnLane, Port, Rank, Source, Tag, Wait};
 
 /// One thread's or task's way to a [`Shared`] endpoint. See [`Shared::handle`].
@@ -78,8 +80,16 @@ impl<'s, P: Sharable> Handle<'s, P> {
         })
     }
 
-    /// The shared form of the poll: it holds the lock for one poll at a time.
     fn run<O: Operation<Claims<P>> + Claimant>(
+        &mut self,
+        name: &'static str,
+        begin: impl FnOnce(&mut Endpoint<Claims<P>>) -> Result<O, Error>,
+    ) -> Result<O::Output, Error> {
+        Span::begin(self, Event::Call(name)).0.poll_to_end(name, begin)
+    }
+
+    /// The shared form of the poll: it holds the lock for one poll at a time.
+    fn poll_to_end<O: Operation<Claims<P>> + Claimant>(
         &mut self,
         name: &'static str,
         begin: impl FnOnce(&mut Endpoint<Claims<P>>) -> Result<O, Error>,
@@ -109,6 +119,13 @@ impl<'s, P: Sharable> Handle<'s, P> {
                 None => call.waiter.pause(port),
             }
         }
+    }
+}
+
+impl<P: Sharable> Trace for Handle<'_, P> {
+    #[inline(always)]
+    fn trace(&mut self, event: Event<'_>) {
+        self.port.trace(event);
     }
 }
 

@@ -110,7 +110,7 @@ impl<'s, P: Deliverable, const RANKS: usize> Router<'s, P, RANKS> {
             })
             .await
         };
-        _ = Driver::new(&self.shared, true, None).run_async(Until(is_flushed)).await;
+        _ = Driver::new(&self.shared, true, None).run_async(|| "router", Until(is_flushed)).await;
         output
     }
 
@@ -126,7 +126,7 @@ impl<'s, P: Deliverable, const RANKS: usize> Router<'s, P, RANKS> {
             });
         });
         let mut driver = Driver::new(&self.shared, true, None);
-        while driver.run_async(Until(has_woken_a_task)).await.is_ok() {
+        while driver.run_async(|| "router", Until(has_woken_a_task)).await.is_ok() {
             yield_now().await;
         }
         pending().await
@@ -135,7 +135,7 @@ impl<'s, P: Deliverable, const RANKS: usize> Router<'s, P, RANKS> {
     /// Waits until all that is queued is on the lane. Fails once for each channel and rank whose
     /// messages were lost, unless a send has told of that.
     pub async fn flush(&self) -> Result<(), TaskError> {
-        _ = Driver::new(&self.shared, true, None).run_async(Until(is_flushed)).await;
+        _ = Driver::new(&self.shared, true, None).run_async(|| "router", Until(is_flushed)).await;
         self.shared.0.with(|lane| lane.mux.check_losses())
     }
 
@@ -154,7 +154,7 @@ impl<'s, P: Deliverable, const RANKS: usize> Router<'s, P, RANKS> {
     /// From the first poll on, this rank's tasks get [`Cause::Detached`], and other ranks' [`Cause::Gone`].
     pub async fn close(&self) {
         self.shared.with(false, |lane, _| lane.mux.shut());
-        _ = Driver::new(&self.shared, true, None).run_async(Until(is_closed)).await;
+        _ = Driver::new(&self.shared, true, None).run_async(|| "router", Until(is_closed)).await;
     }
 
     /// As [`close`](Self::close), with no executor, and up to any `deadline`.

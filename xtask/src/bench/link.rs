@@ -10,7 +10,7 @@ use crate::table::Table;
 
 pub fn table(rig: &Rig) -> Result<Table> {
     let (nodes, bench) =
-        (Nodes::on_loopback(rig.sh)?, project::build_linked_example(rig.sh, "bench")?);
+        (Nodes::on_loopback(rig.sh)?, project::build_example_with(rig.sh, "bench", &["link"])?);
     let [linked, peer, beside_link, without] = rig.race([
         nodes.start(rig.sh, 1, PINNED).arg(&bench).arg("echo"),
         rig.open_mpi(2, "tcp", "echo"),

@@ -19,7 +19,15 @@ const FAULTS: &[(&str, &[&str])] = &[
         &["core 1: panicked at src/bin/kernel/faults.rs:", "in the middle of a log call"],
     ),
     ("exception", &["core 1: ", "exception", "illegal_instruction"]),
-    ("one-core-hangs", &["stuck in recv, waiting for rank 1", "faults::spin_for_ever"]),
+    (
+        "one-core-hangs",
+        &[
+            "stuck in recv, waiting for rank 1",
+            "faults::spin_for_ever",
+            "attached and asleep: rank",
+            "rank 0 -> rank 1, lane 0: 7 bytes with tag 7",
+        ],
+    ),
     ("all-cores-hang", &["hung", "faults::spin_for_ever"]),
     ("stale-translation", &["through a stale translation"]),
     ("core-never-starts", &["attach: rank 1 did not attach in time"]),
@@ -41,7 +49,7 @@ fn check_one(image: &Image, fault: &str, clues: &[&str]) -> Result<()> {
     let timeout = if fault == "all-cores-hang" { Duration::from_secs(3) } else { GRACE };
     let guest = Guest::boot(image, cores, &format!("fault={fault}"), &[])?;
     let (mut remarks, mut failure) = (Vec::new(), None);
-    suite::follow(guest, timeout, |report| match report {
+    suite::follow(guest, timeout, None, |report| match report {
         Report::Remark(line) => remarks.push(line),
         Report::Result(_, result) => failure = result.err(),
         Report::Skipped(..) => {}

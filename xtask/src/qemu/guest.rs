@@ -1,7 +1,7 @@
 //! One QEMU process.
 
 use std::fmt::Write as _;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use runner::PASSED;
 use tempfile::TempDir;
 
+use super::dumps::Region;
 use super::image::Image;
 use super::log::{self, Line};
 use super::monitor::{self, hex_after};
@@ -99,6 +100,12 @@ impl<'a> Guest<'a> {
     /// Where each CPU is now, starting on a new line. Those at one address are listed together.
     pub fn whereabouts(&self) -> String {
         self.try_whereabouts().unwrap_or_else(|error| format!("\n  cannot tell where: {error:#}"))
+    }
+
+    /// Stops the guest for good, and copies `region` to a file that lasts as long as this does.
+    pub fn save(&self, region: Region) -> Result<PathBuf> {
+        let path = self.dir.path().join(format!("{:x}", region.address));
+        monitor::save(&self.dir.path().join("monitor"), region, &path).map(|()| path)
     }
 
     fn try_whereabouts(&self) -> Result<String> {

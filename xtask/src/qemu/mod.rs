@@ -1,5 +1,6 @@
 //! `cargo xtask qemu`: the test kernel on an emulated machine.
 
+mod dumps;
 mod faults;
 pub mod guest;
 pub mod image;
@@ -10,6 +11,7 @@ mod serial_link;
 pub mod steps;
 mod suite;
 
+use std::path::{self, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -51,6 +53,9 @@ pub struct Args {
     /// Wait for a debugger, and print the command that attaches one. No test then times out
     #[arg(long)]
     gdb: bool,
+    /// Write a timeline for Perfetto to this file, even if a test fails or hangs
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
     /// More arguments for QEMU
     #[arg(last = true)]
     qemu_args: Vec<String>,
@@ -72,6 +77,8 @@ fn check(sh: &Shell, words: &str) -> Result<()> {
 fn run(sh: &Shell, args: &Args, tally: &mut Tally) -> Result<()> {
     let has_one_guest = !matches!(&*args.machine, "ivshmem" | "serial-link");
     ensure!(has_one_guest || !args.gdb, "--gdb is for a machine with one guest");
+    let has_suite = has_one_guest && args.machine != "c-kernel";
+    ensure!(has_suite || args.trace.is_none(), "--trace is for the test kernel's four machines");
     match &*args.machine {
         "c-kernel" => {
             return crate::c::kernel::run(
@@ -99,6 +106,15 @@ fn run(sh: &Shell, args: &Args, tally: &mut Tally) -> Result<()> {
     if args.no_doorbell {
         options += " doorbell=none";
     }
+    let trace = args.trace.as_ref().map(path::absolute).transpose()?;
+    if let Some(path) = &trace {
+        ensure!(
+            path.parent().is_some_and(path::Path::is_dir),
+            "{} is in no folder",
+            path.display()
+        );
+        options += " trace=on";
+    }
     // The cores that are asleep get to say what they wait for.
     let timeout = Duration::from_secs(timeout.into()) + suite::LAST_WORDS;
     let image = Image::build_as(
@@ -112,7 +128,7 @@ fn run(sh: &Shell, args: &Args, tally: &mut Tally) -> Result<()> {
         qemu_args.extend(machine.await_debugger(&image.elf, &sockets.path().join("gdb")));
     }
     let guest = Guest::boot(&image, cores, &options, &qemu_args)?;
-    suite::follow(guest, timeout, |report| match report {
+    suite::follow(guest, timeout, trace.as_deref(), |report| match report {
         Report::Remark(line) => tally.remark(line),
         Report::Skipped(name, why) => tally.remark(format!("{name}: {why}")),
         Report::Result(name, result) => tally.record(&name, result),

@@ -1,4 +1,4 @@
-//! Asks QEMU's monitor where a guest's CPUs are.
+//! Asks QEMU's monitor where a guest's CPUs are, and what is in its memory.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Read, Write};
@@ -9,17 +9,35 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use super::dumps::Region;
 use super::guest::GRACE;
 use runner::Emulator;
 
 const FEWEST_LOOKS: usize = 3;
 const MOST_LOOKS: usize = 300;
 
-/// The CPUs seen at each address. Those that have no program counter yet are under `None`.
-pub fn places(socket: &Path, qemu: &Emulator) -> Result<BTreeMap<Option<u64>, BTreeSet<usize>>> {
+fn connect(socket: &Path) -> Result<UnixStream> {
     let mut monitor = UnixStream::connect(socket)?;
     monitor.set_read_timeout(Some(GRACE))?;
     answer(&mut monitor)?;
+    Ok(monitor)
+}
+
+/// Stops the guest, and copies `region`, as its first CPU sees it, to a file.
+pub fn save(socket: &Path, Region { address, len }: Region, path: &Path) -> Result<()> {
+    let quoted = path.to_string_lossy().replace('\\', r"\\").replace('"', r#"\""#);
+    let mut monitor = connect(socket)?;
+    for command in ["stop\n".into(), format!("memsave {address:#x} {len} \"{quoted}\"\n")] {
+        monitor.write_all(command.as_bytes())?;
+        answer(&mut monitor)?;
+    }
+    ensure!(path.metadata()?.len() == len, "QEMU cannot read {len} bytes at {address:#x}");
+    Ok(())
+}
+
+/// The CPUs seen at each address. Those that have no program counter yet are under `None`.
+pub fn places(socket: &Path, qemu: &Emulator) -> Result<BTreeMap<Option<u64>, BTreeSet<usize>>> {
+    let mut monitor = connect(socket)?;
     let mut places = BTreeMap::<_, BTreeSet<_>>::new();
     // QEMU tends to stop a CPU just as it takes a timer's interrupt, so look until each has been
     // seen elsewhere.

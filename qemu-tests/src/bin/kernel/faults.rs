@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use mpb::{Endpoint, Rank};
+use mpb::{Endpoint, Rank, Tag};
 use qemu_tests::{Watched, arch, option};
 
 use crate::Kernel;
@@ -38,6 +38,7 @@ pub fn plant(ep: &mut Endpoint<Kernel>, fault: &str) {
         ("exception", CULPRIT) => arch::illegal_instruction(),
         ("one-core-hangs", CULPRIT) | ("all-cores-hang", _) => spin_for_ever(),
         ("one-core-hangs", _) => {
+            ep.send(CULPRIT, Tag(7), b"unheard").expect("a short message does not wait");
             ep.port().give_up_in(Duration::from_millis(200));
             _ = ep.recv(CULPRIT, &mut ());
         }

@@ -6,6 +6,7 @@
 //! | `cores=N` | Fail unless this many cores are found |
 //! | `only=WORD` | Run only the tests whose names contain this |
 //! | `timeout=SECS`, `doorbell=none` | See [`Watched`] |
+//! | `trace=on` | Keep a trace ring on each core, and do not stop the machine |
 //! | `fault=NAME` | Plant one of the [`faults`] |
 #![no_std]
 #![no_main]
@@ -14,9 +15,12 @@ mod cache;
 mod faults;
 mod programs;
 
+use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
 use mpb::memory::{Adjacent, Direct};
+use mpb::trace::Ring;
+use mpb::zerocopy::FromBytes;
 use mpb::{Endpoint, Geometry, LentChannels, Local, Rank};
 use mpb_conformance::Verdict;
 use qemu_tests::{Core, Watched, check_stack, option, shared_memory, start_core};
@@ -36,37 +40,64 @@ fn main(Core { rank, cores, port, memory }: Core) {
         Rank::all(cores).skip(1).filter(faults::lets_start).for_each(start_core);
     }
     let mpbs = Direct::new(Adjacent::new(shared_memory(), geometry.mpb_size()));
+    let (ring, memory) = take_ring(memory, rank, cores);
     let (memory, table) = memory.split_at_mut(memory.len() - LentChannels::bytes(geometry));
     // SAFETY: nothing else gets these bytes, so they need not stay initialised.
     let table = unsafe { &mut *(core::ptr::from_mut(table) as *mut [core::mem::MaybeUninit<u8>]) };
     let (mpbs, channels) = (mpbs.with_cache(MachineCache::new()), LentChannels::new(table));
-    let (port, timeout) = (Watched::new(port), faults::attach_timeout());
+    let (port, timeout) = (Watched::new(port).with_ring(ring), faults::attach_timeout());
     let mut ep: Endpoint<Kernel> = Endpoint::attach(mpbs, channels, geometry, rank, port, timeout)
         .unwrap_or_else(|error| panic!("attach: {error}"));
 
+    run_tests(&mut ep, memory);
+    if ring.is_some() {
+        ep.barrier().unwrap_or_else(|error| panic!("{error}"));
+        qemu_tests::info!("ended");
+        qemu_tests::await_inspection();
+    }
+}
+
+/// Tells xtask where the ring is, and returns the rest of `memory`.
+fn take_ring(
+    memory: &'static mut [u8],
+    rank: Rank,
+    cores: usize,
+) -> (Option<Ring<'static>>, &'static mut [u8]) {
+    if option("trace").is_none() {
+        return (None, memory);
+    }
+    let events = (memory.len() / 128).next_power_of_two().min(1 << 18);
+    let (words, rest) =
+        <[AtomicU32]>::mut_from_prefix_with_elems(memory, Ring::words(cores, events))
+            .expect("the ring takes at most a quarter of the pages");
+    qemu_tests::info!("has a ring of {} bytes at {:p}", size_of_val(words), words.as_ptr());
+    (Ring::new(words, rank, cores).ok(), rest)
+}
+
+fn run_tests(ep: &mut Endpoint<Kernel>, memory: &mut [u8]) {
     if let Some(fault) = option("fault") {
-        return test(&mut ep, fault, |ep| {
+        return test(ep, fault, |ep| {
             faults::plant(ep, fault);
             Verdict::Passed
         });
     }
-    let scratch = memory.len().min(3 * geometry.mpb_size());
+    let scratch = memory.len().min(3 * ep.geometry().mpb_size());
     let cases = mpb_conformance::cases().chain(mpb_conformance::halves::cases());
     #[cfg(target_has_atomic = "8")]
     let cases = cases.chain(mpb_conformance::shared::cases());
     for case in cases {
-        test(&mut ep, case.name(), |ep| {
+        test(ep, case.name(), |ep| {
             case.run(ep, &mut memory[..scratch]).unwrap_or_else(|failure| panic!("{failure}"))
         });
     }
     for (name, program) in programs::ALL {
-        test(&mut ep, name, |ep| {
+        test(ep, name, |ep| {
             program(ep, memory).unwrap_or_else(|error| panic!("{error}"));
             Verdict::Passed
         });
     }
     for (name, program) in programs::WITH_DOORBELL {
-        test(&mut ep, name, |ep| match option("doorbell") {
+        test(ep, name, |ep| match option("doorbell") {
             Some("none") => Verdict::Skipped { needs: "a doorbell" },
             _ => program(ep).unwrap_or_else(|error| panic!("{error}")),
         });
@@ -88,6 +119,11 @@ fn prepare(geometry: Geometry) {
     let maintenance = if MachineCache::new().is_maintained() { "with" } else { "without" };
     qemu_tests::info!(
         "{cores} MPBs of {size} bytes in {line}-byte lines, {maintenance} cache maintenance"
+    );
+    qemu_tests::info!(
+        "has the MPBs of {} bytes at {:p}",
+        geometry.bytes(),
+        shared_memory().as_ptr()
     );
     // QEMU's memory starts as zeros, which would be too kind.
     let mut garbage = 0x2545_f491_u32;
@@ -114,7 +150,7 @@ fn test(
     }
     // No core may fail before the test has been named.
     meet(ep);
-    let verdict = body(ep);
+    let verdict = ep.span(name, body);
     check_stack();
     meet(ep);
     match verdict {
