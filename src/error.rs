@@ -156,6 +156,18 @@ pub enum Error {
     /// The storage that was lent to a router was declared for another table.
     #[error("the storage is too small for this table of channels")]
     StorageTooSmall,
+    /// A receive by tag has no room for a message that is in its way, which stays on its lane.
+    #[error(
+        "{len} bytes from rank {from} have another tag, and do not fit in the {capacity} bytes \
+         for unexpected messages"
+    )]
+    UnexpectedFull { from: Rank, len: usize, capacity: usize },
+    /// A collective needs one count for each member.
+    #[error("there are {len} counts for {members} members")]
+    WrongCounts { len: usize, members: usize },
+    /// The group has no member at this place.
+    #[error("there is no place {place} in a group of {members}")]
+    NoSuchPlace { place: usize, members: usize },
 }
 
 /// Why the send of a `sendrecv` did not finish. See [`Error::OnlyReceived`].

@@ -21,6 +21,7 @@
 //! | attach in a kernel | [`Mpbs`], [`Port`], [`ports`]; [`memory`] for other MPBs than a static | |
 //! | attach as a process or thread | `hosted` | `hosted` |
 //! | send and receive | [`Endpoint::send`], [`Endpoint::recv`], [`Endpoint::within`] | |
+//! | receive by tag | [`Endpoint::matching`] | |
 //! | not wait | [`Endpoint::try_recv`], [`Endpoint::requests`], [`Endpoint::recv_async`] | |
 //! | have many tasks send enums, and call services | `tasks` | `tasks`, `postcard` |
 //! | send or receive in an interrupt handler | [`halves`] | |
@@ -63,18 +64,19 @@ pub mod sim;
 #[cfg(feature = "hosted")]
 pub use endpoint::GrowingRequests;
 pub use endpoint::{
-    Bare, Borrowed, Buffer, Completion, Completions, Endpoint, Mpbs, Request, Requests,
-    Reservation, Synchronous, Timed, halves,
+    Bare, Borrowed, Buffer, Completion, Completions, Endpoint, Matching, Mpbs, OnlyFrom, Request,
+    Requests, Reservation, Synchronous, Timed, halves,
 };
 pub use error::{Error, ErrorKind, GeometryError, LayoutField, SendFailure};
 pub use memory::geometry::Geometry;
 pub use memory::shape::{FixedGeometry, Shape};
 pub use names::{Envelope, Lane, OnLane, Rank, Service, Source, Tag};
 pub use platform::{Instant, Interruptible, Port, Wait, ports, trace};
-pub use protocol::{Channels, Exit, LentChannels, Local, Platform, mark};
+pub use protocol::{Channels, Exit, LentChannels, Local, MatchesTags, Platform, Unexpected, mark};
 pub use rank_set::{RankSet, RankSetIter};
 pub use services::collectives::{
-    Arrived, BitAnd, BitOr, BitXor, Element, Group, Max, Min, Product, Reduction, Sum, Team,
+    AnyPlace, Arrived, BitAnd, BitOr, BitXor, Element, Group, Max, Min, Place, Product, Reduction,
+    Sum, Team,
 };
 pub use services::one_sided::{Allocator, Block, Flag};
 #[cfg(feature = "shared")]

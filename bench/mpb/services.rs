@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use mpb::active_messages::{Handler, HandlerId};
-use mpb::{Rank, Sum, Tag};
+use mpb::{Rank, Sum, Tag, Unexpected};
 use zerocopy::FromBytes;
 
 use crate::Endpoint;
@@ -11,23 +11,34 @@ use crate::patterns::{partner, trips};
 
 /// The bytes that each rank gives to a collective, or gets from it.
 const BLOCK: usize = 8192;
+const COUNT: usize = BLOCK / size_of::<f64>();
 const ROOT: Rank = Rank(0);
 
 pub fn all(bench: &mut Bench) -> Result<()> {
     bench.measure("request", request, 8, trips(8) / 2)?;
+    bench.measure("tagged", tagged, 8, trips(8))?;
     bench.measure("in-place", in_place, 8, trips(8))?;
     bench.measure("put", put, 8, trips(8))?;
     bench.measure("async", futures, 8, trips(8))?;
     bench.measure("shared", shared, 8, trips(8))?;
 
     type Collective = fn(&mut Endpoint, &[f64], &mut [f64]) -> Result<(), mpb::Error>;
-    let collectives: [(&str, Collective); 6] = [
+    let collectives: [(&str, Collective); 13] = [
         ("broadcast", |ep, _, two| ep.broadcast(ROOT, first_half(two))),
         ("reduce", |ep, both, two| ep.reduce(ROOT, &both[..both.len() / 2], first_half(two), Sum)),
         ("gather", |ep, both, two| ep.gather(ROOT, &both[..both.len() / 2], two)),
         ("scatter", |ep, both, two| ep.scatter(ROOT, both, first_half(two))),
         ("allgather", |ep, both, two| ep.allgather(&both[..both.len() / 2], two)),
         ("all-to-all", |ep, both, two| ep.all_to_all(both, two)),
+        ("gatherv", |ep, both, two| ep.gatherv(ROOT, &both[..COUNT], two, &[COUNT; 2])),
+        ("scatterv", |ep, both, two| ep.scatterv(ROOT, both, &[COUNT; 2], first_half(two))),
+        ("allgatherv", |ep, both, two| ep.allgatherv(&both[..COUNT], two, &[COUNT; 2])),
+        ("all-to-allv", |ep, both, two| ep.all_to_allv(both, &[COUNT; 2], two, &[COUNT; 2])),
+        ("scan", |ep, both, two| ep.scan(&both[..COUNT], first_half(two), Sum)),
+        ("exscan", |ep, both, two| ep.exscan(&both[..COUNT], first_half(two), Sum)),
+        ("reduce-scatter", |ep, both, two| {
+            ep.reduce_scatter(both, &[COUNT; 2], first_half(two), Sum)
+        }),
     ];
     for (name, collective) in collectives {
         let pattern = |ep: &mut Endpoint, buffer: &mut [u8], bytes: usize, ops| {
@@ -83,6 +94,19 @@ fn echo_by<T>(
         }
     }
     Ok(())
+}
+
+fn tagged(ep: &mut Endpoint, _: &mut [u8], _: usize, ops: usize) -> Result<()> {
+    let (me, partner, mut unexpected) = (ep.rank(), partner(ep), Unexpected::new([0; 4096]));
+    echo_by(
+        (me, ops),
+        &mut ep.matching(&mut unexpected),
+        |ep, trip| ep.send(partner, Tag(7), &trip),
+        |ep, _| {
+            let mut got = 0;
+            ep.recv_tagged(partner, Tag(7), &mut got).map(|_| got)
+        },
+    )
 }
 
 fn in_place(ep: &mut Endpoint, _: &mut [u8], bytes: usize, ops: usize) -> Result<()> {

@@ -35,11 +35,14 @@ pub mod halves;
 pub mod messages;
 pub mod one_sided;
 pub mod order;
+pub mod places;
 pub mod progress;
 pub mod requests;
 #[cfg(target_has_atomic = "8")]
 pub mod shared;
 pub mod sizes;
+pub mod tags;
+pub mod uneven;
 pub mod zero_copy;
 
 pub use case::{Case, MIN_SCRATCH};
@@ -54,6 +57,9 @@ pub fn cases<P: mpb::Platform>() -> impl Iterator<Item = Case<P>> {
         .chain(progress::cases())
         .chain(giving_up::cases())
         .chain(collectives::cases())
+        .chain(uneven::cases())
+        .chain(tags::cases())
+        .chain(places::cases())
         .chain(one_sided::cases())
         .chain(active_messages::cases())
         .chain(zero_copy::cases())

@@ -4,7 +4,7 @@ use core::time::Duration;
 
 use mpb::sim::{SccMesh, Sim, Simulated};
 use mpb::zerocopy::FromZeros;
-use mpb::{Endpoint, Error, Geometry, Rank, Sum};
+use mpb::{Endpoint, Error, Geometry, Rank, Service, Sum};
 
 use crate::stencil;
 
@@ -41,7 +41,9 @@ fn heat(ep: &mut Endpoint<Simulated>, steps: u32) -> Result<(), Error> {
 pub fn time(ranks: usize, program: Program) -> Duration {
     const FEW: u32 = 2;
     const MORE: u32 = 8;
-    let sim = Sim::new(Geometry::scc(ranks)).with_model(SccMesh);
+    // Lanes that no one uses would leave 48 ranks chunks of only three lines.
+    let geometry = Geometry::scc(ranks).with_services(&[Service::Collectives]);
+    let sim = Sim::new(geometry).with_model(SccMesh);
     let [short, long] = [FEW, FEW + MORE]
         .map(|times| sim.run(|ep| program(ep, times).expect("no rank fails")).elapsed);
     (long - short) / MORE

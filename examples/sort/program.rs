@@ -1,6 +1,6 @@
 //! A parallel sample sort that checks its result.
 
-use mpb::{Endpoint, Error, Platform, Rank, Sum, Tag};
+use mpb::{Endpoint, Error, Max, Platform, Rank, Sum};
 
 const KEYS_EACH: usize = 4096;
 const SAMPLES_EACH: usize = 64;
@@ -29,17 +29,13 @@ pub fn run<P: Platform>(ep: &mut Endpoint<P>, memory: &mut [u32; WORDS]) -> Resu
         None => keys.len(),
     };
 
-    // A message's length travels with it, so no counts need be swapped first.
-    let mut len = 0;
-    for distance in 0..ranks {
-        let (to, from) = ((me + distance) % ranks, (me + ranks - distance) % ranks);
-        let theirs = &keys[start_of(to)..start_of(to + 1)];
-        let got =
-            ep.sendrecv(Rank(to as u8), Tag(0), theirs, Rank(from as u8), &mut sorted[len..])?;
-        len += got.len / size_of::<u32>();
-    }
-    sorted[..len].sort_unstable();
-    check(ep, keys, &sorted[..len])
+    let (sent, received) = (&mut [0; Rank::LIMIT][..ranks], &mut [0; Rank::LIMIT][..ranks]);
+    (0..ranks).for_each(|rank| sent[rank] = start_of(rank + 1) - start_of(rank));
+    ep.all_to_all(sent, received)?;
+    let sorted = &mut sorted[..received.iter().sum()];
+    ep.all_to_allv(keys, sent, sorted, received)?;
+    sorted.sort_unstable();
+    check(ep, keys, sorted)
 }
 
 fn check<P: Platform>(ep: &mut Endpoint<P>, before: &[u32], after: &[u32]) -> Result<usize, Error> {
@@ -49,10 +45,9 @@ fn check<P: Platform>(ep: &mut Endpoint<P>, before: &[u32], after: &[u32]) -> Re
     ep.allreduce(&digests, &mut totals, Sum)?;
     assert_eq!(totals[0], totals[1], "keys were lost or changed");
 
-    let (me, ranks, mut highest_before) = (ep.rank(), ep.ranks(), 0u32);
-    let highest = after.last().expect("a rank gets at least the keys that were sampled for it");
-    ep.sendrecv(me.next(ranks), Tag(1), highest, me.previous(ranks), &mut highest_before)?;
-    assert!(after.is_sorted() && (me == Rank(0) || highest_before <= after[0]), "out of order");
+    let mut highest_before = [0];
+    ep.exscan(&after[after.len() - 1..], &mut highest_before, Max)?;
+    assert!(after.is_sorted() && highest_before[0] <= after[0], "out of order");
     ep.allreduce_value(after.len(), Sum)
 }
 

@@ -10,11 +10,13 @@ mod in_place;
 mod join;
 #[cfg(feature = "link")]
 mod linking;
+mod matching;
 pub(crate) mod operations;
 pub(crate) mod poll;
 mod recv;
 mod requests;
 mod send;
+mod sources;
 pub(crate) mod span;
 pub(crate) mod view;
 
@@ -22,7 +24,9 @@ pub use attach::{Bare, Mpbs};
 pub use deadline::Timed;
 pub use handle::Endpoint;
 pub use in_place::{Borrowed, Reservation};
+pub use matching::Matching;
 #[cfg(feature = "hosted")]
 pub use requests::GrowingRequests;
 pub use requests::{Buffer, Completion, Completions, Request, Requests};
+pub use sources::OnlyFrom;
 pub use view::Synchronous;

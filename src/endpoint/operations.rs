@@ -4,7 +4,7 @@ use super::poll::Operation;
 use crate::error::SendFailure;
 use crate::memory::data::Data;
 use crate::protocol::{
-    Accept, Delivery, Layer, Platform, Progress, Receiving, Sending, Step, Transmit,
+    Accept, Delivery, Layer, Platform, Progress, Receiving, Sending, Step, Transmit, Wanted,
 };
 use crate::{Envelope, Error, Source};
 
@@ -52,7 +52,19 @@ impl<P: Platform, A: Accept, const MAY_CHOOSE: bool> Operation<P> for Incoming<'
 
     #[inline(always)]
     fn step(&mut self, platform: &mut P) -> Step<Envelope> {
-        if MAY_CHOOSE {
+        if P::Wanted::IS_MATCHED {
+            self.abandon(platform);
+            let step = self.receiving.step(platform, self.buffer, self.accept);
+            if let Ok(Progress::Idle | Progress::Advanced) = step {
+                let waiting =
+                    self.receiving.pattern(platform).map(|it| (it, self.receiving.started_on()));
+                platform
+                    .unexpected()
+                    .into_iter()
+                    .for_each(|(store, _)| store.index.waiting = waiting);
+            }
+            step
+        } else if MAY_CHOOSE {
             self.receiving.step(platform, self.buffer, self.accept)
         } else {
             self.receiving.step_from(platform, self.buffer, self.accept)
@@ -67,6 +79,11 @@ impl<P: Platform, A: Accept, const MAY_CHOOSE: bool> Operation<P> for Incoming<'
     #[inline(always)]
     fn peer(&self, _: &mut P) -> Source {
         self.receiving.source().source
+    }
+
+    #[inline(always)]
+    fn abandon(&mut self, platform: &mut P) {
+        platform.unexpected().into_iter().for_each(|(store, _)| store.index.waiting = None);
     }
 }
 
@@ -156,5 +173,6 @@ impl<P: Platform, D: Data, A: Accept> Operation<P> for Exchange<'_, D, A> {
         if let Some(outgoing) = &mut self.outgoing {
             outgoing.abandon(platform);
         }
+        self.incoming.abandon(platform);
     }
 }

@@ -72,14 +72,20 @@ impl<P: Platform> Endpoint<P> {
 
     /// Waits for a message and describes it, but leaves it for the next receive.
     pub fn probe(&mut self, from: impl Into<OnLane<Source>>) -> Result<Envelope, Error> {
-        let operation = self.finding(self.source_lane(from.into())?);
-        self.block_on("probe", operation).map(|(route, record)| record.envelope(route.peer))
+        let receiving = self.receiving(from.into())?;
+        self.block_on("probe", probing(receiving))
     }
 
     /// As [`probe`](Self::probe), but fails with [`Error::WouldBlock`] if no message has arrived.
     pub fn try_probe(&mut self, from: impl Into<OnLane<Source>>) -> Result<Envelope, Error> {
-        let operation = self.finding(self.source_lane(from.into())?);
-        self.try_once(operation).map(|(route, record)| record.envelope(route.peer))
+        let receiving = self.receiving(from.into())?;
+        self.try_once(probing(receiving))
+    }
+
+    #[inline(always)]
+    pub(super) fn receiving(&mut self, from: OnLane<Source>) -> Result<Receiving, Error> {
+        let source = self.source_lane(from)?;
+        Ok(Receiving::new(self.transport(), source))
     }
 
     /// Not generic in the message's type, so that a program has it once, unless inlining pays.
@@ -141,4 +147,11 @@ impl<P: Platform> Endpoint<P> {
         let mut receiving = Receiving::new(self.transport(), source);
         Polling(source.source, move |platform: &mut P| receiving.find(platform))
     }
+}
+
+#[inline(always)]
+pub(super) fn probing<P: Platform>(
+    mut receiving: Receiving,
+) -> impl Operation<P, Output = Envelope> {
+    Polling(receiving.source().source, move |platform: &mut P| receiving.probe(platform))
 }

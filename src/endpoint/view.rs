@@ -1,7 +1,8 @@
 //! A borrowed endpoint, whose sends can all be made synchronous.
 
 use super::handle::Endpoint;
-use crate::protocol::{Delivery, Layer, Platform, Route, on_top_of};
+use crate::Tag;
+use crate::protocol::{Claim, Delivery, Layer, Platform, Route, on_top_of};
 
 /// The [`Platform`] of an endpoint whose sends are all [synchronous](Endpoint::synchronous).
 pub type Synchronous<'e, P> = View<'e, P, true>;
@@ -54,5 +55,9 @@ impl<P: Layer, const S: bool> Layer for View<'_, P, S> {
 
     fn is_receiving(&self, route: Route) -> bool {
         self.0.is_receiving(route)
+    }
+
+    fn claim(&self, route: Route, tag: Option<Tag>) -> Claim {
+        self.0.claim(route, tag)
     }
 }

@@ -1,16 +1,24 @@
 //! A transport, with whatever work is pending on it.
 
+use core::fmt::Debug;
+use core::panic::{RefUnwindSafe, UnwindSafe};
+
 use super::attachment::Attachment;
 use super::events::Events;
 use super::remote_memory::RemoteMemory;
 use super::topology::Topology;
 use super::transport::{InPlace, Transport};
+use super::unexpected::Store;
 use crate::memory::layout::Route;
+use crate::{RankSet, Tag};
 
 /// A transport, or something on top of one that has work of its own under way, such as queued
 /// requests. A call made through a layer keeps that work moving, and takes its turn behind it.
 pub trait Layer {
     type Transport: Events;
+
+    /// What a receive through it can ask of a message's tag.
+    type Wanted: Wanted;
 
     /// Whether every send waits for its receiver. A layer passes on the answer of the one below.
     const IS_SYNCHRONOUS: bool = false;
@@ -27,6 +35,64 @@ pub trait Layer {
 
     /// Whether an earlier receive has a claim on the next record from `route`.
     fn is_receiving(&self, route: Route) -> bool;
+
+    /// In place of that where tags are matched: whether another receive wants a message with `tag`
+    /// from `route` or, with no tag, has started on one.
+    #[inline(always)]
+    fn claim(&self, route: Route, _tag: Option<Tag>) -> Claim {
+        if self.is_receiving(route) { Claim::Earlier } else { Claim::None }
+    }
+
+    /// Where tags are matched, the messages that no receive has wanted yet.
+    fn unexpected(&mut self) -> Option<(Store<'_>, &mut Self::Transport)>;
+
+    /// The ranks that a wildcard hears, if that is not all.
+    fn sources(&self) -> Option<&RankSet>;
+}
+
+/// Which other receive wants a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Claim {
+    None,
+    Later,
+    Earlier,
+}
+
+/// The tag that a receive wants. Where none are matched it is `()`, which takes no room and no code.
+pub trait Wanted:
+    Copy + Debug + Eq + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe + 'static
+{
+    const IS_MATCHED: bool;
+
+    fn new(tag: Option<Tag>) -> Self;
+
+    fn admits(self, tag: Tag) -> bool;
+}
+
+impl Wanted for () {
+    const IS_MATCHED: bool = false;
+
+    #[inline(always)]
+    fn new(_: Option<Tag>) {}
+
+    #[inline(always)]
+    fn admits(self, _: Tag) -> bool {
+        true
+    }
+}
+
+impl Wanted for Option<Tag> {
+    const IS_MATCHED: bool = true;
+
+    #[inline(always)]
+    fn new(tag: Option<Tag>) -> Self {
+        tag
+    }
+
+    #[inline(always)]
+    fn admits(self, tag: Tag) -> bool {
+        self.is_none_or(|wanted| wanted == tag)
+    }
 }
 
 /// What an [`Endpoint`](crate::Endpoint) runs on. Write a program once, generic over this, and it
@@ -43,8 +109,26 @@ impl<L: Layer<Transport: Transport + InPlace + RemoteMemory + Topology + Attachm
 {
 }
 
+/// A [`Platform`] on which a receive can name a tag: that of
+/// [`Endpoint::matching`](crate::Endpoint::matching), and of requests made from it.
+#[diagnostic::on_unimplemented(note = "to receive by tag, use `ep.matching(&mut unexpected)`")]
+pub trait MatchesTags: Platform<Wanted = Option<Tag>> {}
+
+impl<P: Platform<Wanted = Option<Tag>>> MatchesTags for P {}
+
 impl<T: Events> Layer for T {
     type Transport = T;
+    type Wanted = ();
+
+    #[inline(always)]
+    fn unexpected(&mut self) -> Option<(Store<'_>, &mut T)> {
+        None
+    }
+
+    #[inline(always)]
+    fn sources(&self) -> Option<&RankSet> {
+        None
+    }
 
     #[inline(always)]
     fn transport(&self) -> &T {
@@ -75,6 +159,25 @@ impl<T: Events> Layer for T {
 /// Implements what a layer only passes on to the one in its field `$below`.
 macro_rules! on_top_of {
     ($below:tt: $layer:ty) => {
+        on_top_of!($below: $layer, transport);
+        on_top_of!($below: $layer, tags);
+        on_top_of!($below: $layer, sources);
+    };
+    ($below:tt: $layer:ty, tags) => {
+        type Wanted = <$layer as $crate::protocol::layer::Layer>::Wanted;
+
+        #[inline(always)]
+        fn unexpected(&mut self) -> Option<($crate::protocol::unexpected::Store<'_>, &mut Self::Transport)> {
+            self.$below.unexpected()
+        }
+    };
+    ($below:tt: $layer:ty, sources) => {
+        #[inline(always)]
+        fn sources(&self) -> Option<&$crate::RankSet> {
+            self.$below.sources()
+        }
+    };
+    ($below:tt: $layer:ty, transport) => {
         type Transport = <$layer as $crate::protocol::layer::Layer>::Transport;
 
         #[inline(always)]

@@ -7,18 +7,20 @@ pub(crate) mod attachment;
 pub(crate) mod events;
 pub(crate) mod layer;
 pub(crate) mod local;
+pub(crate) mod matching;
 mod progress;
 pub(crate) mod receiving;
 pub(crate) mod remote_memory;
 mod sending;
 pub(crate) mod topology;
 pub(crate) mod transport;
+pub(crate) mod unexpected;
 pub(crate) mod wildcard;
 
 pub(crate) use attachment::Attachment;
 pub(crate) use events::Events;
-pub use layer::Platform;
-pub(crate) use layer::{Layer, on_top_of};
+pub(crate) use layer::{Claim, Layer, Wanted, on_top_of};
+pub use layer::{MatchesTags, Platform};
 #[cfg(any(feature = "hosted", feature = "sim"))]
 pub(crate) use local::Channel;
 pub(crate) use local::Table;
@@ -33,5 +35,6 @@ pub(crate) use transport::{
 };
 #[cfg(feature = "link")]
 pub(crate) use transport::{Fault, Receipt, Sent};
+pub use unexpected::Unexpected;
 
 pub(crate) use crate::memory::layout::Route;

@@ -1,8 +1,11 @@
 //! The receive state machine.
 
-use super::layer::Platform;
+use super::layer::{Platform, Wanted};
+use super::matching::{Match, seek};
 use super::progress::{Progress, Step};
+use super::topology::Topology;
 use super::transport::{Decision, Fault, Found, Path, Peers, Receive, Record};
+use super::unexpected::Pattern;
 use super::wildcard;
 use crate::memory::layout::{LaneId, Route};
 use crate::parts::peer_state::Epoch;
@@ -47,6 +50,7 @@ pub(crate) struct Receiving {
     /// Whether a wildcard has found every source empty.
     has_waited: bool,
     /// The bytes in the buffer. Once there are any, `tag` and `len` are those of their message.
+    /// Until then, `len` is 1 if it wants only that `tag`.
     received: u32,
     tag: Tag,
     len: u32,
@@ -59,6 +63,26 @@ impl Receiving {
         let route = Route { peer, lane };
         let (epoch, is_wildcard) = (peers.peer_state(route).known_epoch(), source == Source::Any);
         Receiving { route, epoch, is_wildcard, has_waited: false, received: 0, tag: Tag(0), len: 0 }
+    }
+
+    /// Has it take only a message with `tag`. The layer must match tags.
+    #[inline(always)]
+    pub fn with_tag(self, tag: Tag) -> Self {
+        Receiving { tag, len: 1, ..self }
+    }
+
+    /// The tag that it wants or, once it has started, that of its message.
+    #[inline(always)]
+    pub fn tag(&self) -> Option<Tag> {
+        (self.len > 0).then_some(self.tag)
+    }
+
+    /// What it takes, if `layer` matches tags on its lane. No layer does on those of the services.
+    #[inline(always)]
+    pub fn pattern<L: Platform>(&self, layer: &L) -> Option<Pattern> {
+        let SourceLane { source, lane } = self.source();
+        (L::Wanted::IS_MATCHED && layer.transport().layout().user_lane(lane.to_user()).is_ok())
+            .then(|| Pattern { source, lane, tag: self.tag(), among: layer.sources().copied() })
     }
 
     /// Where it listens now.
@@ -76,16 +100,26 @@ impl Receiving {
 
     /// As `finish_at_once_on`, unless an earlier receive of `layer` has a claim on the source.
     #[inline(always)]
-    pub fn finish_at_once(
+    pub fn finish_at_once<L: Platform>(
         &self,
-        layer: &mut impl Platform,
+        layer: &mut L,
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Option<Envelope> {
         if self.is_wildcard || layer.is_receiving(self.route) {
             return None;
         }
-        let envelope = self.finish_at_once_on(layer.transport_mut(), buffer, accept)?;
+        let envelope = if L::Wanted::IS_MATCHED {
+            let (store, transport) = layer.unexpected()?;
+            (store.is_empty() && store.index.waiting.is_none()).then_some(())?;
+            let tag = self.tag();
+            let if_wanted = move |it: Envelope| {
+                if tag.admits(it.tag) { accept(it) } else { Err(Error::WouldBlock) }
+            };
+            self.finish_at_once_on(transport, buffer, if_wanted)?
+        } else {
+            self.finish_at_once_on(layer.transport_mut(), buffer, accept)?
+        };
         wildcard::pass_turn(layer.transport_mut(), self.route);
         Some(envelope)
     }
@@ -118,16 +152,54 @@ impl Receiving {
 
     /// As `step_on`, once it has a source, and no earlier receive of `layer` has a claim on that.
     #[inline(always)]
-    pub fn step(
+    pub fn step<L: Platform>(
         &mut self,
-        layer: &mut impl Platform,
+        layer: &mut L,
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Step<Envelope> {
+        if L::Wanted::IS_MATCHED
+            && self.received == 0
+            && let Some(pattern) = self.pattern(layer)
+        {
+            return self.step_matching(layer, &pattern, buffer, accept);
+        }
         if self.is_wildcard && !self.choose(layer).map_err(|why| self.error(why))? {
             return Ok(Progress::Idle);
         }
         self.step_from(layer, buffer, accept)
+    }
+
+    #[inline]
+    fn step_matching(
+        &mut self,
+        layer: &mut impl Platform,
+        pattern: &Pattern,
+        buffer: &mut [u8],
+        accept: impl Accept,
+    ) -> Step<Envelope> {
+        if let Some(envelope) =
+            Path::HAS_FAST.then(|| self.finish_at_once(layer, buffer, accept)).flatten()
+        {
+            return Ok(Progress::Done(envelope));
+        }
+        match seek(layer, pattern, self.epoch)? {
+            Progress::Done(Match::OnLane(route, _)) => {
+                (self.route, self.epoch) =
+                    (route, layer.transport_mut().peer_state(route).known_epoch());
+                self.step_unclaimed(layer, buffer, accept)
+            }
+            Progress::Done(Match::Stored(entry)) => {
+                let (Envelope { from, len: needed, .. }, capacity) = (entry.envelope, buffer.len());
+                accept(entry.envelope)?;
+                if needed > capacity {
+                    return Err(Error::BufferTooSmall { from, needed, capacity });
+                }
+                layer.unexpected().into_iter().for_each(|(mut store, _)| store.take(entry, buffer));
+                Ok(Progress::Done(entry.envelope))
+            }
+            progress => Ok(progress.map(Match::envelope)),
+        }
     }
 
     /// As `step`, for one that has its source.
@@ -141,6 +213,16 @@ impl Receiving {
         if self.received == 0 && layer.is_receiving(self.route) {
             return Ok(Progress::Idle);
         }
+        self.step_unclaimed(layer, buffer, accept)
+    }
+
+    #[inline(always)]
+    fn step_unclaimed(
+        &mut self,
+        layer: &mut impl Platform,
+        buffer: &mut [u8],
+        accept: impl Accept,
+    ) -> Step<Envelope> {
         let step = self.step_on(layer.transport_mut(), buffer, accept);
         if let Ok(Progress::Done(_)) = step {
             wildcard::pass_turn(layer.transport_mut(), self.route);
@@ -148,7 +230,16 @@ impl Receiving {
         step
     }
 
-    /// Looks for the message that `step` would take, and leaves it on the lane.
+    /// Describes the message that `step` would take.
+    #[inline(always)]
+    pub fn probe(&mut self, layer: &mut impl Platform) -> Step<Envelope> {
+        Ok(match self.pattern(layer) {
+            Some(pattern) => seek(layer, &pattern, self.epoch)?.map(Match::envelope),
+            None => self.find(layer)?.map(|(route, record)| record.envelope(route.peer)),
+        })
+    }
+
+    /// Looks for the next message on the lane, and leaves it there.
     #[inline]
     pub fn find(&mut self, layer: &mut impl Platform) -> Step<(Route, Record)> {
         if self.is_wildcard && !self.choose(layer).map_err(|why| self.error(why))?

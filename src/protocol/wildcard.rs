@@ -41,6 +41,7 @@ pub(crate) fn choose(
         if has_waited
             && layer.transport_mut().surely_has_record(likely)
             && !layer.is_receiving(likely)
+            && is_heard(layer, last)
         {
             *layer.transport_mut().state().turn(lane) = last;
             return Ok(Some(last));
@@ -50,7 +51,7 @@ pub(crate) fn choose(
         let found = layer.transport_mut().find_news(lane, next..next + count);
         let end = found.unwrap_or(Rank(next + count - 1));
         (left, next) = (left - (end.0 + 1 - next), end.next(ranks).0);
-        let Some(peer) = found else { continue };
+        let Some(peer) = found.filter(|&peer| is_heard(layer, peer)) else { continue };
         match look(layer, Route { peer, lane }).map_err(|fault| (fault, peer))? {
             Look::Ready => return Ok(Some(peer)),
             Look::NotYet => {}
@@ -61,7 +62,18 @@ pub(crate) fn choose(
             }
         }
     }
+    if let Some(others) = layer.sources().map(|sources| sources.without(me)) {
+        let first = others.first().filter(|_| silent == others.len());
+        return first.map_or(Ok(None), |first| {
+            Err(if why.0 == Fault::Gone { (why.0, first) } else { why })
+        });
+    }
     if ranks > 1 && silent == ranks - 1 { Err(why) } else { Ok(None) }
+}
+
+#[inline(always)]
+fn is_heard(layer: &impl Platform, peer: Rank) -> bool {
+    layer.sources().is_none_or(|sources| sources.contains(peer))
 }
 
 enum Look {

@@ -24,6 +24,7 @@ const STEPS: &[Step] = &[
     ("c: hosted", crate::c::checks::hosted),
     ("nodes", crate::nodes::check),
     ("soak", crate::soak::smoke_test),
+    ("the same results as Open MPI", crate::bench::results::check),
     ("bench", crate::bench::smoke_test),
     ("instructions", crate::instructions::check),
     ("readme", crate::outside::readme),

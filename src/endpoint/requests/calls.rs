@@ -10,7 +10,7 @@ use super::storage::Growing;
 use super::storage::{Capacity, Fixed};
 use crate::endpoint::handle::Endpoint;
 use crate::endpoint::poll::Operation;
-use crate::protocol::{Delivery, Events, Layer, Platform, Progress, Receiving, Sending, Step};
+use crate::protocol::{Delivery, Events, Layer, MatchesTags, Platform, Progress, Sending, Step};
 use crate::{Error, OnLane, Rank, Source, Tag};
 
 /// An [`Endpoint`] that also holds up to `N` requests, whose buffers it borrows for `'b`.
@@ -88,7 +88,23 @@ impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
     where
         T: FromBytes + IntoBytes + ?Sized,
     {
-        self.post_receiving(from.into(), Buffer::from(buffer).first(0))
+        self.post_receiving(from.into(), None, Buffer::from(buffer).first(0))
+    }
+
+    /// Starts a [`recv_tagged`](Self::recv_tagged), among requests that were made from an endpoint that
+    /// [matches tags](Self::matching). A message goes to the earliest receive that it matches.
+    #[inline]
+    pub fn post_recv_tagged<T>(
+        &mut self,
+        from: impl Into<OnLane<Source>>,
+        tag: Tag,
+        buffer: &'b mut T,
+    ) -> Result<Request, Error>
+    where
+        P: MatchesTags,
+        T: FromBytes + IntoBytes + ?Sized,
+    {
+        self.post_receiving(from.into(), Some(tag), Buffer::from(buffer).first(0))
     }
 
     /// Has a posted receive whose buffer is too small take its message all the same, into what
@@ -188,10 +204,11 @@ impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
     fn post_receiving(
         &mut self,
         from: OnLane<Source>,
+        tag: Option<Tag>,
         buffer: Buffer<'b>,
     ) -> Result<Request, Error> {
-        let source = self.source_lane(from)?;
-        let receiving = Receiving::new(self.transport(), source);
+        let receiving = self.receiving(from)?;
+        let receiving = tag.map_or(receiving, |tag| receiving.with_tag(tag));
         self.platform.post(State::Receiving(receiving), buffer)
     }
 

@@ -5,42 +5,54 @@ use core::{fmt, mem};
 use super::buffer::Buffer;
 use super::slots::{Completion, List, Request, Serial, SetId, Slot, SlotId, Spill, State};
 use super::storage::Capacity;
-use crate::protocol::{Layer, Path, Platform, Route, SourceLane, Topology, on_top_of};
-use crate::{Error, Source};
+use crate::protocol::{
+    Claim, Layer, Path, Platform, Route, SourceLane, Topology, Wanted, on_top_of,
+};
+use crate::{Error, RankSet, Source, Tag};
 
 /// The most requests of one queue that finish in one step.
 const BURST: usize = 64;
 
 /// What the requests in one queue have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Key {
+enum Key<W> {
     To(Route),
-    From(SourceLane),
+    From(SourceLane, W),
 }
 
-impl Key {
+impl<W: Wanted> Key<W> {
     /// The queue that a pending request belongs in.
     #[inline]
-    fn of(state: &State) -> Option<Key> {
+    fn of(state: &State) -> Option<Self> {
         match state {
             State::Sending(sending) => Some(Key::To(sending.route())),
-            State::Receiving(receiving) => Some(Key::From(receiving.source())),
+            State::Receiving(receiving) => {
+                Some(Key::From(receiving.source(), W::new(receiving.tag())))
+            }
             State::Free | State::Finished(_) => None,
         }
+    }
+
+    /// Whether its receives listen on `route`. A wildcard hears `sources`, or else all.
+    #[inline(always)]
+    fn hears(self, route: Route, sources: Option<&RankSet>) -> bool {
+        let wildcard = SourceLane { source: Source::Any, lane: route.lane };
+        let is_source = sources.is_none_or(|sources| sources.contains(route.peer));
+        matches!(self, Key::From(from, _) if from == route.into() || from == wildcard && is_source)
     }
 
     fn peer(self) -> Source {
         match self {
             Key::To(route) => route.peer.into(),
-            Key::From(source) => source.source,
+            Key::From(source, _) => source.source,
         }
     }
 }
 
 /// Never empty.
 #[derive(Clone, Copy, Debug)]
-struct Queue {
-    key: Key,
+struct Queue<W> {
+    key: Key<W>,
     requests: List,
     /// The serial of the first request, or the lowest there is once that has started. Of two
     /// queues that could take a record, the one with the lower seniority does.
@@ -52,7 +64,7 @@ pub struct Queues<'e, 'b, P: Platform, C: Capacity> {
     below: &'e mut P,
     id: SetId,
     slots: C::Table<Slot<'b>>,
-    queues: C::Table<Queue>,
+    queues: C::Table<Queue<P::Wanted>>,
     free: List,
     finished: List,
     /// How many of the finished requests failed.
@@ -196,7 +208,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         }
     }
 
-    fn enqueue(&mut self, id: SlotId, key: Key) {
+    fn enqueue(&mut self, id: SlotId, key: Key<P::Wanted>) {
         let index = self.queue_of(key).unwrap_or_else(|| {
             let queue = Queue { key, requests: List::EMPTY, seniority: Serial(0) };
             C::push(&mut self.queues, queue);
@@ -213,7 +225,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     }
 
     #[inline]
-    fn queue_of(&self, key: Key) -> Option<usize> {
+    fn queue_of(&self, key: Key<P::Wanted>) -> Option<usize> {
         self.queues.iter().position(|queue| queue.key == key)
     }
 
@@ -241,7 +253,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
 
     /// Whom the request in `id` waits for, if it is pending.
     pub(super) fn awaited_by(&self, id: SlotId) -> Option<Source> {
-        Key::of(&self.slots[id.0].state).map(Key::peer)
+        Key::<P::Wanted>::of(&self.slots[id.0].state).map(Key::peer)
     }
 
     /// Whom the pending requests wait for, if there are any. It is this rank only if all do.
@@ -335,7 +347,13 @@ impl<P: Platform, C: Capacity> Layer for Queues<'_, '_, P, C> {
 
     #[inline]
     fn is_receiving(&self, route: Route) -> bool {
-        has_claim(&self.queues, route, Serial(u64::MAX)) || self.below.is_receiving(route)
+        has_claim(&self.queues, route, Serial(u64::MAX), self.sources())
+            || self.below.is_receiving(route)
+    }
+
+    #[inline]
+    fn claim(&self, route: Route, tag: Option<Tag>) -> Claim {
+        claim(&self.queues, self.below, (route, tag), Serial(u64::MAX))
     }
 }
 
@@ -355,24 +373,43 @@ impl<P: Platform, C: Capacity> fmt::Debug for Queues<'_, '_, P, C> {
 
 /// Whether a request from before `serial` is pending in the queue for `key`.
 #[inline(always)]
-fn is_ahead(queues: &[Queue], key: Key, serial: Serial) -> bool {
+fn is_ahead<W: Wanted>(queues: &[Queue<W>], key: Key<W>, serial: Serial) -> bool {
     queues.iter().any(|queue| queue.key == key && queue.seniority < serial)
 }
 
 /// Whether a receive from before `serial` could take the next record from `route`.
 #[cfg_attr(target_pointer_width = "64", inline(always))]
-fn has_claim(queues: &[Queue], route: Route, serial: Serial) -> bool {
-    let wildcard = SourceLane { source: Source::Any, lane: route.lane };
-    queues.iter().any(|queue| {
-        matches!(queue.key, Key::From(from) if from == route.into() || from == wildcard)
-            && queue.seniority < serial
-    })
+fn has_claim<W: Wanted>(
+    queues: &[Queue<W>],
+    route: Route,
+    serial: Serial,
+    sources: Option<&RankSet>,
+) -> bool {
+    queues.iter().any(|queue| queue.key.hears(route, sources) && queue.seniority < serial)
+}
+
+/// See [`Layer::claim`]. Receives below these cannot know of them, so those claim their whole lanes.
+#[inline]
+fn claim<P: Layer>(
+    queues: &[Queue<P::Wanted>],
+    below: &P,
+    (route, tag): (Route, Option<Tag>),
+    serial: Serial,
+) -> Claim {
+    let wanting = queues.iter().filter(|queue| match (queue.key, tag) {
+        (Key::From(_, wanted), Some(tag)) => wanted.admits(tag),
+        _ => queue.seniority == Serial(0),
+    });
+    let claims = wanting.filter(|queue| queue.key.hears(route, below.sources()));
+    let claims =
+        claims.map(|queue| if queue.seniority < serial { Claim::Earlier } else { Claim::Later });
+    claims.fold(if below.is_receiving(route) { Claim::Earlier } else { Claim::None }, Claim::max)
 }
 
 /// The layer as one request sees it: only those that were posted before it are in its way.
-struct Behind<'a, P> {
+struct Behind<'a, P: Layer> {
     below: &'a mut P,
-    queues: &'a [Queue],
+    queues: &'a [Queue<P::Wanted>],
     serial: Serial,
 }
 
@@ -390,6 +427,11 @@ impl<P: Layer> Layer for Behind<'_, P> {
 
     #[inline(always)]
     fn is_receiving(&self, route: Route) -> bool {
-        has_claim(self.queues, route, self.serial) || self.below.is_receiving(route)
+        has_claim(self.queues, route, self.serial, self.sources()) || self.below.is_receiving(route)
+    }
+
+    #[inline]
+    fn claim(&self, route: Route, tag: Option<Tag>) -> Claim {
+        claim(self.queues, self.below, (route, tag), self.serial)
     }
 }

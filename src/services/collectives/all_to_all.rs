@@ -23,7 +23,7 @@ impl<P: Platform> Team<'_, P> {
         let len = input.len().div_ceil(size);
         self.check_blocks(input, len)?;
         check_len(output, input.len())?;
-        self.round_then(Call::new(Collective::AllToAll, 0, len), &mut |transfer| {
+        self.round_then(Call::new(Collective::ALL_TO_ALL, 0, len), &mut |transfer| {
             if size / 2 * len <= SEGMENT {
                 transfer.relay_blocks(input, output, len)
             } else {

@@ -7,8 +7,8 @@ use super::round::Round;
 use super::state::{CollectiveState, Status};
 use super::team::Team;
 use crate::endpoint::poll::Operation;
-use crate::protocol::{Layer, Progress, Route, Step, Topology, Transport, on_top_of};
-use crate::{Endpoint, Error, Platform, Source};
+use crate::protocol::{Claim, Layer, Progress, Route, Step, Topology, Transport, on_top_of};
+use crate::{Endpoint, Error, Platform, Source, Tag};
 
 impl<'a, P: Platform> Team<'a, P> {
     /// Waits until every member has called this.
@@ -18,7 +18,7 @@ impl<'a, P: Platform> Team<'a, P> {
     #[inline]
     pub fn barrier(&mut self) -> Result<(), Error> {
         let passing = Barrier(self.members).arrive(self.ep.transport())?;
-        self.ep.wait_for(Collective::Barrier.name(), passing)
+        self.ep.wait_for(Collective::BARRIER.name, passing)
     }
 
     /// Arrives at the barrier, unless this rank is there already, and fails with
@@ -54,7 +54,7 @@ pub type Arrived<'a, P> = Endpoint<AtBarrier<'a, P>>;
 impl<P: Platform> Endpoint<AtBarrier<'_, P>> {
     /// The second half of a barrier: waits until every member has arrived.
     pub fn wait(mut self) -> Result<(), Error> {
-        self.wait_for(Collective::Barrier.name(), self.platform.barrier)
+        self.wait_for(Collective::BARRIER.name, self.platform.barrier)
     }
 }
 
@@ -107,7 +107,7 @@ impl Passing<'_> {
     #[inline(always)]
     fn advance(&mut self, transport: &mut (impl Transport + Topology)) -> Step<()> {
         let (call, nothing) =
-            (Call::new(Collective::Barrier, 0, 0).encode()?, Contribution::default());
+            (Call::new(Collective::BARRIER, 0, 0).encode()?, Contribution::default());
         self.round.step(transport, &self.members, call, &mut { nothing }, &mut |_, _| nothing)
     }
 
@@ -195,5 +195,9 @@ impl<P: Platform> Layer for AtBarrier<'_, P> {
 
     fn is_receiving(&self, route: Route) -> bool {
         self.below.is_receiving(route)
+    }
+
+    fn claim(&self, route: Route, tag: Option<Tag>) -> Claim {
+        self.below.claim(route, tag)
     }
 }

@@ -6,8 +6,12 @@ use super::call::{Call, Collective};
 use super::message::Contribution;
 use super::team::Team;
 use super::transfer::Transfer;
-use super::tree::Tree;
+use super::tree::{Branch, Tree};
+use crate::protocol::Path;
 use crate::{Error, Platform, Rank};
+
+/// From so many members on, a tree has too many levels for a large message.
+const MANY: usize = 9;
 
 impl<P: Platform> Team<'_, P> {
     /// Copies the `data` of `root` over that of every other member.
@@ -19,7 +23,7 @@ impl<P: Platform> Team<'_, P> {
     }
 
     fn broadcast_bytes(&mut self, root: usize, data: &mut [u8]) -> Result<(), Error> {
-        let call = Call::new(Collective::Broadcast, root, data.len());
+        let call = Call::new(Collective::BROADCAST, root, data.len());
         if data.len() > size_of::<Contribution>() {
             return self.round_then(call, &mut |transfer| transfer.spread(root, data));
         }
@@ -45,9 +49,35 @@ impl<P: Platform> Team<'_, P> {
 impl<P: Platform> Transfer<'_, '_, P> {
     pub fn spread(&mut self, root: usize, data: &mut [u8]) -> Result<(), Error> {
         let tree = Tree::new(&self.members, root);
+        // A microcontroller would rather have the code space.
+        if Path::HAS_FAST && self.is_bound_by_copying(data.len()) {
+            return self.scatter_and_double(tree, data);
+        }
         if let Some(parent) = tree.parent() {
             self.recv(parent.peer, data)?;
         }
         tree.children().rev().try_for_each(|child| self.send(child.peer, data))
+    }
+
+    /// Whether it pays to have every member work in every step. All members give the same answer, as
+    /// only those of one node are known to have one size of MPB.
+    fn is_bound_by_copying(&self, len: usize) -> bool {
+        let geometry = self.ep.geometry();
+        self.members.len() >= MANY
+            && len >= geometry.mpb_size() / 2
+            && geometry.ranks() == self.ep.ranks()
+    }
+
+    /// Van de Geijn's broadcast. No member copies more than about three times the data, where the
+    /// root of a tree sends all of it once for each level.
+    fn scatter_and_double(&mut self, tree: Tree, data: &mut [u8]) -> Result<(), Error> {
+        let (len, each) = (data.len(), data.len().div_ceil(self.members.len()));
+        let start = |place: usize| len.min(place * each);
+        let part = |branch: &Branch| start(branch.places.start)..start(branch.places.end);
+        if let Some(parent) = tree.parent() {
+            self.recv(parent.peer, &mut data[part(&parent)])?;
+        }
+        tree.children().rev().try_for_each(|child| self.send(child.peer, &data[part(&child)]))?;
+        self.double(data, start)
     }
 }

@@ -3,35 +3,33 @@
 use super::members::Fingerprint;
 use crate::{Error, Tag};
 
+/// Constants rather than an enum, so that a program has the names of only those that it calls.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Collective {
-    Barrier,
-    Broadcast,
-    Reduce,
-    Allreduce,
-    Gather,
-    Scatter,
-    Allgather,
-    AllToAll,
-    Split,
+pub(super) struct Collective {
+    /// Below 15.
+    code: u8,
+    /// That of its span, and in a deadlock report.
+    pub name: &'static str,
 }
 
 impl Collective {
-    /// The name under which a deadlock report lists it.
-    #[inline]
-    pub fn name(self) -> &'static str {
-        match self {
-            Collective::Barrier => "barrier",
-            Collective::Broadcast => "broadcast",
-            Collective::Reduce => "reduce",
-            Collective::Allreduce => "allreduce",
-            Collective::Gather => "gather",
-            Collective::Scatter => "scatter",
-            Collective::Allgather => "allgather",
-            Collective::AllToAll => "all_to_all",
-            Collective::Split => "split",
-        }
-    }
+    pub const BARRIER: Self = Collective { code: 0, name: "barrier" };
+    pub const BROADCAST: Self = Collective { code: 1, name: "broadcast" };
+    pub const REDUCE: Self = Collective { code: 2, name: "reduce" };
+    pub const ALLREDUCE: Self = Collective { code: 3, name: "allreduce" };
+    pub const GATHER: Self = Collective { code: 4, name: "gather" };
+    pub const SCATTER: Self = Collective { code: 5, name: "scatter" };
+    pub const ALLGATHER: Self = Collective { code: 6, name: "allgather" };
+    pub const ALL_TO_ALL: Self = Collective { code: 7, name: "all_to_all" };
+    pub const SPLIT: Self = Collective { code: 8, name: "split" };
+    pub const GATHERV: Self = Collective { code: 9, name: "gatherv" };
+    pub const SCATTERV: Self = Collective { code: 10, name: "scatterv" };
+    pub const ALLGATHERV: Self = Collective { code: 11, name: "allgatherv" };
+    pub const ALL_TO_ALLV: Self = Collective { code: 12, name: "all_to_allv" };
+    pub const REDUCE_SCATTER: Self = Collective { code: 13, name: "reduce_scatter" };
+    /// The two scans differ in the place of the root.
+    pub const SCAN: Self = Collective { code: 14, name: "scan" };
+    pub const EXSCAN: Self = Collective { code: 14, name: "exscan" };
 }
 
 /// What tells one reduction from another, in twelve bits.
@@ -74,7 +72,7 @@ impl Call {
         let Call { operation, root, len, signature } = self;
         let [high, low] = signature.0.to_be_bytes();
         let len = len.try_into().map_err(|_| Error::TooLarge { len, max: u32::MAX as usize })?;
-        let tag = Tag(u16::from_be_bytes([(operation as u8) << 4 | high, root as u8]));
+        let tag = Tag(u16::from_be_bytes([operation.code << 4 | high, root as u8]));
         Ok(EncodedCall { tag, detail: low, len })
     }
 }

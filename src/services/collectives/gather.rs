@@ -39,7 +39,7 @@ impl<P: Platform> Team<'_, P> {
         T: IntoBytes + Immutable + ?Sized,
         U: FromBytes + IntoBytes + ?Sized,
     {
-        self.allgather_as(Collective::Allgather, input.as_bytes(), output.as_mut_bytes())
+        self.allgather_as(Collective::ALLGATHER, input.as_bytes(), output.as_mut_bytes())
     }
 
     fn gather_bytes(&mut self, root: usize, input: &[u8], output: &mut [u8]) -> Result<(), Error> {
@@ -48,7 +48,7 @@ impl<P: Platform> Team<'_, P> {
         if me == root {
             self.check_blocks(output, len)?;
         }
-        self.round_then(Call::new(Collective::Gather, root, len), &mut |transfer| match (
+        self.round_then(Call::new(Collective::GATHER, root, len), &mut |transfer| match (
             is_small,
             me == root,
         ) {
@@ -71,7 +71,7 @@ impl<P: Platform> Team<'_, P> {
         if me == root {
             self.check_blocks(input, len)?;
         }
-        self.round_then(Call::new(Collective::Scatter, root, len), &mut |transfer| {
+        self.round_then(Call::new(Collective::SCATTER, root, len), &mut |transfer| {
             let (tree, mut relay) = (Tree::new(&transfer.members, root), [0; SEGMENT]);
             let blocks = match tree.parent() {
                 None => input,
@@ -107,7 +107,9 @@ impl<P: Platform> Team<'_, P> {
         }
         self.round_then(call, &mut |transfer| {
             if input.len() > SEGMENT || transfer.members.len() == 2 {
-                return transfer.double(input, output);
+                let len = input.len();
+                output[transfer.members.me() * len..][..len].copy_from_slice(input);
+                return transfer.double(output, |place| place * len);
             }
             transfer.collect(0, input, output)?;
             transfer.spread(0, output)
@@ -116,30 +118,6 @@ impl<P: Platform> Team<'_, P> {
 }
 
 impl<P: Platform> Transfer<'_, '_, P> {
-    /// Bruck's allgather, in place. A member has the blocks from its own on, round the group, and
-    /// doubles them in each step. So each block reaches it once.
-    fn double(&mut self, mine: &[u8], blocks: &mut [u8]) -> Result<(), Error> {
-        let (me, size, len) = (self.members.me(), self.members.len(), mine.len());
-        blocks[me * len..][..len].copy_from_slice(mine);
-        for distance in (0..size.next_power_of_two().ilog2()).map(|bit| 1 << bit) {
-            let ((from, to), count) = (self.partners(distance), distance.min(size - distance));
-            // Blocks that run past the last member's go on in a second message.
-            let runs = |first: usize| {
-                let end = first + count;
-                [first * len..end.min(size) * len, 0..end.saturating_sub(size) * len]
-            };
-            for pair in runs(me).into_iter().zip(runs(from)) {
-                match blocks.get_disjoint_mut(pair.into()).expect("it lacks what it receives") {
-                    [[], []] => {}
-                    [data, []] => self.send(to, data)?,
-                    [[], buffer] => self.recv(from, buffer)?,
-                    [data, buffer] => self.shift(size - distance, data, buffer)?,
-                }
-            }
-        }
-        Ok(())
-    }
-
     /// Brings every block up the tree. `blocks` has room for them all.
     fn collect(&mut self, root: usize, mine: &[u8], blocks: &mut [u8]) -> Result<(), Error> {
         let (tree, len) = (Tree::new(&self.members, root), mine.len());

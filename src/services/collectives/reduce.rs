@@ -4,9 +4,9 @@ use zerocopy::IntoBytes;
 
 use super::call::{Call, Collective};
 use super::message::Contribution;
-use super::reduction::{Element, Reduction};
+use super::reduction::{Element, Reduction, fold};
 use super::team::{Team, check_len};
-use super::transfer::{SEGMENT, Transfer};
+use super::transfer::{SEGMENT, Transfer, segment_of};
 use super::tree::Tree;
 use crate::{Error, Platform, Rank};
 
@@ -54,18 +54,17 @@ impl<P: Platform> Team<'_, P> {
         output: &mut [T],
         mut reduction: R,
     ) -> Result<(), Error> {
-        const { assert!(matches!(size_of::<T>(), 1..=SEGMENT), "an element has 1 to 512 bytes") };
+        let segment = segment_of::<T>();
         let (input, output, len) = (input.as_bytes(), output.as_mut_bytes(), size_of_val(input));
         let gets_result = root.is_none_or(|root| root == self.members.me());
         if gets_result {
             check_len(output, len)?;
         }
-        let operation = if root.is_some() { Collective::Reduce } else { Collective::Allreduce };
+        let operation = if root.is_some() { Collective::REDUCE } else { Collective::ALLREDUCE };
         let call = Call { operation, root: root.unwrap_or(0), len, signature: R::SIGNATURE };
 
         if len > size_of::<Contribution>() {
             let mut fold = |earlier: &mut [u8], later: &[u8]| fold(&mut reduction, earlier, later);
-            let segment = SEGMENT - SEGMENT % size_of::<T>();
             return self.round_then(call, &mut |transfer| {
                 transfer.fold_up(call.root, input, output, segment, &mut fold)?;
                 if root.is_none() { transfer.spread(call.root, output) } else { Ok(()) }
@@ -86,17 +85,6 @@ impl<P: Platform> Team<'_, P> {
             output.copy_from_slice(&result[..len]);
         }
         Ok(())
-    }
-}
-
-/// Combines each element of `later` into that of `earlier`. Neither need be aligned.
-#[inline]
-fn fold<T: Element>(reduction: &mut impl Reduction<T>, earlier: &mut [u8], later: &[u8]) {
-    let size = size_of::<T>();
-    for (earlier, later) in earlier.chunks_exact_mut(size).zip(later.chunks_exact(size)) {
-        if let (Ok(a), Ok(b)) = (T::read_from_bytes(earlier), T::read_from_bytes(later)) {
-            earlier.copy_from_slice(reduction.combine(a, b).as_bytes());
-        }
     }
 }
 

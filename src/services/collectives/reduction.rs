@@ -1,5 +1,6 @@
 //! The ways in which values are combined.
 
+use core::cmp::Ordering;
 use core::ops::{Add as _, BitAnd as _, BitOr as _, BitXor as _, Mul as _};
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -30,6 +31,36 @@ impl<T, F: FnMut(T, T) -> T> Reduction<T> for F {
     #[inline]
     fn combine(&mut self, earlier: T, later: T) -> T {
         self(earlier, later)
+    }
+}
+
+/// Combines each element of `later` into that of `earlier`. Neither need be aligned.
+#[inline]
+pub(super) fn fold<T: Element>(
+    reduction: &mut impl Reduction<T>,
+    earlier: &mut [u8],
+    later: &[u8],
+) {
+    let size = size_of::<T>();
+    for (earlier, later) in earlier.chunks_exact_mut(size).zip(later.chunks_exact(size)) {
+        if let (Ok(a), Ok(b)) = (T::read_from_bytes(earlier), T::read_from_bytes(later)) {
+            earlier.copy_from_slice(reduction.combine(a, b).as_bytes());
+        }
+    }
+}
+
+/// Folds other elements into those of a result. The others are the earlier if they are `Less`.
+pub(super) type Fold<'f> = &'f mut dyn FnMut(&mut [u8], &[u8], Ordering);
+
+#[inline]
+pub(super) fn folding<T: Element>(
+    mut reduction: impl Reduction<T>,
+) -> impl FnMut(&mut [u8], &[u8], Ordering) {
+    move |result, others, order| match order {
+        Ordering::Less => {
+            fold(&mut |later, earlier| reduction.combine(earlier, later), result, others)
+        }
+        _ => fold(&mut reduction, result, others),
     }
 }
 

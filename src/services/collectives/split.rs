@@ -13,7 +13,7 @@ impl<P: Platform> Team<'_, P> {
     pub fn split(&mut self, color: u16, key: u16) -> Result<Group, Error> {
         let mut choices = [[0u16; 2]; Rank::LIMIT];
         let choices = &mut choices[..self.members.len()];
-        self.allgather_as(Collective::Split, [color, key].as_bytes(), choices.as_mut_bytes())?;
+        self.allgather_as(Collective::SPLIT, [color, key].as_bytes(), choices.as_mut_bytes())?;
         let same_color = choices.iter().enumerate().filter(|(_, [theirs, _])| *theirs == color);
         let same_color = same_color.map(|(place, [_, key])| (*key, place));
         // A selection sort, which needs no second list.

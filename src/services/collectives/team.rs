@@ -104,22 +104,28 @@ impl<P: Platform> Team<'_, P> {
     ) -> Result<(), Error> {
         let Span(team) = &mut self.begin(call);
         team.run_round(call, true, Contribution::default(), |value, _| value)?;
-        transfer(&mut Transfer {
-            members: team.members,
-            name: call.operation.name(),
-            ep: team.ep,
-        })?;
-        CollectiveState::of(team.ep.transport()).set_status(Status::Idle);
+        team.run_transfer(call, transfer)
+    }
+
+    /// Comes after a round that says it has data.
+    #[inline(always)]
+    pub(super) fn run_transfer(
+        &mut self,
+        call: Call,
+        transfer: &mut dyn FnMut(&mut Transfer<'_, '_, P>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        transfer(&mut Transfer { members: self.members, name: call.operation.name, ep: self.ep })?;
+        CollectiveState::of(self.ep.transport()).set_status(Status::Idle);
         Ok(())
     }
 
     #[inline(always)]
-    fn begin(&mut self, call: Call) -> Span<'_, Self> {
-        Span::begin(self, Event::Call(call.operation.name()))
+    pub(super) fn begin(&mut self, call: Call) -> Span<'_, Self> {
+        Span::begin(self, Event::Call(call.operation.name))
     }
 
     #[inline(always)]
-    fn run_round(
+    pub(super) fn run_round(
         &mut self,
         call: Call,
         has_data: bool,
@@ -136,7 +142,7 @@ impl<P: Platform> Team<'_, P> {
         }
         let operation =
             RoundOperation { round: Round::new(members), members, encoded, value, combine };
-        let (round, value) = self.ep.wait_inside(call.operation.name(), operation)?;
+        let (round, value) = self.ep.wait_inside(call.operation.name, operation)?;
         if round.is_clean(has_data) {
             CollectiveState::of(self.ep.transport()).set_status(Status::Idle);
         }

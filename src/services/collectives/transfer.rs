@@ -10,6 +10,13 @@ use crate::{Endpoint, Envelope, Error, Platform, Source, Tag};
 /// The bytes in each of the two buffers that a collective may keep on the stack.
 pub(super) const SEGMENT: usize = 512;
 
+/// The bytes of as many whole `T`s as a segment holds.
+#[inline(always)]
+pub(super) const fn segment_of<T>() -> usize {
+    const { assert!(matches!(size_of::<T>(), 1..=SEGMENT), "an element has 1 to 512 bytes") };
+    SEGMENT - SEGMENT % size_of::<T>()
+}
+
 /// The tag of all that is sent after a round.
 const DATA: Tag = Tag(0xfffd);
 
@@ -34,13 +41,66 @@ impl<P: Platform> Transfer<'_, '_, P> {
     }
 
     /// Sends to the place `distance` further on, and receives from the one as far back.
+    #[inline]
     pub fn shift(&mut self, distance: usize, data: &[u8], buffer: &mut [u8]) -> Result<(), Error> {
         let (to, from) = self.partners(distance);
+        self.exchange(to, data, from, buffer)
+    }
+
+    /// As `exchange`, with no message for a half that has no bytes.
+    #[inline]
+    pub fn swap(
+        &mut self,
+        to: usize,
+        data: &[u8],
+        from: usize,
+        buffer: &mut [u8],
+    ) -> Result<(), Error> {
+        match (data, buffer) {
+            ([], []) => Ok(()),
+            (data, []) => self.send(to, data),
+            ([], buffer) => self.recv(from, buffer),
+            (data, buffer) => self.exchange(to, data, from, buffer),
+        }
+    }
+
+    fn exchange(
+        &mut self,
+        to: usize,
+        data: &[u8],
+        from: usize,
+        buffer: &mut [u8],
+    ) -> Result<(), Error> {
         let (to, from) = (self.members.route(to), self.members.route(from));
         let outgoing = self.ep.outgoing(to, DATA, data, Delivery::Standard);
         let accept = data_of(buffer.len());
         let incoming = self.ep.incoming(from.into(), buffer, accept);
         self.run(Exchange::new(outgoing, incoming)).map(drop)
+    }
+
+    /// Bruck's allgather, in place. A member has the blocks from its own on, round the group, and
+    /// doubles them in each step. So each block reaches it once. `start` gives where each block starts.
+    #[inline]
+    pub fn double(
+        &mut self,
+        blocks: &mut [u8],
+        start: impl Fn(usize) -> usize,
+    ) -> Result<(), Error> {
+        let (me, size) = (self.members.me(), self.members.len());
+        for distance in (0..size.next_power_of_two().ilog2()).map(|bit| 1 << bit) {
+            let ((from, to), count) = (self.partners(distance), distance.min(size - distance));
+            // Blocks that run past the last member's go on in a second message.
+            let runs = |first: usize| {
+                let end = first + count;
+                [start(first)..start(end.min(size)), 0..start(end.saturating_sub(size))]
+            };
+            for pair in runs(me).into_iter().zip(runs(from)) {
+                let [data, buffer] =
+                    blocks.get_disjoint_mut(pair.into()).expect("it lacks what it receives");
+                self.swap(to, data, from, buffer)?;
+            }
+        }
+        Ok(())
     }
 
     /// The places `distance` further on and as far back, round the group.

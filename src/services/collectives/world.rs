@@ -139,6 +139,108 @@ impl<P: Platform> Endpoint<P> {
         self.world()?.all_to_all(input, output)
     }
 
+    /// Collects blocks of uneven size at `root`. See [`Team::gatherv`](crate::Team::gatherv).
+    pub fn gatherv<T>(
+        &mut self,
+        root: Rank,
+        input: &[T],
+        output: &mut [T],
+        counts: &[usize],
+    ) -> Result<(), Error>
+    where
+        T: FromBytes + IntoBytes + Immutable,
+    {
+        self.world()?.gatherv(root, input, output, counts)
+    }
+
+    /// Deals out blocks of uneven size. See [`Team::scatterv`](crate::Team::scatterv).
+    pub fn scatterv<T>(
+        &mut self,
+        root: Rank,
+        input: &[T],
+        counts: &[usize],
+        output: &mut [T],
+    ) -> Result<(), Error>
+    where
+        T: FromBytes + IntoBytes + Immutable,
+    {
+        self.world()?.scatterv(root, input, counts, output)
+    }
+
+    /// Collects `counts[rank]` elements from each rank in the `output` of all.
+    ///
+    /// ```
+    /// # mpb::hosted::threads(mpb::Geometry::scc(3), |ep| -> Result<(), mpb::Error> {
+    /// let (me, mut all) = (ep.rank(), [0u8; 3]);
+    /// ep.allgatherv(&[me.0; 2][..me.index()], &mut all, &[0, 1, 2])?;
+    /// assert_eq!(all, [1, 2, 2]);
+    /// # Ok(()) }).into_iter().for_each(Result::unwrap);
+    /// ```
+    pub fn allgatherv<T>(
+        &mut self,
+        input: &[T],
+        output: &mut [T],
+        counts: &[usize],
+    ) -> Result<(), Error>
+    where
+        T: FromBytes + IntoBytes + Immutable,
+    {
+        self.world()?.allgatherv(input, output, counts)
+    }
+
+    /// Swaps blocks of uneven size. See [`Team::all_to_allv`](crate::Team::all_to_allv).
+    pub fn all_to_allv<T>(
+        &mut self,
+        input: &[T],
+        send_counts: &[usize],
+        output: &mut [T],
+        recv_counts: &[usize],
+    ) -> Result<(), Error>
+    where
+        T: FromBytes + IntoBytes + Immutable,
+    {
+        self.world()?.all_to_allv(input, send_counts, output, recv_counts)
+    }
+
+    /// Combines the `input` of the ranks up to this one. See [`Team::scan`](crate::Team::scan).
+    pub fn scan<T: Element>(
+        &mut self,
+        input: &[T],
+        output: &mut [T],
+        reduction: impl Reduction<T>,
+    ) -> Result<(), Error> {
+        self.world()?.scan(input, output, reduction)
+    }
+
+    /// Combines the `input` of the ranks before this one. The `output` of rank 0 stays as it is.
+    ///
+    /// ```
+    /// # mpb::hosted::threads(mpb::Geometry::scc(3), |ep| -> Result<(), mpb::Error> {
+    /// let mut offset = [0];
+    /// ep.exscan(&[100], &mut offset, mpb::Sum)?;
+    /// assert_eq!(offset, [100 * ep.rank().index()]);
+    /// # Ok(()) }).into_iter().for_each(Result::unwrap);
+    /// ```
+    pub fn exscan<T: Element>(
+        &mut self,
+        input: &[T],
+        output: &mut [T],
+        reduction: impl Reduction<T>,
+    ) -> Result<(), Error> {
+        self.world()?.exscan(input, output, reduction)
+    }
+
+    /// Gives each rank a block of a reduction. See [`Team::reduce_scatter`](crate::Team::reduce_scatter).
+    pub fn reduce_scatter<T: Element>(
+        &mut self,
+        input: &[T],
+        counts: &[usize],
+        output: &mut [T],
+        reduction: impl Reduction<T>,
+    ) -> Result<(), Error> {
+        self.world()?.reduce_scatter(input, counts, output, reduction)
+    }
+
     /// Divides the ranks into groups. See [`Team::split`](crate::Team::split).
     ///
     /// ```

@@ -5,9 +5,11 @@ mod messages;
 mod plot;
 mod queues;
 mod rcce;
+pub mod results;
 mod rig;
 mod scale;
 mod services;
+mod trace;
 
 use std::num::NonZero;
 use std::path::PathBuf;
@@ -27,6 +29,7 @@ const SECTIONS: &[Section] = &[
     ("scale", scale::table),
     ("services", services::table),
     ("tasks", services::tasks),
+    ("trace", trace::table),
     ("rcce", rcce::table),
     ("link", link::table),
 ];

@@ -17,22 +17,35 @@ pub fn table(rig: &Rig) -> Result<Table> {
         Some(0.45),
     );
     for (case, way) in [
+        ("tagged", "by tag"),
         ("in-place", "in place"),
         ("put", "by put, signal and get"),
         ("async", "by futures"),
         ("shared", "on a shared endpoint"),
     ] {
-        let must = (case == "async").then_some(0.6);
+        let must = matches!(case, "async" | "tagged").then_some(0.6);
         let ours = mpb.median(&format!("{case},8,2"))?;
         table.compare(&format!("echo 8 B {way}"), ours, ("Open MPI's echo", echo), must);
     }
-    for name in ["broadcast", "reduce", "gather", "scatter", "allgather", "all-to-all"] {
+    let targets = [
+        "allgather",
+        "gatherv",
+        "scatterv",
+        "allgatherv",
+        "all-to-allv",
+        "scan",
+        "exscan",
+        "reduce-scatter",
+    ];
+    for name in
+        ["broadcast", "reduce", "gather", "scatter", "all-to-all"].into_iter().chain(targets)
+    {
         let case = format!("{name},8192,2");
         table.compare(
             &format!("{name} 8 KiB"),
             mpb.median(&case)?,
             ("Open MPI", peer.median(&case)?),
-            (name == "allgather").then_some(0.9),
+            targets.contains(&name).then_some(0.9),
         );
     }
     Ok(table)

@@ -1,0 +1,52 @@
+//! A wildcard that hears only some ranks.
+
+use super::handle::Endpoint;
+use crate::protocol::{Claim, Layer, Platform, Route, on_top_of};
+use crate::{RankSet, Tag};
+
+/// The [`Platform`] of an endpoint that hears [only some ranks](Endpoint::only_from).
+#[derive(Debug)]
+pub struct OnlyFrom<'e, P> {
+    below: &'e mut P,
+    sources: RankSet,
+}
+
+impl<P: Platform> Endpoint<P> {
+    /// Makes [`Source::Any`](crate::Source::Any) mean any of `sources`, in receives, probes and
+    /// requests through the result. Other ranks' messages and failures are left for later.
+    pub fn only_from(&mut self, sources: impl Into<RankSet>) -> Endpoint<OnlyFrom<'_, P>> {
+        let sources =
+            sources.into() & self.platform.sources().copied().unwrap_or(RankSet::all(self.ranks()));
+        Endpoint {
+            platform: OnlyFrom { below: &mut self.platform, sources },
+            deadline: self.deadline,
+        }
+    }
+}
+
+impl<P: Layer> Layer for OnlyFrom<'_, P> {
+    on_top_of!(below: P, transport);
+    on_top_of!(below: P, tags);
+
+    const IS_SYNCHRONOUS: bool = P::IS_SYNCHRONOUS;
+
+    fn sources(&self) -> Option<&RankSet> {
+        Some(&self.sources)
+    }
+
+    fn advance(&mut self) -> bool {
+        self.below.advance()
+    }
+
+    fn is_sending(&self, route: Route) -> bool {
+        self.below.is_sending(route)
+    }
+
+    fn is_receiving(&self, route: Route) -> bool {
+        self.below.is_receiving(route)
+    }
+
+    fn claim(&self, route: Route, tag: Option<Tag>) -> Claim {
+        self.below.claim(route, tag)
+    }
+}

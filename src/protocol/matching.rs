@@ -1,0 +1,116 @@
+//! Finding the message that a receive takes, on a layer that matches tags.
+//!
+//! What waits in the store came first. A message at the head of a lane goes to the earliest receive
+//! that matches it and, if none does, into the store.
+
+use super::layer::{Claim, Layer, Platform, on_top_of};
+use super::progress::{Progress, Step};
+use super::topology::Topology;
+use super::transport::{Decision, Found, Path, Peers, Receive};
+use super::unexpected::{Entry, Pattern};
+use super::wildcard;
+use crate::memory::layout::Route;
+use crate::parts::peer_state::Epoch;
+use crate::{Envelope, Source};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Match {
+    Stored(Entry),
+    /// At the head of this lane.
+    OnLane(Route, Envelope),
+}
+
+impl Match {
+    pub fn envelope(self) -> Envelope {
+        match self {
+            Match::Stored(entry) => entry.envelope,
+            Match::OnLane(_, envelope) => envelope,
+        }
+    }
+}
+
+/// Finds the next message that matches, or moves one out of its way. `epoch` is that of a named source.
+#[inline]
+pub(crate) fn seek(layer: &mut impl Platform, pattern: &Pattern, epoch: Epoch) -> Step<Match> {
+    let lane = pattern.lane;
+    let store = layer.unexpected().map(|(store, _)| store).filter(|store| !store.is_empty());
+    if let Some(entry) = store.and_then(|mut store| store.find(pattern)) {
+        let Envelope { from: peer, tag, .. } = entry.envelope;
+        let is_ours = layer.claim(Route { peer, lane }, Some(tag)) != Claim::Earlier;
+        return Ok(Progress::done_with(is_ours.then_some(Match::Stored(entry))));
+    }
+    if let Source::Rank(peer) = pattern.source {
+        let route = Route { peer, lane };
+        layer.transport_mut().peer_state(route).check_epoch(peer, epoch)?;
+        return seek_on(layer, pattern, route);
+    }
+    for _ in 0..layer.transport().ranks() {
+        let chosen = wildcard::choose(&mut Unclaimed(layer), lane, false);
+        let Some(peer) = chosen.map_err(|(fault, peer)| fault.on(Route { peer, lane }))? else {
+            break;
+        };
+        let step = seek_on(layer, pattern, Route { peer, lane });
+        if !matches!(step, Ok(Progress::Done(_))) {
+            wildcard::pass_turn(layer.transport_mut(), Route { peer, lane });
+        }
+        if !matches!(step, Ok(Progress::Idle)) {
+            return step;
+        }
+    }
+    Ok(Progress::Idle)
+}
+
+#[inline]
+fn seek_on(layer: &mut impl Platform, pattern: &Pattern, route: Route) -> Step<Match> {
+    let is_begun = layer.claim(route, None) == Claim::Earlier;
+    let Some((store, transport)) = layer.unexpected() else { return Ok(Progress::Idle) };
+    if is_begun
+        || store.is_filling(route)
+        || matches!(store.index.waiting, Some((_, Some(on))) if on == route)
+    {
+        return Ok(Progress::Idle);
+    }
+    let found = transport.recv(route, &mut [], Path::Full, |it| {
+        if it.label.first { Decision::Leave } else { Decision::Refuse }
+    });
+    let record = match found.map_err(|fault| fault.on(route))? {
+        Found::Record(record, Decision::Leave) => record,
+        Found::Record(..) => return Ok(Progress::Advanced),
+        Found::Nothing | Found::Cut => {
+            return transport.peer_state(route).check_alive(route.peer).map(|()| Progress::Idle);
+        }
+    };
+    let matches =
+        |pattern: &Pattern| pattern.matches(route.peer, route.lane.to_user(), record.label.tag);
+    let is_awaited = store.index.waiting.as_ref().is_some_and(|(theirs, _)| matches(theirs));
+    Ok(match (layer.claim(route, Some(record.label.tag)), layer.unexpected()) {
+        (Claim::None | Claim::Later, _) if matches(pattern) => {
+            Progress::Done(Match::OnLane(route, record.envelope(route.peer)))
+        }
+        (Claim::None, Some((mut store, transport))) if !is_awaited => {
+            store.keep(transport, route, record)?;
+            Progress::Advanced
+        }
+        _ => Progress::Idle,
+    })
+}
+
+/// Shows a wildcard every source that has a record, as whose that is depends on its tag.
+struct Unclaimed<'a, L>(&'a mut L);
+
+impl<L: Layer> Layer for Unclaimed<'_, L> {
+    on_top_of!(0: L);
+
+    fn advance(&mut self) -> bool {
+        false
+    }
+
+    fn is_sending(&self, _: Route) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    fn is_receiving(&self, _: Route) -> bool {
+        false
+    }
+}

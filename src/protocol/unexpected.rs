@@ -1,0 +1,324 @@
+//! Messages that a receive by tag has taken off their lane, to get at those behind them.
+//!
+//! They lie in the order of their arrival, each as a header and its bytes. One that is received
+//! leaves a gap, and the gaps are closed when room is short.
+
+use core::fmt;
+
+use zerocopy::transmute;
+
+use super::progress::Progress;
+use super::topology::Topology;
+use super::transport::{Decision, Found, Path, Receive, Record};
+use crate::memory::layout::{LaneId, Route};
+use crate::{Envelope, Error, Lane, Rank, RankSet, Source, Tag};
+
+const HEADER: usize = 12;
+/// The lane of a gap.
+const GAP: Lane = Lane(u8::MAX);
+
+/// Room for the messages that arrive before the receive with their tag. Each takes its length and
+/// 12 bytes. See [`Endpoint::matching`](crate::Endpoint::matching).
+///
+/// It keeps them from one use to the next, so keep it for as long as the endpoint.
+pub struct Unexpected<B> {
+    index: Index,
+    bytes: B,
+}
+
+impl<B: AsMut<[u8]>> Unexpected<B> {
+    /// Keeps them in `bytes`: an array, a slice or a `Vec`. What those hold does not matter.
+    pub const fn new(bytes: B) -> Self {
+        Unexpected { index: Index::EMPTY, bytes }
+    }
+
+    /// How many messages wait in it.
+    pub fn len(&self) -> usize {
+        self.index.whole
+    }
+
+    /// Whether none does.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub(crate) fn store(&mut self) -> Store<'_> {
+        Store { index: &mut self.index, bytes: self.bytes.as_mut() }
+    }
+}
+
+impl<B> fmt::Debug for Unexpected<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Unexpected").field("len", &self.index.whole).finish_non_exhaustive()
+    }
+}
+
+/// The messages that a receive takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Pattern {
+    pub source: Source,
+    pub lane: LaneId,
+    pub tag: Option<Tag>,
+    /// Those whom a wildcard hears, if that is not all.
+    pub among: Option<RankSet>,
+}
+
+impl Pattern {
+    #[inline]
+    pub fn matches(&self, from: Rank, lane: Lane, tag: Tag) -> bool {
+        let is_heard = match self.source {
+            Source::Rank(rank) => rank == from,
+            Source::Any => self.among.as_ref().is_none_or(|among| among.contains(from)),
+        };
+        is_heard && lane == self.lane.to_user() && self.tag.is_none_or(|wanted| wanted == tag)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Index {
+    /// Where the oldest message starts, and the latest ends.
+    start: usize,
+    end: usize,
+    /// The bytes between those that are not in gaps.
+    used: usize,
+    /// How many messages are all there, and how many are still arriving.
+    whole: usize,
+    partial: usize,
+    /// None of the latter starts before this.
+    partial_from: usize,
+    /// No whole message before this offset matches, so a long wait looks at each message once.
+    searched: Option<(Pattern, usize)>,
+    /// The receive of the call that is waiting, and the lane on which it has started. Requests take
+    /// their steps in between, and leave its message to it.
+    pub waiting: Option<(Pattern, Option<Route>)>,
+}
+
+impl Index {
+    const EMPTY: Index = Index {
+        start: 0,
+        end: 0,
+        used: 0,
+        whole: 0,
+        partial: 0,
+        partial_from: 0,
+        searched: None,
+        waiting: None,
+    };
+}
+
+/// A message in the store.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Entry {
+    at: usize,
+    pub envelope: Envelope,
+    lane: Lane,
+    /// The bytes that have arrived.
+    filled: usize,
+}
+
+impl Entry {
+    fn end(&self) -> usize {
+        self.at + HEADER + self.envelope.len
+    }
+
+    fn is_partial(&self) -> bool {
+        self.lane != GAP && self.filled < self.envelope.len
+    }
+}
+
+/// An [`Unexpected`], whatever its bytes are in.
+pub struct Store<'a> {
+    pub(crate) index: &'a mut Index,
+    bytes: &'a mut [u8],
+}
+
+impl Store<'_> {
+    #[inline(always)]
+    pub(crate) fn reborrow(&mut self) -> Store<'_> {
+        Store { index: self.index, bytes: self.bytes }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.index.used == 0
+    }
+
+    /// The oldest whole message that matches.
+    pub(crate) fn find(&mut self, pattern: &Pattern) -> Option<Entry> {
+        let searched = self.index.searched.filter(|(earlier, _)| earlier == pattern);
+        let found = self.entries(searched.map_or(0, |(_, offset)| offset)).find(|it| {
+            !it.is_partial() && pattern.matches(it.envelope.from, it.lane, it.envelope.tag)
+        });
+        self.index.searched = Some((*pattern, found.map_or(self.index.end, |it| it.at)));
+        found
+    }
+
+    /// Moves the message just found to `buffer`, which has room.
+    pub(crate) fn take(&mut self, entry: Entry, buffer: &mut [u8]) {
+        buffer[..entry.envelope.len].copy_from_slice(&self.bytes[entry.at + HEADER..entry.end()]);
+        self.index.whole -= 1;
+        self.remove(entry);
+    }
+
+    /// Whether the next record from `route` belongs to a message in here.
+    #[inline]
+    pub(crate) fn is_filling(&self, route: Route) -> bool {
+        let is_from = |it: Entry| (it.envelope.from, it.lane) == (route.peer, route.lane.to_user());
+        self.index.partial > 0 && self.partials().any(is_from)
+    }
+
+    /// Takes in `record`, which has just been peeked and starts a message. [`advance`](Self::advance)
+    /// fetches any more of it.
+    pub(crate) fn keep(
+        &mut self,
+        transport: &mut impl Receive,
+        route: Route,
+        record: Record,
+    ) -> Result<(), Error> {
+        let (envelope, capacity) = (record.envelope(route.peer), self.bytes.len());
+        let size = envelope.len.saturating_add(HEADER);
+        if size > capacity - self.index.used {
+            return Err(Error::UnexpectedFull { from: route.peer, len: envelope.len, capacity });
+        }
+        if size > capacity - self.index.end {
+            self.close_gaps();
+        }
+        let entry =
+            Entry { at: self.index.end, envelope, lane: route.lane.to_user(), filled: record.len };
+        let is_same = |it: &Record| {
+            Decision::take_if(
+                (it.label, it.remaining, it.len) == (record.label, record.remaining, record.len),
+            )
+        };
+        let found = transport.recv(
+            route,
+            &mut self.bytes[entry.at + HEADER..entry.end()],
+            Path::Full,
+            is_same,
+        );
+        if let Found::Record(_, Decision::Take) = found.map_err(|fault| fault.on(route))? {
+            self.write(entry);
+            (self.index.end, self.index.used) = (entry.end(), self.index.used + size);
+            if entry.is_partial() && self.index.partial == 0 {
+                self.index.partial_from = entry.at;
+            }
+            *if entry.is_partial() { &mut self.index.partial } else { &mut self.index.whole } += 1;
+        }
+        Ok(())
+    }
+
+    /// Gives each message that is still arriving one step, and says if any advanced.
+    #[inline]
+    pub(crate) fn advance(&mut self, transport: &mut (impl Receive + Topology)) -> bool {
+        self.index.partial > 0 && self.each_partial(|store, entry| store.fill(transport, entry))
+    }
+
+    /// Forgets what was under way, as other receives may have used the lanes since. The senders of
+    /// long messages start again.
+    pub(crate) fn resume(&mut self) {
+        self.index.waiting = None;
+        self.each_partial(|_, _| None);
+    }
+
+    /// `step` gives `None` for a message whose end will never come.
+    fn each_partial(
+        &mut self,
+        mut step: impl FnMut(&mut Self, Entry) -> Option<Progress<()>>,
+    ) -> bool {
+        let (mut advanced, mut from) = (false, self.index.partial_from);
+        for _ in 0..self.index.partial {
+            let Some(entry) = self.entries(from).find(Entry::is_partial) else { break };
+            let progress = step(self, entry);
+            (advanced, from) = (advanced | (progress != Some(Progress::Idle)), entry.end());
+            match progress {
+                Some(Progress::Idle | Progress::Advanced) => continue,
+                Some(Progress::Done(())) => {
+                    (self.index.whole, self.index.searched) = (self.index.whole + 1, None)
+                }
+                None => self.remove(entry),
+            }
+            self.index.partial -= 1;
+        }
+        advanced
+    }
+
+    fn fill(
+        &mut self,
+        transport: &mut (impl Receive + Topology),
+        entry: Entry,
+    ) -> Option<Progress<()>> {
+        let route = Route {
+            peer: entry.envelope.from,
+            lane: transport.layout().user_lane(entry.lane).ok()?,
+        };
+        let unfilled = &mut self.bytes[entry.at + HEADER + entry.filled..entry.end()];
+        let remaining = unfilled.len();
+        let is_next = |it: &Record| Decision::take_if(!it.label.first && it.remaining == remaining);
+        match transport.recv(route, unfilled, Path::Full, is_next).ok()? {
+            Found::Record(record, Decision::Take) => {
+                self.write(Entry { filled: entry.filled + record.len, ..entry });
+                Some(if record.len == remaining { Progress::Done(()) } else { Progress::Advanced })
+            }
+            Found::Nothing => transport.peer_state(route).is_untroubled().then_some(Progress::Idle),
+            Found::Record(..) | Found::Cut => None,
+        }
+    }
+
+    fn remove(&mut self, entry: Entry) {
+        self.write(Entry { lane: GAP, ..entry });
+        self.index.used -= entry.end() - entry.at;
+        let oldest = self.entries(0).find(|it| it.lane != GAP);
+        match oldest {
+            Some(oldest) => self.index.start = oldest.at,
+            None => (self.index.start, self.index.end, self.index.searched) = (0, 0, None),
+        }
+    }
+
+    fn close_gaps(&mut self) {
+        let (mut from, mut to) = (self.index.start, 0);
+        while from < self.index.end {
+            let entry = self.read(from);
+            if entry.lane != GAP {
+                self.bytes.copy_within(from..entry.end(), to);
+                to += entry.end() - from;
+            }
+            from = entry.end();
+        }
+        let index = &mut *self.index;
+        (index.start, index.end, index.partial_from, index.searched) = (0, to, 0, None);
+    }
+
+    fn partials(&self) -> impl Iterator<Item = Entry> {
+        self.entries(self.index.partial_from).filter(Entry::is_partial).take(self.index.partial)
+    }
+
+    fn entries(&self, from: usize) -> impl Iterator<Item = Entry> {
+        let at = |offset: usize| (offset < self.index.end).then(|| self.read(offset));
+        core::iter::successors(at(from.max(self.index.start)), move |entry| at(entry.end()))
+    }
+
+    fn read(&self, at: usize) -> Entry {
+        let header: [u8; HEADER] = core::array::from_fn(|index| self.bytes[at + index]);
+        let [len, filled, label]: [u32; 3] = transmute!(header);
+        let [from, lane, low, high] = label.to_le_bytes();
+        let envelope = Envelope {
+            from: Rank(from),
+            tag: Tag(u16::from_le_bytes([low, high])),
+            len: len as usize,
+        };
+        Entry { at, envelope, lane: Lane(lane), filled: filled as usize }
+    }
+
+    fn write(&mut self, Entry { at, envelope, lane, filled }: Entry) {
+        let [low, high] = envelope.tag.0.to_le_bytes();
+        let label = u32::from_le_bytes([envelope.from.0, lane.0, low, high]);
+        let header: [u8; HEADER] = transmute!([envelope.len as u32, filled as u32, label]);
+        self.bytes[at..][..HEADER].copy_from_slice(&header);
+    }
+}
+
+impl fmt::Debug for Store<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.index.fmt(f)
+    }
+}
