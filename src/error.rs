@@ -7,6 +7,7 @@ use crate::{Envelope, Lane, Rank, Service, Source};
 /// Why a call failed. [`Error::kind`] says what to do about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message shows what its fields mean")]
 // With a tag of one byte, each `?` on a Cortex-M0 moves the other three one by one.
@@ -173,6 +174,7 @@ pub enum Error {
 /// Why the send of a `sendrecv` did not finish. See [`Error::OnlyReceived`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum SendFailure {
     /// As [`Error::TimedOut`].
@@ -198,6 +200,7 @@ pub enum SendFailure {
 /// What to do about an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// The same call may succeed later.
@@ -237,6 +240,7 @@ impl Error {
 /// Why a geometry cannot be laid out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message shows what its fields mean")]
 pub enum GeometryError {
@@ -257,6 +261,7 @@ pub enum GeometryError {
 /// Something about the layout on which all ranks must agree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum LayoutField {
     /// The version of the layout itself.

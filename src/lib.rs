@@ -36,8 +36,8 @@
 //! | see where the time goes, or why a job is stuck | [`trace`], [`inspect`] | `trace` for processes |
 //! | test against stale caches and failures | `sim` | `sim` |
 //!
-//! The features `x86_64`, `riscv`, `aarch64` and `cortex-m` add those [`ports`], and `defmt` adds
-//! its `Format` to errors and names. The manual is in the `docs` folder.
+//! The features `x86_64`, `riscv`, `aarch64` and `cortex-m` add those [`ports`], and `defmt` and `serde`
+//! add their traits to errors and names. The manual is in the `docs` folder.
 #![no_std]
 
 #[cfg(all(feature = "alloc", feature = "tasks"))]

@@ -5,6 +5,7 @@ use core::fmt;
 /// A participant in a job, from 0 to N-1: a core, a process or a guest. Never a hardware id.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Rank(pub u8);
 
 impl Rank {
@@ -48,6 +49,7 @@ impl fmt::Display for Rank {
 /// A label that travels with a message. It is reported to the receiver, never matched.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Tag(pub u16);
 
 /// One of the independent first-in, first-out streams between two ranks.
@@ -55,11 +57,13 @@ pub struct Tag(pub u16);
 /// A call that is given a bare [`Rank`] or [`Source`] uses `Lane(0)`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Lane(pub u8);
 
 /// Whom to receive from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Source {
     /// Whichever rank has a message. Sources are served in turn.
     Any,
@@ -124,6 +128,7 @@ impl From<OnLane<Rank>> for OnLane<Source> {
 /// What is known of a message apart from its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 // The fields then line up with those of the errors that share a `Result` with it.
 #[repr(C)]
@@ -157,6 +162,7 @@ impl Envelope {
 /// A service that needs lanes of its own in the geometry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Service {
     /// The barrier and the other collectives: one lane.

@@ -1,10 +1,15 @@
 //! What to run, and the memory to run it in.
 
 use std::ffi::OsString;
+use std::fmt::Debug;
+use std::panic::RefUnwindSafe;
+use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::ensure;
 use mpb::hosted::Job;
+use mpb::trace::Ring;
 use mpb::{Geometry, Rank};
 
 use crate::{Recording, memory};
@@ -31,6 +36,9 @@ pub struct Launch {
     pub restarts: u32,
     /// Whether each line of output begins with its rank.
     pub prefix: bool,
+    /// Whether the ranks' bytes are passed on in the order written, rather than in whole lines. They
+    /// then have no prefix.
+    pub in_order: bool,
     /// Whether each rank gets a CPU of its own, if there are enough.
     pub pin: bool,
     /// The size of the job's [heap](Job::heap).
@@ -39,6 +47,20 @@ pub struct Launch {
     pub stack_bytes: u64,
     /// Its timeline and statistics.
     pub recording: Recording,
+    /// What carries the ranks' messages in place of the job's own MPBs.
+    pub simulator: Option<Arc<dyn Simulator>>,
+}
+
+/// Runs beside the ranks, and makes their calls for them.
+pub trait Simulator: Debug + Send + Sync + RefUnwindSafe {
+    /// Tells the process of `command` how to reach it as `rank`.
+    fn enlist(&self, rank: Rank, command: &mut Command);
+
+    /// Why it has stopped, if the ranks cannot go on.
+    fn failure(&self) -> Option<String>;
+
+    /// Comes when all ranks have ended. Gives `report` what they recorded.
+    fn finish(&self, report: &mut dyn FnMut(&[Ring<'_>]));
 }
 
 impl Launch {
@@ -54,10 +76,12 @@ impl Launch {
             keep_going: false,
             restarts: 0,
             prefix: false,
+            in_order: false,
             pin: true,
             heap_bytes: 0,
             stack_bytes: 0,
             recording: Recording::default(),
+            simulator: None,
         }
     }
 
@@ -69,7 +93,7 @@ impl Launch {
     /// Refuses a job that would run out of memory if it came to use all of its pages.
     pub(crate) fn create_job(&self) -> anyhow::Result<Job> {
         let (geometry, heap) = (self.geometry, self.heap_bytes);
-        let events = self.recording.events(geometry.ranks());
+        let events = self.recording.events(geometry.ranks()).filter(|_| self.simulator.is_none());
         let bytes = events
             .map_or(Job::bytes(geometry, heap), |it| Job::traced_bytes(geometry, heap, it))?;
         let available = memory::available();

@@ -16,8 +16,11 @@ mod supervisor;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::time::Duration;
 
-pub use launch::Launch;
+use anyhow::{Context, ensure};
+
+pub use launch::{Launch, Simulator};
 pub use recording::Recording;
 
 /// The launcher's own exit statuses. Apart from the first, they are those of a shell and `timeout`.
@@ -56,10 +59,20 @@ pub fn main<A: clap::Parser>(describe: impl FnOnce(A) -> anyhow::Result<Launch>)
         None => guard::run(&name),
         Some(guard) => match describe(arguments) {
             Ok(launch) => supervisor::run(&name, &launch, guard),
-            Err(error) => Ok(complain(status::USAGE, format!("{error:#}"))),
+            Err(error) => Ok(complain(
+                status::USAGE,
+                error.downcast_ref().map_or_else(|| format!("{error:#}"), one_line),
+            )),
         },
     };
     outcome.unwrap_or_else(|error| complain(status::FAILURE, format!("{error:#}"))).into()
+}
+
+/// Parses a timeout on a command line.
+pub fn seconds(text: &str) -> anyhow::Result<Duration> {
+    let seconds: f64 = text.parse().context("expected a number of seconds")?;
+    ensure!(seconds > 0.0, "must be above zero");
+    Ok(Duration::try_from_secs_f64(seconds)?)
 }
 
 /// The first paragraph of clap's message, which holds the cause.

@@ -7,10 +7,10 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 use clap::{Parser, ValueEnum, value_parser};
 use mpb::{Geometry, Rank};
-use mpbrun::{Launch, Recording};
+use mpbrun::{Launch, Recording, seconds};
 
 use crate::nodes::{NodeFlags, binding_warning, shares_machine};
 
@@ -46,6 +46,9 @@ struct Arguments {
     /// Begin each line of output with its rank
     #[arg(long)]
     prefix: bool,
+    /// Pass output on in the order written, rather than in whole lines
+    #[arg(long, conflicts_with = "prefix")]
+    in_order: bool,
     /// Do not pin each rank to a CPU of its own
     #[arg(long)]
     no_pin: bool,
@@ -69,12 +72,6 @@ enum Layout {
 fn size(text: &str) -> anyhow::Result<usize> {
     let bytes = parse_size::Config::new().with_binary().parse_size(text);
     Ok(bytes.context("expected a size such as 8192, 64K or 1MiB")?.try_into()?)
-}
-
-fn seconds(text: &str) -> anyhow::Result<Duration> {
-    let seconds: f64 = text.parse().context("expected a number of seconds")?;
-    ensure!(seconds > 0.0, "must be above zero");
-    Ok(Duration::try_from_secs_f64(seconds)?)
 }
 
 impl Arguments {
@@ -101,6 +98,7 @@ impl Arguments {
         launch.keep_going = self.keep_going;
         launch.restarts = self.restart;
         launch.prefix = self.prefix;
+        launch.in_order = self.in_order;
         launch.pin = !self.no_pin && !nodes.as_ref().is_some_and(shares_machine);
         launch.stack_bytes = STACK_BYTES;
         launch.heap_bytes = self.heap_size;

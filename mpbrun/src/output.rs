@@ -2,9 +2,9 @@
 //! the ranks that write, but never the supervisor.
 
 use std::fs::File;
-use std::io::{self, ErrorKind, IsTerminal, Read, Write};
+use std::io::{self, ErrorKind, IsTerminal, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::process::Child;
+use std::process::{Child, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -15,6 +15,7 @@ use rustix::event::{EventfdFlags, PollFd, PollFlags, Timespec, eventfd, poll};
 use rustix::fs::fstat;
 use rustix::io::{Errno, ioctl_fionread, retry_on_intr};
 
+use crate::Launch;
 use crate::lines::{Merged, Pending};
 
 /// On a terminal, rank 0's unfinished line is taken for a prompt after this long a silence.
@@ -36,18 +37,21 @@ pub struct Output {
     notes: Vec<String>,
     /// How many of the notes the thread has written.
     said: Arc<AtomicUsize>,
+    /// For output in the order written: a pipe for each sink, which all ranks share.
+    shared: Vec<PipeWriter>,
 }
 
 impl Output {
     /// `on_end` is called after [`finish`](Self::finish), or when no more can be written.
     pub fn start(
         name: &str,
-        prefix: bool,
+        launch: &Launch,
         on_end: impl FnOnce(io::Result<()>) + Send + 'static,
     ) -> io::Result<Self> {
         let (orders, inbox) = mpsc::channel();
         let bell = Arc::new(File::from(eventfd(0, EventfdFlags::CLOEXEC)?));
-        let mut relay = Relay::new(name, prefix, bell.clone())?;
+        let mut relay = Relay::new(name, launch.prefix, bell.clone())?;
+        let shared = if launch.in_order { relay.share_pipes()? } else { Vec::new() };
         let said = relay.said.clone();
         thread::Builder::new().spawn(move || {
             let end = relay.run(&inbox);
@@ -60,7 +64,15 @@ impl Output {
             // Closing the pipes now would have the ranks fail of that, and hide the cause.
             inbox.iter().for_each(drop);
         })?;
-        Ok(Output { orders, bell, name: name.into(), notes: Vec::new(), said })
+        Ok(Output { orders, bell, name: name.into(), notes: Vec::new(), said, shared })
+    }
+
+    /// The standard output and error for a rank.
+    pub fn streams(&self) -> io::Result<[Stdio; 2]> {
+        let stream = |pipe: Option<&PipeWriter>| {
+            pipe.map_or(Ok(Stdio::piped()), |it| it.try_clone().map(Stdio::from))
+        };
+        Ok([stream(self.shared.first())?, stream(self.shared.last())?])
     }
 
     /// Passes on what `child` writes to its two pipes.
@@ -98,13 +110,14 @@ impl Output {
     }
 }
 
-/// One pipe from one rank.
+/// One pipe from one rank, or from all.
 struct Stream {
     /// Is `None` after its end.
     pipe: Option<File>,
     sink: usize,
     pending: Pending,
     may_prompt: bool,
+    keeps_lines_whole: bool,
 }
 
 struct Relay {
@@ -164,8 +177,25 @@ impl Relay {
                 sink,
                 pending,
                 may_prompt: terminal && rank == Rank(0),
+                keeps_lines_whole: true,
             });
         }
+    }
+
+    fn share_pipes(&mut self) -> io::Result<Vec<PipeWriter>> {
+        let pipes = self.sinks.iter_mut().enumerate().map(|(sink, merged)| {
+            let ((reader, writer), pending) = (io::pipe()?, merged.stream(String::new()));
+            let pipe = Some(OwnedFd::from(reader).into());
+            self.streams.push(Stream {
+                pipe,
+                sink,
+                pending,
+                may_prompt: false,
+                keeps_lines_whole: false,
+            });
+            Ok(writer)
+        });
+        pipes.collect()
     }
 
     /// Sleeps until there is output or an order, and reads once from each pipe that is ready.
@@ -200,14 +230,15 @@ impl Relay {
     }
 
     fn read(&mut self, index: usize) -> io::Result<usize> {
-        let Stream { pipe, sink, pending, .. } = &mut self.streams[index];
+        let Stream { pipe, sink, pending, keeps_lines_whole, .. } = &mut self.streams[index];
         let Some(file) = pipe else { return Ok(0) };
         let len = retry_on_intr(|| rustix::io::read(&*file, &mut self.buffer[..]))?;
         if len == 0 {
             *pipe = None;
             self.sinks[*sink].flush(pending)?;
         }
-        self.sinks[*sink].feed(pending, &self.buffer[..len]).map(|()| len)
+        self.sinks[*sink].feed(pending, &self.buffer[..len])?;
+        if *keeps_lines_whole { Ok(len) } else { self.sinks[*sink].flush(pending).map(|()| len) }
     }
 
     fn flush(&mut self, which: impl Fn(&Stream) -> bool) -> io::Result<()> {

@@ -30,17 +30,23 @@ impl<'a> Ranks<'a> {
         Ok(Ranks { launch, job, running: HashMap::new(), pin_within })
     }
 
-    /// Starts `rank`, which has been started `restarts` times before, with its output piped.
-    pub fn start(&mut self, rank: Rank, restarts: u32) -> io::Result<Child> {
+    /// Starts `rank`, which has been started `restarts` times before, with this standard output and error.
+    pub fn start(
+        &mut self,
+        rank: Rank,
+        restarts: u32,
+        [out, err]: [Stdio; 2],
+    ) -> io::Result<Child> {
         let mut command = Command::new(&self.launch.program);
         command
             .args(&self.launch.arguments)
             .env("MPB_RESTARTS", restarts.to_string())
             .env_remove(guard::VARIABLE)
             .stdin(if rank == Rank(0) { Stdio::inherit() } else { Stdio::null() })
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+            .stdout(out)
+            .stderr(err);
         self.job.enlist(rank, &mut command);
+        self.launch.simulator.iter().for_each(|it| it.enlist(rank, &mut command));
         command.envs(self.launch.environment.iter().cloned());
         let child = self.on_cpu_of(rank, || command.spawn())?;
         self.running.insert(Pid::from_child(&child), rank);

@@ -1,11 +1,13 @@
 //! The life of a job, from the start of its first rank to the end of its last process.
 
 use std::io::{self, ErrorKind};
+use std::process::Stdio;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use mpb::hosted::Job;
+use mpb::trace::Ring;
 use mpb::{Exit, Rank};
 use rustix::process::{Signal, WaitStatus};
 use signal_hook::consts::{SIGCHLD, SIGPIPE};
@@ -64,8 +66,7 @@ pub fn run(name: &str, launch: &Launch, guard: Guard) -> anyhow::Result<u8> {
     thread::Builder::new().spawn(move || {
         signals.forever().try_for_each(|signal| signalled.send(Event::Signal(signal)))
     })?;
-    let output =
-        Output::start(name, launch.prefix, move |end| _ = event.send(Event::OutputEnded(end)))?;
+    let output = Output::start(name, launch, move |end| _ = event.send(Event::OutputEnded(end)))?;
 
     let mut supervisor = Supervisor {
         launch,
@@ -82,8 +83,9 @@ pub fn run(name: &str, launch: &Launch, guard: Guard) -> anyhow::Result<u8> {
         supervisor.end_ranks(stop);
     }
     drop(orphans);
-    if let Err(error) = launch.recording.report(&job.rings(), |text| supervisor.note(text)) {
-        supervisor.fail(status::FAILURE, format!("{error:#}"));
+    match &launch.simulator {
+        Some(simulator) => simulator.finish(&mut |rings| supervisor.report(rings)),
+        None => supervisor.report(&job.rings()),
     }
     supervisor.finish_output();
     Ok(supervisor.status.unwrap_or(0))
@@ -99,7 +101,9 @@ impl Supervisor<'_> {
     }
 
     fn start(&mut self, rank: Rank) -> Result<(), Stop> {
-        match self.ranks.start(rank, self.restarts[rank.index()]) {
+        let streams =
+            self.output.as_ref().map_or(Ok([Stdio::null(), Stdio::null()]), Output::streams);
+        match streams.and_then(|it| self.ranks.start(rank, self.restarts[rank.index()], it)) {
             Ok(child) => {
                 if let Some(output) = &self.output {
                     output.follow(self.launch.in_job(rank), child);
@@ -124,8 +128,9 @@ impl Supervisor<'_> {
             self.reap()?;
             if checked.elapsed() >= DEADLOCK_CHECK_EVERY {
                 checked = Instant::now();
-                if let Some(deadlock) = watch.check() {
-                    self.fail(status::FAILURE, deadlock.to_string());
+                let deadlock = watch.check().map(|deadlock| deadlock.to_string());
+                if let Some(why) = deadlock.or_else(|| self.launch.simulator.as_ref()?.failure()) {
+                    self.fail(status::FAILURE, why);
                     return Err(Stop::Broken);
                 }
             }
@@ -221,6 +226,12 @@ impl Supervisor<'_> {
                 Some(left) if !self.ranks.all_ended() => _ = self.attend(left),
                 _ => return,
             }
+        }
+    }
+
+    fn report(&mut self, rings: &[Ring<'_>]) {
+        if let Err(error) = self.launch.recording.report(rings, |text| self.note(text)) {
+            self.fail(status::FAILURE, format!("{error:#}"));
         }
     }
 

@@ -34,6 +34,8 @@ extern RCCE_FLAG RCCE_ready_flag[RCCE_MAXNP];
 int RCCE_probe(RCCE_FLAG); /* returns whether this rank's flag is set */
 int RCCE_qsort(char *, size_t, size_t, int (*)(const void *, const void *));
 void RC_cache_invalidate(void);
+int id_compare(const void *, const void *); /* orders two ints */
+void print_dividers(void);                  /* of each tile's clock */
 
 #ifdef __cplusplus
 }

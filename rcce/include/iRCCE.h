@@ -25,24 +25,12 @@ extern "C" {
 extern const int iRCCE_ANY_SOURCE;
 extern const int iRCCE_ANY_LENGTH;
 
-/* A request and its buffer must stay in place until a call reports it finished or cancelled.
- * The fields are for reading. Wildcards in them are replaced once it has finished. */
 typedef struct _iRCCE_SEND_REQUEST {
-    char *privbuf;
-    size_t size;
-    int dest;
-    int finished;
-    int rcce_status;
-    size_t rcce_serial;
+    RCCE_REQUEST_FIELDS(_iRCCE_SEND_REQUEST, dest);
 } iRCCE_SEND_REQUEST;
 
 typedef struct _iRCCE_RECV_REQUEST {
-    char *privbuf;
-    size_t size;
-    int source;
-    int finished;
-    int rcce_status;
-    size_t rcce_serial;
+    RCCE_REQUEST_FIELDS(_iRCCE_RECV_REQUEST, source);
 } iRCCE_RECV_REQUEST;
 
 #define iRCCE_WAIT_LIST_RECV_TYPE 0
@@ -119,7 +107,8 @@ int iRCCE_bcast(char *, size_t, int, RCCE_COMM);
 t_vcharp iRCCE_malloc(size_t);
 int iRCCE_put(t_vcharp, t_vcharp, int, int);
 int iRCCE_get(t_vcharp, t_vcharp, int, int);
-void *iRCCE_memcpy_put(void *, const void *, size_t); /* as memcpy */
+void *iRCCE_memcpy(void *, const void *, size_t); /* as memcpy */
+void *iRCCE_memcpy_put(void *, const void *, size_t);
 void *iRCCE_memcpy_get(void *, const void *, size_t);
 int iRCCE_flag_alloc(RCCE_FLAG *);
 int iRCCE_flag_write(RCCE_FLAG *, RCCE_FLAG_STATUS, int);
@@ -128,6 +117,7 @@ int iRCCE_wait_until(RCCE_FLAG, RCCE_FLAG_STATUS);
 
 /* The last two parameters are the tag and its length. */
 int iRCCE_flag_alloc_tagged(RCCE_FLAG *);
+int iRCCE_flag_free_tagged(RCCE_FLAG *);
 int iRCCE_flag_write_tagged(RCCE_FLAG *, RCCE_FLAG_STATUS, int, void *, int); /* value, rank */
 int iRCCE_flag_read_tagged(RCCE_FLAG, RCCE_FLAG_STATUS *, int, void *, int);  /* &value, rank */
 int iRCCE_wait_tagged(RCCE_FLAG, RCCE_FLAG_STATUS, void *, int);              /* value */

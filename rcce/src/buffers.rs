@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use crate::heap::{Counter, LINE};
-use crate::session::{call, within};
+use crate::session::{Session, call, touch, within};
 use crate::status::{Error, SUCCESS, code, give};
 
 #[unsafe(no_mangle)]
@@ -32,7 +32,29 @@ extern "C" fn RCCE_malloc_request(wanted: usize, got: Option<&mut usize>) -> *mu
 
 #[unsafe(no_mangle)]
 extern "C" fn RCCE_free(block: *mut u8) {
-    within("RCCE_free", |session| session.heap.buffer.free(block));
+    within("RCCE_free", |session| {
+        if !session.heap.buffer.free(session.heap.localise(block)) {
+            session.complain_of(block);
+        }
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_palloc(size: usize, id: c_int) -> *mut u8 {
+    let Ok(rank) = within("RCCE_palloc", |session| session.rank(id)) else {
+        return ptr::null_mut();
+    };
+    let block = RCCE_malloc(size);
+    within("RCCE_palloc", |session| session.heap.rebase(block, size, rank))
+        .unwrap_or(ptr::null_mut())
+}
+
+impl Session {
+    fn complain_of(&self, block: *mut u8) {
+        if !block.is_null() {
+            self.complain(format_args!("{block:p} has been freed already, or was never given out"));
+        }
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -42,7 +64,32 @@ extern "C" fn RCCE_shmalloc(size: usize) -> *mut u8 {
 
 #[unsafe(no_mangle)]
 extern "C" fn RCCE_shfree(block: *mut u8) {
-    within("RCCE_shfree", |session| session.heap.shared.free(block));
+    within("RCCE_shfree", |session| {
+        if !session.heap.shared.free(block) {
+            session.complain_of(block);
+        }
+    });
+}
+
+/// As `realloc`.
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_shrealloc(block: *mut u8, size: usize) -> *mut u8 {
+    within("RCCE_shrealloc", |session| match session.heap.shared.len_of(block) {
+        None if block.is_null() => session.heap.shared.allocate(size),
+        None => {
+            session.complain_of(block);
+            ptr::null_mut()
+        }
+        Some(_) if size == 0 => {
+            session.heap.shared.free(block);
+            ptr::null_mut()
+        }
+        Some(len) if size <= len => {
+            session.heap.shared.shorten(block, size);
+            block
+        }
+        Some(len) => session.heap.move_shared(block, len, size),
+    })
 }
 
 /// Caches are coherent here, so each of RCCE's flushes is a fence.
@@ -50,6 +97,7 @@ macro_rules! fences {
     ($($name:ident),*) => {
         $(#[unsafe(no_mangle)]
         extern "C" fn $name() {
+            touch(stringify!($name));
             fence(SeqCst);
         })*
     };
@@ -59,6 +107,7 @@ fences!(RCCE_fence, RCCE_shflush, RC_cache_invalidate);
 
 #[unsafe(no_mangle)]
 extern "C" fn RCCE_DCMflush() -> c_int {
+    touch("RCCE_DCMflush");
     fence(SeqCst);
     SUCCESS
 }
@@ -91,6 +140,7 @@ unsafe fn copy(
         };
         let target = place(target, Far::Target, Error::Target)?;
         let source = place(source, Far::Source, Error::Source)?;
+        session.mpb.reach(rank, len);
         // Programs use plain bytes as flags, and count on puts and gets staying in order.
         fence(SeqCst);
         // SAFETY: the far end is inside a buffer, and the near end is the caller's promise.
@@ -126,24 +176,20 @@ copies! {
     RCCE_get, iRCCE_get, RCCE_get_char: Far::Source;
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn iRCCE_memcpy_put(
-    to: *mut c_void,
-    from: *const c_void,
-    len: usize,
-) -> *mut c_void {
+aliases! {
+    unsafe fn(target: *mut u8, source: *mut u8, len: c_int, id: c_int) -> c_int;
+    RCCE_put_flag = iRCCE_put, RCCE_get_flag = iRCCE_get
+}
+
+unsafe extern "C" fn move_bytes(to: *mut c_void, from: *const c_void, len: usize) -> *mut c_void {
     // SAFETY: the caller's promise.
     unsafe { libc::memmove(to, from, len) }
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn iRCCE_memcpy_get(
-    to: *mut c_void,
-    from: *const c_void,
-    len: usize,
-) -> *mut c_void {
-    // SAFETY: the caller's promise.
-    unsafe { libc::memmove(to, from, len) }
+aliases! {
+    unsafe fn(to: *mut c_void, from: *const c_void, len: usize) -> *mut c_void;
+    RCCE_memcpy = move_bytes, RCCE_memcpy_put = move_bytes, RCCE_memcpy_get = move_bytes,
+    iRCCE_memcpy = move_bytes, iRCCE_memcpy_put = move_bytes, iRCCE_memcpy_get = move_bytes
 }
 
 #[unsafe(no_mangle)]
@@ -160,6 +206,7 @@ extern "C" fn iRCCE_atomic_alloc(result: Option<&mut *const Counter>) -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn iRCCE_atomic_inc(counter: Option<&Counter>, old: Option<&mut c_int>) -> c_int {
+    touch("iRCCE_atomic_inc");
     code(
         counter.map(|counter| give(old, counter.0.fetch_add(1, SeqCst))).ok_or(Error::ValUndefined),
     )
@@ -167,10 +214,12 @@ extern "C" fn iRCCE_atomic_inc(counter: Option<&Counter>, old: Option<&mut c_int
 
 #[unsafe(no_mangle)]
 extern "C" fn iRCCE_atomic_read(counter: Option<&Counter>, value: Option<&mut c_int>) -> c_int {
+    touch("iRCCE_atomic_read");
     code(counter.map(|counter| give(value, counter.0.load(SeqCst))).ok_or(Error::ValUndefined))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn iRCCE_atomic_write(counter: Option<&Counter>, value: c_int) -> c_int {
+    touch("iRCCE_atomic_write");
     code(counter.map(|counter| counter.0.store(value, SeqCst)).ok_or(Error::ValUndefined))
 }

@@ -11,8 +11,18 @@ pub const CLOCK_VARIABLE: &str = "RCCE_CLOCK_GHZ";
 /// 512 MiB for `RCCE_shmalloc`, and room for the ranks' buffers.
 pub const HEAP_BYTES: usize = 513 << 20;
 
-/// The default geometry, with a window that has a line for each of 8192 flags.
+const FLAGS: usize = 8192;
+
+/// The default geometry, with a window that has a line for each flag.
 pub const fn geometry(ranks: usize) -> mpb::Geometry {
     let default = mpb::Geometry::new(ranks);
-    default.with_window_size(8192 * default.line_size())
+    default.with_window_size(FLAGS * default.line_size())
+}
+
+/// The SCC's 8 KiB for the lanes of each rank, and the same window besides.
+#[allow(dead_code, reason = "only the launcher chooses it")]
+pub const fn scc_geometry(ranks: usize) -> mpb::Geometry {
+    let scc = mpb::Geometry::scc(ranks).with_services(&[mpb::Service::Collectives]);
+    let window = FLAGS * scc.line_size();
+    scc.with_mpb_size(scc.mpb_size() + window).with_window_size(window)
 }

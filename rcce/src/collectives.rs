@@ -1,4 +1,4 @@
-//! Communicators, barriers, broadcasts and reductions.
+//! Communicators, broadcasts and reductions.
 
 use std::ffi::{c_char, c_double, c_float, c_int, c_long, c_void};
 
@@ -7,6 +7,7 @@ use mpb::{Group, Rank};
 
 use crate::chip::CORES;
 use crate::flags::Flag;
+use crate::operations::{Answer, Operation};
 use crate::session::{Session, bytes, bytes_mut, call, within};
 use crate::status::{Error, SUCCESS, Status, code};
 
@@ -55,18 +56,18 @@ impl Comm {
 
 impl Session {
     /// The members of `comm`, or with none of the world.
-    fn group(&self, comm: Option<&Comm>) -> Status<Group> {
+    pub fn group(&self, comm: Option<&Comm>) -> Status<Group> {
         let ranks = match comm {
             Some(comm) => {
                 comm.members()?.iter().map(|&id| self.rank(id)).collect::<Status<Vec<_>>>()?
             }
-            None => Rank::all(self.ep.ranks()).collect(),
+            None => Rank::all(self.ranks).collect(),
         };
-        let group = Group::new(ranks).ok().filter(|group| group.place_of(self.ep.rank()).is_some());
+        let group = Group::new(ranks).ok().filter(|group| group.place_of(self.me).is_some());
         group.ok_or(Error::CommUndefined)
     }
 
-    fn agreed(&self, result: Result<(), mpb::Error>) -> Status {
+    pub fn agreed(&self, result: Result<Answer, mpb::Error>) -> Status {
         if let Err(disagreement @ mpb::Error::Disagreement(..)) = result {
             self.complain(disagreement);
             return Err(Error::MessageLength);
@@ -75,15 +76,10 @@ impl Session {
         Ok(())
     }
 
-    pub fn barrier(&mut self, comm: Option<&Comm>) -> Status {
-        let group = self.group(comm)?;
-        let result = self.ep.among(&group).and_then(|mut team| team.barrier());
-        self.agreed(result)
-    }
-
     fn broadcast(&mut self, group: &Group, root: c_int, data: &mut [u8]) -> Status {
         let root = root_of(group, root)?;
-        let result = self.ep.among(group).and_then(|mut team| team.broadcast(root, data));
+        let result =
+            self.mpb.perform(Operation::Broadcast(group.members().into(), root), &[], data);
         self.agreed(result)
     }
 
@@ -97,17 +93,18 @@ impl Session {
         values: &mut [u8],
     ) -> Status<bool> {
         let (place, root) = (root as usize, root_of(group, root)?);
-        let is_root = root == self.ep.rank();
+        let is_root = root == self.me;
         let mut gathered = Vec::new();
         // Members that disagree on the length differ in a segment, as the last one is short.
         for start in (0..=values.len()).step_by(SEGMENT) {
             let end = values.len().min(start + SEGMENT);
             let mine = &mut values[start..end];
             gathered.resize(usize::from(is_root) * group.members().len() * mine.len(), 0u8);
-            let result = self
-                .ep
-                .among(group)
-                .and_then(|mut team| team.gather(root, mine, &mut gathered[..]));
+            let result = self.mpb.perform(
+                Operation::Gather(group.members().into(), root),
+                mine,
+                &mut gathered,
+            );
             self.agreed(result)?;
             let others =
                 gathered.chunks(mine.len().max(1)).enumerate().filter(|(other, _)| *other != place);
@@ -225,7 +222,7 @@ macro_rules! broadcasts {
                 let root: Option<c_int> = $root;
                 // SAFETY: the caller's promise.
                 let (group, data) = (session.group($comm)?, unsafe { bytes_mut(data, len) }?);
-                session.broadcast(&group, root.unwrap_or(session.ep.rank().0.into()), data)
+                session.broadcast(&group, root.unwrap_or(session.me.0.into()), data)
             })
         })*
     };
@@ -237,16 +234,8 @@ broadcasts! {
     iRCCE_mcast(root: c_int) => Some(root), None;
     iRCCE_mrecv(root: c_int) => Some(root), None;
     iRCCE_msend() => None, None;
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn RCCE_barrier(comm: Option<&Comm>) -> c_int {
-    call("RCCE_barrier", |session| session.barrier(Some(comm.ok_or(Error::CommUndefined)?)))
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn iRCCE_barrier(comm: Option<&Comm>) -> c_int {
-    call("iRCCE_barrier", |session| session.barrier(comm))
+    RCCE_recv_mcast(root: c_int) => Some(root), None;
+    RCCE_send_mcast() => None, None;
 }
 
 type Color = unsafe extern "C" fn(c_int, *mut c_void) -> c_int;
@@ -258,7 +247,11 @@ unsafe extern "C" fn RCCE_comm_split(
     result: Option<&mut Comm>,
 ) -> c_int {
     let (Some(color), Some(result)) = (color, result) else { return Error::CommUndefined.report() };
-    let (me, ranks) = within("RCCE_comm_split", |session| (session.ep.rank(), session.ep.ranks()));
+    // Programs count on the barrier.
+    let met = within("RCCE_comm_split", |session| {
+        session.barrier(None).map(|()| (session.me, session.ranks))
+    });
+    let Ok((me, ranks)) = met else { return code(met.map(drop)) };
     // SAFETY: the caller's promise. The session is not locked, so the function may call this library.
     let color = |rank: Rank| unsafe { color(rank.0.into(), aux) };
     let mine = color(me);

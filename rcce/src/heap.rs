@@ -7,6 +7,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::ptr;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
 
 use anyhow::{Result, ensure};
@@ -19,6 +20,7 @@ use crate::chip::CORES;
 pub const LINE: usize = 32;
 pub const BUFFER_SIZE: usize = 8192;
 pub const COUNTERS: usize = 96;
+pub const DOMAINS: usize = 6;
 
 const BUFFERS_AT: usize = 64 << 10;
 /// A rank's buffer, and then its spare block.
@@ -41,6 +43,10 @@ pub struct Counter(pub AtomicI32);
 pub struct Registers {
     pub locks: [Lock; CORES],
     pub counters: [Counter; COUNTERS],
+    /// Of each voltage domain's clock; 0 until it is set.
+    pub dividers: [AtomicI32; DOMAINS],
+    /// Twice the shared blocks that have been moved, and 1 while a rank copies the next.
+    moves: AtomicU64,
 }
 
 const _: () =
@@ -67,9 +73,20 @@ impl Pool {
         })
     }
 
-    pub fn free(&mut self, block: *mut u8) {
-        if let Some(end) = self.ends.remove(&block.addr()) {
-            self.free.free_range(block.addr()..end);
+    /// Says whether it had been given out.
+    pub fn free(&mut self, block: *mut u8) -> bool {
+        self.ends.remove(&block.addr()).map(|end| self.free.free_range(block.addr()..end)).is_some()
+    }
+
+    pub fn len_of(&self, block: *mut u8) -> Option<usize> {
+        self.ends.get(&block.addr()).map(|end| end - block.addr())
+    }
+
+    /// `len` is from 1 to the length of the block.
+    pub fn shorten(&mut self, block: *mut u8, len: usize) {
+        let end = block.addr() + len.next_multiple_of(LINE);
+        if let Some(former) = self.ends.insert(block.addr(), end).filter(|&former| former > end) {
+            self.free.free_range(end..former);
         }
     }
 }
@@ -79,6 +96,7 @@ pub struct Heap {
     me: Rank,
     pub registers: &'static Registers,
     pub counters_given: usize,
+    moves: u64,
     pub buffer: Pool,
     pub shared: Pool,
 }
@@ -95,6 +113,7 @@ impl Heap {
             // SAFETY: it is mapped for good, starts on a page, and holds nothing but zeroed atomics.
             registers: unsafe { &*ptr::with_exposed_provenance(start) },
             counters_given: 0,
+            moves: 0,
             buffer: Pool::new(own..own + BUFFER_SIZE),
             shared: Pool::new(start + SHARED_AT..start + len),
         })
@@ -102,6 +121,37 @@ impl Heap {
 
     pub fn buffer_of(&self, rank: Rank) -> *mut u8 {
         ptr::with_exposed_provenance_mut(self.start + BUFFERS_AT + rank.index() * STRIDE)
+    }
+
+    /// Moves a shared block of `len` bytes to one of `size`, which is more. Every rank does, so the
+    /// first to come copies it, and those that come later must not undo what it has written since.
+    pub fn move_shared(&mut self, block: *mut u8, len: usize, size: usize) -> *mut u8 {
+        let (moved, moves, before) =
+            (self.shared.allocate(size), &self.registers.moves, 2 * self.moves);
+        if moved.is_null() {
+            return moved;
+        }
+        if moves.compare_exchange(before, before + 1, SeqCst, SeqCst).is_ok() {
+            // SAFETY: both blocks lie in the heap, and are given out.
+            unsafe { libc::memmove(moved.cast(), block.cast(), len) };
+            moves.store(before + 2, SeqCst);
+        }
+        while moves.load(SeqCst) == before + 1 {
+            std::thread::yield_now();
+        }
+        self.moves += 1;
+        self.shared.free(block);
+        moved
+    }
+
+    /// The place in this rank's buffer that matches `pointer` in any rank's.
+    pub fn localise(&self, pointer: *mut u8) -> *mut u8 {
+        let offset = pointer.addr().wrapping_sub(self.start + BUFFERS_AT);
+        if offset < CORES * STRIDE {
+            self.buffer_of(self.me).wrapping_add(offset % STRIDE)
+        } else {
+            pointer
+        }
     }
 
     pub fn spare_block(&self) -> *mut u8 {

@@ -8,18 +8,19 @@ use anyhow::{Result, ensure};
 use mpb::Rank;
 use mpb::hosted::Job;
 
+use crate::backend::{Backend, IS_SIMULATED};
 use crate::chip::{self, CORES};
 use crate::collectives::Comm;
 use crate::flags::{self, Flag};
 use crate::heap::{BUFFER_SIZE, Heap};
 use crate::power::Power;
 use crate::session::{self, SESSION, Session};
-use crate::status::SUCCESS;
+use crate::status::{SUCCESS, fail};
 
 macro_rules! variables {
     ($($name:ident: $type:ty = $zero:expr;)*) => {
         $(#[unsafe(no_mangle)]
-        static mut $name: $type = $zero;)*
+        pub static mut $name: $type = $zero;)*
     };
 }
 
@@ -40,6 +41,7 @@ variables! {
 
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
+    static mut RCCE_P_COMM: Comm;
 }
 
 /// The launchers describe the job in the environment, so the arguments are the program's already.
@@ -48,8 +50,7 @@ extern "C" fn RCCE_init(_argc: *mut c_int, _argv: *mut *mut *mut c_char) -> c_in
     let mut session = SESSION.lock().unwrap_or_else(PoisonError::into_inner);
     if session.is_none() {
         let started = mpb::hosted::in_call("RCCE_init", start);
-        *session =
-            Some(started.unwrap_or_else(|error| session::fail(format!("RCCE_init: {error}"))));
+        *session = Some(started.unwrap_or_else(|error| fail(format!("RCCE_init: {error}"))));
     }
     SUCCESS
 }
@@ -69,17 +70,18 @@ fn start() -> Result<Session> {
     );
     let job = Box::leak(Box::new(job));
     let heap = Heap::new(job.heap(), me)?;
-    let mut ep = Box::leak(Box::new(job.attach(me)?)).growing_requests();
-    ep.spill_into(|len| Box::leak(vec![0; len].into_boxed_slice()));
+    let mpb = Backend::attach(job, me)?;
 
     let listed = env::var(chip::CORES_VARIABLE).unwrap_or_default();
     let mut listed = listed.split(' ').map(str::parse);
     let cores = array::from_fn(|rank| listed.next().and_then(Result::ok).unwrap_or(rank as c_int));
     let clock = env::var(chip::CLOCK_VARIABLE).ok().and_then(|clock| clock.parse().ok());
+    let power = Power::new(&cores[..ranks], me);
     // SAFETY: the session's lock is held, and programs read these only after this call.
     unsafe {
         (RCCE_IAM, RCCE_NP) = (me.0.into(), ranks as c_int);
         RCCE_COMM_WORLD = Comm::of(Rank::all(ranks), me);
+        RCCE_P_COMM = Comm::of(power.members.iter(), me);
         (RC_COREID, RC_MY_COREID) = (cores, cores[me.index()]);
         RC_REFCLOCKGHZ = clock.unwrap_or(chip::DEFAULT_CLOCK_GHZ);
         RCCE_comm_buffer = array::from_fn(|rank| heap.buffer_of(Rank(rank as u8)));
@@ -90,13 +92,16 @@ fn start() -> Result<Session> {
         libc::setvbuf(stdout, ptr::null_mut(), libc::_IOLBF, 0);
     }
     Ok(Session {
-        ep,
+        mpb,
+        me,
+        ranks,
+        flags: lines as usize,
         heap,
         free_flags: (flags::FIRST_FREE..lines).rev().collect(),
         pending: Default::default(),
-        power: Power::new(&cores[..ranks], me),
+        power,
         latest: (session::ANY, 0),
-        call: "",
+        peeked: Vec::new(),
         idle_polls: 0,
         hopeless_polls: 0,
     })
@@ -115,20 +120,24 @@ extern "C" fn RCCE_finalize() -> c_int {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn RCCE_ue() -> c_int {
+pub extern "C" fn RCCE_ue() -> c_int {
     // SAFETY: only `RCCE_init` writes it.
     unsafe { RCCE_IAM }
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn RCCE_num_ues() -> c_int {
+pub extern "C" fn RCCE_num_ues() -> c_int {
     // SAFETY: only `RCCE_init` writes it.
     unsafe { RCCE_NP }
 }
 
-/// The same clock on all ranks.
+/// The same clock on all ranks. A modelled one stands at zero until `RCCE_init`.
 #[unsafe(no_mangle)]
 extern "C" fn RCCE_wtime() -> c_double {
+    if *IS_SIMULATED {
+        let mut session = SESSION.lock().unwrap_or_else(PoisonError::into_inner);
+        return session.as_mut().and_then(|session| session.mpb.nanos()).unwrap_or(0) as f64 * 1e-9;
+    }
     let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
     now.tv_sec as f64 + now.tv_nsec as f64 * 1e-9
 }

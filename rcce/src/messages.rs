@@ -2,8 +2,9 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use mpb::{Envelope, Source, Tag};
+use mpb::{Source, Tag};
 
+use crate::operations::{Answer, Operation};
 use crate::session::{ANY, Session, bytes, bytes_mut, call, within};
 use crate::status::{Error, Status, give};
 
@@ -53,14 +54,14 @@ impl Destination {
 impl Session {
     #[inline]
     pub fn send(&mut self, data: &[u8], id: c_int) -> Status {
-        let sent = self.ep.send_sync(self.rank(id)?, Tag(0), data);
+        let sent = self.mpb.perform(Operation::Send(self.rank(id)?, Tag(0)), data, &mut []);
         self.must(sent);
         Ok(())
     }
 
     #[inline]
     pub fn recv(&mut self, into: Destination, from: Source) -> Status {
-        let got = match self.ep.recv(from, into.room()?) {
+        let got = match self.mpb.perform(Operation::Recv(from), &[], into.room()?) {
             Err(mpb::Error::BufferTooSmall { from, needed, .. }) => {
                 self.recv_aside(into, from.into(), needed)?
             }
@@ -71,23 +72,19 @@ impl Session {
 
     /// Takes a message that is too long all the same, so that its sender and the next are not stuck.
     #[cold]
-    fn recv_aside(&mut self, into: Destination, from: Source, len: usize) -> Status<Envelope> {
+    fn recv_aside(&mut self, into: Destination, from: Source, len: usize) -> Status<Answer> {
         let mut aside = Vec::new();
         let mut room = into.room_for(len)?;
         if room.len() < len {
             aside.resize(len, 0);
             room = &mut aside;
         }
-        let got = self.ep.recv(from, room);
+        let got = self.mpb.perform(Operation::Recv(from), &[], room);
         into.fill(&aside).map(|()| self.must(got))
     }
 
     #[inline]
-    pub fn note_arrival(
-        &mut self,
-        into: Destination,
-        Envelope { from, len, .. }: Envelope,
-    ) -> Status {
+    pub fn note_arrival(&mut self, into: Destination, Answer { from, len, .. }: Answer) -> Status {
         self.latest = (from.0.into(), len);
         match into.len {
             Some(expected) if expected != len => {
@@ -100,8 +97,8 @@ impl Session {
         }
     }
 
-    fn try_probe(&mut self, id: c_int) -> Status<Option<Envelope>> {
-        let found = self.ep.try_probe(self.source(id)?);
+    pub fn try_probe(&mut self, id: c_int) -> Status<Option<Answer>> {
+        let found = self.mpb.ask(Operation::TryProbe(self.source(id)?));
         Ok(self.polled(found))
     }
 
@@ -151,6 +148,30 @@ unsafe extern "C" fn RCCE_recv_test(
     let into = unsafe { Destination::new(buffer, len as isize) };
     give(received.as_deref_mut(), (len == 0).into());
     plain("RCCE_recv_test", len, id, |session| session.recv_test(into, id, received))
+}
+
+/// Every transfer is pipelined.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn RCCE_send_pipe(data: *const c_char, len: usize, id: c_int) -> c_int {
+    // SAFETY: the caller's promise.
+    plain("RCCE_send_pipe", len, id, |session| session.send(unsafe { bytes(data, len) }?, id))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn RCCE_recv_pipe(buffer: *mut c_char, len: usize, id: c_int) -> c_int {
+    // SAFETY: the caller's promise.
+    let into = unsafe { Destination::new(buffer, len as isize) };
+    plain("RCCE_recv_pipe", len, id, |session| session.recv(into, session.source(id)?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn RCCE_recv_cancel(len: usize, id: c_int) -> c_int {
+    plain("RCCE_recv_cancel", len, id, |session| {
+        let mut discarded = vec![0; u32::try_from(len).map_err(|_| Error::MessageLength)? as usize];
+        // SAFETY: it has that room, and outlives the receive.
+        let into = unsafe { Destination::new(discarded.as_mut_ptr(), len as isize) };
+        session.recv(into, session.source(id)?)
+    })
 }
 
 /// The `GORY` forms, whose block and flags are not needed.
@@ -207,7 +228,7 @@ unsafe extern "C" fn iRCCE_srecv_test(
 #[unsafe(no_mangle)]
 extern "C" fn iRCCE_probe(id: c_int, rank: Option<&mut c_int>) -> c_int {
     call("iRCCE_probe", |session| {
-        let found = session.ep.probe(session.source(id)?);
+        let found = session.mpb.ask(Operation::Probe(session.source(id)?, None));
         let found = session.must(found);
         session.latest = (found.from.0.into(), found.len);
         give(rank, session.latest.0);

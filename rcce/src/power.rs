@@ -1,10 +1,12 @@
 //! The bookkeeping of power management. No voltage or clock changes.
 
 use std::ffi::c_int;
+use std::sync::atomic::Ordering::SeqCst;
 
-use mpb::Rank;
+use mpb::{Rank, RankSet};
 
-use crate::session::{call, within};
+use crate::heap::DOMAINS;
+use crate::session::{Session, call, within};
 use crate::status::{Error, Status, give};
 
 const GLOBAL_CLOCK_MHZ: c_int = 1600;
@@ -26,8 +28,7 @@ struct Request {
 
 pub struct Power {
     domain: c_int,
-    master: c_int,
-    size: c_int,
+    pub members: RankSet,
     is_master: bool,
     divider: c_int,
     level: c_int,
@@ -36,17 +37,13 @@ pub struct Power {
 
 impl Power {
     pub fn new(cores: &[c_int], me: Rank) -> Power {
-        // A domain is two tiles by two, on a mesh that is six tiles wide.
-        let domain_of = |core: c_int| core / 2 % 6 / 2 + 3 * (core / 24);
         let domain = domain_of(cores[me.index()]);
-        let members = (0..).zip(cores).filter(|(_, core)| domain_of(**core) == domain);
-        let master = members.clone().map(|(rank, _)| rank).min().unwrap_or(0);
-        let (size, is_master) = (members.count() as c_int, master == c_int::from(me.0));
+        let members: RankSet =
+            Rank::all(cores.len()).filter(|it| domain_of(cores[it.index()]) == domain).collect();
         Power {
             domain,
-            master,
-            size,
-            is_master,
+            members,
+            is_master: members.first() == Some(me),
             divider: DEFAULT_DIVIDER,
             level: DEFAULT_LEVEL,
             is_changing: false,
@@ -57,6 +54,31 @@ impl Power {
     fn require(&self, holds: bool, error: Error) -> Status {
         if holds || !self.is_master { Ok(()) } else { Err(error) }
     }
+}
+
+impl Session {
+    fn set_divider(&mut self, divider: c_int) {
+        self.power.divider = divider;
+        if self.power.is_master {
+            self.heap.registers.dividers[self.power.domain as usize % DOMAINS]
+                .store(divider, SeqCst);
+        }
+    }
+}
+
+/// A domain is two tiles by two, on a mesh that is six tiles wide.
+fn domain_of(core: c_int) -> c_int {
+    core / 2 % 6 / 2 + 3 * (core / 24)
+}
+
+/// For `print_dividers`.
+#[unsafe(no_mangle)]
+extern "C" fn rcce_tile_divider(tile: c_int) -> c_int {
+    within("print_dividers", |session| {
+        let set =
+            session.heap.registers.dividers[domain_of(2 * tile) as usize % DOMAINS].load(SeqCst);
+        if set == 0 { DEFAULT_DIVIDER } else { set }
+    })
 }
 
 fn nearest_divider(wanted: c_int) -> c_int {
@@ -74,12 +96,14 @@ extern "C" fn RCCE_power_domain() -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn RCCE_power_domain_master() -> c_int {
-    within("RCCE_power_domain_master", |session| session.power.master)
+    within("RCCE_power_domain_master", |session| {
+        session.power.members.first().map_or(0, |it| it.0.into())
+    })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn RCCE_power_domain_size() -> c_int {
-    within("RCCE_power_domain_size", |session| session.power.size)
+    within("RCCE_power_domain_size", |session| session.power.members.len() as c_int)
 }
 
 #[unsafe(no_mangle)]
@@ -101,7 +125,8 @@ extern "C" fn RCCE_iset_power(
             old_divider: power.divider,
             new_divider,
         };
-        (power.divider, power.level, power.is_changing) = (new_divider, new_level, true);
+        (power.level, power.is_changing) = (new_level, true);
+        session.set_divider(new_divider);
         give(divider, new_divider);
         give(level, new_level);
         Ok(())
@@ -125,9 +150,9 @@ extern "C" fn RCCE_set_frequency_divider(wanted: c_int, divider: Option<&mut c_i
         let (power, wanted) = (&mut session.power, nearest_divider(wanted));
         let allowed = power.require(least_level(wanted) <= power.level, Error::FrequencyExceeded);
         if allowed.is_ok() {
-            power.divider = wanted;
+            session.set_divider(wanted);
         }
-        give(divider, power.divider);
+        give(divider, session.power.divider);
         allowed
     })
 }

@@ -3,15 +3,15 @@
 use std::ffi::{c_char, c_int};
 use std::fmt::Display;
 use std::sync::{Mutex, PoisonError};
-use std::{process, slice, thread};
+use std::{slice, thread};
 
-use mpb::hosted::{self, Hosted};
-use mpb::{GrowingRequests, Rank, Source};
+use mpb::{Rank, Source, hosted};
 
+use crate::backend::{Backend, IS_SIMULATED};
 use crate::heap::Heap;
 use crate::power::Power;
 use crate::requests::Pending;
-use crate::status::{Error, Status, code};
+use crate::status::{Error, Status, code, fail, say};
 
 pub const ANY: c_int = -1;
 
@@ -21,14 +21,19 @@ const EAGER_POLLS: u32 = 64;
 const HOPELESS_POLLS: u32 = 3_000_000;
 
 pub struct Session {
-    pub ep: GrowingRequests<'static, 'static, Hosted>,
+    pub mpb: Backend,
+    pub me: Rank,
+    pub ranks: usize,
+    /// The lines of the window.
+    pub flags: usize,
     pub heap: Heap,
     pub free_flags: Vec<c_int>,
     pub pending: Pending,
     pub power: Power,
     /// The source and the length of the latest message.
     pub latest: (c_int, usize),
-    pub call: &'static str,
+    /// The message that `RCCE_recv_probe` showed last.
+    pub peeked: Vec<u8>,
     pub idle_polls: u32,
     pub hopeless_polls: u32,
 }
@@ -42,7 +47,7 @@ pub fn within<T>(call: &'static str, body: impl FnOnce(&mut Session) -> T) -> T 
     let Some(session) = session.as_mut() else {
         fail(format!("{call} is called before RCCE_init"))
     };
-    session.call = call;
+    session.mpb.call = call;
     hosted::in_call(call, || body(session))
 }
 
@@ -52,17 +57,19 @@ pub fn call(call: &'static str, body: impl FnOnce(&mut Session) -> Status) -> c_
     code(within(call, body))
 }
 
-/// Ends this rank, and so the job.
-pub fn fail(why: impl Display) -> ! {
-    eprintln!("rcce: {why}");
-    process::exit(1)
+/// Comes before a call's own access to shared memory. See [`Backend::reach`].
+#[inline]
+pub fn touch(call: &'static str) {
+    if *IS_SIMULATED {
+        within(call, |session| session.mpb.reach(session.me, 0));
+    }
 }
 
 impl Session {
     #[inline]
     pub fn rank(&self, id: c_int) -> Status<Rank> {
         let rank = u8::try_from(id).map(Rank).ok();
-        rank.filter(|rank| rank.index() < self.ep.ranks()).ok_or(Error::Id)
+        rank.filter(|rank| rank.index() < self.ranks).ok_or(Error::Id)
     }
 
     #[inline]
@@ -73,7 +80,7 @@ impl Session {
     /// Most programs ignore status codes, so what they must not miss is also printed.
     #[cold]
     pub fn complain(&self, what: impl Display) {
-        eprintln!("rcce: {} on rank {}: {what}", self.call, self.ep.rank());
+        say(format_args!("{} on rank {}: {what}", self.mpb.call, self.me));
     }
 
     /// The result of a call of mpb's that fails only if the job cannot go on.
@@ -84,13 +91,7 @@ impl Session {
 
     #[cold]
     pub fn die(&self, error: mpb::Error) -> ! {
-        // No exit handler runs, as one that calls this library would find it locked.
-        self.complain(error);
-        // SAFETY: flushing all streams and ending the process have no preconditions.
-        unsafe {
-            libc::fflush(std::ptr::null_mut());
-            libc::_exit(1)
-        }
+        fail(format_args!("{} on rank {}: {error}", self.mpb.call, self.me))
     }
 
     /// Notes how a poll went, and says if it found something. Programs poll in tight loops, which

@@ -1,9 +1,14 @@
 //! Status codes, their texts, and the debug switches that print them.
 
 use std::ffi::{c_char, c_int};
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 pub const SUCCESS: c_int = 0;
+/// RCCE's own. Those of iRCCE differ.
+pub const RCCE_PENDING: c_int = -1;
+pub const RCCE_RESERVED: c_int = -2;
 const ERROR_BASE: c_int = 1_234_321;
 
 macro_rules! errors {
@@ -69,6 +74,24 @@ impl Error {
             println!("RCCE error: {}", TEXTS[self as usize]);
         }
         ERROR_BASE + 1 + self as c_int
+    }
+}
+
+/// In one write, as all ranks may share the stream.
+#[cold]
+pub fn say(what: impl Display) {
+    _ = io::stderr().write_all(format!("rcce: {what}\n").as_bytes());
+}
+
+/// Ends this rank, and so the job. No exit handler runs, as one that calls this library might find
+/// it locked.
+#[cold]
+pub fn fail(why: impl Display) -> ! {
+    say(why);
+    // SAFETY: flushing all streams and ending the process have no preconditions.
+    unsafe {
+        libc::fflush(std::ptr::null_mut());
+        libc::_exit(1)
     }
 }
 

@@ -1,7 +1,11 @@
 /* What the test programs share. They are C89, and also compile as C++. */
 #include <string.h>
 
+#ifdef RCCE_H_ALONE
+#include "RCCE.h"
+#else
 #include "RCCE_lib.h"
+#endif
 
 #define CHECK(holds) ((holds) ? (void)0 : failed(__FILE__, __LINE__, #holds))
 #define OK(call) CHECK((call) == RCCE_SUCCESS)

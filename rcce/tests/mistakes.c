@@ -27,6 +27,19 @@ int RCCE_APP(int argc, char **argv) {
     } else if (strcmp(argv[1], "polls-the-dead") == 0 && me == 0) {
         iRCCE_irecv(bytes, 1, 1, &request);
         while (iRCCE_irecv_test(&request, NULL) != iRCCE_SUCCESS) continue;
+    } else if (strcmp(argv[1], "frees") == 0) {
+        t_vcharp block = RCCE_malloc(32);
+        RCCE_free(block);
+        RCCE_free(block);
+        RCCE_shfree((t_vcharp)bytes);
+        CHECK(RCCE_malloc(32) == block);
+    } else if (strcmp(argv[1], "dividers") == 0) {
+        int ids[] = {2, -3, 1}, divider;
+        qsort(ids, 3, sizeof *ids, id_compare);
+        CHECK(ids[0] == -3 && ids[2] == 2 && id_compare(ids, ids) == 0 && id_compare(ids, ids + 2) == -1);
+        if (me == 1) OK(RCCE_set_frequency_divider(5, &divider));
+        OK(meet());
+        if (me == 0) print_dividers();
     } else if (strcmp(argv[1], "debug") == 0) {
         OK(RCCE_debug_set(RCCE_DEBUG_COMM));
         RCCE_send(bytes, 1, 2);

@@ -97,6 +97,12 @@ impl Core {
         }
     }
 
+    /// Has a deadlock report and a timeline say `call`, if there is one, for this rank's calls from now
+    /// on. A library on top of mpb uses this to speak of the call that its own user made.
+    pub fn name_calls(&self, call: Option<&'static str>) {
+        self.state().outer_call = call;
+    }
+
     /// Joins the job as this core's rank. See [`Endpoint::attach`].
     pub fn attach(
         &self,
@@ -341,7 +347,8 @@ impl Port for Core {
             return;
         }
         self.state().rings_seen = self.rings_at_sleep;
-        self.state().activity = Activity::Asleep(*wait);
+        let call = self.state().outer_call.unwrap_or(wait.call);
+        self.state().activity = Activity::Asleep(Wait { call, ..*wait });
         self.trace(trace::Event::Sleep);
         self.trace(trace::Event::Wait(wait.peer));
         fiber::suspend();
@@ -380,7 +387,7 @@ impl Port for Core {
     /// It takes no step, so a seed gives the same run with a trace as without.
     fn trace(&self, event: trace::Event<'_>) {
         if let Some(ring) = self.recording.of(self.rank) {
-            ring.record(event, || self.machine.borrow().now);
+            ring.record(event.within(|| self.state().outer_call), || self.machine.borrow().now);
         }
     }
 

@@ -64,6 +64,7 @@ pub(super) struct CoreState {
     /// The count of rings when its handlers last began to run.
     pub rings_handled: u64,
     pub is_masked: bool,
+    pub outer_call: Option<&'static str>,
     /// How many idle polls it makes before it sleeps.
     pub patience: u32,
     /// Under a model, this is its own clock between its turns.
@@ -132,6 +133,7 @@ impl Machine {
             handlers: Rc::default(),
             rings_handled: 0,
             is_masked: false,
+            outer_call: None,
             patience: rng.u32(0..3),
             stalled_until: now,
             weight: 1,

@@ -33,6 +33,7 @@ impl Core {
         self.state().activity = Activity::Running;
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| program(self)));
         self.state().wakers.clear();
+        self.name_calls(None);
         let mut machine = self.machine.borrow_mut();
         machine.memory.power_off(self.rank);
         self.recording.of(self.rank).inspect(|ring| ring.end_spans(machine.now));

@@ -6,15 +6,21 @@ mod calls;
 mod clones;
 mod conformance;
 mod costs;
+mod deadlocks;
 mod delivery;
 mod detection;
 mod halves;
 mod hotplug;
 mod mishaps;
+mod model;
+mod post_mortem;
 mod random_programs;
 mod restarts;
 mod scribbles;
+mod tags;
 mod tasks;
+#[cfg(feature = "trace")]
+mod trace;
 mod waking;
 
 use std::time::Duration;

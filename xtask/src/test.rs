@@ -128,7 +128,7 @@ fn hosted(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo test -q --profile=dev {all...} --lib --bins {others...}").run()?;
     cmd!(sh, "cargo test -q --profile=dev {all...} --doc").run()?;
     cmd!(sh, "cargo test -q --profile=dev --package=xtask").run()?;
-    cmd!(sh, "cargo test -q --package=mpb --features=link {optimised...}").run()?;
+    cmd!(sh, "cargo test -q --package=mpb --features=link,trace {optimised...}").run()?;
     // mpbrun's tests turn the link on for the whole workspace.
     Ok(cmd!(sh, "cargo test -q --profile=dev --package=mpb --test=conformance --test=hosted")
         .run()?)

@@ -26,6 +26,7 @@ fn the_report_says_who_waits_for_whom_in_which_call() {
             };
         });
         let report = "mpbrun: deadlock: every rank that is left waits, and none can go on
+  likely cause: rank 2 has not read 67108864 bytes with tag 0 (partly sent) from rank 1, on lane 0
   rank 0 waits in recv for rank 1
   rank 1 waits in send for rank 2
   rank 2 waits in outer_call for rank 3

@@ -22,6 +22,13 @@ pub fn mpbrun(arguments: &str) -> Command {
     command
 }
 
+/// Runs `mpbinspect` with these arguments.
+pub fn mpbinspect(arguments: &[&dyn AsRef<std::ffi::OsStr>]) -> Finished {
+    let mut command = piped(env!("CARGO_BIN_EXE_mpbinspect"));
+    command.args(arguments);
+    run(command)
+}
+
 /// A job whose ranks run a shell script.
 pub fn script(flags: &str, script: &str) -> Command {
     let mut command = mpbrun(flags);

@@ -6,6 +6,10 @@ mod failing;
 #[path = "../../../tests/support/fork.rs"]
 mod fork;
 mod harness;
+mod inspecting;
 mod nodes;
 mod output;
 mod starting;
+#[path = "../../../tests/support/timeline.rs"]
+mod timeline;
+mod tracing;

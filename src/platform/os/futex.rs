@@ -25,7 +25,7 @@ std::thread_local! {
     static OUTER_CALL: Cell<Option<&'static str>> = const { Cell::new(None) };
 }
 
-/// Runs `body`, and has a deadlock report say `call` for any wait within it.
+/// Runs `body`, and has a deadlock report and a timeline say `call` for any call within it.
 ///
 /// A library on top of mpb uses this to speak of the call that its own user made.
 #[inline]
@@ -163,7 +163,7 @@ impl Port for Futex {
     #[inline(always)]
     fn trace(&self, event: Event<'_>) {
         if let Some(tracks) = &self.tracks {
-            tracks.record(self.claim.rank, event);
+            tracks.record(self.claim.rank, event.within(|| OUTER_CALL.get()));
         }
     }
 

@@ -30,6 +30,15 @@ pub enum Event<'a> {
     Doorbell(Rank),
 }
 
+#[cfg(any(feature = "sim", feature = "trace"))]
+impl<'a> Event<'a> {
+    /// A call takes the name of any `outer` one that it is part of.
+    #[inline(always)]
+    pub(crate) fn within(self, outer: impl FnOnce() -> Option<&'a str>) -> Self {
+        if let Event::Call(name) = self { Event::Call(outer().unwrap_or(name)) } else { self }
+    }
+}
+
 /// One end's view of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

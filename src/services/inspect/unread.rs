@@ -35,7 +35,7 @@ impl fmt::Display for Unread {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Unread { tag: Tag(tag), len, is_begun, is_whole, .. } = *self;
         let (start, end) =
-            (if is_begun { "the last " } else { "" }, if is_whole { "" } else { ", partly sent" });
+            (if is_begun { "the last " } else { "" }, if is_whole { "" } else { " (partly sent)" });
         write!(f, "{start}{len} byte{} with tag {tag}{end}", if len == 1 { "" } else { "s" })
     }
 }

@@ -1,5 +1,7 @@
 //! The C programs of `rcce/tests`, built against an installation and run under both launchers.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 use xshell::{Cmd, Shell, cmd};
 
@@ -7,8 +9,13 @@ use super::Installation;
 use crate::project;
 use crate::tally::Tally;
 
-const PROGRAMS: &[(&str, &str)] =
-    &[("plain", ""), ("gory", " -DGORY -DSINGLEBITFLAGS"), ("ircce", "")];
+const PROGRAMS: &[(&str, &str)] = &[
+    ("plain", ""),
+    ("gory", " -DGORY -DSINGLEBITFLAGS"),
+    ("ircce", ""),
+    ("wide", ""),
+    ("own_names", ""),
+];
 const LANGUAGES: &[(&str, &str)] = &[("C89", "cc -O1 -std=c89 -pedantic"), ("C++", "c++ -x c++")];
 
 /// Each mistake of `mistakes.c`, whether the job survives it, and what it must print.
@@ -25,6 +32,20 @@ const MISTAKES: &[(&str, bool, &[&str])] = &[
     ("deadlock", false, &["rank 0 waits in RCCE_send for rank 1"]),
     ("dead-peer", false, &["rcce: RCCE_recv on rank 0: rank 1 is gone"]),
     ("polls-the-dead", false, &["rcce: iRCCE_irecv_test on rank 0: rank 1 is gone"]),
+    (
+        "frees",
+        true,
+        &[
+            "rcce: RCCE_free on rank 0: 0x",
+            "rcce: RCCE_shfree on rank 1: 0x",
+            "was never given out",
+        ],
+    ),
+    (
+        "dividers",
+        true,
+        &["Clock divider for tile 0 is 3\n", "tile 17 is 5\nClock divider for tile 18 is 3\n"],
+    ),
     ("debug", true, &["RCCE error: no such rank", "core 8 at 0.8 GHz", "core 47 at"]),
 ];
 
@@ -36,7 +57,14 @@ pub fn check(sh: &Shell) -> Result<()> {
             let program =
                 rcce.compile(&format!("{compiler}{flags}"), &format!("rcce/tests/{name}.c"), name)?;
             let launchers = [2, 5, 48].map(|ranks| rcce.rccerun(ranks));
-            for launcher in launchers.into_iter().chain([cmd!(sh, "{mpbrun} -n 3 --timeout 300")]) {
+            let others = match *language {
+                "C89" => [
+                    cmd!(sh, "{mpbrun} -n 3 --timeout 300"),
+                    rcce.rccerun(48).args(["--geometry", "scc"]),
+                ],
+                _ => [2, 5].map(|ranks| rcce.rccerun(ranks).arg("--simulate")),
+            };
+            for launcher in launchers.into_iter().chain(others) {
                 let run = launcher.arg(&program).arg("-an argument");
                 tally.record(&format!("{language}: {run}"), expect(run, true, &[]));
             }
@@ -46,10 +74,79 @@ pub fn check(sh: &Shell) -> Result<()> {
     let hosts = program.with_file_name("rc.hosts");
     sh.write_file(&hosts, "47 \r\n\r\n08\r\n00\r\n")?;
     for (mistake, survives, lines) in MISTAKES {
-        let run = rcce.rccerun(2).args(["-emulator", "-clock", "0.8", "-f"]).arg(&hosts);
-        tally.record(mistake, expect(run.arg(&program).arg(mistake), *survives, lines));
+        // Millions of polls would take the simulator a minute.
+        for mode in ["-emulator", "--simulate"].iter().take(if *mistake == "polls-the-dead" {
+            1
+        } else {
+            2
+        }) {
+            let run = rcce.rccerun(2).args([mode, "-clock", "0.8", "-f"]).arg(&hosts);
+            tally.record(
+                &format!("{mistake} {mode}"),
+                expect(run.arg(&program).arg(mistake), *survives, lines),
+            );
+        }
     }
+    tally.record("each header alone", headers(sh));
+    let program = rcce.compile("cc", "rcce/tests/in_turn.c", "in_turn")?;
+    tally.record("output in order", output(&rcce, &program));
+    tally.record("a seed replays a run", replay(&rcce, &program));
+    tally.record("a timeline and statistics", recording(sh, &rcce, &program));
     tally.into_result("RCCE programs")
+}
+
+fn headers(sh: &Shell) -> Result<()> {
+    for header in sh.read_dir("rcce/include")? {
+        for (_, compiler) in LANGUAGES {
+            let (compiler, flags) = compiler.split_once(' ').unwrap_or_default();
+            let flags = flags.split(' ');
+            cmd!(sh, "{compiler} {flags...} -Wall -Wextra -Werror -fsyntax-only {header}")
+                .quiet()
+                .run()?;
+        }
+    }
+    Ok(())
+}
+
+fn output(rcce: &Installation, in_turn: &Path) -> Result<()> {
+    let lines = (0..100).map(|line| 4 * line).map(|n| format!("{n} {} {} {}", n + 1, n + 2, n + 3));
+    let (expected, printed) =
+        (lines.collect::<Vec<_>>().join("\n"), rcce.rccerun(4).arg(in_turn).read()?);
+    ensure!(printed == expected, "it printed:\n{printed}");
+    let printed = rcce.rccerun(4).args(["--timeout", "100", "--prefix"]).arg(in_turn).read()?;
+    ensure!(
+        printed.contains("[3] 399") && printed.contains("[1] 1 5 9 "),
+        "it printed:\n{printed}"
+    );
+    Ok(())
+}
+
+fn replay(rcce: &Installation, in_turn: &Path) -> Result<()> {
+    let run = |seed| {
+        rcce.rccerun(12).args(["--simulate", "--seed", seed]).arg(in_turn).arg("time").read()
+    };
+    let (first, again, other) = (run("1")?, run("1")?, run("2")?);
+    ensure!(first == again && first != other, "they printed:\n{first}\n{again}\n{other}");
+    // 1,200 barriers take tens of microseconds each.
+    let seconds: f64 = first.rsplit(' ').next().unwrap_or_default().parse()?;
+    ensure!((0.012..0.12).contains(&seconds), "it ended at {seconds}");
+    Ok(())
+}
+
+fn recording(sh: &Shell, rcce: &Installation, in_turn: &Path) -> Result<()> {
+    let file = in_turn.with_extension("json");
+    for mode in ["-emulator", "--simulate"] {
+        sh.remove_path(&file)?;
+        let run = rcce.rccerun(2).args([mode, "--stats", "--trace"]).arg(&file).arg(in_turn);
+        expect(run, true, &["0 -> 1           4800 bytes in 200 messages"])?;
+        let timeline = sh.read_file(&file)?;
+        let count = |text: &str| timeline.matches(text).count();
+        ensure!(
+            (count(r#""name":"RCCE_barrier""#), count(r#""ph":"f""#)) == (400, 400),
+            "{mode}: see {file:?}"
+        );
+    }
+    Ok(())
 }
 
 /// With no `lines` to look for, it must print nothing.

@@ -3,31 +3,48 @@
 #[path = "../../chip.rs"]
 mod chip;
 mod hosts;
+#[path = "../../operations.rs"]
+mod operations;
+#[path = "../../orders.rs"]
+mod orders;
+mod server;
+mod simulator;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use clap::Parser;
-use mpbrun::Launch;
+use anyhow::{Context, Result, bail, ensure};
+use clap::{Parser, ValueEnum};
+use mpbrun::{Launch, Recording};
 
 use crate::chip::CORES;
+use crate::simulator::Simulator;
 
 const STACK_BYTES: u64 = 1 << 30;
 
 const HELP: &str = "\
 Starts PROGRAM as the ranks of an RCCE job.
 
-Usage: rccerun -nue N [-f HOSTFILE] [-clock GHZ] [-emulator] PROGRAM [ARGS]...
+Usage: rccerun -nue N [OPTIONS] PROGRAM [ARGS]...
 
-  -nue N       How many ranks to start, up to 48
-  -f HOSTFILE  Core ids, one on each line, of which the first N are used [default: 0 to N-1]
-  -clock GHZ   What programs read in RC_REFCLOCKGHZ [default: 0.533]
-  -emulator    Has no effect
+  -nue N            How many ranks to start, up to 48
+  -f HOSTFILE       Core ids, one on each line, of which the first N are used [default: 0 to N-1]
+  -clock GHZ        What programs read in RC_REFCLOCKGHZ [default: 0.533]
+  -emulator         Has no effect
+  --timeout SECS    End the job, with status 124, after this many seconds
+  --prefix          Begin each line of output with its rank, and keep lines whole rather than in order
+  --trace FILE      Write a timeline for Perfetto to this file when the job ends
+  --trace-events N  How many of its latest events each rank keeps for that
+  --stats           Print a table of messages, waits and doorbells when the job ends
+  --geometry scc    Give mpb's lanes the real chip's 8 KiB for each rank
+  --simulate        Run on a modelled SCC, with that geometry. RCCE_wtime gives modelled time
+  --seed N          The schedule of a simulated run [default: MPB_SEED, or 0]
 ";
 
-/// Long options with a single dash are beyond clap, so it only collects the words.
+/// Long options with a single dash are beyond clap, so it first only collects the words.
 #[derive(Parser)]
 #[command(name = "rccerun", version, override_help = HELP)]
 struct Arguments {
@@ -35,9 +52,42 @@ struct Arguments {
     words: Vec<OsString>,
 }
 
+/// The options with two dashes.
+#[derive(Parser)]
+#[command(name = "rccerun", no_binary_name = true, disable_help_flag = true)]
+struct Options {
+    #[arg(long, value_name = "SECS", value_parser = mpbrun::seconds, allow_negative_numbers = true)]
+    timeout: Option<Duration>,
+    #[arg(long)]
+    prefix: bool,
+    #[arg(long, value_enum)]
+    geometry: Option<Layout>,
+    #[arg(long)]
+    simulate: bool,
+    #[arg(long, value_name = "N", requires = "simulate")]
+    seed: Option<u64>,
+    #[command(flatten)]
+    recording: Recording,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Layout {
+    Default,
+    Scc,
+}
+
+impl Options {
+    fn takes_value(word: &str) -> bool {
+        let command = <Self as clap::CommandFactory>::command();
+        command
+            .get_arguments()
+            .any(|it| it.get_long() == word.strip_prefix("--") && it.get_action().takes_values())
+    }
+}
+
 impl Arguments {
     fn into_launch(self) -> Result<Launch> {
-        let mut words = self.words.into_iter();
+        let (mut words, mut options) = (self.words.into_iter(), Vec::new());
         let (mut ranks, mut host_file, mut clock) = (None, None, chip::DEFAULT_CLOCK_GHZ);
         let program = loop {
             let word = words.next().context("no program is named (see --help)")?;
@@ -47,24 +97,39 @@ impl Arguments {
                 "-f" => host_file = Some(PathBuf::from(value()?)),
                 "-clock" => clock = gigahertz(value()?)?,
                 "-emulator" => {}
+                option if Options::takes_value(option) => options.extend([word.clone(), value()?]),
+                option if option.starts_with("--") => options.push(word),
                 other if other.starts_with('-') => bail!("unknown option {other:?} (see --help)"),
                 _ => break word,
             }
         };
+        let options = Options::try_parse_from(options)?;
         let ranks = ranks.context("-nue N must come before the program (see --help)")?;
         let cores = match host_file {
             Some(path) => hosts::read(&path, ranks)?,
             None => (0..ranks).collect(),
         };
+        let is_scc = options.geometry.map_or(options.simulate, |it| it == Layout::Scc);
+        let geometry = if is_scc { chip::scc_geometry(ranks) } else { chip::geometry(ranks) };
+        let mut launch = Launch::new(geometry, in_this_directory_first(program));
+        if options.simulate {
+            ensure!(is_scc, "--simulate needs the scc geometry");
+            let replayed = std::env::var("MPB_SEED").map_or(Ok(0), |seed| seed.parse());
+            let seed = options.seed.unwrap_or(replayed.context("MPB_SEED must be a whole number")?);
+            let simulator =
+                Simulator::start(geometry, &cores, seed, options.recording.events(ranks))?;
+            launch.simulator = Some(Arc::new(simulator));
+            launch.pin = false;
+        }
         let cores: Vec<String> = cores.iter().map(usize::to_string).collect();
-        let mut launch = Launch::new(chip::geometry(ranks), in_this_directory_first(program));
         launch.arguments = words.collect();
         launch.environment = vec![
             (chip::CORES_VARIABLE.into(), cores.join(" ").into()),
             (chip::CLOCK_VARIABLE.into(), clock.to_string().into()),
         ];
-        launch.heap_bytes = chip::HEAP_BYTES;
-        launch.stack_bytes = STACK_BYTES;
+        (launch.heap_bytes, launch.stack_bytes) = (chip::HEAP_BYTES, STACK_BYTES);
+        (launch.prefix, launch.in_order) = (options.prefix, !options.prefix);
+        (launch.timeout, launch.recording) = (options.timeout, options.recording);
         Ok(launch)
     }
 }

@@ -1,0 +1,187 @@
+//! Receiving by tag, beside long messages, requests and mishaps.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::task::{Context, Waker};
+use std::time::Duration;
+
+use fastrand::Rng;
+use mpb::sim::{Event, Sim};
+use mpb::{AnyPlace, Error, Geometry, Group, Rank, Source, Tag, Unexpected};
+
+use crate::{AGES, pattern, sims};
+
+const SENDERS: usize = 2;
+const MESSAGES: usize = 12;
+const LONG: usize = 5000;
+
+/// The tags and bytes that `from` sends.
+fn messages(seed: u64, from: Rank) -> VecDeque<(Tag, Vec<u8>)> {
+    let mut rng = Rng::with_seed(seed << 8 | u64::from(from.0));
+    let message = |_| (Tag(rng.u16(..3)), pattern(rng.u64(..), [0, 8, 100, LONG][rng.usize(..4)]));
+    (0..MESSAGES).map(message).collect()
+}
+
+/// Rank 0 makes up to three receives at a time, the last of which blocks. Only that may be a wildcard,
+/// so each must get the oldest match that the earlier ones have left.
+#[test]
+fn each_receive_gets_the_oldest_message_that_matches() {
+    for sim in sims(Geometry::scc(1 + SENDERS), 40) {
+        sim.run(|ep| {
+            let (seed, core) = (sim.seed(), ep.port().clone());
+            if ep.rank() != Rank(0) {
+                return messages(seed, ep.rank())
+                    .iter()
+                    .for_each(|(tag, data)| ep.send(Rank(0), *tag, &data[..]).unwrap());
+            }
+            let mut left: Vec<_> =
+                Rank::all(1 + SENDERS).map(|from| messages(seed, from)).collect();
+            left[0].clear();
+            let (mut rng, mut unexpected) =
+                (Rng::with_seed(seed), Unexpected::new(vec![0; SENDERS * MESSAGES * (LONG + 12)]));
+            let mut pick = |left: &[VecDeque<(Tag, Vec<u8>)>]| {
+                let all = Rank::all(left.len())
+                    .flat_map(|from| left[from.index()].iter().map(move |it| (from, it.0)));
+                let (from, tag) = rng.choice(all.collect::<Vec<_>>())?;
+                Some((from, (rng.u8(..4) > 0).then_some(tag)))
+            };
+            let take = |left: &mut VecDeque<(Tag, Vec<u8>)>, tag: Option<Tag>| {
+                left.remove(left.iter().position(|it| tag.is_none_or(|tag| tag == it.0)).unwrap())
+                    .unwrap()
+            };
+            while left.iter().any(|messages| !messages.is_empty()) {
+                let (mut buffers, mut last, mut posted) =
+                    ([[0u8; LONG]; 2], [0u8; LONG], Vec::new());
+                let mut matching = ep.matching(&mut unexpected);
+                let mut requests = matching.requests::<2>();
+                for buffer in buffers.iter_mut().take(core.random(..3) as usize) {
+                    let Some((from, tag)) = pick(&left) else { break };
+                    let request = match tag {
+                        Some(tag) => requests.post_recv_tagged(from, tag, buffer),
+                        None => requests.post_recv(from, buffer),
+                    };
+                    posted.push((request.unwrap(), take(&mut left[from.index()], tag)));
+                }
+                if let Some((from, tag)) = pick(&left) {
+                    let source = if core.random(..2) == 0 { Source::Any } else { from.into() };
+                    // Short deadlines give receives up at any point.
+                    let mut timeout = Duration::from_micros(core.random(1..100));
+                    let got = loop {
+                        let timed = &mut requests.within(timeout);
+                        match if let Some(tag) = tag {
+                            timed.recv_tagged(source, tag, &mut last)
+                        } else {
+                            timed.recv(source, &mut last)
+                        } {
+                            Err(Error::TimedOut(_)) => timeout *= 2,
+                            got => break got.unwrap(),
+                        }
+                    };
+                    assert!(
+                        (got.tag, last[..got.len].to_vec())
+                            == take(&mut left[got.from.index()], tag)
+                    );
+                }
+                for (request, expected) in posted.into_iter().rev() {
+                    let done = requests.wait(request).unwrap();
+                    assert!((done.result.unwrap().tag, done.buffer.message().to_vec()) == expected);
+                }
+            }
+            assert!(unexpected.is_empty());
+        });
+    }
+}
+
+#[test]
+fn a_sender_that_dies_or_restarts_halfway_leaves_what_was_whole_and_frees_the_rest() {
+    for (sim, is_killed) in
+        sims(Geometry::scc(3), 4).flat_map(|sim| [(sim.clone(), true), (sim, false)])
+    {
+        let mishap = if is_killed { Event::Kill(Rank(1)) } else { Event::Restart(Rank(1)) };
+        let large = pattern(1, 20_000);
+        sim.with_event(AGES, mishap).run(|ep| match ep.rank() {
+            Rank(0) => {
+                let mut unexpected = Unexpected::new(vec![0; 20_030]);
+                let ep = &mut ep.matching(&mut unexpected);
+                let lost = if is_killed { Error::Gone(Rank(1)) } else { Error::Restarted(Rank(1)) };
+                assert_eq!(ep.recv_tagged(Rank(1), Tag(9), &mut ()), Err(lost));
+                ep.send(Rank(2), Tag(0), &()).unwrap();
+                ep.recv_tagged(Rank(2), Tag(9), &mut ()).unwrap();
+                assert_eq!(ep.recv_value(Rank(1)).unwrap().0, 77u8);
+                assert_eq!(ep.probe(Source::Any).unwrap().len, 20_000);
+            }
+            Rank(1) if ep.port().restarts() == 0 => {
+                ep.send(Rank(0), Tag(1), &77u8).unwrap();
+                let mut requests = ep.requests::<1>();
+                requests.post_send(Rank(0), Tag(2), &large[..]).unwrap();
+                requests.port().pause(2 * AGES);
+            }
+            Rank(1) => {}
+            _ => {
+                ep.recv(Rank(0), &mut ()).unwrap();
+                [(2, &large[..]), (9, &[])]
+                    .into_iter()
+                    .for_each(|(tag, data)| ep.send(Rank(0), Tag(tag), data).unwrap());
+            }
+        });
+    }
+}
+
+#[test]
+fn a_future_that_is_dropped_or_forgotten_halfway_loses_nothing() {
+    for (sim, is_forgotten) in
+        sims(Geometry::scc(2), 4).flat_map(|sim| [(sim.clone(), true), (sim, false)])
+    {
+        let data = pattern(2, 60_000);
+        sim.run(|ep| {
+            if ep.rank() == Rank(1) {
+                return [1, 2]
+                    .into_iter()
+                    .for_each(|tag| ep.send(Rank(0), Tag(tag), &data[..]).unwrap());
+            }
+            let (mut unexpected, mut buffer) =
+                (Unexpected::new(vec![0; 60_012]), vec![0u8; 60_000]);
+            ep.port().pause(AGES);
+            let mut matching = ep.matching(&mut unexpected);
+            let mut future = Box::pin(matching.recv_tagged_async(Rank(1), Tag(2), &mut buffer[..]));
+            assert!(future.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+            if is_forgotten {
+                mem::forget(future)
+            } else {
+                drop(future)
+            }
+            for tag in [2, 1] {
+                buffer.fill(0);
+                ep.matching(&mut unexpected)
+                    .recv_tagged(Rank(1), Tag(tag), &mut buffer[..])
+                    .unwrap();
+                assert!(buffer == data);
+            }
+        });
+    }
+}
+
+#[test]
+fn any_place_reports_the_end_of_the_members_and_of_no_one_else() {
+    let run = Sim::new(Geometry::scc(4)).with_event(AGES, Event::Kill(Rank(1))).run(|ep| {
+        ep.port().pause(AGES * [0, 9, 9, 2][ep.rank().index()]);
+        let group = Group::new([Rank(3), Rank(0)]).unwrap();
+        (ep.rank() == Rank(0)).then(|| {
+            (ep.among(&group).unwrap().recv(AnyPlace, &mut ()), ep.now().as_nanos() / 1_000_000_000)
+        })
+    });
+    assert_eq!(run.results[0], Some(Some((Err(Error::Gone(Rank(3))), 2))));
+}
+
+#[test]
+fn ranks_that_only_differ_in_the_counts_of_others_are_named() {
+    for sim in sims(Geometry::scc(4), 2) {
+        sim.run(|ep| {
+            let counts = if ep.rank() == Rank(2) { [1, 2, 1, 0] } else { [1; 4] };
+            let disagreement = Err(Error::Disagreement(Rank(1), Rank(2)));
+            assert_eq!(ep.allgatherv(&[1u8], &mut [0; 4], &counts), disagreement);
+            assert_eq!(ep.reduce_scatter(&[1u8; 4], &counts, &mut [0], mpb::Sum), disagreement);
+            assert_eq!(ep.allreduce_value(1u8, mpb::Sum), Ok(4));
+        });
+    }
+}
