@@ -75,8 +75,8 @@ fn a_broadcast_of_any_size_from_any_root<P: Platform>(
 ) -> Outcome {
     require_barrier(ep)?;
     for root in roots(ep) {
-        // Among many members, the last is scattered and gathered again.
-        let large = if ep.ranks() > 8 { ep.geometry().mpb_size() / 2 } else { 0 };
+        // Among many members on a chip, the last is scattered and gathered again.
+        let large = if ep.ranks() > 8 { ep.geometry().mpb_size().min(64 << 10) / 2 } else { 0 };
         for len in [0, 1, 16, 17, 2 * ep.chunk_size() + 3, large].map(|len| len.min(scratch.len()))
         {
             let (data, seed) = (&mut scratch[..len], len + root.index());

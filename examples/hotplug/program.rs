@@ -52,7 +52,7 @@ pub fn run<P: Platform>(
     let jobs = workers as u32 * VISITS * JOBS_PER_VISIT;
     assert_eq!(
         team.allreduce_value(sum, Sum)?,
-        (1..=jobs).sum(),
+        (1..=jobs).sum::<u32>(),
         "the workers' jobs do not add up"
     );
     Ok(account)

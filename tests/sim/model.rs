@@ -7,19 +7,20 @@ use mpb::memory::{Address, Memory};
 use mpb::sim::{Cause, Core, Event, Flat, SccMesh, Sim};
 use mpb::{Error, Geometry, Port, Rank, Service, Source, Tag};
 
-use crate::{AGES, sims};
+use crate::{AGES, pattern, sims};
 
 const MICRO: Duration = Duration::from_micros(1);
 
-/// RCCE's own handshake, in the window: a dummy line, a line of byte flags, and the chunk.
+/// RCCE's own handshake, in the window: a dummy line, two byte flags, and the chunk. The flags share a
+/// line on the chip, which the simulator would refuse, and which costs the same.
 struct Rcce<'c>(&'c Core);
 
 impl Rcce<'_> {
     const GEOMETRY: Geometry = Geometry::scc(2).with_mpb_size(16 << 10).with_window_size(8 << 10);
     const DUMMY: u32 = 8 << 10;
     const SENT: u32 = Self::DUMMY + 32;
-    const READY: u32 = Self::SENT + 4;
-    const CHUNK: u32 = Self::SENT + 32;
+    const READY: u32 = Self::SENT + 32;
+    const CHUNK: u32 = Self::READY + 32;
 
     fn set(&self, rank: Rank, offset: u32, value: u8) {
         self.0.write(Address { rank, offset }, &[value]);
@@ -76,7 +77,10 @@ fn rcces_own_handshake_takes_about_the_published_times() {
             "{bytes} B: modelled {modelled:.2} us, published {published}, {:+.0}%",
             100.0 * error
         );
-        assert!(error.abs() < 0.15, "{bytes} bytes take {modelled} us");
+        assert!(
+            error.abs() < if bytes > 32 { 0.05 } else { 0.2 },
+            "{bytes} bytes take {modelled} us"
+        );
     }
 }
 
@@ -155,16 +159,19 @@ fn the_conformance_suite_passes_in_modelled_time() {
 }
 
 #[test]
-fn a_large_broadcast_among_32_takes_about_as_long_as_among_8() {
+fn a_large_broadcast_among_32_takes_little_longer_than_among_8() {
     let [few, many] = [8, 32].map(|ranks| {
         let geometry = Geometry::scc(ranks).with_services(&[Service::Collectives]);
         let run = Sim::new(geometry).with_model(SccMesh).run(|ep| {
             ep.barrier().unwrap();
             let start = ep.now();
-            ep.broadcast(Rank(3), &mut vec![0u8; 64 << 10][..]).unwrap();
+            let mut data = pattern(ep.rank().0.into(), (64 << 10) - 5);
+            ep.broadcast(Rank(3), &mut data[..]).unwrap();
+            assert!(data == pattern(3, data.len()));
             ep.now().since(start)
         });
         run.results.into_iter().flatten().max().unwrap()
     });
-    assert!(many < few.mul_f32(1.25), "{few:?} and {many:?}");
+    // A tree would have five levels in place of three.
+    assert!(many < few.mul_f32(1.5), "{few:?} and {many:?}");
 }

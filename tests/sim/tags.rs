@@ -107,7 +107,7 @@ fn a_sender_that_dies_or_restarts_halfway_leaves_what_was_whole_and_frees_the_re
                 assert_eq!(ep.recv_tagged(Rank(1), Tag(9), &mut ()), Err(lost));
                 ep.send(Rank(2), Tag(0), &()).unwrap();
                 ep.recv_tagged(Rank(2), Tag(9), &mut ()).unwrap();
-                assert_eq!(ep.recv_value(Rank(1)).unwrap().0, 77u8);
+                assert_eq!(ep.recv_value::<u8>(Rank(1)).unwrap().0, 77);
                 assert_eq!(ep.probe(Source::Any).unwrap().len, 20_000);
             }
             Rank(1) if ep.port().restarts() == 0 => {

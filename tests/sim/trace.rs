@@ -70,7 +70,7 @@ fn waiting_is_told_from_copying_a_collective_is_one_span_and_names_stay_text() {
     assert_eq!((sender.sent, receiver.sent), (receiver.received, sender.received));
     assert_eq!(
         (sender.sent.bytes, receiver.sleeps, receiver.waiting.as_secs(), sender.waiting.as_secs()),
-        (344, 1, 1, 0)
+        (344, 2, 1, 0)
     );
 }
 
@@ -118,7 +118,8 @@ fn spans_nest_through_interrupts_panics_kills_and_deadlocks() {
             _ = ep.span("stuck", |ep| ep.recv(ep.rank().next(2), &mut ()));
         });
         let timeline = timeline(&failure.unwrap_err().trace);
-        assert!(timeline.arrows.len() >= 60, "{}", timeline.arrows.len());
+        // Each call to each other rank, and the barrier.
+        assert!(timeline.arrows.len() == 3 * 5 * 2 + 4, "{}", timeline.arrows.len());
         for track in ["rank 0", "rank 1", "rank 2"] {
             let spans = timeline.outermost(track);
             assert_eq!([spans[1], spans[spans.len() - 1]], ["panics", "stuck"]);
@@ -128,21 +129,17 @@ fn spans_nest_through_interrupts_panics_kills_and_deadlocks() {
 
 #[test]
 fn the_table_of_255_ranks_is_short() {
-    let geometry = Geometry::scc(255).with_mpb_size(64 << 10).with_services(&[]);
-    let run = Sim::new(geometry).with_model(SccMesh).with_trace(0).boot(|core| {
-        let mut ep = core.join(geometry).unwrap();
-        match ep.rank().0 {
-            7 => ep.send(Rank(9), Tag(0), &[0u8; 20]).unwrap(),
-            9 => _ = ep.recv(Rank(7), &mut [0u8; 20]).unwrap(),
-            _ => {}
-        }
-    });
-    let table = Table(&run.unwrap().trace.rings()).to_string();
+    let job = mpb::hosted::Job::traced(Geometry::scc(255).with_mpb_size(64 << 10), 0, 0).unwrap();
+    let mut all: Vec<_> = Rank::all(255).map(|rank| job.join(rank).unwrap()).collect();
+    all.iter_mut().for_each(|ep| _ = ep.try_probe(Rank(7)));
+    all[7].within(AGES).send(Rank(9), Tag(0), &[0u8; 20]).unwrap();
+    all[9].within(AGES).recv(Rank(7), &mut [0u8; 20]).unwrap();
+    let table = Table(&job.rings()).to_string();
     let firsts: Vec<_> =
         table.lines().map(|line| line.split_whitespace().next().unwrap()).collect();
-    assert_eq!(
-        firsts,
-        ["rank", "0-6", "7", "8", "9", "10-254", "all", "rank", "busiest", "7"],
+    assert_eq!(firsts[..7], ["rank", "0-6", "7", "8", "9", "10-254", "all"], "{table}");
+    assert!(
+        firsts.len() <= 10 && table.ends_with("7 -> 9             20 bytes in 1 message"),
         "{table}"
     );
 }

@@ -101,7 +101,11 @@ impl fmt::Display for Table<'_> {
         }
         f.write_str("busiest pairs:")?;
         self.busiest().try_for_each(|(from, to, Traffic { messages, bytes })| {
-            write!(f, "\n{from:>7} -> {to:<3} {bytes:>12} bytes in {messages} messages")
+            write!(
+                f,
+                "\n{from:>7} -> {to:<3} {bytes:>12} bytes in {messages} message{}",
+                if messages == 1 { "" } else { "s" }
+            )
         })
     }
 }

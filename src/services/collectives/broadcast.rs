@@ -5,13 +5,15 @@ use zerocopy::{FromBytes, IntoBytes};
 use super::call::{Call, Collective};
 use super::message::Contribution;
 use super::team::Team;
-use super::transfer::Transfer;
+use super::transfer::{SEGMENT, Transfer};
 use super::tree::{Branch, Tree};
 use crate::protocol::Path;
 use crate::{Error, Platform, Rank};
 
 /// From so many members on, a tree has too many levels for a large message.
 const MANY: usize = 9;
+/// Larger MPBs than this are taken to lie in main memory.
+const LARGEST_ON_CHIP: usize = 64 << 10;
 
 impl<P: Platform> Team<'_, P> {
     /// Copies the `data` of `root` over that of every other member.
@@ -51,7 +53,7 @@ impl<P: Platform> Transfer<'_, '_, P> {
         let tree = Tree::new(&self.members, root);
         // A microcontroller would rather have the code space.
         if Path::HAS_FAST && self.is_bound_by_copying(data.len()) {
-            return self.scatter_and_double(tree, data);
+            return self.scatter_and_gather(tree, data);
         }
         if let Some(parent) = tree.parent() {
             self.recv(parent.peer, data)?;
@@ -59,18 +61,18 @@ impl<P: Platform> Transfer<'_, '_, P> {
         tree.children().rev().try_for_each(|child| self.send(child.peer, data))
     }
 
-    /// Whether it pays to have every member work in every step. All members give the same answer, as
-    /// only those of one node are known to have one size of MPB.
+    /// Whether it pays to have every member work in every step: on a chip, and not among processes that
+    /// share CPUs. All members give the same answer, as those of one node have one geometry.
     fn is_bound_by_copying(&self, len: usize) -> bool {
         let geometry = self.ep.geometry();
-        self.members.len() >= MANY
-            && len >= geometry.mpb_size() / 2
-            && geometry.ranks() == self.ep.ranks()
+        let room = geometry.mpb_size() - geometry.window_size();
+        let is_on_chip = room <= LARGEST_ON_CHIP && geometry.ranks() == self.ep.ranks();
+        is_on_chip && self.members.len() >= MANY && len >= room / 2
     }
 
     /// Van de Geijn's broadcast. No member copies more than about three times the data, where the
     /// root of a tree sends all of it once for each level.
-    fn scatter_and_double(&mut self, tree: Tree, data: &mut [u8]) -> Result<(), Error> {
+    fn scatter_and_gather(&mut self, tree: Tree, data: &mut [u8]) -> Result<(), Error> {
         let (len, each) = (data.len(), data.len().div_ceil(self.members.len()));
         let start = |place: usize| len.min(place * each);
         let part = |branch: &Branch| start(branch.places.start)..start(branch.places.end);
@@ -78,6 +80,17 @@ impl<P: Platform> Transfer<'_, '_, P> {
             self.recv(parent.peer, &mut data[part(&parent)])?;
         }
         tree.children().rev().try_for_each(|child| self.send(child.peer, &data[part(&child)]))?;
-        self.double(data, start)
+        if each <= SEGMENT {
+            return self.double(data, start);
+        }
+        // Round a ring, which takes more steps, but none in which a block wraps and a member waits.
+        (0..self.members.len() - 1).try_for_each(|step| {
+            let [(to, from), (_, sent), (_, received)] =
+                [1, step, step + 1].map(|it| self.partners(it));
+            let blocks = [sent, received].map(|place| start(place)..start(place + 1));
+            let [data, buffer] =
+                data.get_disjoint_mut(blocks).expect("they are two members' blocks");
+            self.swap(to, data, from, buffer)
+        })
     }
 }
