@@ -46,7 +46,8 @@ impl fmt::Display for Rank {
     }
 }
 
-/// A label that travels with a message. It is reported to the receiver, never matched.
+/// A label that travels with a message. It is reported to the receiver, and matched only
+/// [on request](crate::Endpoint::matching).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]

@@ -72,7 +72,7 @@ impl CostModel for Flat {
 /// core `n`; further ranks add rows.
 ///
 /// A line costs 45 cycles of the core, and 8 of the mesh for each router on its way. A touch costs
-/// 93 cycles, which is fitted to RCCE's published ping-pong. There is no contention.
+/// 90 cycles, which is fitted to RCCE's published ping-pong. There is no contention.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SccMesh;
 
@@ -80,7 +80,7 @@ impl SccMesh {
     const COLUMNS: u8 = 6;
     const CORE_MHZ: u64 = 533;
     const MESH_MHZ: u64 = 800;
-    const TOUCH_CYCLES: u64 = 93;
+    const TOUCH_CYCLES: u64 = 90;
     const LINE_CYCLES: u64 = 45;
     const ROUTER_CYCLES: u64 = 8;
 

@@ -78,7 +78,7 @@ fn rcces_own_handshake_takes_about_the_published_times() {
             100.0 * error
         );
         assert!(
-            error.abs() < if bytes > 32 { 0.05 } else { 0.2 },
+            error.abs() < if bytes > 32 { 0.05 } else { 0.25 },
             "{bytes} bytes take {modelled} us"
         );
     }

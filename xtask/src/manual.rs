@@ -114,6 +114,7 @@ pub fn tutorial(sh: &Shell) -> Result<()> {
         "if ep.ranks() == 2 { loop {} }\n assert!(ep.rank().0 != 2, \"planted\");\n greet(ep,";
     sh.write_file(&logic, sh.read_file(&logic)?.replace("greet(ep,", planted))?;
     fails_with("aarch64", &["run"], "core 2 panicked")?;
+    fails_with("aarch64", &["run"], "4 MPBs of 131072 bytes")?;
     fails_with("aarch64", &["run", "--", "--smp=2", "--timeout=1"], "the kernel hung")?;
 
     follow(sh, &section(sh, "docs/c.md", "Try it")?, outside, "mpb", build_dir).map(drop)

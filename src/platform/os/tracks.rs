@@ -106,7 +106,15 @@ impl Tracks {
         #[expect(unsafe_code)]
         // SAFETY: the lease keeps the words mapped for as long as it has the ring.
         let words: &'static [AtomicU32] = unsafe { &*core::ptr::from_ref(self.place(index)) };
-        let ring = Ring::open(words).or_else(|_| Ring::new(words, rank, self.ranks)).ok()?;
+        let ring = Ring::open(words).or_else(|_| {
+            // A page fault in the middle of the run would cost as much as a hundred events.
+            words
+                .iter()
+                .step_by(system::page_size() / size_of::<u32>())
+                .for_each(|word| word.store(0, Relaxed));
+            Ring::new(words, rank, self.ranks)
+        });
+        let ring = ring.ok()?;
         ring.end_spans(ticks());
         Some(&lease.insert(Lease { ring, tracks: self.clone(), index }).ring)
     }

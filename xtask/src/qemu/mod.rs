@@ -11,6 +11,7 @@ mod serial_link;
 pub mod steps;
 mod suite;
 
+use std::ffi::OsStr;
 use std::path::{self, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -69,9 +70,13 @@ pub fn main(sh: &Shell, args: Args) -> Result<ExitCode> {
 
 /// Runs `cargo xtask qemu WORDS` as a step of a larger test, showing only what fails.
 fn check(sh: &Shell, words: &str) -> Result<()> {
+    check_with(sh, ["qemu"].into_iter().chain(words.split(' ')).map(OsStr::new), words)
+}
+
+fn check_with<'w>(sh: &Shell, words: impl Iterator<Item = &'w OsStr>, name: &str) -> Result<()> {
     let mut tally = Tally::terse();
-    run(sh, &Args::try_parse_from(["qemu"].into_iter().chain(words.split(' ')))?, &mut tally)?;
-    tally.into_result(words)
+    run(sh, &Args::try_parse_from(words)?, &mut tally)?;
+    tally.into_result(name)
 }
 
 fn run(sh: &Shell, args: &Args, tally: &mut Tally) -> Result<()> {

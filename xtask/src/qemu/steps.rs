@@ -1,11 +1,13 @@
 //! The bare-metal steps of `cargo xtask test`.
 
+use std::ffi::OsStr;
+
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 use super::guest::Guest;
 use super::image::Image;
-use super::{check, faults};
+use super::{check, check_with, faults};
 use crate::machine::{Build, Machine};
 
 /// Format, clippy and docs of what the workspace's own checks cannot build.
@@ -80,8 +82,28 @@ pub fn runs(sh: &Shell) -> Result<()> {
         ensure!(lines <= most_lines, "the {port} port has {lines} lines, over {most_lines}");
         Guest::boot(&own_port, 4, &format!("port={port}"), &[])?.finish()?;
     }
+    for machine in Machine::all(sh)? {
+        timeline(sh, &machine.name)?;
+    }
     check(sh, "--machine c-kernel")?;
     check(sh, "--machine ivshmem")?;
     check(sh, "--machine serial-link")?;
     faults::check(sh)
+}
+
+/// Each call of a shootdown is an arrow, which ends in an interrupt handler.
+fn timeline(sh: &Shell, machine: &str) -> Result<()> {
+    let path = crate::project::target_dir().join("shootdown.json");
+    sh.remove_path(&path)?;
+    let words =
+        ["qemu", "--full", "--only", "examples::shootdown", "--machine", machine, "--trace"];
+    check_with(sh, words.map(OsStr::new).into_iter().chain([path.as_os_str()]), "a timeline")?;
+    let text = sh.read_file(&path)?;
+    let [starts, ends, drains] =
+        [r#""ph":"s""#, r#""ph":"f""#, r#""name":"drain""#].map(|it| text.matches(it).count());
+    ensure!(
+        starts == ends && ends > 10 && drains > 10,
+        "on {machine}, {starts}, {ends} and {drains}: see {path:?}"
+    );
+    Ok(())
 }
