@@ -159,8 +159,8 @@ pub enum Error {
     StorageTooSmall,
     /// A receive by tag has no room for a message that is in its way, which stays on its lane.
     #[error(
-        "{len} bytes from rank {from} have another tag, and do not fit in the {capacity} bytes \
-         for unexpected messages"
+        "{len} bytes from rank {from} have another tag, and do not fit in what is left of the \
+         {capacity} bytes for unexpected messages"
     )]
     UnexpectedFull { from: Rank, len: usize, capacity: usize },
     /// A collective needs one count for each member.

@@ -14,13 +14,13 @@ cases![
 ];
 
 /// What a message takes of the storage besides its bytes.
-const HEADER: usize = 12;
+const HEADER: usize = 16;
 
 fn messages_that_are_passed_over_stay_in_order<P: Platform>(
     ep: &mut Endpoint<P>,
     scratch: &mut [u8],
 ) -> Outcome {
-    let (role, long) = (role(ep)?, long_len(ep, scratch.len() / 2 - 64)?);
+    let (role, long) = (role(ep)?, long_len(ep, scratch.len() / 2 - 4 * HEADER)?);
     let (buffer, storage) = scratch.split_at_mut(long);
     let lens = [5, long, 0, 9];
     match role {

@@ -1,7 +1,8 @@
 //! The timeline and the statistics of a job.
 
-use std::fs::File;
-use std::path::PathBuf;
+use std::fs::{File, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use mpb::trace::{Ring, Table, write_timeline};
@@ -33,12 +34,17 @@ impl Recording {
         self.trace.as_ref().map(|_| events).or(self.stats.then_some(0))
     }
 
-    /// Fails now, rather than after the job, if the timeline cannot be written. An earlier one stays.
-    pub fn check(&self) -> Result<()> {
-        self.trace.iter().try_for_each(|path| {
-            let file = File::options().append(true).create(true).open(path);
-            file.map(drop).with_context(|| format!("cannot write {}", path.display()))
-        })
+    /// Fails now, rather than after the job, if the timeline cannot be written or would take the place
+    /// of one of the `inputs`. An earlier one stays.
+    pub fn check(&self, inputs: &[impl AsRef<Path>]) -> Result<()> {
+        let Some(path) = &self.trace else { return Ok(()) };
+        let file =
+            File::options().append(true).create(true).open(path).and_then(|it| it.metadata());
+        let ours = file.with_context(|| format!("cannot write {}", path.display()))?;
+        let is_ours = |it: Metadata| (it.dev(), it.ino()) == (ours.dev(), ours.ino());
+        let is_input = inputs.iter().any(|input| input.as_ref().metadata().is_ok_and(is_ours));
+        ensure!(!is_input, "the timeline would overwrite {}", path.display());
+        Ok(())
     }
 
     /// Writes the timeline of `rings`, and has `say` tell the user the rest.

@@ -60,7 +60,7 @@ pub fn run(name: &str, launch: &Launch, guard: Guard) -> anyhow::Result<u8> {
     let (event, events) = mpsc::channel();
     let (mut signals, signalled) = (guard::signals()?, event.clone());
     guard.follow()?;
-    launch.recording.check()?;
+    launch.recording.check(&[&launch.program])?;
     let job = launch.create_job()?;
     let orphans = Orphans::adopt()?;
     thread::Builder::new().spawn(move || {
@@ -230,6 +230,10 @@ impl Supervisor<'_> {
     }
 
     fn report(&mut self, rings: &[Ring<'_>]) {
+        // A job that failed before any rank attached has said why.
+        if rings.is_empty() && self.status.is_some() {
+            return;
+        }
         if let Err(error) = self.launch.recording.report(rings, |text| self.note(text)) {
             self.fail(status::FAILURE, format!("{error:#}"));
         }

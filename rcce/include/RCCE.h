@@ -204,7 +204,7 @@ int RCCE_comm_rank(RCCE_COMM, int *);
 int RCCE_comm_free(RCCE_COMM *);
 
 t_vcharp RCCE_shmalloc(size_t); /* returns the block, or NULL */
-t_vcharp RCCE_shrealloc(t_vcharp, size_t); /* as realloc; every rank calls it */
+t_vcharp RCCE_shrealloc(t_vcharp, size_t); /* as realloc, by every rank; to grow, it waits for all */
 void RCCE_shfree(t_vcharp);
 void RCCE_shflush(void);
 int RCCE_DCMflush(void);

@@ -4,9 +4,11 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
+use mpb::Rank;
+
 use crate::heap::{Counter, LINE};
 use crate::session::{Session, call, touch, within};
-use crate::status::{Error, SUCCESS, code, give};
+use crate::status::{Error, SUCCESS, Status, code, give};
 
 #[unsafe(no_mangle)]
 extern "C" fn RCCE_malloc(size: usize) -> *mut u8 {
@@ -50,6 +52,20 @@ extern "C" fn RCCE_palloc(size: usize, id: c_int) -> *mut u8 {
 }
 
 impl Session {
+    /// Moves a shared block of `len` bytes to a larger one, once no rank writes in it any more.
+    fn move_shared(&mut self, block: *mut u8, len: usize, size: usize) -> Status<*mut u8> {
+        self.barrier(None)?;
+        let moved = self.heap.shared.allocate(size);
+        if !moved.is_null() {
+            if self.me == Rank(0) {
+                // SAFETY: both blocks lie in the heap, and are given out.
+                unsafe { libc::memmove(moved.cast(), block.cast(), len) };
+            }
+            self.heap.shared.free(block);
+        }
+        self.barrier(None).map(|()| moved)
+    }
+
     fn complain_of(&self, block: *mut u8) {
         if !block.is_null() {
             self.complain(format_args!("{block:p} has been freed already, or was never given out"));
@@ -88,7 +104,7 @@ extern "C" fn RCCE_shrealloc(block: *mut u8, size: usize) -> *mut u8 {
             session.heap.shared.shorten(block, size);
             block
         }
-        Some(len) => session.heap.move_shared(block, len, size),
+        Some(len) => session.move_shared(block, len, size).unwrap_or(ptr::null_mut()),
     })
 }
 

@@ -7,7 +7,6 @@
 use std::collections::HashMap;
 use std::ops::Range;
 use std::ptr;
-use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
 
 use anyhow::{Result, ensure};
@@ -45,8 +44,6 @@ pub struct Registers {
     pub counters: [Counter; COUNTERS],
     /// Of each voltage domain's clock; 0 until it is set.
     pub dividers: [AtomicI32; DOMAINS],
-    /// Twice the shared blocks that have been moved, and 1 while a rank copies the next.
-    moves: AtomicU64,
 }
 
 const _: () =
@@ -96,7 +93,6 @@ pub struct Heap {
     me: Rank,
     pub registers: &'static Registers,
     pub counters_given: usize,
-    moves: u64,
     pub buffer: Pool,
     pub shared: Pool,
 }
@@ -113,7 +109,6 @@ impl Heap {
             // SAFETY: it is mapped for good, starts on a page, and holds nothing but zeroed atomics.
             registers: unsafe { &*ptr::with_exposed_provenance(start) },
             counters_given: 0,
-            moves: 0,
             buffer: Pool::new(own..own + BUFFER_SIZE),
             shared: Pool::new(start + SHARED_AT..start + len),
         })
@@ -121,27 +116,6 @@ impl Heap {
 
     pub fn buffer_of(&self, rank: Rank) -> *mut u8 {
         ptr::with_exposed_provenance_mut(self.start + BUFFERS_AT + rank.index() * STRIDE)
-    }
-
-    /// Moves a shared block of `len` bytes to one of `size`, which is more. Every rank does, so the
-    /// first to come copies it, and those that come later must not undo what it has written since.
-    pub fn move_shared(&mut self, block: *mut u8, len: usize, size: usize) -> *mut u8 {
-        let (moved, moves, before) =
-            (self.shared.allocate(size), &self.registers.moves, 2 * self.moves);
-        if moved.is_null() {
-            return moved;
-        }
-        if moves.compare_exchange(before, before + 1, SeqCst, SeqCst).is_ok() {
-            // SAFETY: both blocks lie in the heap, and are given out.
-            unsafe { libc::memmove(moved.cast(), block.cast(), len) };
-            moves.store(before + 2, SeqCst);
-        }
-        while moves.load(SeqCst) == before + 1 {
-            std::thread::yield_now();
-        }
-        self.moves += 1;
-        self.shared.free(block);
-        moved
     }
 
     /// The place in this rank's buffer that matches `pointer` in any rank's.

@@ -150,7 +150,9 @@ impl Session {
         let (got, Entry { request, into, .. }) = (self.must(result), self.pending.remove(key));
         request.note_moved(if into.is_some() { got.from.0.into() } else { peer }, got.len);
         request.finish(code(into.map_or(Ok(()), |into| {
-            spilled.map_or(Ok(()), |message| into.fill(&message)).and(self.note_arrival(into, got))
+            spilled
+                .map_or(Ok(()), |message| into.fill(&message[..got.len]))
+                .and(self.note_arrival(into, got))
         })));
     }
 

@@ -133,7 +133,6 @@ static void memory(void) {
     shared = RCCE_shrealloc(NULL, 64);
     after = RCCE_shmalloc(32);
     shared[me] = (unsigned char)(me + 1);
-    OK(meet());
     shared = RCCE_shrealloc(shared, 5000);
     CHECK(shared > after && shared[me] == me + 1);
     shared[me] += 100;

@@ -8,6 +8,7 @@ use super::poll::Operation;
 use crate::memory::region::Region;
 use crate::platform::{Adjacent, Direct, Memory};
 use crate::protocol::{Channels, Exit, Local, Step, Table, mark};
+use crate::trace::Event;
 use crate::{Error, Geometry, Port, Rank, Shape, Source};
 
 /// The [`Platform`](crate::Platform) of an endpoint on an [`Mpbs`] static.
@@ -172,7 +173,9 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     fn meet_all(&mut self, timeout: Duration) -> Result<(), Error> {
         self.deadline = (timeout != Duration::MAX).then(|| self.now() + timeout);
         self.platform.begin_attach();
+        self.port().trace(Event::Attaching(true));
         let joined = self.wait_for("attach", Attaching { missing: Rank(0) });
+        self.port().trace(Event::Attaching(false));
         self.deadline = None;
         joined.map_err(|error| self.platform.fail_attach(error))
     }

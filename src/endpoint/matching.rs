@@ -41,7 +41,7 @@ impl<P: Platform> Endpoint<P> {
         unexpected: &'e mut Unexpected<impl AsMut<[u8]>>,
     ) -> Endpoint<Matching<'e, P>> {
         let mut store = unexpected.store();
-        store.resume();
+        store.resume(self.transport());
         Endpoint {
             platform: Matching { below: &mut self.platform, store },
             deadline: self.deadline,

@@ -83,7 +83,7 @@ impl<P: Platform, A: Accept, const MAY_CHOOSE: bool> Operation<P> for Incoming<'
 
     #[inline(always)]
     fn abandon(&mut self, platform: &mut P) {
-        platform.unexpected().into_iter().for_each(|(store, _)| store.index.waiting = None);
+        platform.end_receive();
     }
 }
 

@@ -135,10 +135,9 @@ impl Rest {
     }
 }
 
-/// It may say so of a rank that has left, too.
 #[inline(always)]
 pub(crate) fn is_asleep(memory: &impl Memory, rank: Rank) -> bool {
-    !Rest::of(memory, rank).is_empty()
+    Rest::of(memory, rank).contains(Rest::ASLEEP)
 }
 
 #[inline(always)]

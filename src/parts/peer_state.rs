@@ -19,7 +19,7 @@ pub(crate) enum Health {
 
 /// Counts a peer's restarts. A transfer belongs to the epoch in which the user began it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Epoch(u8);
+pub(crate) struct Epoch(pub u8);
 
 impl Epoch {
     pub const FIRST: Epoch = Epoch(0);

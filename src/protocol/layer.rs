@@ -46,6 +46,12 @@ pub trait Layer {
     /// Where tags are matched, the messages that no receive has wanted yet.
     fn unexpected(&mut self) -> Option<(Store<'_>, &mut Self::Transport)>;
 
+    /// Says that no call is waiting to receive: it has ended, or its future was forgotten.
+    #[inline(always)]
+    fn end_receive(&mut self) {
+        self.unexpected().into_iter().for_each(|(store, _)| store.index.waiting = None);
+    }
+
     /// The ranks that a wildcard hears, if that is not all.
     fn sources(&self) -> Option<&RankSet>;
 }

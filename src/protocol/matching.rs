@@ -11,7 +11,7 @@ use super::unexpected::{Entry, Pattern};
 use super::wildcard;
 use crate::memory::layout::Route;
 use crate::parts::peer_state::Epoch;
-use crate::{Envelope, Source};
+use crate::{Envelope, Error, Source};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Match {
@@ -33,8 +33,8 @@ impl Match {
 #[inline]
 pub(crate) fn seek(layer: &mut impl Platform, pattern: &Pattern, epoch: Epoch) -> Step<Match> {
     let lane = pattern.lane;
-    let store = layer.unexpected().map(|(store, _)| store).filter(|store| !store.is_empty());
-    if let Some(entry) = store.and_then(|mut store| store.find(pattern)) {
+    let store = layer.unexpected().filter(|(store, _)| !store.is_empty());
+    if let Some(entry) = store.and_then(|(mut store, transport)| store.find(transport, pattern)) {
         let Envelope { from: peer, tag, .. } = entry.envelope;
         let is_ours = layer.claim(Route { peer, lane }, Some(tag)) != Claim::Earlier;
         return Ok(Progress::done_with(is_ours.then_some(Match::Stored(entry))));
@@ -44,6 +44,8 @@ pub(crate) fn seek(layer: &mut impl Platform, pattern: &Pattern, epoch: Epoch) -
         layer.transport_mut().peer_state(route).check_epoch(peer, epoch)?;
         return seek_on(layer, pattern, route);
     }
+    // Another source may have a match, and need no room.
+    let mut otherwise = Ok(Progress::Idle);
     for _ in 0..layer.transport().ranks() {
         let chosen = wildcard::choose(&mut Unclaimed(layer), lane, false);
         let Some(peer) = chosen.map_err(|(fault, peer)| fault.on(Route { peer, lane }))? else {
@@ -53,11 +55,13 @@ pub(crate) fn seek(layer: &mut impl Platform, pattern: &Pattern, epoch: Epoch) -
         if !matches!(step, Ok(Progress::Done(_))) {
             wildcard::pass_turn(layer.transport_mut(), Route { peer, lane });
         }
-        if !matches!(step, Ok(Progress::Idle)) {
-            return step;
+        match step {
+            Ok(Progress::Idle) => {}
+            Err(Error::UnexpectedFull { .. }) => otherwise = step,
+            _ => return step,
         }
     }
-    Ok(Progress::Idle)
+    otherwise
 }
 
 #[inline]

@@ -233,6 +233,7 @@ impl Receiving {
     /// Describes the message that `step` would take.
     #[inline(always)]
     pub fn probe(&mut self, layer: &mut impl Platform) -> Step<Envelope> {
+        layer.end_receive();
         Ok(match self.pattern(layer) {
             Some(pattern) => seek(layer, &pattern, self.epoch)?.map(Match::envelope),
             None => self.find(layer)?.map(|(route, record)| record.envelope(route.peer)),

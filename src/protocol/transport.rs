@@ -43,6 +43,11 @@ pub trait Receive: Peers {
         decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault>;
 
+    /// How far it has read, if it can tell.
+    fn position(&mut self, _route: Route) -> Option<u16> {
+        None
+    }
+
     /// The next record, which stays on the lane.
     #[inline]
     fn peek(&mut self, route: Route) -> Result<Option<Record>, Error> {

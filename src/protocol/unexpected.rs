@@ -5,20 +5,21 @@
 
 use core::fmt;
 
-use zerocopy::transmute;
+use zerocopy::{IntoBytes, transmute};
 
 use super::progress::Progress;
 use super::topology::Topology;
 use super::transport::{Decision, Found, Path, Receive, Record};
 use crate::memory::layout::{LaneId, Route};
+use crate::parts::peer_state::Epoch;
 use crate::{Envelope, Error, Lane, Rank, RankSet, Source, Tag};
 
-const HEADER: usize = 12;
+const HEADER: usize = 16;
 /// The lane of a gap.
 const GAP: Lane = Lane(u8::MAX);
 
 /// Room for the messages that arrive before the receive with their tag. Each takes its length and
-/// 12 bytes. See [`Endpoint::matching`](crate::Endpoint::matching).
+/// 16 bytes. See [`Endpoint::matching`](crate::Endpoint::matching).
 ///
 /// It keeps them from one use to the next, so keep it for as long as the endpoint.
 pub struct Unexpected<B> {
@@ -114,11 +115,26 @@ pub(crate) struct Entry {
     lane: Lane,
     /// The bytes that have arrived.
     filled: usize,
+    /// That of its sender.
+    epoch: Epoch,
+    /// How far its lane had been read when the last of those arrived.
+    position: u16,
 }
 
 impl Entry {
     fn end(&self) -> usize {
         self.at + HEADER + self.envelope.len
+    }
+
+    fn route(&self, transport: &impl Topology) -> Option<Route> {
+        let lane = transport.layout().user_lane(self.lane).ok()?;
+        (self.envelope.from.index() < transport.ranks())
+            .then_some(Route { peer: self.envelope.from, lane })
+    }
+
+    /// Whether its sender has restarted since.
+    fn is_void(&self, transport: &mut (impl Receive + Topology)) -> bool {
+        self.route(transport).is_none_or(|route| transport.peer_state(route).epoch() != self.epoch)
     }
 
     fn is_partial(&self) -> bool {
@@ -144,7 +160,29 @@ impl Store<'_> {
     }
 
     /// The oldest whole message that matches.
-    pub(crate) fn find(&mut self, pattern: &Pattern) -> Option<Entry> {
+    pub(crate) fn find(
+        &mut self,
+        transport: &mut (impl Receive + Topology),
+        pattern: &Pattern,
+    ) -> Option<Entry> {
+        if self.search(pattern)?.is_void(transport) {
+            self.remove_void(transport);
+        }
+        self.search(pattern)
+    }
+
+    fn remove_void(&mut self, transport: &mut (impl Receive + Topology)) {
+        let mut from = 0;
+        while let Some(entry) = {
+            self.entries(from)
+                .find(|it| it.lane != GAP && !it.is_partial() && it.is_void(transport))
+        } {
+            (self.index.whole, from) = (self.index.whole - 1, entry.end());
+            self.remove(entry);
+        }
+    }
+
+    fn search(&mut self, pattern: &Pattern) -> Option<Entry> {
         let searched = self.index.searched.filter(|(earlier, _)| earlier == pattern);
         let found = self.entries(searched.map_or(0, |(_, offset)| offset)).find(|it| {
             !it.is_partial() && pattern.matches(it.envelope.from, it.lane, it.envelope.tag)
@@ -171,20 +209,24 @@ impl Store<'_> {
     /// fetches any more of it.
     pub(crate) fn keep(
         &mut self,
-        transport: &mut impl Receive,
+        transport: &mut (impl Receive + Topology),
         route: Route,
         record: Record,
     ) -> Result<(), Error> {
         let (envelope, capacity) = (record.envelope(route.peer), self.bytes.len());
         let size = envelope.len.saturating_add(HEADER);
         if size > capacity - self.index.used {
+            self.remove_void(transport);
+        }
+        if size > capacity - self.index.used {
             return Err(Error::UnexpectedFull { from: route.peer, len: envelope.len, capacity });
         }
         if size > capacity - self.index.end {
             self.close_gaps();
         }
+        let (lane, epoch) = (route.lane.to_user(), transport.peer_state(route).epoch());
         let entry =
-            Entry { at: self.index.end, envelope, lane: route.lane.to_user(), filled: record.len };
+            Entry { at: self.index.end, envelope, lane, filled: record.len, epoch, position: 0 };
         let is_same = |it: &Record| {
             Decision::take_if(
                 (it.label, it.remaining, it.len) == (record.label, record.remaining, record.len),
@@ -197,7 +239,7 @@ impl Store<'_> {
             is_same,
         );
         if let Found::Record(_, Decision::Take) = found.map_err(|fault| fault.on(route))? {
-            self.write(entry);
+            self.write(Entry { position: transport.position(route).unwrap_or(0), ..entry });
             (self.index.end, self.index.used) = (entry.end(), self.index.used + size);
             if entry.is_partial() && self.index.partial == 0 {
                 self.index.partial_from = entry.at;
@@ -213,11 +255,14 @@ impl Store<'_> {
         self.index.partial > 0 && self.each_partial(|store, entry| store.fill(transport, entry))
     }
 
-    /// Forgets what was under way, as other receives may have used the lanes since. The senders of
-    /// long messages start again.
-    pub(crate) fn resume(&mut self) {
+    /// Forgets what was under way on lanes that other receives may have used since. Their senders
+    /// start again.
+    pub(crate) fn resume(&mut self, transport: &mut (impl Receive + Topology)) {
         self.index.waiting = None;
-        self.each_partial(|_, _| None);
+        self.each_partial(|_, entry| {
+            (transport.position(entry.route(transport)?)? == entry.position)
+                .then_some(Progress::Idle)
+        });
     }
 
     /// `step` gives `None` for a message whose end will never come.
@@ -247,16 +292,14 @@ impl Store<'_> {
         transport: &mut (impl Receive + Topology),
         entry: Entry,
     ) -> Option<Progress<()>> {
-        let route = Route {
-            peer: entry.envelope.from,
-            lane: transport.layout().user_lane(entry.lane).ok()?,
-        };
+        let route = entry.route(transport).filter(|_| !entry.is_void(transport))?;
         let unfilled = &mut self.bytes[entry.at + HEADER + entry.filled..entry.end()];
         let remaining = unfilled.len();
         let is_next = |it: &Record| Decision::take_if(!it.label.first && it.remaining == remaining);
         match transport.recv(route, unfilled, Path::Full, is_next).ok()? {
             Found::Record(record, Decision::Take) => {
-                self.write(Entry { filled: entry.filled + record.len, ..entry });
+                let position = transport.position(route).unwrap_or(0);
+                self.write(Entry { filled: entry.filled + record.len, position, ..entry });
                 Some(if record.len == remaining { Progress::Done(()) } else { Progress::Advanced })
             }
             Found::Nothing => transport.peer_state(route).is_untroubled().then_some(Progress::Idle),
@@ -299,21 +342,28 @@ impl Store<'_> {
 
     fn read(&self, at: usize) -> Entry {
         let header: [u8; HEADER] = core::array::from_fn(|index| self.bytes[at + index]);
-        let [len, filled, label]: [u32; 3] = transmute!(header);
-        let [from, lane, low, high] = label.to_le_bytes();
-        let envelope = Envelope {
-            from: Rank(from),
-            tag: Tag(u16::from_le_bytes([low, high])),
-            len: len as usize,
-        };
-        Entry { at, envelope, lane: Lane(lane), filled: filled as usize }
+        let [len, filled, label, origin]: [u32; 4] = transmute!(header);
+        let ([from, lane, epoch, _], tag, position) =
+            (origin.to_le_bytes(), (label >> 16) as u16, label as u16);
+        let envelope = Envelope { from: Rank(from), tag: Tag(tag), len: len as usize };
+        Entry {
+            at,
+            envelope,
+            lane: Lane(lane),
+            filled: filled as usize,
+            epoch: Epoch(epoch),
+            position,
+        }
     }
 
-    fn write(&mut self, Entry { at, envelope, lane, filled }: Entry) {
-        let [low, high] = envelope.tag.0.to_le_bytes();
-        let label = u32::from_le_bytes([envelope.from.0, lane.0, low, high]);
-        let header: [u8; HEADER] = transmute!([envelope.len as u32, filled as u32, label]);
-        self.bytes[at..][..HEADER].copy_from_slice(&header);
+    fn write(&mut self, Entry { at, envelope, lane, filled, epoch, position }: Entry) {
+        let words = [
+            envelope.len as u32,
+            filled as u32,
+            u32::from(envelope.tag.0) << 16 | u32::from(position),
+            u32::from_le_bytes([envelope.from.0, lane.0, epoch.0, 0]),
+        ];
+        self.bytes[at..][..HEADER].copy_from_slice(words.as_bytes());
     }
 }
 

@@ -206,8 +206,9 @@ impl Machine {
     /// Returns the wakers of `rank`, for the caller to wake.
     pub fn ring(&mut self, rank: Rank) -> Vec<Waker> {
         let Some(core) = self.cores.get_mut(rank.index()) else { return Vec::new() };
+        let wakes = matches!(core.activity, Activity::Asleep(_)) && core.rings == core.rings_seen;
         core.rings += 1;
-        if self.model.is_some() && matches!(core.activity, Activity::Asleep(_)) {
+        if self.model.is_some() && wakes {
             core.stalled_until = core.stalled_until.max(self.now);
             self.turn_ends = self.turn_ends.min(core.stalled_until);
         }

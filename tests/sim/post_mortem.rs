@@ -138,3 +138,16 @@ fn a_long_lane_is_shown_by_its_ends_and_a_restart_voids_it() {
         _ => _ = ep.recv(Rank(0), &mut ()).unwrap(),
     });
 }
+
+#[test]
+fn a_rank_that_has_published_and_left_is_not_rung() {
+    Sim::new(Geometry::scc(2)).run(|ep| {
+        if ep.rank() == Rank(1) {
+            return (0..6).for_each(|_| ep.send(Rank(0), Tag(0), &()).unwrap());
+        }
+        ep.port().pause(AGES);
+        let before = ep.port().counts();
+        (0..6).for_each(|_| _ = ep.recv(Rank(1), &mut ()).unwrap());
+        assert_eq!((ep.port().counts() - before).doorbells, 0);
+    });
+}

@@ -38,7 +38,7 @@ fn each_receive_gets_the_oldest_message_that_matches() {
                 Rank::all(1 + SENDERS).map(|from| messages(seed, from)).collect();
             left[0].clear();
             let (mut rng, mut unexpected) =
-                (Rng::with_seed(seed), Unexpected::new(vec![0; SENDERS * MESSAGES * (LONG + 12)]));
+                (Rng::with_seed(seed), Unexpected::new(vec![0; SENDERS * MESSAGES * (LONG + 16)]));
             let mut pick = |left: &[VecDeque<(Tag, Vec<u8>)>]| {
                 let all = Rank::all(left.len())
                     .flat_map(|from| left[from.index()].iter().map(move |it| (from, it.0)));
@@ -93,7 +93,7 @@ fn each_receive_gets_the_oldest_message_that_matches() {
 }
 
 #[test]
-fn a_sender_that_dies_or_restarts_halfway_leaves_what_was_whole_and_frees_the_rest() {
+fn a_sender_that_dies_or_restarts_halfway_frees_the_room_and_only_a_restart_voids_the_rest() {
     for (sim, is_killed) in
         sims(Geometry::scc(3), 4).flat_map(|sim| [(sim.clone(), true), (sim, false)])
     {
@@ -101,13 +101,16 @@ fn a_sender_that_dies_or_restarts_halfway_leaves_what_was_whole_and_frees_the_re
         let large = pattern(1, 20_000);
         sim.with_event(AGES, mishap).run(|ep| match ep.rank() {
             Rank(0) => {
-                let mut unexpected = Unexpected::new(vec![0; 20_030]);
+                let mut unexpected = Unexpected::new(vec![0; 20_033]);
                 let ep = &mut ep.matching(&mut unexpected);
                 let lost = if is_killed { Error::Gone(Rank(1)) } else { Error::Restarted(Rank(1)) };
                 assert_eq!(ep.recv_tagged(Rank(1), Tag(9), &mut ()), Err(lost));
                 ep.send(Rank(2), Tag(0), &()).unwrap();
                 ep.recv_tagged(Rank(2), Tag(9), &mut ()).unwrap();
-                assert_eq!(ep.recv_value::<u8>(Rank(1)).unwrap().0, 77);
+                assert_eq!(
+                    ep.recv_value::<u8>(Rank(1)).ok().map(|it| it.0),
+                    is_killed.then_some(77)
+                );
                 assert_eq!(ep.probe(Source::Any).unwrap().len, 20_000);
             }
             Rank(1) if ep.port().restarts() == 0 => {
@@ -140,7 +143,7 @@ fn a_future_that_is_dropped_or_forgotten_halfway_loses_nothing() {
                     .for_each(|tag| ep.send(Rank(0), Tag(tag), &data[..]).unwrap());
             }
             let (mut unexpected, mut buffer) =
-                (Unexpected::new(vec![0; 60_012]), vec![0u8; 60_000]);
+                (Unexpected::new(vec![0; 60_016]), vec![0u8; 60_000]);
             ep.port().pause(AGES);
             let mut matching = ep.matching(&mut unexpected);
             let mut future = Box::pin(matching.recv_tagged_async(Rank(1), Tag(2), &mut buffer[..]));
@@ -150,6 +153,10 @@ fn a_future_that_is_dropped_or_forgotten_halfway_loses_nothing() {
             } else {
                 drop(future)
             }
+            assert_eq!(
+                matching.probe_tagged(Rank(1), Tag(3)),
+                Err(Error::UnexpectedFull { from: Rank(1), len: 60_000, capacity: 60_016 })
+            );
             for tag in [2, 1] {
                 buffer.fill(0);
                 ep.matching(&mut unexpected)
@@ -184,4 +191,53 @@ fn ranks_that_only_differ_in_the_counts_of_others_are_named() {
             assert_eq!(ep.allreduce_value(1u8, mpb::Sum), Ok(4));
         });
     }
+}
+
+#[test]
+fn polls_through_a_new_view_each_get_past_a_long_message_unless_a_plain_receive_intervenes() {
+    for (sim, intervenes) in
+        sims(Geometry::scc(2), 4).flat_map(|sim| [(sim.clone(), true), (sim, false)])
+    {
+        let data = pattern(3, 30_000);
+        sim.run(|ep| {
+            if ep.rank() == Rank(1) {
+                return [(1, &data[..]), (2, &[])]
+                    .into_iter()
+                    .for_each(|(tag, data)| ep.send(Rank(0), Tag(tag), data).unwrap());
+            }
+            let (mut unexpected, mut buffer) =
+                (Unexpected::new(vec![0; 30_016]), vec![0u8; 30_000]);
+            ep.probe(Rank(1)).unwrap();
+            ep.matching(&mut unexpected).try_probe_tagged(Rank(1), Tag(2)).unwrap_err();
+            if intervenes {
+                ep.recv(Rank(1), &mut buffer[..]).unwrap();
+            }
+            while ep.matching(&mut unexpected).try_probe_tagged(Rank(1), Tag(2)).is_err() {}
+            assert_eq!(unexpected.len(), usize::from(!intervenes));
+            if !intervenes {
+                ep.matching(&mut unexpected).recv(Rank(1), &mut buffer[..]).unwrap();
+            }
+            assert!(buffer == data);
+        });
+    }
+}
+
+#[test]
+fn any_source_fails_for_want_of_room_only_if_no_source_has_a_match() {
+    Sim::new(Geometry::scc(3)).run(|ep| {
+        if ep.rank() != Rank(0) {
+            ep.send(Rank(0), Tag(ep.rank().0.into()), &0u64).unwrap();
+        }
+        ep.barrier().unwrap();
+        if ep.rank() == Rank(0) {
+            let mut no_room = Unexpected::new([]);
+            let mut receive =
+                || ep.matching(&mut no_room).recv_tagged(Source::Any, Tag(2), &mut 0u64);
+            assert_eq!(receive().unwrap().from, Rank(2));
+            assert_eq!(
+                receive(),
+                Err(Error::UnexpectedFull { from: Rank(1), len: 8, capacity: 0 })
+            );
+        }
+    });
 }

@@ -45,6 +45,7 @@ fn waiting_is_told_from_copying_a_collective_is_one_span_and_names_stay_text() {
     const NAME: &str = "a \"name\" with \\, \n, \0, </script> and \u{1f980}";
     let run = Sim::new(Geometry::scc(2).with_user_lanes(2))
         .with_model(SccMesh)
+        .with_event(Duration::ZERO, Event::Stall(Rank(1), 3 * AGES))
         .with_trace(4096)
         .run(|ep| {
             match ep.rank() {

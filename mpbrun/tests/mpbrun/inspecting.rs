@@ -80,6 +80,8 @@ fn rings_are_found_in_a_console_log_and_in_memory() {
     lines.remove(2);
     fs::write(&input, lines.concat()).unwrap();
     mpbinspect(&[&"trace", &input, &"--stats"])
-        .exited(1)
-        .said("the ring of rank 0: the line at offset 32 is missing");
+        .exited(0)
+        .said("the ring of rank 0: the line at offset 32 is missing")
+        .said("there is no ring for these ranks: 0");
+    mpbinspect(&[&"trace", &input, &"-o", &input]).exited(1).said("the timeline would overwrite");
 }

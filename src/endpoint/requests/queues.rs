@@ -76,6 +76,7 @@ pub struct Queues<'e, 'b, P: Platform, C: Capacity> {
 impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     #[inline]
     pub(super) fn new(below: &'e mut P) -> Self {
+        below.end_receive();
         let job = below.transport_mut();
         job.state().sets = job.state().sets.wrapping_add(1);
         Queues {

@@ -52,6 +52,10 @@ impl<P: Platform, D: Datagrams, S: Storage> Transmit for Linked<P, D, S> {
 }
 
 impl<P: Platform, D: Datagrams, S: Storage> Receive for Linked<P, D, S> {
+    fn position(&mut self, route: Route) -> Option<u16> {
+        routed!(self.position(route))
+    }
+
     #[inline(always)]
     fn recv(
         &mut self,

@@ -24,6 +24,8 @@ pub enum Event<'a> {
     Sent(Message),
     /// The start of a message has been read.
     Received(Message),
+    /// Attaching begins or ends. The waits in between are for other ranks to start.
+    Attaching(bool),
     /// A lane to this rank has no room.
     Full(Rank),
     /// The doorbell of this rank is rung.

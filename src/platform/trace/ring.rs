@@ -40,6 +40,7 @@ enum Field {
     WaitDepth = 9,
     /// Whether the next message to be sent has been counted as having found its lane full.
     IsFull = 10,
+    IsAttaching = 11,
     /// The slots ever written.
     Head = 12,
     /// Those of them that held the rest of a name.
@@ -229,6 +230,7 @@ impl<'a> Ring<'a> {
                 self.add(Field::ReceivedBytes, message.len.into());
                 Slot::of_message(Kind::Received, message)
             }
+            Event::Attaching(begins) => return self.set(Field::IsAttaching, begins.into()),
             Event::Full(_) if self.get(Field::IsFull) != 0 => return,
             Event::Full(peer) => {
                 self.set(Field::IsFull, 1);
@@ -271,7 +273,9 @@ impl<'a> Ring<'a> {
     #[inline]
     fn end_wait(&self, now: u64) {
         self.set(Field::WaitDepth, 0);
-        self.add(Field::Waiting, now.saturating_sub(self.count(Field::WaitStart)));
+        if self.get(Field::IsAttaching) == 0 {
+            self.add(Field::Waiting, now.saturating_sub(self.count(Field::WaitStart)));
+        }
     }
 
     #[inline(always)]

@@ -22,7 +22,7 @@ pub struct Statistics {
     pub sent: Traffic,
     /// What it has received.
     pub received: Traffic,
-    /// The time that it has spent waiting, awake or asleep.
+    /// The time that it has spent waiting, awake or asleep, other than to attach.
     pub waiting: Duration,
     /// How often it has gone to sleep.
     pub sleeps: u64,

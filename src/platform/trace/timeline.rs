@@ -198,8 +198,8 @@ impl<W: Write> Json<W> {
         nanos: u64,
         rest: fmt::Arguments<'_>,
     ) -> io::Result<()> {
-        // To Perfetto, thread 0 is the idle task and thread 1 that of the process.
-        let (thread, micros, nanos) = (track + 2, nanos / 1000, nanos % 1000);
+        // Perfetto shows this number after the name, where it must not pass for a rank.
+        let (thread, micros, nanos) = (track + 1000, nanos / 1000, nanos % 1000);
         write!(
             self.out,
             ",\n{{\"ph\":\"{phase}\",\"pid\":1,\"tid\":{thread},\"ts\":{micros}.{nanos:03}{rest}}}"

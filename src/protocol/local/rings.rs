@@ -229,6 +229,10 @@ impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
 }
 
 impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
+    fn position(&mut self, route: Route) -> Option<u16> {
+        Some(self.channel(route).receiver.position().to_word() as u16)
+    }
+
     #[inline(always)]
     fn recv(
         &mut self,

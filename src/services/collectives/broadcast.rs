@@ -7,7 +7,7 @@ use super::message::Contribution;
 use super::team::Team;
 use super::transfer::{SEGMENT, Transfer};
 use super::tree::{Branch, Tree};
-use crate::protocol::Path;
+use crate::protocol::Topology;
 use crate::{Error, Platform, Rank};
 
 /// From so many members on, a tree has too many levels for a large message.
@@ -51,8 +51,7 @@ impl<P: Platform> Team<'_, P> {
 impl<P: Platform> Transfer<'_, '_, P> {
     pub fn spread(&mut self, root: usize, data: &mut [u8]) -> Result<(), Error> {
         let tree = Tree::new(&self.members, root);
-        // A microcontroller would rather have the code space.
-        if Path::HAS_FAST && self.is_bound_by_copying(data.len()) {
+        if self.is_bound_by_copying(data.len()) {
             return self.scatter_and_gather(tree, data);
         }
         if let Some(parent) = tree.parent() {
@@ -63,7 +62,12 @@ impl<P: Platform> Transfer<'_, '_, P> {
 
     /// Whether it pays to have every member work in every step: on a chip, and not among processes that
     /// share CPUs. All members give the same answer, as those of one node have one geometry.
+    #[inline(always)]
     fn is_bound_by_copying(&self, len: usize) -> bool {
+        // With a fixed geometry of fewer ranks, this leaves no code.
+        if self.ep.platform.transport().layout().ranks() < MANY {
+            return false;
+        }
         let geometry = self.ep.geometry();
         let room = geometry.mpb_size() - geometry.window_size();
         let is_on_chip = room <= LARGEST_ON_CHIP && geometry.ranks() == self.ep.ranks();

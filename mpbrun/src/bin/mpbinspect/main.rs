@@ -10,6 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
+use mpb::RankSet;
 use mpb::hosted::Job;
 use mpb::inspect::Dump;
 use mpb::trace::Ring;
@@ -77,20 +78,28 @@ fn post_mortem(path: &Path, start: Start) -> Result<()> {
 fn run(command: Command) -> Result<()> {
     match command {
         Command::Dump { file, offset } => {
-            post_mortem(&file, offset.map_or(Start::Unknown, Start::At))
-                .with_context(|| file.display().to_string())
+            post_mortem(&file, offset.map_or(Start::Unknown, Start::At)).with_context(|| {
+                format!("{}, from byte {} on", file.display(), offset.unwrap_or(0))
+            })
         }
-        Command::Job { pid } => post_mortem(&process::memory_of(pid)?, Start::AsInJob),
+        Command::Job { pid } => post_mortem(&process::memory_of(pid)?, Start::AsInJob)
+            .context("cannot read the job, which may be starting, or simulated"),
         Command::Trace { files, output, stats } => {
             let mut found = Vec::new();
-            for file in files {
-                found.extend(rings::in_file(&file).with_context(|| file.display().to_string())?);
+            for file in &files {
+                found.extend(rings::in_file(file).with_context(|| file.display().to_string())?);
             }
             let mut rings =
                 found.iter().map(|words| Ring::open(words)).collect::<Result<Vec<_>, _>>()?;
             rings.sort_by_key(Ring::rank);
             let mut recording = Recording::default();
             (recording.trace, recording.stats) = (output, stats);
+            recording.check(&files)?;
+            let all = RankSet::all(rings.iter().map(Ring::ranks).max().unwrap_or(0));
+            let missing = all - rings.iter().map(Ring::rank).collect();
+            if !missing.is_empty() {
+                eprintln!("mpbinspect: there is no ring for these ranks: {missing}");
+            }
             recording.report(&rings, |text| _ = writeln!(io::stdout(), "{text}"))
         }
     }

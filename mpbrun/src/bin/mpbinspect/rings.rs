@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicU32;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use memchr::memmem;
+use mpb::Rank;
 use mpb::trace::{Ring, RingError};
 use zerocopy::FromZeros;
 
@@ -17,7 +18,7 @@ const LONGEST_LINE: usize = 160;
 /// The words of each ring.
 pub fn in_file(path: &Path) -> Result<Vec<Vec<AtomicU32>>> {
     let bytes = fs::read(path)?;
-    let (mut rings, mut printed, mut complaint) = (Vec::new(), BTreeMap::new(), None);
+    let (mut rings, mut printed, mut complaints) = (Vec::new(), BTreeMap::new(), Vec::new());
     let mut start = 0;
     while let Some(found) = memmem::find(&bytes[start..], MARK) {
         let rest = &bytes[start + found..];
@@ -33,22 +34,21 @@ pub fn in_file(path: &Path) -> Result<Vec<Vec<AtomicU32>>> {
             }
             // The kernel's code has the mark too.
             Err(RingError::NotARing | RingError::NoSuchRank { .. }) => {}
-            Err(error) => complaint = Some(error),
+            Err(error) => complaints.push(error.to_string()),
         }
     }
     // A dump may also hold what the console printed.
-    if !rings.is_empty() {
-        complaint.inspect(|error| eprintln!("mpbinspect: a ring is left out: {error}"));
-        return Ok(rings);
+    if rings.is_empty() {
+        for (rank, ring) in printed {
+            match ring.finish() {
+                Ok(ring) => rings.push(ring),
+                Err(error) => complaints.push(format!("the ring of rank {rank}: {error:#}")),
+            }
+        }
     }
-    ensure!(
-        !printed.is_empty(),
-        complaint.map_or("it holds no trace ring".into(), |it| it.to_string())
-    );
-    let rings = printed.into_iter();
-    rings
-        .map(|(rank, it)| it.finish().with_context(|| format!("the ring of rank {rank}")))
-        .collect()
+    ensure!(!rings.is_empty(), complaints.pop().unwrap_or("it holds no trace ring".into()));
+    complaints.iter().take(Rank::LIMIT).for_each(|it| eprintln!("mpbinspect: left out: {it}"));
+    Ok(rings)
 }
 
 fn copy_ring(bytes: &[u8]) -> Result<Vec<AtomicU32>, RingError> {
