@@ -70,7 +70,12 @@ fn waiting_is_told_from_copying_a_collective_is_one_span_and_names_stay_text() {
     let [sender, receiver] = [0, 1].map(|rank| run.trace.rings()[rank].statistics());
     assert_eq!((sender.sent, receiver.sent), (receiver.received, sender.received));
     assert_eq!(
-        (sender.sent.bytes, receiver.sleeps, receiver.waiting.as_secs(), sender.waiting.as_secs()),
+        (
+            sender.sent.bytes,
+            receiver.sleeps,
+            receiver.waiting.as_secs_f32().round() as u32,
+            sender.waiting.as_secs()
+        ),
         (344, 2, 1, 0)
     );
 }

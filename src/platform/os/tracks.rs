@@ -75,8 +75,22 @@ impl Tracks {
         self.holders().iter().for_each(|holder| holder.store(0, Release));
     }
 
-    #[inline(never)]
+    /// The events of each message get code of their own, which has no `match` to guess and takes no
+    /// event through memory.
+    #[inline(always)]
     pub fn record(self: &Arc<Self>, rank: Rank, event: Event<'_>) {
+        match event {
+            Event::Call(name) => self.record_made(rank, move || Event::Call(name)),
+            Event::End => self.record_made(rank, || Event::End),
+            Event::Wait(peer) => self.record_made(rank, move || Event::Wait(peer)),
+            Event::Sent(message) => self.record_made(rank, move || Event::Sent(message)),
+            Event::Received(message) => self.record_made(rank, move || Event::Received(message)),
+            _ => self.record_made(rank, move || event),
+        }
+    }
+
+    #[inline(never)]
+    fn record_made<'e>(self: &Arc<Self>, rank: Rank, event: impl Fn() -> Event<'e>) {
         let recorded = LEASE.try_with(|lease| {
             // A signal handler may have interrupted this very function.
             let lease = &mut *lease.try_borrow_mut().ok()?;
@@ -84,11 +98,11 @@ impl Tracks {
                 Some(Lease { ring, tracks, .. }) if Arc::ptr_eq(tracks, self) => ring,
                 _ => self.lease(rank, lease)?,
             }
-            .record(event, ticks);
+            .record(event(), ticks);
             Some(())
         });
         if recorded != Ok(Some(())) {
-            self.count_unrecorded(event);
+            self.count_unrecorded(event());
         }
     }
 

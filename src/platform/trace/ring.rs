@@ -187,7 +187,7 @@ impl<'a> Ring<'a> {
     ///
     /// Calls that overlap may garble the trace, and nothing else. [`Traced`](super::Traced) masks
     /// interrupts for each.
-    #[inline]
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub fn record(&self, event: Event<'_>, now: impl FnOnce() -> Instant) {
         let (depth, wait_depth) = (self.get(Field::Depth), self.get(Field::WaitDepth));
         // What an interrupt handler does inside a wait is deeper, and does not end it.
