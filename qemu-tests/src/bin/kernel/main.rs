@@ -67,10 +67,11 @@ fn take_ring(
         return (None, memory);
     }
     let events = (memory.len() / 128).next_power_of_two().min(1 << 18);
-    let (words, rest) =
-        <[AtomicU32]>::mut_from_prefix_with_elems(memory, Ring::words(cores, events))
-            .expect("the ring takes at most a quarter of the pages");
+    let (words, rest) = <[u32]>::mut_from_prefix_with_elems(memory, Ring::words(cores, events))
+        .expect("the ring takes at most a quarter of the pages");
     qemu_tests::info!("has a ring of {} bytes at {:p}", size_of_val(words), words.as_ptr());
+    // SAFETY: the two types have one layout, and nothing else gets these words.
+    let words = unsafe { &*(core::ptr::from_mut(words) as *const [AtomicU32]) };
     (Ring::new(words, rank, cores).ok(), rest)
 }
 
