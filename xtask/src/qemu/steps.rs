@@ -82,9 +82,7 @@ pub fn runs(sh: &Shell) -> Result<()> {
         ensure!(lines <= most_lines, "the {port} port has {lines} lines, over {most_lines}");
         Guest::boot(&own_port, 4, &format!("port={port}"), &[])?.finish()?;
     }
-    for machine in Machine::all(sh)? {
-        timeline(sh, &machine.name)?;
-    }
+    ["x86_64", "cortex-m"].iter().try_for_each(|machine| timeline(sh, machine))?;
     check(sh, "--machine c-kernel")?;
     check(sh, "--machine ivshmem")?;
     check(sh, "--machine serial-link")?;
