@@ -153,7 +153,12 @@ fn a_try_request_is_sent_whole_or_not_at_all<P: Platform>(
 ) -> Outcome {
     serving(ep, &mut [0; 4], |ep| {
         let (next, mut sent) = (ep.rank().next(ep.ranks()), 0);
-        for attempt in 0..300 {
+        // A link has no room until the last case's lost acknowledgements have been repeated.
+        let patience = ep.now() + core::time::Duration::from_secs(30);
+        for attempt in 0u64.. {
+            if attempt >= 300 && (sent > 0 || ep.now() > patience) {
+                break;
+            }
             let result = match attempt % 2 {
                 0 => ep.try_request(next, ECHO, [sent]),
                 _ => ep.try_request_medium(next, ECHO, [sent], fill(&mut [0; 4], sent as usize)),
