@@ -33,3 +33,4 @@ jobs:
           sudo apt-get install -y --no-install-recommends \
             qemu-system-x86 qemu-system-arm qemu-system-misc openmpi-bin libopenmpi-dev pkg-config
       - run: cargo xtask test
+      - run: cargo xtask api

@@ -39,7 +39,6 @@ const BACKGROUND_STEPS: &[Step] = &[
     ("bare-metal lints", qemu::steps::lints),
     ("c: freestanding", crate::c::checks::freestanding),
     ("size", crate::size::check),
-    ("api: semver", crate::api::semver::check),
 ];
 
 /// Run every check: format, clippy, docs, the hosted tests and the QEMU runs
@@ -59,7 +58,7 @@ pub fn main(sh: &Shell, Args { filter, background_step }: Args) -> Result<ExitCo
 }
 
 /// Runs the steps whose names contain `filter`.
-pub fn run(sh: &Shell, filter: &str) -> Result<ExitCode> {
+fn run(sh: &Shell, filter: &str) -> Result<ExitCode> {
     let choose = |steps: &[Step]| -> Vec<Step> {
         steps.iter().copied().filter(|(name, _)| name.contains(filter)).collect()
     };
