@@ -12,6 +12,8 @@ use mpb::{Endpoint, Error, Geometry, LayoutField, Rank, Source, Tag};
 
 #[path = "support/fork.rs"]
 mod fork;
+#[path = "hosted/late_stores.rs"]
+mod late_stores;
 
 const PATIENCE: Duration = Duration::from_secs(90);
 

@@ -108,6 +108,11 @@ fn a_busy_receiver_that_goes_to_sleep_is_woken() {
 }
 
 #[test]
+fn a_timed_sleep_can_stand_in_for_the_heavy_fence() {
+    assert_eq!(loses_wake_ups(Fences::TimedSleep, 2), [false; 5]);
+}
+
+#[test]
 fn without_the_heavy_fence_it_is_not() {
     assert_eq!(loses_wake_ups(Fences::WithoutHeavyFence, 1), [true; 5]);
 }

@@ -26,6 +26,8 @@ pub type Ep = Endpoint<Local<Chip, Core, Channels<3>>>;
 pub enum Fences {
     Symmetric,
     Asymmetric,
+    /// The heavy fence orders nothing, but has a sleep end once the sender's stores are visible.
+    TimedSleep,
     WithoutHeavyFence,
     WithoutWithdrawal,
 }
@@ -57,6 +59,8 @@ struct Rings {
     /// So many came while the scenario was being set up, and wake no one.
     forgotten: u32,
     are_over: bool,
+    /// Whether a timer ends the next sleep that no ring does.
+    has_timer: bool,
 }
 
 struct Shared {
@@ -238,7 +242,9 @@ impl Port for Core {
         let mut rings = bell.rings.lock().unwrap();
         while rings.count == self.rings_seen.max(rings.forgotten) {
             if rings.are_over {
-                self.chip.0.lost_wake_ups.fetch_add(1, Relaxed);
+                if !std::mem::take(&mut rings.has_timer) {
+                    self.chip.0.lost_wake_ups.fetch_add(1, Relaxed);
+                }
                 break;
             }
             rings = bell.sleepers.wait(rings).unwrap();
@@ -261,10 +267,11 @@ impl Port for Core {
     }
 
     fn heavy_fence(&self) {
-        if self.chip.0.fences != Fences::WithoutHeavyFence {
-            for word in &self.chip.0.fence_words {
-                word.fetch_add(1, AcqRel);
-            }
+        let Shared { fences, bells, fence_words, .. } = &*self.chip.0;
+        match fences {
+            Fences::WithoutHeavyFence => {}
+            Fences::TimedSleep => bells[self.rank.index()].rings.lock().unwrap().has_timer = true,
+            _ => fence_words.iter().for_each(|word| _ = word.fetch_add(1, AcqRel)),
         }
     }
 }

@@ -1,7 +1,13 @@
 //! An event count on a futex: a doorbell on which any number of threads can sleep.
+//!
+//! A peer that takes this rank to be busy neither fences nor rings, so its last record may become
+//! visible after this rank has gone to sleep. From then on, every sleep therefore ends by itself, and
+//! lasts only as long as the time that has passed since the rank was busy. The record is found however
+//! late it shows, and a rank that stays idle for a day wakes 27 times.
 
-use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::{AtomicU32, AtomicU64};
+use core::time::Duration;
 
 use super::system;
 use crate::Instant;
@@ -10,39 +16,108 @@ use crate::Instant;
 const SLEEPER: u32 = 1;
 const ONE_RING: u32 = 2;
 
+/// The first sleep after being busy. A CPU empties its store buffer in microseconds.
+const FIRST_SLEEP: Duration = Duration::from_millis(1);
+/// The age at which a store is taken to be visible. Only a deadlock report rests on this.
+const VISIBLE_AFTER: Duration = Duration::from_millis(50);
+
 /// Ringers and sleepers change the same word, so one of them always sees the other.
 #[derive(Debug)]
-#[repr(transparent)]
-pub(super) struct Doorbell(AtomicU32);
+#[repr(C)]
+pub(super) struct Doorbell {
+    word: AtomicU32,
+    /// When the rank last stopped being busy, in nanoseconds, or 0 if it has never been.
+    busy_until: AtomicU64,
+}
 
 impl Doorbell {
     /// A value that changes with every ring.
     pub fn rings(&self) -> u32 {
         // Acquires what came before `ring`.
-        self.0.load(SeqCst) & !SLEEPER
+        self.word.load(SeqCst) & !SLEEPER
     }
 
     /// Whether someone has gone to sleep since the last ring.
     pub fn has_sleeper(&self) -> bool {
-        self.0.load(SeqCst) & SLEEPER != 0
+        self.word.load(SeqCst) & SLEEPER != 0
     }
 
     #[inline]
     pub fn ring(&self) {
         // Releases to `rings`.
-        if self.0.fetch_add(ONE_RING, SeqCst) & SLEEPER != 0 {
-            system::clear_and_wake(&self.0, SLEEPER);
+        if self.word.fetch_add(ONE_RING, SeqCst) & SLEEPER != 0 {
+            system::clear_and_wake(&self.word, SLEEPER);
         }
     }
 
+    /// Bounds the sleeps of all listeners, for a record that comes with no ring.
+    pub fn expect_late_record(&self) {
+        self.busy_until.store(system::now().as_nanos().max(1), SeqCst);
+        // A listener that has read the earlier time wakes, and reads this one.
+        self.ring();
+    }
+
+    fn busy_until(&self) -> Option<Instant> {
+        Some(self.busy_until.load(SeqCst)).filter(|&nanos| nanos != 0).map(Instant::from_nanos)
+    }
+
     /// Sleeps until [`rings`](Self::rings) differs from `seen`, or `deadline` passes.
-    pub fn wait(&self, seen: u32, deadline: Option<Instant>) {
-        let (word, asleep) = (&self.0, seen | SLEEPER);
+    fn wait(&self, seen: u32, deadline: Option<Instant>) {
+        let (word, asleep) = (&self.word, seen | SLEEPER);
         // Is ordered against the addition in `ring`, and sets the bit only if none has come.
         while word.compare_exchange(seen, asleep, SeqCst, SeqCst).unwrap_or_else(|now| now)
             | SLEEPER
             == asleep
             && system::wait_while(word, asleep, deadline)
         {}
+    }
+}
+
+/// One thread's latch on a doorbell. The thread looks for records between any two of its sleeps.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Listener {
+    pub rings_seen: u32,
+    /// When the last sleep ended. The clock is read only once the rank has been busy.
+    woke_at: Instant,
+}
+
+impl Listener {
+    pub fn new(doorbell: &Doorbell) -> Self {
+        Listener { rings_seen: doorbell.rings(), woke_at: Instant::from_nanos(0) }
+    }
+
+    /// Returns once `doorbell` has rung since the last call, `deadline` has passed, or it is time
+    /// to look for a late record.
+    pub fn sleep(&mut self, doorbell: &Doorbell, deadline: Option<Instant>) {
+        let look = doorbell.busy_until().map(|busy_until| self.next_look(busy_until));
+        doorbell.wait(self.rings_seen, deadline.into_iter().chain(look).min());
+        self.rings_seen = doorbell.rings();
+        if look.is_some() {
+            self.woke_at = system::now();
+        }
+    }
+
+    /// Whether the last look came so soon after being busy that it may have missed a record.
+    pub fn may_miss_record(&self, doorbell: &Doorbell) -> bool {
+        doorbell.busy_until().is_some_and(|busy_until| self.woke_at < busy_until + VISIBLE_AFTER)
+    }
+
+    fn next_look(&self, busy_until: Instant) -> Instant {
+        self.woke_at.max(busy_until) + self.woke_at.since(busy_until).max(FIRST_SLEEP)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn looks_for_a_late_record_never_end_and_grow_twice_as_far_apart() {
+        let busy_until = Instant::from_nanos(5_000_000_000);
+        let mut listener = Listener { rings_seen: 0, woke_at: Instant::from_nanos(0) };
+        for look in 0..40 {
+            listener.woke_at = listener.next_look(busy_until);
+            assert_eq!(listener.woke_at.since(busy_until), Duration::from_millis(1 << look));
+        }
     }
 }

@@ -10,16 +10,13 @@ use std::hash::RandomState;
 use std::sync::{Arc, LazyLock};
 use std::{panic, process, thread};
 
-use super::doorbell::Doorbell;
+use super::doorbell::{Doorbell, Listener};
 use super::linger::Linger;
 use super::mask::Mask;
 use super::watcher::Watcher;
 use super::{Controls, system};
 use crate::trace::Event;
 use crate::{Instant, Interruptible, Port, Rank, Wait};
-
-/// Without them, this process fences in full.
-static HAS_HEAVY_FENCES: LazyLock<bool> = LazyLock::new(system::register_for_heavy_fences);
 
 std::thread_local! {
     static OUTER_CALL: Cell<Option<&'static str>> = const { Cell::new(None) };
@@ -48,10 +45,9 @@ pub fn in_call<T>(call: &'static str, body: impl FnOnce() -> T) -> T {
 #[derive(Debug)]
 pub struct Futex {
     claim: Arc<Claim>,
-    rings_seen: u32,
+    listener: Listener,
     linger: Linger,
     watcher: Option<Watcher>,
-    has_heavy_fences: bool,
     #[cfg(feature = "trace")]
     pub(crate) tracks: Option<Arc<super::tracks::Tracks>>,
 }
@@ -75,10 +71,9 @@ impl Futex {
     pub(crate) fn claim(controls: Controls, rank: Rank, cpus: usize) -> Result<Self, u32> {
         controls.of(rank).claim()?;
         Ok(Futex {
-            rings_seen: controls.of(rank).doorbell.rings(),
+            listener: Listener::new(&controls.of(rank).doorbell),
             linger: Linger::new(cpus),
             watcher: None,
-            has_heavy_fences: *HAS_HEAVY_FENCES,
             #[cfg(feature = "trace")]
             tracks: None,
             claim: Arc::new(Claim { controls, rank, mask: Mask::default() }),
@@ -120,14 +115,18 @@ impl Port for Futex {
         self.trace(Event::Sleep);
         self.trace(Event::Wait(wait.peer));
         let deadline = wait.deadline.filter(|deadline| deadline.as_nanos() != u64::MAX);
-        if deadline.is_none() && !wait.shared {
-            control.set_stuck(OUTER_CALL.get().unwrap_or(wait.call), wait.peer, self.rings_seen);
-            control.doorbell.wait(self.rings_seen, None);
+        let (listener, doorbell) = (&mut self.listener, &control.doorbell);
+        if deadline.is_none() && !wait.shared && !listener.may_miss_record(doorbell) {
+            control.set_stuck(
+                OUTER_CALL.get().unwrap_or(wait.call),
+                wait.peer,
+                listener.rings_seen,
+            );
+            listener.sleep(doorbell, None);
             control.clear_stuck();
         } else {
-            control.doorbell.wait(self.rings_seen, deadline);
+            listener.sleep(doorbell, deadline);
         }
-        self.rings_seen = control.doorbell.rings();
         self.trace(Event::End);
     }
 
@@ -139,11 +138,12 @@ impl Port for Futex {
     #[inline(always)]
     fn light_fence(&self) -> bool {
         compiler_fence(Ordering::SeqCst);
-        self.has_heavy_fences
+        true
     }
 
+    /// Linux's `membarrier` would fence the senders, but it can fail, or succeed and do nothing.
     fn heavy_fence(&self) {
-        system::heavy_fence();
+        self.claim.controls.of(self.claim.rank).doorbell.expect_late_record();
     }
 
     fn wake_on_ring(&mut self, waker: &Waker) {
@@ -194,11 +194,10 @@ unsafe impl Interruptible for Futex {
             }
         }
         let doorbell = &self.claim.controls.of(self.claim.rank).doorbell;
-        let (is_over, mut rings_seen) = (&AtomicBool::new(false), doorbell.rings());
+        let (is_over, mut listener) = (&AtomicBool::new(false), Listener::new(doorbell));
         let interrupts = move || {
             while !is_over.load(Ordering::Relaxed) {
-                doorbell.wait(rings_seen, None);
-                rings_seen = doorbell.rings();
+                listener.sleep(doorbell, None);
                 if !is_over.load(Ordering::Relaxed) {
                     self.masked(handler);
                 }

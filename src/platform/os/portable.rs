@@ -42,13 +42,6 @@ pub(crate) fn wait_while(word: &AtomicU32, value: u32, deadline: Option<Instant>
     !left.is_zero()
 }
 
-/// `std` has no asymmetric fence, so each sender fences in full.
-pub(crate) fn register_for_heavy_fences() -> bool {
-    false
-}
-
-pub(crate) fn heavy_fence() {}
-
 pub(crate) fn is_alive(process: u32) -> bool {
     process == process::id()
 }

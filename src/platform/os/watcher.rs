@@ -6,7 +6,7 @@ use std::thread::{self, Thread};
 use std::{io, process};
 
 use super::Controls;
-use super::doorbell::Doorbell;
+use super::doorbell::{Doorbell, Listener};
 use crate::{Instant, Rank};
 
 #[derive(Debug)]
@@ -34,13 +34,13 @@ struct Orders {
 
 impl Watcher {
     pub fn start(controls: Controls, rank: Rank) -> io::Result<Self> {
-        let rings_seen = controls.of(rank).doorbell.rings();
+        let listener = Listener::new(&controls.of(rank).doorbell);
         let orders = Mutex::new(Orders { waker: None, alarm: None, stop: false });
         let shared = Arc::new(Shared { controls, rank, orders });
         let theirs = shared.clone();
         let thread = thread::Builder::new()
             .name("mpb doorbell".into())
-            .spawn(move || theirs.watch(rings_seen))?;
+            .spawn(move || theirs.watch(listener))?;
         Ok(Watcher { shared, thread: thread.thread().clone(), process: process::id() })
     }
 
@@ -77,15 +77,14 @@ impl Drop for Watcher {
 }
 
 impl Shared {
-    fn watch(&self, mut rings_seen: u32) {
+    fn watch(&self, mut listener: Listener) {
         while !self.orders().stop {
             if self.orders().waker.is_none() {
                 thread::park();
                 continue;
             }
             let alarm = self.orders().alarm;
-            self.doorbell().wait(rings_seen, alarm);
-            rings_seen = self.doorbell().rings();
+            listener.sleep(self.doorbell(), alarm);
             self.orders().alarm.take_if(|alarm| *alarm <= super::system::now());
             // Taken first, since waking may call back into `wake_on_ring`.
             let waker = self.orders().waker.take();

@@ -6,7 +6,6 @@ use core::sync::atomic::AtomicU32;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 use rustix::thread::futex::{self, Flags, Timespec, WakeOp, WakeOpCmp};
-use rustix::thread::{MembarrierCommand, membarrier};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::Instant;
@@ -34,16 +33,6 @@ pub(crate) fn wait_while(word: &AtomicU32, value: u32, deadline: Option<Instant>
     });
     let woken = futex::wait_bitset(word, Flags::empty(), value, deadline.as_ref(), NonZeroU32::MAX);
     matches!(woken, Ok(()) | Err(Errno::AGAIN | Errno::INTR))
-}
-
-/// Says whether heavy fences reach this process from now on. A sandbox may not allow that.
-pub(crate) fn register_for_heavy_fences() -> bool {
-    membarrier(MembarrierCommand::RegisterGlobalExpedited).is_ok()
-}
-
-pub(crate) fn heavy_fence() {
-    // It can fail only for want of kernel memory.
-    while membarrier(MembarrierCommand::GlobalExpedited) == Err(Errno::NOMEM) {}
 }
 
 pub(crate) fn is_alive(process: u32) -> bool {
