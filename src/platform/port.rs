@@ -72,9 +72,12 @@ pub trait Port {
         false
     }
 
-    /// The other half: acts as a full fence on every rank whose port has a
-    /// [`light_fence`](Port::light_fence), as Linux's `membarrier` does. A rank that was busy calls
-    /// it once before it sleeps. A port whose sleeps all end by themselves need do nothing.
+    /// The other half. A rank that was busy calls it once before it sleeps, as a peer's last record
+    /// may not be visible yet, and will bring no ring.
+    ///
+    /// It either acts as a full fence on every rank whose port has a
+    /// [`light_fence`](Port::light_fence), or has this rank's doorbell ring by a timer once that
+    /// record is visible. A port whose sleeps all end by themselves need do nothing.
     fn heavy_fence(&self) {}
 
     /// Hears what this rank does, also from interrupt handlers. The default leaves no code behind.
