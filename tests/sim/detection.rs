@@ -94,7 +94,7 @@ fn the_seed_decides_the_schedule() {
 /// Whether rank 1 ever has the new first word of a line with the old second one.
 fn is_ever_torn(caches: Caches, flushes_each_word: bool) -> bool {
     let second = Address { offset: LINE.offset + 4, ..LINE };
-    pair().with_caches(caches).seeds(300).any(|sim| {
+    (0..300).map(|seed| pair().with_caches(caches).with_seed(seed)).any(|sim| {
         let run = sim.boot(|core| {
             if core.rank() == Rank(0) {
                 for at in [second, LINE] {

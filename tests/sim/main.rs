@@ -43,6 +43,11 @@ fn sims(geometry: Geometry, seeds: u64) -> impl Iterator<Item = Sim> {
     })
 }
 
+/// Whether `MPB_SEED` leaves one seed, which need not reach all that a test's seeds reach together.
+fn is_one_seed() -> bool {
+    std::env::var_os("MPB_SEED").is_some()
+}
+
 /// Bytes that differ from seed to seed.
 fn pattern(seed: u64, len: usize) -> Vec<u8> {
     let mut bytes = vec![0; len];

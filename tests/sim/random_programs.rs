@@ -185,7 +185,7 @@ fn play(caches: Caches, cache_line: usize, seeds: u64) {
         }
     }
     // The programs must reach what they are meant to test.
-    assert!(std::env::var("MPB_SEED").is_ok() || received > 5 * seeds as usize && aborts > 0);
+    assert!(crate::is_one_seed() || received > 5 * seeds as usize && aborts > 0);
 }
 
 #[test]

@@ -14,6 +14,6 @@ fn random_bytes_at_any_moment_do_no_harm() {
         let scribble = |sim: Sim, _| sim.with_event(STEP * rng.u32(..20_000), Event::Scribble);
         noticed += usize::from(workout::run(&(0..40).fold(sim, scribble)) > 0);
     }
-    assert!(noticed > 0);
+    assert!(crate::is_one_seed() || noticed > 0);
     assert_eq!(workout::run(&Sim::new(workout::GEOMETRY)), 0, "an undamaged run has no errors");
 }
