@@ -41,32 +41,49 @@ const BACKGROUND_STEPS: &[Step] = &[
     ("size", crate::size::check),
 ];
 
+/// What `--quick` runs.
+const QUICK_STEPS: &[Step] = &[
+    ("format", format),
+    ("clippy", clippy),
+    ("unit tests and conformance", unit_tests),
+    ("simulator", one_seed),
+    ("model check", one_preemption),
+    ("qemu", qemu::steps::one_boot),
+];
+
 /// Run every check: format, clippy, docs, the hosted tests and the QEMU runs
 #[derive(clap::Args)]
 pub struct Args {
     /// Run only the steps whose names contain this
     filter: Option<String>,
+    /// Run only the lints, unit tests, conformance, short simulator and model checks, and one boot
+    #[arg(long)]
+    quick: bool,
     #[arg(long, hide = true)]
     background_step: Option<String>,
 }
 
-pub fn main(sh: &Shell, Args { filter, background_step }: Args) -> Result<ExitCode> {
-    let Some(wanted) = background_step else { return run(sh, &filter.unwrap_or_default()) };
+pub fn main(sh: &Shell, Args { filter, quick, background_step }: Args) -> Result<ExitCode> {
+    let Some(wanted) = background_step else {
+        let (steps, others) =
+            if quick { (QUICK_STEPS, &[][..]) } else { (STEPS, BACKGROUND_STEPS) };
+        return run(sh, steps, others, &filter.unwrap_or_default());
+    };
     let found = BACKGROUND_STEPS.iter().find(|(name, _)| *name == wanted);
     let (_, step) = found.with_context(|| format!("there is no background step `{wanted}`"))?;
     step(sh).map(|()| ExitCode::SUCCESS)
 }
 
 /// Runs the steps whose names contain `filter`.
-fn run(sh: &Shell, filter: &str) -> Result<ExitCode> {
+fn run(sh: &Shell, steps: &[Step], others: &[Step], filter: &str) -> Result<ExitCode> {
+    let names: Vec<_> = steps.iter().chain(others).map(|(name, _)| *name).collect();
     let choose = |steps: &[Step]| -> Vec<Step> {
         steps.iter().copied().filter(|(name, _)| name.contains(filter)).collect()
     };
-    let (mut steps, mut others) = (choose(STEPS), choose(BACKGROUND_STEPS));
+    let (mut steps, mut others) = (choose(steps), choose(others));
     if steps.is_empty() {
         steps.append(&mut others);
     }
-    let names: Vec<_> = STEPS.iter().chain(BACKGROUND_STEPS).map(|(name, _)| *name).collect();
     ensure!(!steps.is_empty(), "no step matches `{filter}`; the steps are {}", names.join(", "));
 
     let mut others: Vec<_> = others.iter().map(|(name, _)| Background::start(name)).collect();
@@ -106,6 +123,10 @@ fn docs(sh: &Shell) -> Result<()> {
     Ok(doc.env("RUSTDOCFLAGS", "-D warnings").run()?)
 }
 
+/// The two builds of the hosted tests. All steps share them, so that nothing is built a third time.
+const UNOPTIMISED_BUILD: [&str; 3] = ["--profile=dev", "--workspace", "--exclude=xtask"];
+const OPTIMISED_BUILD: [&str; 2] = ["--package=mpb", "--features=link,trace"];
+
 /// These run for longer than they take to optimise. For the others it is the reverse.
 const OPTIMISED: [&str; 4] = ["hosted", "link", "loom", "sim"];
 
@@ -122,15 +143,31 @@ fn hosted(sh: &Shell) -> Result<()> {
         .iter()
         .filter(|name| !OPTIMISED.contains(&name.as_str()))
         .map(|name| format!("--test={name}"));
-    let (optimised, all) =
-        (OPTIMISED.map(|name| format!("--test={name}")), ["--workspace", "--exclude=xtask"]);
-    cmd!(sh, "cargo test -q --profile=dev {all...} --lib --bins {others...}").run()?;
-    cmd!(sh, "cargo test -q --profile=dev {all...} --doc").run()?;
+    let optimised = OPTIMISED.map(|name| format!("--test={name}"));
+    cmd!(sh, "cargo test -q {UNOPTIMISED_BUILD...} --lib --bins {others...}").run()?;
+    cmd!(sh, "cargo test -q {UNOPTIMISED_BUILD...} --doc").run()?;
     cmd!(sh, "cargo test -q --profile=dev --package=xtask").run()?;
-    cmd!(sh, "cargo test -q --package=mpb --features=link,trace {optimised...}").run()?;
+    cmd!(sh, "cargo test -q {OPTIMISED_BUILD...} {optimised...}").run()?;
     // mpbrun's tests turn the link on for the whole workspace.
     Ok(cmd!(sh, "cargo test -q --profile=dev --package=mpb --test=conformance --test=hosted")
         .run()?)
+}
+
+fn unit_tests(sh: &Shell) -> Result<()> {
+    Ok(cmd!(sh, "cargo test -q {UNOPTIMISED_BUILD...} --lib --test=conformance").run()?)
+}
+
+/// Each simulated test with one seed, which takes less time to run than to optimise.
+fn one_seed(sh: &Shell) -> Result<()> {
+    // The conformance suite on 48 cores would take longer than all the others together.
+    let test = cmd!(sh, "cargo test -q {UNOPTIMISED_BUILD...} --test=sim -- --skip=all_48_cores");
+    Ok(test.env("MPB_SEED", sh.var("MPB_SEED").unwrap_or("0".into())).run()?)
+}
+
+/// Each model with at most one preemption. Unoptimised, it would overflow loom's stacks.
+fn one_preemption(sh: &Shell) -> Result<()> {
+    let test = cmd!(sh, "cargo test -q {OPTIMISED_BUILD...} --test=loom");
+    Ok(test.env("LOOM_MAX_PREEMPTIONS", "1").run()?)
 }
 
 /// What a Mac or a Windows PC runs: the new kernel's tests, with none of Linux's own calls.

@@ -58,9 +58,14 @@ pub fn lints(sh: &Shell) -> Result<()> {
     Ok(())
 }
 
+/// The suite on one machine, in the kernel that is the quickest to build.
+pub fn one_boot(sh: &Shell) -> Result<()> {
+    check(sh, "--machine x86_64")
+}
+
 /// The suite on every machine in both geometries, on odd PCs, in the least firmware, and with faults planted.
 pub fn runs(sh: &Shell) -> Result<()> {
-    check(sh, "--machine x86_64")?;
+    one_boot(sh)?;
     for name in Machine::all(sh)?.iter().map(|machine| &machine.name) {
         check(sh, &format!("--full --machine {name}"))?;
         check(sh, &format!("--full --machine {name} --geometry scc"))?;
