@@ -9,6 +9,7 @@ mod harness;
 mod inspecting;
 mod nodes;
 mod output;
+mod rings;
 mod starting;
 #[path = "../../../tests/support/timeline.rs"]
 mod timeline;

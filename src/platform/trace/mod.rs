@@ -23,6 +23,8 @@ mod timeline;
 mod traced;
 
 pub use event::{Event, Message};
+#[cfg(feature = "trace")]
+pub use ring::Extent;
 pub use ring::{Ring, RingError};
 pub use statistics::{Statistics, Traffic};
 pub use table::Table;

@@ -77,6 +77,19 @@ pub enum RingError {
     Version(u32),
 }
 
+/// The lengths, in words, that the header of a ring gives. See [`Ring::trim`].
+#[cfg(feature = "trace")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Extent {
+    /// The ring as it was made.
+    pub whole: usize,
+    /// The start of the ring, up to the first slot that has never been written.
+    pub written: usize,
+    /// The smallest ring that holds the same events.
+    pub trimmed: usize,
+}
+
 /// One rank's counters and its latest events, in words that you lend.
 ///
 /// When it is full, each event takes the place of the oldest, and [`dropped`](Self::dropped) counts
@@ -149,6 +162,24 @@ impl<'a> Ring<'a> {
             }
             _ => Err(RingError::NotARing),
         }
+    }
+
+    /// Makes a copy of a ring's `header` that of the smallest ring with the same events, so that a
+    /// reader needs no memory for slots that were never written.
+    #[cfg(feature = "trace")]
+    pub fn trim(header: &[AtomicU32; HEADER]) -> Result<Extent, RingError> {
+        let whole = match Ring::open(header) {
+            Err(RingError::TooSmall { needed, .. }) => needed,
+            other => other?.size_in_words(),
+        };
+        let ring = Ring { header, sent: &[], slots: &[] };
+        let [ranks, slots] = [Field::Ranks, Field::Slots].map(|field| ring.get(field) as usize);
+        let written = ring.count(Field::Head).min(slots as u64) as usize;
+        // The slot at the head is never read, so a ring needs one more than it has events.
+        let kept = Self::slots_for(written + 1).min(slots);
+        ring.set(Field::Slots, kept as u32);
+        let [written, trimmed] = [written, kept].map(|slots| Self::words(ranks, slots));
+        Ok(Extent { whole, written, trimmed })
     }
 
     #[inline]

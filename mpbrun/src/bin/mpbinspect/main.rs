@@ -1,6 +1,8 @@
 //! Looks at an mpb job from outside, and changes nothing.
 
 mod file;
+mod input;
+mod printed;
 mod process;
 mod rings;
 
@@ -17,6 +19,7 @@ use mpb::trace::Ring;
 use mpbrun::Recording;
 
 use crate::file::Words;
+use crate::rings::Rings;
 
 /// Looks at an mpb job from outside, and changes nothing.
 #[derive(Parser)]
@@ -85,13 +88,11 @@ fn run(command: Command) -> Result<()> {
         Command::Job { pid } => post_mortem(&process::memory_of(pid)?, Start::AsInJob)
             .context("cannot read the job, which may be starting, or simulated"),
         Command::Trace { files, output, stats } => {
-            let mut found = Vec::new();
+            let mut found = Rings::default();
             for file in &files {
-                found.extend(rings::in_file(file).with_context(|| file.display().to_string())?);
+                found.read(file).with_context(|| file.display().to_string())?;
             }
-            let mut rings =
-                found.iter().map(|words| Ring::open(words)).collect::<Result<Vec<_>, _>>()?;
-            rings.sort_by_key(Ring::rank);
+            let rings = found.by_rank()?;
             let mut recording = Recording::default();
             (recording.trace, recording.stats) = (output, stats);
             recording.check(&files)?;
