@@ -1,6 +1,7 @@
 //! Where the checkout and its build products are, and how its hosted programs are built.
 
 use std::env;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -67,7 +68,10 @@ pub fn copy_sources(sh: &Shell, copy: &Path) -> Result<()> {
     sh.remove_path(copy)?;
     let files = cmd!(sh, "git ls-files -z --cached --others --exclude-standard").read()?;
     for file in files.split_terminator('\0').filter(|file| sh.path_exists(file)) {
-        sh.write_file(copy.join(file), sh.read_binary_file(file)?)?;
+        let (original, copy) = (sh.current_dir().join(file), copy.join(file));
+        sh.write_file(&copy, sh.read_binary_file(&original)?)?;
+        // With the same times, cargo takes what it has built of the checkout for the copy's too.
+        File::open(copy)?.set_modified(original.metadata()?.modified()?)?;
     }
     Ok(())
 }
