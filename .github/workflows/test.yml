@@ -14,14 +14,9 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
-        # The API is compared with the released commit.
+        # The release's programs are read from the history.
         with:
           fetch-depth: 0
-      - name: Keep cargo-semver-checks between runs
-        uses: actions/cache@v4
-        with:
-          path: ~/.cache/mpb
-          key: tools-${{ hashFiles('xtask/src/api/semver.rs') }}
       - name: Install the minimum Rust version
         run: |
           rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt,rust-src
@@ -33,4 +28,3 @@ jobs:
           sudo apt-get install -y --no-install-recommends \
             qemu-system-x86 qemu-system-arm qemu-system-misc openmpi-bin libopenmpi-dev pkg-config
       - run: cargo xtask test
-      - run: cargo xtask api

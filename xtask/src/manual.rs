@@ -17,7 +17,7 @@ pub fn follow(
     start: &str,
     build_dir: &Path,
 ) -> Result<String> {
-    let (mut script, mut file, mut expected) = (String::new(), None, Vec::new());
+    let (mut script, mut file) = (String::new(), None);
     for (index, part) in page.split("```").enumerate() {
         let commands = match part.split_once('\n').filter(|_| index % 2 == 1) {
             None => {
@@ -38,10 +38,6 @@ pub fn follow(
                     file.context("a program has no file")?
                 )
             }
-            Some(("text", block)) => {
-                expected.extend(block.lines());
-                continue;
-            }
             Some(_) => continue,
         };
         // `sh -e` would let the left side of an `&&` fail.
@@ -54,13 +50,24 @@ pub fn follow(
     let output =
         as_reader(cmd!(sh, "timeout 1200 sh -c {script} page {outside}"), outside, build_dir)?
             .read()?;
+    expect_lines(&output, blocks(page, "text").flat_map(str::lines))?;
+    Ok(output)
+}
+
+/// The code blocks of `page` that are marked with exactly this `language`.
+pub fn blocks<'a>(page: &'a str, language: &str) -> impl Iterator<Item = &'a str> {
+    page.split("```").filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
+}
+
+/// Checks that `output` has each of the `expected` lines, in any order.
+pub fn expect_lines<'a>(output: &str, expected: impl Iterator<Item = &'a str>) -> Result<()> {
     for line in expected {
         ensure!(
             output.lines().any(|printed| printed == line),
             "nothing printed `{line}`:\n{output}"
         );
     }
-    Ok(output)
+    Ok(())
 }
 
 fn as_reader<'a>(command: Cmd<'a>, outside: &Path, build_dir: &Path) -> Result<Cmd<'a>> {

@@ -15,16 +15,6 @@ fn target_dir() -> PathBuf {
     project::target_dir().join("outside")
 }
 
-/// Builds a package that is not of the workspace, and returns the folder of its programs.
-pub fn build(sh: &Shell, manifest: &str) -> Result<PathBuf> {
-    let target = target_dir();
-    cmd!(sh, "cargo build -q --release --manifest-path {manifest} --target-dir {target}")
-        .envs([UNOPTIMISED])
-        .quiet()
-        .run()?;
-    Ok(target.join("release"))
-}
-
 /// Makes `repository` a git repository of the checkout as it is now, and returns its URL.
 fn publish(sh: &Shell, repository: &Path) -> Result<String> {
     project::copy_sources(sh, repository)?;
@@ -34,11 +24,6 @@ fn publish(sh: &Shell, repository: &Path) -> Result<String> {
     git().args(["add", "-A"]).run()?;
     git().args(["commit", "-q", "--no-verify", "--no-gpg-sign", "-m", "Snapshot"]).run()?;
     Ok(format!("file://{}", repository.display()))
-}
-
-fn program_of(readme: &str) -> Result<&str> {
-    let program = readme.split("```").find_map(|block| block.strip_prefix("rust\n"));
-    program.context("the README has no program")
 }
 
 fn expect_four_ranks(output: &str) -> Result<()> {
@@ -63,7 +48,7 @@ pub fn program(sh: &Shell) -> Result<()> {
     let _target = sh.push_env("CARGO_TARGET_DIR", &target);
     let (repository, readme) = (outside.join("mpb"), sh.read_file("README.md")?);
     let url = publish(sh, &repository)?;
-    let source = program_of(&readme)?;
+    let source = manual::blocks(&readme, "rust").next().context("the README has no program")?;
     let try_it = |mpb: String| -> Result<()> {
         let manifest =
             "[package]\nname = \"hello\"\nedition = \"2024\"\n[workspace]\n[dependencies]";

@@ -30,8 +30,8 @@ const STEPS: &[Step] = &[
     ("readme", crate::outside::readme),
     ("tutorial", crate::manual::tutorial),
     ("outside program", crate::outside::program),
-    ("api: frozen program", crate::api::frozen::check),
     ("qemu", qemu::steps::runs),
+    ("api", crate::api::check),
 ];
 
 /// These run meanwhile. They may get no CPU for minutes, so nothing in them may have a timeout.

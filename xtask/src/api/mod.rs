@@ -1,22 +1,57 @@
-//! `cargo xtask api`: a program written against the release keeps working.
+//! `cargo xtask api`: a program that follows the release's manual or C headers keeps working.
 
-pub mod frozen;
-mod semver;
+mod c;
+mod headers;
+mod hosted;
+mod kernels;
+mod release;
 
 use std::process::ExitCode;
+use std::time::Instant;
 
 use anyhow::Result;
-use xshell::Shell;
+use xshell::{Shell, cmd};
 
+use self::release::Release;
 use crate::tally::Tally;
 
-/// Check that the public API still serves programs written against the release
-#[derive(clap::Args)]
-pub struct Args {}
+type Step = (&'static str, fn(&Release) -> Result<()>);
 
-pub fn main(sh: &Shell, _: Args) -> Result<ExitCode> {
-    let mut tally = Tally::default();
-    tally.record("frozen program", frozen::check(sh));
-    tally.record("semver", semver::check(sh));
-    Ok(tally.finish())
+const STEPS: &[Step] = &[
+    ("headers", headers::check),
+    ("c", c::check),
+    ("hosted", hosted::check),
+    ("kernels", kernels::check),
+];
+
+/// Build and run the release's programs against today's library
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run only this step
+    #[arg(value_parser = STEPS.iter().map(|(name, _)| *name).collect::<Vec<_>>())]
+    step: Option<String>,
+}
+
+pub fn main(sh: &Shell, Args { step }: Args) -> Result<ExitCode> {
+    Ok(run(sh, step.as_deref())?.finish())
+}
+
+/// The step of `cargo xtask test`.
+pub fn check(sh: &Shell) -> Result<()> {
+    run(sh, None)?.into_result("the release's programs")
+}
+
+fn run(sh: &Shell, only: Option<&str>) -> Result<Tally> {
+    let (release, mut tally) = (Release::write(sh)?, Tally::default());
+    hosted::prepare(&release)?;
+    kernels::prepare(&release)?;
+    // From here on, `git diff` among the release's files gives the patch for a new upgrade step.
+    release.sh.write_file(".gitignore", "Cargo.lock\ntarget\n")?;
+    cmd!(release.sh, "git add --all").quiet().run()?;
+    for (name, step) in STEPS.iter().filter(|(name, _)| only.is_none_or(|only| only == *name)) {
+        let start = Instant::now();
+        let result = step(&release);
+        tally.record(&format!("{name} ({} s)", start.elapsed().as_secs()), result);
+    }
+    Ok(tally)
 }

@@ -30,7 +30,7 @@ pub fn main(sh: &Shell, Args { machine, prefix }: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn install(sh: &Shell, machine: &str, prefix: &Path) -> Result<()> {
+pub fn install(sh: &Shell, machine: &str, prefix: &Path) -> Result<()> {
     let (include, lib) =
         (sh.create_dir(prefix.join("include"))?, sh.create_dir(prefix.join("lib"))?);
     let build = ["--package=mpb-c", "--crate-type=staticlib"];
