@@ -69,36 +69,14 @@ pub trait Wanted:
     Copy + Debug + Eq + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe + 'static
 {
     const IS_MATCHED: bool;
-
-    fn new(tag: Option<Tag>) -> Self;
-
-    fn admits(self, tag: Tag) -> bool;
 }
 
 impl Wanted for () {
     const IS_MATCHED: bool = false;
-
-    #[inline(always)]
-    fn new(_: Option<Tag>) {}
-
-    #[inline(always)]
-    fn admits(self, _: Tag) -> bool {
-        true
-    }
 }
 
 impl Wanted for Option<Tag> {
     const IS_MATCHED: bool = true;
-
-    #[inline(always)]
-    fn new(tag: Option<Tag>) -> Self {
-        tag
-    }
-
-    #[inline(always)]
-    fn admits(self, tag: Tag) -> bool {
-        self.is_none_or(|wanted| wanted == tag)
-    }
 }
 
 /// What an [`Endpoint`](crate::Endpoint) runs on. Write a program once, generic over this, and it

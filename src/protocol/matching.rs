@@ -109,8 +109,8 @@ impl<L: Layer> Layer for Unclaimed<'_, L> {
         false
     }
 
-    fn is_sending(&self, _: Route) -> bool {
-        false
+    fn is_sending(&self, route: Route) -> bool {
+        self.0.is_sending(route)
     }
 
     #[inline(always)]

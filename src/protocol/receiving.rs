@@ -77,6 +77,11 @@ impl Receiving {
         (self.len > 0).then_some(self.tag)
     }
 
+    #[inline(always)]
+    pub fn admits(&self, tag: Tag) -> bool {
+        self.tag().is_none_or(|wanted| wanted == tag)
+    }
+
     /// What it takes, if `layer` matches tags on its lane. No layer does on those of the services.
     #[inline(always)]
     pub fn pattern<L: Platform>(&self, layer: &L) -> Option<Pattern> {
@@ -112,9 +117,8 @@ impl Receiving {
         let envelope = if L::Wanted::IS_MATCHED {
             let (store, transport) = layer.unexpected()?;
             (store.is_empty() && store.index.waiting.is_none()).then_some(())?;
-            let tag = self.tag();
             let if_wanted = move |it: Envelope| {
-                if tag.admits(it.tag) { accept(it) } else { Err(Error::WouldBlock) }
+                if self.admits(it.tag) { accept(it) } else { Err(Error::WouldBlock) }
             };
             self.finish_at_once_on(transport, buffer, if_wanted)?
         } else {

@@ -73,6 +73,9 @@ pub trait Transport: Transmit + Receive {
 
     /// A quick look, which says `true` only if a record is there and its peer is in good health.
     fn surely_has_record(&mut self, route: Route) -> bool;
+
+    /// Whether the sending direction of `route` has been taken out.
+    fn has_sender_half(&mut self, route: Route) -> bool;
 }
 
 /// Records that are written and read where the transport keeps them.

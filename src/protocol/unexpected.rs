@@ -1,7 +1,7 @@
 //! Messages that a receive by tag has taken off their lane, to get at those behind them.
 //!
 //! They lie in the order of their arrival, each as a header and its bytes. One that is received
-//! leaves a gap, and the gaps are closed when room is short.
+//! leaves a gap. A search joins the gaps that it crosses, and all are closed when room is short.
 
 use core::fmt;
 
@@ -85,7 +85,9 @@ pub(crate) struct Index {
     /// How many messages are all there, and how many are still arriving.
     whole: usize,
     partial: usize,
-    /// None of the latter starts before this.
+    /// Changes whenever a message becomes whole.
+    pub arrivals: u32,
+    /// No message that is still arriving starts before this.
     partial_from: usize,
     /// No whole message before this offset matches, so a long wait looks at each message once.
     searched: Option<(Pattern, usize)>,
@@ -101,10 +103,15 @@ impl Index {
         used: 0,
         whole: 0,
         partial: 0,
+        arrivals: 0,
         partial_from: 0,
         searched: None,
         waiting: None,
     };
+
+    fn count_whole(&mut self) {
+        (self.whole, self.arrivals) = (self.whole + 1, self.arrivals.wrapping_add(1));
+    }
 }
 
 /// A message in the store.
@@ -165,9 +172,11 @@ impl Store<'_> {
         transport: &mut (impl Receive + Topology),
         pattern: &Pattern,
     ) -> Option<Entry> {
-        if self.search(pattern)?.is_void(transport) {
-            self.remove_void(transport);
+        let entry = self.search(pattern)?;
+        if !entry.is_void(transport) {
+            return Some(entry);
         }
+        self.remove_void(transport);
         self.search(pattern)
     }
 
@@ -184,11 +193,28 @@ impl Store<'_> {
 
     fn search(&mut self, pattern: &Pattern) -> Option<Entry> {
         let searched = self.index.searched.filter(|(earlier, _)| earlier == pattern);
-        let found = self.entries(searched.map_or(0, |(_, offset)| offset)).find(|it| {
-            !it.is_partial() && pattern.matches(it.envelope.from, it.lane, it.envelope.tag)
-        });
+        let mut from = searched.map_or(0, |(_, offset)| offset);
+        let mut gap: Option<Entry> = None;
+        let found = loop {
+            let Some(entry) = self.entries(from).next() else { break None };
+            if !entry.is_partial()
+                && pattern.matches(entry.envelope.from, entry.lane, entry.envelope.tag)
+            {
+                break Some(entry);
+            }
+            from = entry.end();
+            gap = (entry.lane == GAP)
+                .then(|| gap.and_then(|it| self.join(it, entry)).unwrap_or(entry));
+        };
         self.index.searched = Some((*pattern, found.map_or(self.index.end, |it| it.at)));
         found
+    }
+
+    /// Makes `gap` reach over the `next` one. That keeps its header, as an offset may name it.
+    fn join(&mut self, mut gap: Entry, next: Entry) -> Option<Entry> {
+        gap.envelope.len = u32::try_from(next.end() - gap.at - HEADER).ok()? as usize;
+        self.write(gap);
+        Some(gap)
     }
 
     /// Moves the message just found to `buffer`, which has room.
@@ -244,7 +270,11 @@ impl Store<'_> {
             if entry.is_partial() && self.index.partial == 0 {
                 self.index.partial_from = entry.at;
             }
-            *if entry.is_partial() { &mut self.index.partial } else { &mut self.index.whole } += 1;
+            if entry.is_partial() {
+                self.index.partial += 1;
+            } else {
+                self.index.count_whole();
+            }
         }
         Ok(())
     }
@@ -278,7 +308,8 @@ impl Store<'_> {
             match progress {
                 Some(Progress::Idle | Progress::Advanced) => continue,
                 Some(Progress::Done(())) => {
-                    (self.index.whole, self.index.searched) = (self.index.whole + 1, None)
+                    self.index.count_whole();
+                    self.index.searched = None;
                 }
                 None => self.remove(entry),
             }
@@ -370,5 +401,37 @@ impl Store<'_> {
 impl fmt::Debug for Store<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.index.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_search_past_a_parked_message_crosses_one_gap_however_many_have_gone() {
+        let mut unexpected = Unexpected::new([0; 4096]);
+        let mut store = unexpected.store();
+        let (from, lane) = (Rank(0), LaneId::FIRST);
+        for tag in (0..200).map(Tag) {
+            let (at, envelope) = (store.index.end, Envelope { from, tag, len: 0 });
+            let epoch = Epoch::FIRST;
+            store.write(Entry {
+                at,
+                envelope,
+                lane: lane.to_user(),
+                filled: 0,
+                epoch,
+                position: 0,
+            });
+            (store.index.end, store.index.used) = (at + HEADER, store.index.used + HEADER);
+            store.index.count_whole();
+            if tag != Tag(0) {
+                let pattern = Pattern { source: from.into(), lane, tag: Some(tag), among: None };
+                let found = store.search(&pattern).unwrap();
+                assert!(found.at == at && store.entries(0).count() <= 3);
+                store.take(found, &mut []);
+            }
+        }
     }
 }

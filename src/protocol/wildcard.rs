@@ -22,7 +22,8 @@ pub(crate) fn pass_turn(job: &mut impl Topology, Route { peer, lane }: Route) {
 /// The next rank in turn that has a record. It keeps the turn until it is served, so that a receive
 /// gets the message that a probe has just seen.
 ///
-/// Each failure and restart is reported once. When no other rank is left, it fails for good.
+/// Each failure and restart is reported once. When no other rank is left, it fails, unless a message
+/// from its own rank may be on the way.
 ///
 /// Once a receive `has_waited`, all had their turn. It then keeps an eye on the rank that was served
 /// last, which is the likeliest to send again, so that idle ranks do not delay that one.
@@ -35,7 +36,7 @@ pub(crate) fn choose(
     let transport = layer.transport_mut();
     let (me, ranks, turn) = (transport.rank(), transport.ranks(), *transport.state().turn(lane));
     let (last, mut next, mut left) = (turn.previous(ranks), turn.0, ranks as u8);
-    let (mut silent, mut why) = (0, (Fault::Gone, me.next(ranks)));
+    let (mut silent, mut why, mut own) = (0, (Fault::Gone, me.next(ranks)), Look::NotYet);
     while left > 0 {
         let likely = Route { peer: last, lane };
         if has_waited
@@ -54,21 +55,27 @@ pub(crate) fn choose(
         let Some(peer) = found.filter(|&peer| is_heard(layer, peer)) else { continue };
         match look(layer, Route { peer, lane }).map_err(|fault| (fault, peer))? {
             Look::Ready => return Ok(Some(peer)),
-            Look::NotYet => {}
-            Look::Gone => silent += usize::from(peer != me),
-            Look::Taken => {
-                silent += usize::from(peer != me);
-                why = (Fault::Taken, peer);
-            }
+            found if peer == me => own = found,
+            Look::NotYet | Look::Claimed => {}
+            Look::Gone => silent += 1,
+            Look::Taken => (silent, why) = (silent + 1, (Fault::Taken, peer)),
         }
     }
-    if let Some(others) = layer.sources().map(|sources| sources.without(me)) {
-        let first = others.first().filter(|_| silent == others.len());
-        return first.map_or(Ok(None), |first| {
-            Err(if why.0 == Fault::Gone { (why.0, first) } else { why })
-        });
+    let mut others = ranks - 1;
+    if let Some(sources) = layer.sources().map(|sources| sources.without(me)) {
+        others = sources.len();
+        why.1 = sources.first().filter(|_| why.0 == Fault::Gone).unwrap_or(why.1);
     }
-    if ranks > 1 && silent == ranks - 1 { Err(why) } else { Ok(None) }
+    let route = Route { peer: me, lane };
+    let may_come = silent < others
+        || others == 0
+        || match own {
+            Look::NotYet if is_heard(layer, me) => {
+                layer.is_sending(route) || layer.transport_mut().has_sender_half(route)
+            }
+            own => matches!(own, Look::Claimed),
+        };
+    if may_come { Ok(None) } else { Err(why) }
 }
 
 #[inline(always)]
@@ -78,6 +85,8 @@ fn is_heard(layer: &impl Platform, peer: Rank) -> bool {
 
 enum Look {
     Ready,
+    /// Its record is an earlier receive's.
+    Claimed,
     NotYet,
     Gone,
     /// By a half.
@@ -94,7 +103,7 @@ fn look(layer: &mut impl Platform, route: Route) -> Result<Look, Fault> {
         Err(Fault::Taken) => return Ok(Look::Taken),
         Err(fault) => Err(fault),
         Ok(_) if peer.check_epoch(route.peer, peer.known_epoch()).is_err() => Err(Fault::Restarted),
-        Ok(Found::Record(..)) => Ok(if is_claimed { Look::NotYet } else { Look::Ready }),
+        Ok(Found::Record(..)) => Ok(if is_claimed { Look::Claimed } else { Look::Ready }),
         Ok(_) if peer.has_news() && peer.check_alive(route.peer).is_err() => Err(Fault::Gone),
         Ok(_) => Ok(if peer.is_gone() { Look::Gone } else { Look::NotYet }),
     };

@@ -241,3 +241,43 @@ fn any_source_fails_for_want_of_room_only_if_no_source_has_a_match() {
         }
     });
 }
+
+/// Rank 0 posts a receive for every message, in a random order and at random moments, so some find
+/// theirs stored, some half stored, and some still to come.
+#[test]
+fn many_posted_receives_each_get_the_oldest_message_with_their_tag() {
+    for sim in sims(Geometry::scc(1 + SENDERS), 20) {
+        sim.run(|ep| {
+            let (seed, core) = (sim.seed(), ep.port().clone());
+            if ep.rank() != Rank(0) {
+                // Rank 2's tags differ from rank 1's, so that a wildcard has one right answer.
+                return messages(seed, ep.rank()).iter().for_each(|(tag, data)| {
+                    let tag = Tag(tag.0 + 10 * u16::from(ep.rank().0));
+                    ep.send(Rank(0), tag, &data[..]).unwrap();
+                });
+            }
+            let mut left = [1, 2].map(|from| messages(seed, Rank(from)));
+            let mut order: Vec<_> = (0..SENDERS)
+                .flat_map(|from| left[from].iter().map(move |it| (from, it.0)))
+                .collect();
+            Rng::with_seed(seed).shuffle(&mut order);
+            let mut unexpected = Unexpected::new(vec![0; SENDERS * MESSAGES * (LONG + 16)]);
+            let (mut buffers, mut posted) = (vec![[0u8; LONG]; order.len()], Vec::new());
+            let mut matching = ep.matching(&mut unexpected);
+            let mut requests = matching.requests::<{ SENDERS * MESSAGES }>();
+            for ((from, tag), buffer) in order.into_iter().zip(&mut buffers) {
+                let oldest = left[from].iter().position(|it| it.0 == tag).unwrap();
+                let (_, data) = left[from].remove(oldest).unwrap();
+                let rank = Rank(from as u8 + 1);
+                let source = if core.random(..2) == 0 { Source::Any } else { rank.into() };
+                let tag = Tag(tag.0 + 10 * u16::from(rank.0));
+                posted.push((requests.post_recv_tagged(source, tag, buffer).unwrap(), data));
+                (0..core.random(..6)).for_each(|_| _ = requests.progress());
+            }
+            for (request, data) in posted {
+                let done = requests.wait(request).unwrap();
+                assert!(done.result.is_ok() && done.buffer.message() == data, "{:?}", done.result);
+            }
+        });
+    }
+}

@@ -136,13 +136,13 @@ impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
     /// Makes [`progress`](Self::progress), and collects `request` if it has finished.
     pub fn test(&mut self, request: Request) -> Result<Option<Completion<'b>>, Error> {
         let slot = self.platform.find(request)?;
-        self.progress();
+        self.progress_for(self.platform.awaited_by(slot) == Some(Source::Any));
         Ok(self.platform.collect(slot))
     }
 
     /// Makes [`progress`](Self::progress), and collects the request that finished first, if any has.
     pub fn test_any(&mut self) -> Option<Completion<'b>> {
-        self.progress();
+        self.progress_for(self.platform.first_finished().is_none());
         self.collect_first()
     }
 
@@ -212,6 +212,12 @@ impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
         self.platform.post(State::Receiving(receiving), buffer)
     }
 
+    fn progress_for(&mut self, collects_wildcards: bool) {
+        self.platform.collects_wildcards = collects_wildcards;
+        self.progress();
+        self.platform.collects_wildcards = false;
+    }
+
     #[inline]
     fn collect_first(&mut self) -> Option<Completion<'b>> {
         self.platform.collect(self.platform.first_finished()?)
@@ -260,7 +266,17 @@ impl<P: Platform, C: Capacity> Operation<Queues<'_, '_, P, C>> for Until {
                 !queues.is_pending()
             }
         };
-        Ok(if is_over { Progress::Done(()) } else { Progress::Idle })
+        queues.collects_wildcards = !is_over
+            && match *self {
+                Until::Finished(slot) => queues.awaited_by(slot) == Some(Source::Any),
+                Until::AnyFinished | Until::AllFinished => true,
+            };
+        Ok(Progress::done_with(is_over.then_some(())))
+    }
+
+    #[inline(always)]
+    fn abandon(&mut self, queues: &mut Queues<'_, '_, P, C>) {
+        queues.collects_wildcards = false;
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 mod buffer;
 mod calls;
+mod order;
 mod queues;
 mod slots;
 mod storage;

@@ -1,76 +1,37 @@
-//! Pending requests in per-peer queues. Only the head of each queue is ever stepped.
+//! Pending requests in per-peer queues.
+//!
+//! The head of each queue is stepped. Where tags are matched, so is the earliest receive that wants
+//! the message which the head has found, and any that wants a message which has entered the store.
 
 use core::{fmt, mem};
 
 use super::buffer::Buffer;
+use super::order::{Behind, Key, Others, Queue, has_claim};
 use super::slots::{Completion, List, Request, Serial, SetId, Slot, SlotId, Spill, State};
 use super::storage::Capacity;
-use crate::protocol::{
-    Claim, Layer, Path, Platform, Route, SourceLane, Topology, Wanted, on_top_of,
-};
-use crate::{Error, RankSet, Source, Tag};
+use crate::protocol::{Claim, Layer, Path, Platform, Route, Topology, Wanted, on_top_of};
+use crate::{Error, Source, Tag};
 
 /// The most requests of one queue that finish in one step.
 const BURST: usize = 64;
-
-/// What the requests in one queue have in common.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Key<W> {
-    To(Route),
-    From(SourceLane, W),
-}
-
-impl<W: Wanted> Key<W> {
-    /// The queue that a pending request belongs in.
-    #[inline]
-    fn of(state: &State) -> Option<Self> {
-        match state {
-            State::Sending(sending) => Some(Key::To(sending.route())),
-            State::Receiving(receiving) => {
-                Some(Key::From(receiving.source(), W::new(receiving.tag())))
-            }
-            State::Free | State::Finished(_) => None,
-        }
-    }
-
-    /// Whether its receives listen on `route`. A wildcard hears `sources`, or else all.
-    #[inline(always)]
-    fn hears(self, route: Route, sources: Option<&RankSet>) -> bool {
-        let wildcard = SourceLane { source: Source::Any, lane: route.lane };
-        let is_source = sources.is_none_or(|sources| sources.contains(route.peer));
-        matches!(self, Key::From(from, _) if from == route.into() || from == wildcard && is_source)
-    }
-
-    fn peer(self) -> Source {
-        match self {
-            Key::To(route) => route.peer.into(),
-            Key::From(source, _) => source.source,
-        }
-    }
-}
-
-/// Never empty.
-#[derive(Clone, Copy, Debug)]
-struct Queue<W> {
-    key: Key<W>,
-    requests: List,
-    /// The serial of the first request, or the lowest there is once that has started. Of two
-    /// queues that could take a record, the one with the lower seniority does.
-    seniority: Serial,
-}
 
 /// The [`Platform`] of [`Requests`](super::Requests).
 pub struct Queues<'e, 'b, P: Platform, C: Capacity> {
     below: &'e mut P,
     id: SetId,
     slots: C::Table<Slot<'b>>,
-    queues: C::Table<Queue<P::Wanted>>,
+    queues: C::Table<Queue>,
     free: List,
     finished: List,
     /// How many of the finished requests failed.
     failures: usize,
     last_serial: Serial,
     pub(super) spill: Option<Spill<'b>>,
+    /// Whether the call under way collects wildcards. Until then the user may still send to this
+    /// rank, so a wildcard does not fail just because all other ranks have ended.
+    pub(super) collects_wildcards: bool,
+    /// Whether the store may hold a message that a pending receive wants.
+    has_stored_match: bool,
 }
 
 impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
@@ -89,6 +50,8 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
             failures: 0,
             last_serial: Serial(0),
             spill: None,
+            collects_wildcards: false,
+            has_stored_match: false,
         }
     }
 
@@ -109,6 +72,9 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         if Path::HAS_FAST {
             queue = Key::of(&state).and_then(|key| self.queue_of(key));
             is_done = queue.is_none() && state.finish_at_once(self, &mut buffer);
+            // A receive by tag looks in the store, whatever is ahead of it.
+            queue =
+                queue.filter(|_| !(P::Wanted::IS_MATCHED && matches!(state, State::Receiving(_))));
         }
         let slot = self.vacate();
         // Field by field, as moving a whole slot would bring a microcontroller `memcpy`.
@@ -128,13 +94,48 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         self.file(id);
     }
 
-    /// Gives a pending request one step, and says if it advanced.
+    /// Gives a pending request one step, and says if it advanced. If not, it may name a later
+    /// receive in its queue, which wants the message that it has found.
     #[cfg_attr(target_pointer_width = "64", inline(always))]
     #[cfg_attr(not(target_pointer_width = "64"), inline(never))]
-    fn step(&mut self, id: SlotId) -> bool {
-        let Slot { serial, state, buffer, .. } = &mut self.slots[id.0];
-        let mut layer = Behind { below: self.below, queues: &self.queues, serial: *serial };
-        state.step(&mut layer, buffer, self.spill)
+    fn step(&mut self, id: SlotId) -> (bool, Option<SlotId>) {
+        let (slot, others) = Others::around(&mut self.slots, id);
+        let mut layer = Behind::new(self.below, &self.queues, others);
+        layer.is_awaited = self.collects_wildcards;
+        (slot.state.step(&mut layer, &mut slot.buffer, self.spill), layer.claimant())
+    }
+
+    /// Steps a receive that is anywhere in its queue, and says if it advanced.
+    fn step_in_queue(&mut self, id: SlotId) -> bool {
+        let Some(index) = Key::of(&self.slots[id.0].state).and_then(|key| self.queue_of(key))
+        else {
+            return false;
+        };
+        let (advanced, _) = self.step(id);
+        let slot = &self.slots[id.0];
+        if slot.has_started() || Key::of(&slot.state).is_none() {
+            self.queues[index].requests.remove(&mut self.slots, id);
+            self.review(index);
+            self.file(id);
+        }
+        advanced
+    }
+
+    /// Steps each pending receive that a stored message matches, and says if any advanced.
+    fn offer_stored(&mut self) -> bool {
+        (0..self.slots.len()).map(SlotId).fold(false, |advanced, id| {
+            let pattern = match self.slots[id.0].state {
+                State::Receiving(it) if it.started_on().is_none() => it.pattern(self.below),
+                _ => None,
+            };
+            let is_matched = (self.below.unexpected().zip(pattern))
+                .is_some_and(|((mut store, job), pattern)| store.find(job, &pattern).is_some());
+            advanced | (is_matched && self.step_in_queue(id))
+        })
+    }
+
+    fn arrivals(&mut self) -> Option<u32> {
+        self.below.unexpected().map(|(store, _)| store.index.arrivals)
     }
 
     /// A slot that holds nothing and is in no list. There is room.
@@ -156,9 +157,10 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         while finished < BURST
             && let Some(head) = self.queues[index].requests.head()
         {
-            if !self.step(head) {
+            if let (false, claimant) = self.step(head) {
                 self.review(index);
-                return finished > 0;
+                let claimant = claimant.filter(|_| P::Wanted::IS_MATCHED);
+                return claimant.is_some_and(|it| self.step_in_queue(it)) | (finished > 0);
             }
             let home = Key::of(&self.slots[head.0].state);
             if home == Some(key) {
@@ -184,9 +186,10 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     fn finish_burst(&mut self, index: usize, most: usize) -> usize {
         let mut finished = 0;
         while let Some(head) = self.queues[index].requests.head() {
-            let Slot { serial, state, buffer, .. } = &mut self.slots[head.0];
+            let (Slot { serial, state, buffer, .. }, others) =
+                Others::around(&mut self.slots, head);
             self.queues[index].seniority = *serial;
-            let mut layer = Behind { below: self.below, queues: &self.queues, serial: *serial };
+            let mut layer = Behind::new(self.below, &self.queues, others);
             if !Path::HAS_FAST || finished == most || !state.finish_at_once(&mut layer, buffer) {
                 break;
             }
@@ -209,14 +212,14 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         }
     }
 
-    fn enqueue(&mut self, id: SlotId, key: Key<P::Wanted>) {
+    fn enqueue(&mut self, id: SlotId, key: Key) {
         let index = self.queue_of(key).unwrap_or_else(|| {
             let queue = Queue { key, requests: List::EMPTY, seniority: Serial(0) };
             C::push(&mut self.queues, queue);
             self.queues.len() - 1
         });
         let requests = &mut self.queues[index].requests;
-        // One that has started is a wildcard that was ahead of any others in that queue.
+        // One that has started has the lane, so it goes ahead of the others.
         if self.slots[id.0].has_started() {
             requests.push_front(&mut self.slots, id);
         } else {
@@ -226,7 +229,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     }
 
     #[inline]
-    fn queue_of(&self, key: Key<P::Wanted>) -> Option<usize> {
+    fn queue_of(&self, key: Key) -> Option<usize> {
         self.queues.iter().position(|queue| queue.key == key)
     }
 
@@ -254,7 +257,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
 
     /// Whom the request in `id` waits for, if it is pending.
     pub(super) fn awaited_by(&self, id: SlotId) -> Option<Source> {
-        Key::<P::Wanted>::of(&self.slots[id.0].state).map(Key::peer)
+        Key::of(&self.slots[id.0].state).map(Key::peer)
     }
 
     /// Whom the pending requests wait for, if there are any. It is this rank only if all do.
@@ -333,7 +336,12 @@ impl<P: Platform, C: Capacity> Layer for Queues<'_, '_, P, C> {
 
     #[inline]
     fn advance(&mut self) -> bool {
-        let mut advanced = self.below.advance();
+        let (arrivals, mut advanced) = (self.arrivals(), self.below.advance());
+        if P::Wanted::IS_MATCHED && (self.has_stored_match || arrivals != self.arrivals()) {
+            // A receive that was passed over for an earlier one gets its turn in the next round.
+            self.has_stored_match = self.offer_stored();
+            advanced |= self.has_stored_match;
+        }
         // Backwards, as a queue that is removed is replaced by the last.
         for index in (0..self.queues.len()).rev() {
             advanced |= self.advance_queue(index);
@@ -354,7 +362,7 @@ impl<P: Platform, C: Capacity> Layer for Queues<'_, '_, P, C> {
 
     #[inline]
     fn claim(&self, route: Route, tag: Option<Tag>) -> Claim {
-        claim(&self.queues, self.below, (route, tag), Serial(u64::MAX))
+        Others::all(&self.slots).claim(&self.queues, self.below, route, tag).0
     }
 }
 
@@ -369,70 +377,5 @@ impl<P: Platform, C: Capacity> Drop for Queues<'_, '_, P, C> {
 impl<P: Platform, C: Capacity> fmt::Debug for Queues<'_, '_, P, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.slots.iter().map(|slot| &slot.state)).finish()
-    }
-}
-
-/// Whether a request from before `serial` is pending in the queue for `key`.
-#[inline(always)]
-fn is_ahead<W: Wanted>(queues: &[Queue<W>], key: Key<W>, serial: Serial) -> bool {
-    queues.iter().any(|queue| queue.key == key && queue.seniority < serial)
-}
-
-/// Whether a receive from before `serial` could take the next record from `route`.
-#[cfg_attr(target_pointer_width = "64", inline(always))]
-fn has_claim<W: Wanted>(
-    queues: &[Queue<W>],
-    route: Route,
-    serial: Serial,
-    sources: Option<&RankSet>,
-) -> bool {
-    queues.iter().any(|queue| queue.key.hears(route, sources) && queue.seniority < serial)
-}
-
-/// See [`Layer::claim`]. Receives below these cannot know of them, so those claim their whole lanes.
-#[inline]
-fn claim<P: Layer>(
-    queues: &[Queue<P::Wanted>],
-    below: &P,
-    (route, tag): (Route, Option<Tag>),
-    serial: Serial,
-) -> Claim {
-    let wanting = queues.iter().filter(|queue| match (queue.key, tag) {
-        (Key::From(_, wanted), Some(tag)) => wanted.admits(tag),
-        _ => queue.seniority == Serial(0),
-    });
-    let claims = wanting.filter(|queue| queue.key.hears(route, below.sources()));
-    let claims =
-        claims.map(|queue| if queue.seniority < serial { Claim::Earlier } else { Claim::Later });
-    claims.fold(if below.is_receiving(route) { Claim::Earlier } else { Claim::None }, Claim::max)
-}
-
-/// The layer as one request sees it: only those that were posted before it are in its way.
-struct Behind<'a, P: Layer> {
-    below: &'a mut P,
-    queues: &'a [Queue<P::Wanted>],
-    serial: Serial,
-}
-
-impl<P: Layer> Layer for Behind<'_, P> {
-    on_top_of!(below: P);
-
-    fn advance(&mut self) -> bool {
-        self.below.advance()
-    }
-
-    #[inline(always)]
-    fn is_sending(&self, route: Route) -> bool {
-        is_ahead(self.queues, Key::To(route), self.serial) || self.below.is_sending(route)
-    }
-
-    #[inline(always)]
-    fn is_receiving(&self, route: Route) -> bool {
-        has_claim(self.queues, route, self.serial, self.sources()) || self.below.is_receiving(route)
-    }
-
-    #[inline]
-    fn claim(&self, route: Route, tag: Option<Tag>) -> Claim {
-        claim(self.queues, self.below, (route, tag), self.serial)
     }
 }

@@ -134,7 +134,7 @@ pub(super) struct Slot<'b> {
     pub state: State,
     pub buffer: Buffer<'b>,
     previous: SlotId,
-    next: SlotId,
+    pub next: SlotId,
 }
 
 impl<'b> Slot<'b> {

@@ -89,6 +89,11 @@ impl<P: Platform, D: Datagrams, S: Storage> Transport for Linked<P, D, S> {
         let Via::Mpbs(local, peer) = self.via(route.peer) else { return false };
         local.surely_has_record(Route { peer, ..route })
     }
+
+    fn has_sender_half(&mut self, route: Route) -> bool {
+        let Via::Mpbs(local, peer) = self.via(route.peer) else { return false };
+        local.has_sender_half(Route { peer, ..route })
+    }
 }
 
 impl<P: Platform, D: Datagrams, S: Storage> InPlace for Linked<P, D, S> {

@@ -293,6 +293,10 @@ impl<M: Memory, P: Port, T: Table> Transport for Local<M, P, T> {
             && receiver.is_open()
             && receiver.has_record(&node.memory, &ring)
     }
+
+    fn has_sender_half(&mut self, route: Route) -> bool {
+        self.channel(route).is_sender_taken
+    }
 }
 
 impl<M: Memory, P: Port, T: Table> Topology for Local<M, P, T> {
