@@ -70,9 +70,9 @@ pub use endpoint::{
 pub use error::{Error, ErrorKind, GeometryError, LayoutField, SendFailure};
 pub use memory::geometry::Geometry;
 pub use memory::shape::{FixedGeometry, Shape};
-pub use names::{Envelope, Lane, OnLane, Rank, Service, Source, Tag};
+pub use names::{Envelope, Exit, Lane, OnLane, Rank, Service, Source, Tag};
 pub use platform::{Instant, Interruptible, Port, Wait, ports, trace};
-pub use protocol::{Channels, Exit, LentChannels, Local, MatchesTags, Platform, Unexpected, mark};
+pub use protocol::{Channels, LentChannels, Local, MatchesTags, Platform, Unexpected, mark};
 pub use rank_set::{RankSet, RankSetIter};
 pub use services::collectives::{
     AnyPlace, Arrived, BitAnd, BitOr, BitXor, Element, Group, Max, Min, Place, Product, Reduction,

@@ -180,3 +180,14 @@ impl fmt::Display for Service {
         })
     }
 }
+
+/// How a rank ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Exit {
+    /// It finished its work. Only calls that need it fail.
+    Left,
+    /// It panicked or was killed. A receive from any source reports this too, once.
+    Failed,
+}

@@ -193,6 +193,10 @@ static void membership(rank_state *s) {
         for (uint32_t rank = 1; rank < s->ranks; rank++) OK(mpb_recv(s->ep, MPB_ANY, 0, 0, 0, 0));
         OK(mpb_leave(s->ep));
         OK(mpb_rejoin(s->ep));
+        for (uint32_t rank = 1; rank < s->ranks; rank++) {
+            OK(mpb_next_change(s->ep, &change, 60 * SECOND));
+            CHECK(change.kind == MPB_JOINED);
+        }
     } else {
         OK(mpb_send(s->ep, 1, 0, 0, 0, 0));
         do OK(mpb_next_change(s->ep, &change, 60 * SECOND));

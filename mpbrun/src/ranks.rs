@@ -84,6 +84,10 @@ impl<'a> Ranks<'a> {
         }
     }
 
+    pub fn running(&self) -> impl Iterator<Item = Rank> {
+        self.running.values().copied()
+    }
+
     pub fn all_ended(&self) -> bool {
         self.running.is_empty()
     }

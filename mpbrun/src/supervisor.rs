@@ -3,8 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::process::Stdio;
 use std::sync::mpsc::{self, Receiver};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{iter, thread};
 
 use mpb::hosted::Job;
 use mpb::trace::Ring;
@@ -22,7 +22,7 @@ use crate::{Launch, status};
 const DEADLOCK_CHECK_EVERY: Duration = Duration::from_millis(250);
 /// After a rank fails, the others get this long to notice and say their last words.
 const TIME_TO_NOTICE: Duration = Duration::from_millis(200);
-/// The time from SIGTERM to SIGKILL.
+/// The time from SIGTERM to SIGKILL, and for a process to end once its rank has left.
 const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(1);
 /// How long a job that was cut short waits for someone to read the rest of its output.
 const TIME_TO_READ: Duration = Duration::from_secs(1);
@@ -175,7 +175,7 @@ impl Supervisor<'_> {
 
     /// Marks the ranks that have ended, and deals with those that failed.
     fn reap(&mut self) -> Result<(), Stop> {
-        while let Some((rank, ending)) = self.reap_one() {
+        for (rank, ending) in self.reap_in_order()? {
             let (status, restarts) = (status::of_process(ending), self.restarts[rank.index()]);
             if status == 0 {
                 continue;
@@ -199,6 +199,29 @@ impl Supervisor<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The ranks whose processes have ended, in the order in which they left the job. Before the first
+    /// failure is blamed, those that left earlier get a moment to end, as one may be its cause.
+    fn reap_in_order(&mut self) -> Result<Vec<(Rank, WaitStatus)>, Stop> {
+        let (job, start, mut ended) = (self.job, Instant::now(), Vec::new());
+        loop {
+            ended.extend(iter::from_fn(|| self.reap_one()));
+            ended.sort_by_key(|&(rank, _)| job.departure(rank));
+            let failed = ended.iter().find(|&&(rank, ending)| {
+                status::of_process(ending) != 0
+                    && self.restarts[rank.index()] == self.launch.restarts
+            });
+            let blamed =
+                failed.filter(|_| self.status.is_none()).and_then(|it| job.departure(it.0));
+            let mut departures = self.ranks.running().filter_map(|rank| job.departure(rank));
+            let may_be_cause = departures.any(|it| Some(it) < blamed);
+            drop(departures);
+            match TIME_TO_CLEAN_UP.checked_sub(start.elapsed()) {
+                Some(left) if may_be_cause => self.attend(left)?,
+                _ => return Ok(ended),
+            }
+        }
     }
 
     fn reap_one(&mut self) -> Option<(Rank, WaitStatus)> {

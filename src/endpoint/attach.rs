@@ -7,9 +7,9 @@ use super::handle::Endpoint;
 use super::poll::Operation;
 use crate::memory::region::Region;
 use crate::platform::{Adjacent, Direct, Memory};
-use crate::protocol::{Channels, Exit, Local, Step, Table, mark};
+use crate::protocol::{Channels, Local, Step, Table, mark};
 use crate::trace::Event;
-use crate::{Error, Geometry, Port, Rank, Shape, Source};
+use crate::{Error, Exit, Geometry, Port, Rank, Shape, Source};
 
 /// The [`Platform`](crate::Platform) of an endpoint on an [`Mpbs`] static.
 pub type Bare<'m, P, const CHANNELS: usize, S = Geometry> =

@@ -12,7 +12,7 @@ use std::time::Instant;
 use std::{io, process, thread};
 
 use super::Error;
-use super::mpbs::Held;
+use super::mpbs::Owner;
 use crate::memory::header::Description;
 use crate::platform::os::system::{Lock, Locks};
 use crate::{Geometry, Rank};
@@ -84,7 +84,7 @@ pub(super) struct Claim {
     record: Record,
 }
 
-impl Held for Claim {}
+impl Owner for Claim {}
 
 impl Claim {
     /// The inner error is a refusal.

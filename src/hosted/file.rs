@@ -38,7 +38,7 @@ pub fn attach_file(
         .map_err(file_error)?;
     let claim = Arc::new(Claim::take(file, geometry, rank, timeout).map_err(file_error)??);
     let mapping = Mapping::reserve(claim.file(), bytes).map_err(file_error)?;
-    let mpbs = MappedMpbs::claimed(mapping, geometry, claim.clone());
+    let mpbs = MappedMpbs::new(mapping, geometry, claim.clone());
     let attach = || mpbs.attach(Polling::new(Napping), geometry, rank, timeout);
     Ok(match claim.note_refusals_during(attach).map_err(file_error)? {
         (Err(crate::Error::Absent(_) | crate::Error::Mismatch { .. }), Some(refused)) => {

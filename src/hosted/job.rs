@@ -4,6 +4,7 @@ use core::num::NonZero;
 use core::ops::Range;
 use core::sync::atomic::AtomicU32;
 use core::time::Duration;
+use std::sync::Arc;
 use std::thread;
 
 #[cfg(feature = "trace")]
@@ -83,12 +84,13 @@ impl Job {
         cpus: usize,
     ) -> Job {
         let parts = Parts::of(geometry, heap_bytes);
+        let controls = Controls::new(whole.part(parts.controls));
         Job {
             backing,
             geometry,
             cpus,
-            controls: Controls::new(whole.part(parts.controls)),
-            mpbs: MappedMpbs::supervised(whole.part(parts.mpbs), geometry),
+            mpbs: MappedMpbs::new(whole.part(parts.mpbs), geometry, Arc::new(controls.clone())),
+            controls,
             heap: whole.part(parts.heap),
             #[cfg(feature = "trace")]
             tracing: None,
@@ -103,12 +105,6 @@ impl Job {
     /// Memory that all ranks share and mpb never touches. It starts on a page, as zeros.
     pub fn heap(&self) -> &[AtomicU32] {
         self.heap.words()
-    }
-
-    #[cfg(feature = "link")]
-    pub(super) fn ringer(&self, rank: Rank) -> impl Fn() + Send + 'static {
-        let controls = self.controls.clone();
-        move || crate::Port::ring(&controls, rank)
     }
 
     /// Becomes `rank`, and waits for the other ranks to attach.
@@ -142,11 +138,19 @@ impl Job {
     /// If the job has no such rank.
     pub fn mark(&self, rank: Rank, exit: Exit) {
         let control = self.controls.of(rank);
+        self.controls.note_departure(rank);
         #[cfg(feature = "trace")]
         self.tracing.iter().for_each(|tracing| tracing.of(rank).end());
         crate::mark(&Direct::new(self.mpbs.clone()), self.geometry(), rank, &self.controls, exit);
         // Only now that the others have been rung may a deadlock be looked for without this rank.
         control.set_ended(true);
+    }
+
+    /// The place of `rank` in the order in which ranks were dropped or marked; `None` while it is in
+    /// the job. A rank's departure can fail its peers before its own process has ended, so this
+    /// order, and not that of the processes' ends, says which failure came first.
+    pub fn departure(&self, rank: Rank) -> Option<NonZero<u32>> {
+        self.controls.of(rank).departure()
     }
 
     /// Starts to look out for a deadlock among the ranks that have not been marked.

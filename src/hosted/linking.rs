@@ -8,7 +8,7 @@ use std::vec::Vec;
 use super::udp::Udp;
 use super::{Error, Hosted, Job, Nodes};
 use crate::link::{Config, HeapPools, Identity, Key, Node};
-use crate::{Endpoint, Rank};
+use crate::{Endpoint, Port, Rank};
 
 /// The MTU and the window. Two of loopback's fill one system call; a network takes these unfragmented.
 const ON_LOOPBACK: (usize, usize) = (32_752, 8);
@@ -40,8 +40,10 @@ pub(super) fn attach(job: &Job, local: Rank, nodes: &Nodes) -> Result<Endpoint<H
 
     let mut endpoint = job.attach(local)?;
     endpoint.platform.open(config, identity, means)?;
+    // A live clone also keeps a rank that waits for a datagram from being taken for stuck.
+    let port = endpoint.port().clone();
     if let Some((udp, heartbeats)) = endpoint.platform.heartbeats() {
-        udp.start(heartbeats, job.ringer(local)).map_err(socket_error)?;
+        udp.start(heartbeats, move || port.ring(local)).map_err(socket_error)?;
     }
     endpoint.meet_nodes(nodes.patience).map_err(|error| shared.explain(error))?;
     Ok(endpoint)

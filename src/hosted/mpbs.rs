@@ -6,13 +6,13 @@ use core::sync::atomic::AtomicU32;
 use core::time::Duration;
 use std::boxed::Box;
 use std::sync::Arc;
-use std::{process, vec};
+use std::{process, thread, vec};
 
 use crate::memory::{Adjacent, Direct, Map};
-use crate::platform::os::Futex;
 use crate::platform::os::system::Mapping;
+use crate::platform::os::{Controls, Futex};
 use crate::protocol::Channel;
-use crate::{Endpoint, Error, Geometry, Local, Port, Rank};
+use crate::{Endpoint, Error, Exit, Geometry, Local, Port, Rank};
 
 /// What a hosted [`Endpoint`] runs on.
 pub type Hosted<P = Futex> = Reach<Node<P>>;
@@ -31,24 +31,26 @@ pub struct MappedMpbs {
     mpb_size: u32,
     /// The one that attached.
     process: u32,
-    /// `None` under a launcher.
-    claim: Option<Arc<dyn Held>>,
+    owner: Arc<dyn Owner>,
 }
 
-/// A process's hold on a rank of a file.
-pub(super) trait Held: Debug + Send + Sync + RefUnwindSafe {}
+/// What keeps account of a job's ranks: a launcher's controls, or a claim on a rank of a file.
+pub(super) trait Owner: Debug + Send + Sync + RefUnwindSafe {
+    /// `None` for a file.
+    fn controls(&self) -> Option<&Controls> {
+        None
+    }
+}
+
+impl Owner for Controls {
+    fn controls(&self) -> Option<&Controls> {
+        Some(self)
+    }
+}
 
 impl MappedMpbs {
-    /// MPBs that began as zeros, and whose ranks a launcher marks when they end.
-    pub(super) fn supervised(mapping: Mapping, geometry: Geometry) -> Self {
-        let (mpb_size, process) = (geometry.mpb_size() as u32, process::id());
-        MappedMpbs { mapping, mpb_size, process, claim: None }
-    }
-
-    /// MPBs in a file, on which `claim` is held for as long as they are in use.
-    #[cfg(all(target_os = "linux", not(mpb_portable)))]
-    pub(super) fn claimed(mapping: Mapping, geometry: Geometry, claim: Arc<dyn Held>) -> Self {
-        MappedMpbs { claim: Some(claim), ..Self::supervised(mapping, geometry) }
+    pub(super) fn new(mapping: Mapping, geometry: Geometry, owner: Arc<dyn Owner>) -> Self {
+        MappedMpbs { mapping, mpb_size: geometry.mpb_size() as u32, process: process::id(), owner }
     }
 
     pub(super) fn attach<P: Port>(
@@ -93,10 +95,13 @@ impl Map for MappedMpbs {
     }
 
     fn is_supervised(&self) -> bool {
-        self.claim.is_none()
+        self.owner.controls().is_some()
     }
 
-    fn is_forked(&self) -> bool {
-        self.process != process::id()
+    fn exit(&self, rank: Rank) -> Option<Exit> {
+        (self.process == process::id()).then(|| {
+            self.owner.controls().inspect(|controls| controls.note_departure(rank));
+            if thread::panicking() { Exit::Failed } else { Exit::Left }
+        })
     }
 }

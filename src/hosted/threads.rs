@@ -98,13 +98,17 @@ fn run<T>(
     program: impl Fn(&mut Endpoint<Hosted>) -> T,
     report: Sender<Report<T>>,
 ) {
+    let mut place = None;
     let result = panic::catch_unwind(AssertUnwindSafe(|| match job.attach(rank) {
-        Ok(mut endpoint) => program(&mut endpoint),
+        Ok(endpoint) => program(place.insert(endpoint)),
         Err(error) => panic!("rank {rank} cannot attach: {error}"),
     }));
     let exit = if result.is_ok() { Exit::Left } else { Exit::Failed };
     // Reported before it is marked, so that a panic arrives ahead of those that it causes.
     let _ = report.send((rank, result));
+    if exit == Exit::Left {
+        drop(place.take());
+    }
     job.mark(rank, exit);
 }
 

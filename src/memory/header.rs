@@ -7,7 +7,7 @@ use super::geometry::Geometry;
 use super::layout::WORD;
 use super::lines::Lines;
 use crate::platform::{Address, Memory};
-use crate::{Error, LayoutField, Rank};
+use crate::{Error, Exit, LayoutField, Rank};
 
 /// "MPB" in the upper three bytes of the first word; the version is the lowest.
 const MAGIC: u32 = u32::from_be_bytes(*b"MPB\0");
@@ -26,15 +26,18 @@ const fn word(rank: Rank, index: usize) -> Address {
 
 /// Tells one attachment of a rank from the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Incarnation(pub u16);
+pub struct Incarnation(pub u16);
 
 impl Incarnation {
+    /// What zeroed memory holds. No rank picks it.
+    pub const NONE: Incarnation = Incarnation(0);
+
     pub fn next(self) -> Incarnation {
-        Incarnation(self.0.wrapping_add(1))
+        Incarnation(self.0.wrapping_add(1).max(1))
     }
 
     pub fn previous(self) -> Incarnation {
-        Incarnation(self.0.wrapping_sub(1))
+        Incarnation(if self.0 > 1 { self.0 - 1 } else { u16::MAX })
     }
 }
 
@@ -45,6 +48,15 @@ pub(crate) enum Phase {
     Running = 1,
     Left = 2,
     Failed = 3,
+}
+
+impl From<Exit> for Phase {
+    fn from(exit: Exit) -> Phase {
+        match exit {
+            Exit::Left => Phase::Left,
+            Exit::Failed => Phase::Failed,
+        }
+    }
 }
 
 /// A rank's incarnation and its phase, in one word so that one load tells both.
@@ -133,6 +145,12 @@ impl Rest {
     pub fn announce(self, memory: &impl Memory, rank: Rank) {
         memory.signal(word(rank, REST), self.bits());
     }
+}
+
+/// Whether any version of mpb has ever attached as `rank`. If none has, its header is garbage.
+#[inline(always)]
+pub(crate) fn has_header(memory: &impl Memory, rank: Rank) -> bool {
+    Description::is_signature(memory.poll(word(rank, SIGNATURE)))
 }
 
 #[inline(always)]

@@ -145,7 +145,7 @@ impl Membership {
     pub fn begin(&mut self, memory: &impl Memory, layout: &Layout) {
         let (me, ranks) = (self.rank, layout.ranks());
         let mut incarnation = Presence::of(memory, me).incarnation();
-        if incarnation == Incarnation(0) {
+        if incarnation == Incarnation::NONE {
             // A reset may have cleared this rank's MPB, but not what it last told a peer.
             incarnation = greeter(memory.poll(layout.flag(me.next(ranks), me, Flag::Greeting)));
         }
@@ -250,7 +250,9 @@ impl Membership {
             Phase::Failed => Health::Failed,
             _ => Health::Unknown,
         };
-        let (is_header, has_our_layout) = (theirs.is_header(), theirs.is_same(&ours));
+        // A rank that starts over zeros writes its description before its presence.
+        let is_header = theirs.is_header() && presence.incarnation() != Incarnation::NONE;
+        let has_our_layout = theirs.is_same(&ours);
         Some(Sighting { presence, is_header, has_our_layout, has_greeted, end })
     }
 

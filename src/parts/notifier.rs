@@ -8,7 +8,7 @@
 
 use super::record::{Kind, SentFlag};
 use crate::memory::flags::{Position, ReadyFlag, Signals};
-use crate::memory::header::{Phase, Presence, Rest, is_asleep, set_asleep};
+use crate::memory::header::{Phase, Presence, Rest, has_header, is_asleep, set_asleep};
 use crate::memory::layout::Ring;
 use crate::memory::lines::Lines;
 use crate::platform::{Address, Memory};
@@ -114,7 +114,7 @@ pub(crate) fn after_credit(memory: &impl Memory, port: &impl Port, ring: &Ring, 
 #[inline(never)]
 pub(crate) fn after_write(memory: &impl Memory, port: &impl Port, rank: Rank) {
     memory.signal_before_poll();
-    if is_asleep(memory, rank) {
+    if is_asleep(memory, rank) && has_header(memory, rank) {
         port.ring(rank);
     }
 }
@@ -124,7 +124,8 @@ pub(crate) fn after_write(memory: &impl Memory, port: &impl Port, rank: Rank) {
 #[inline(never)]
 pub(crate) fn after_news(memory: &impl Memory, port: &impl Port, rank: Rank) {
     memory.signal_before_poll();
-    if is_asleep(memory, rank) || Presence::of(memory, rank).phase() == Phase::Running {
+    let may_wait = is_asleep(memory, rank) || Presence::of(memory, rank).phase() == Phase::Running;
+    if may_wait && has_header(memory, rank) {
         port.ring(rank);
     }
 }

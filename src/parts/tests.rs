@@ -292,8 +292,9 @@ impl Port for Bell {
 
 #[test]
 fn a_rank_is_rung_for_as_long_as_any_of_its_waits_asks() {
-    let ((memory, _), bell, mut notifier) =
+    let ((memory, layout), bell, mut notifier) =
         (node(Geometry::scc(2)), Bell::default(), Notifier::AWAKE);
+    Membership::new(A).begin(&memory, &layout);
     notifier.enable(&memory, A, false);
     notifier.enable(&memory, A, false);
     for rings in [1, 2, 2] {

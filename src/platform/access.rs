@@ -3,7 +3,7 @@
 use core::sync::atomic::Ordering;
 
 use super::CacheLine;
-use crate::Rank;
+use crate::{Exit, Rank};
 
 /// A byte in an MPB. It holds no pointer, so it means the same to every rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,10 +34,11 @@ pub trait Memory {
     /// Whether a launcher zeroed the memory before the job and marks each rank that ends.
     fn is_supervised(&self) -> bool;
 
-    /// Whether this is a copy that a forked process has inherited. Dropping its endpoint writes nothing.
-    #[inline(always)]
-    fn is_forked(&self) -> bool {
-        false
+    /// Called as the endpoint of `rank` is dropped, for what its peers are told. `None` writes nothing,
+    /// as suits a copy that a forked process has inherited.
+    fn exit(&self, rank: Rank) -> Option<Exit> {
+        let _ = rank;
+        Some(Exit::Left)
     }
 
     /// What the lines of this rank's cache are like. The default promises nothing.
@@ -108,8 +109,8 @@ impl<M: Memory + ?Sized> Memory for &M {
         M::is_supervised(self)
     }
 
-    fn is_forked(&self) -> bool {
-        M::is_forked(self)
+    fn exit(&self, rank: Rank) -> Option<Exit> {
+        M::exit(self, rank)
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use core::sync::atomic::{self, AtomicU32, Ordering};
 
 use super::copy::{Copier, Span, device};
 use super::{Address, Cache, CacheLine, Coherent, Map, Memory};
-use crate::Rank;
+use crate::{Exit, Rank};
 
 /// The [`Memory`] of real hardware: a [`Map`] of the MPBs, and the [`Cache`] in front of them.
 #[derive(Clone, Copy, Debug)]
@@ -76,9 +76,8 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
         self.map.is_supervised()
     }
 
-    #[inline(always)]
-    fn is_forked(&self) -> bool {
-        self.map.is_forked()
+    fn exit(&self, rank: Rank) -> Option<Exit> {
+        self.map.exit(rank)
     }
 
     #[inline(always)]

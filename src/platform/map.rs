@@ -2,7 +2,7 @@
 
 use core::sync::atomic::AtomicU32;
 
-use crate::Rank;
+use crate::{Exit, Rank};
 
 /// Finds each rank's MPB. Each must start on a line.
 ///
@@ -13,14 +13,16 @@ pub trait Map {
 
     /// Whether a launcher zeroed the memory before the job and marks each rank that ends.
     ///
-    /// If so, a mark found while attaching is believed, and dropping an endpoint leaves none.
+    /// If so, a mark found while attaching is believed.
     fn is_supervised(&self) -> bool {
         false
     }
 
-    /// Whether this is a copy that a forked process has inherited. Dropping its endpoint writes nothing.
-    fn is_forked(&self) -> bool {
-        false
+    /// Called as the endpoint of `rank` is dropped, for what its peers are told. `None` writes nothing,
+    /// as suits a copy that a forked process has inherited.
+    fn exit(&self, rank: Rank) -> Option<Exit> {
+        let _ = rank;
+        Some(Exit::Left)
     }
 }
 

@@ -24,7 +24,7 @@ pub use layer::{MatchesTags, Platform};
 #[cfg(any(feature = "hosted", feature = "sim"))]
 pub(crate) use local::Channel;
 pub(crate) use local::Table;
-pub use local::{Channels, Exit, LentChannels, Local, mark};
+pub use local::{Channels, LentChannels, Local, mark};
 pub(crate) use progress::{Progress, Step};
 pub(crate) use receiving::{Accept, Receiving, SourceLane, accept_any};
 pub(crate) use remote_memory::RemoteMemory;

@@ -19,8 +19,9 @@
 //! ```
 
 use crate::endpoint::poll::{Operation, Polling};
+use crate::memory::header::Incarnation;
 use crate::memory::layout::LaneId;
-use crate::parts::peer_state::{Epoch, Health, PeerState};
+use crate::parts::peer_state::{Health, PeerState};
 use crate::protocol::{Attachment, Events, Peers, Progress, Route, Step, Topology};
 use crate::{Endpoint, Error, Platform, Rank, RankSet, Source};
 
@@ -40,18 +41,22 @@ pub enum Change {
 /// The other ranks that its holder has been told are there. See [`Endpoint::next_change`].
 ///
 /// Each view hears of each change, so a kernel's subsystems can have one each. It is a plain value of
-/// 288 bytes. Start a new one after [`rejoin`](Endpoint::rejoin).
+/// 580 bytes. After a [`rejoin`](Endpoint::rejoin) it hears again of each rank that answers.
 #[derive(Clone, Debug)]
 pub struct View {
     ranks: RankSet,
-    /// That in which each of them joined.
-    epochs: [Epoch; 256],
+    /// Those of them that have answered the incarnation `own` of this rank.
+    answered: RankSet,
+    own: Incarnation,
+    /// The incarnation in which each of them joined.
+    incarnations: [Incarnation; 256],
 }
 
 impl View {
     /// One that has been told of nobody.
     pub const fn new() -> View {
-        View { ranks: RankSet::EMPTY, epochs: [Epoch::FIRST; _] }
+        let (ranks, own) = (RankSet::EMPTY, Incarnation::NONE);
+        View { ranks, answered: ranks, own, incarnations: [own; _] }
     }
 
     /// Those whose latest change was [`Change::Joined`].
@@ -59,16 +64,17 @@ impl View {
         self.ranks
     }
 
-    fn take_change(&mut self, rank: Rank, peer: PeerState) -> Option<Change> {
-        let epoch = &mut self.epochs[rank.index()];
-        let is_up = peer.health() == Health::Up;
-        if !self.ranks.contains(rank) && is_up {
-            self.ranks.insert(rank);
-            *epoch = peer.epoch();
-            Some(Change::Joined(rank))
-        } else if self.ranks.contains(rank) && !(is_up && *epoch == peer.epoch()) {
+    fn take_change(&mut self, rank: Rank, peer: PeerState, now: Incarnation) -> Option<Change> {
+        let joined = &mut self.incarnations[rank.index()];
+        if self.ranks.contains(rank) && !(peer.is_present() && *joined == now) {
             self.ranks.remove(rank);
+            self.answered.remove(rank);
             Some(if peer.has_failed() { Change::Failed(rank) } else { Change::Left(rank) })
+        } else if !self.answered.contains(rank) && peer.health() == Health::Up {
+            self.ranks.insert(rank);
+            self.answered.insert(rank);
+            *joined = now;
+            Some(Change::Joined(rank))
         } else {
             None
         }
@@ -131,7 +137,13 @@ fn changing<P: Platform>(view: &mut View) -> impl Operation<P, Output = Change> 
         transport.check_attached()?;
         transport.watch(Source::Any);
         let me = transport.rank();
+        let own = transport.incarnation(me);
+        if core::mem::replace(&mut view.own, own) != own {
+            view.answered = RankSet::EMPTY;
+        }
         let mut others = Rank::all(transport.ranks()).filter(|&rank| rank != me);
-        Ok(Progress::done_with(others.find_map(|it| view.take_change(it, state_of(transport, it)))))
+        Ok(Progress::done_with(others.find_map(|it| {
+            view.take_change(it, state_of(transport, it), transport.incarnation(it))
+        })))
     })
 }

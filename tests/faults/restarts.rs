@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::atomic::Ordering::Relaxed;
 
 use mpb::memory::Map;
-use mpb::{Error, Exit, Rank, Source, Tag};
+use mpb::{Error, Exit, Geometry, Rank, Source, Tag};
 
 use crate::rig::{Background, Ep, Rig};
 use crate::{A, B, C, MOMENT, expect_numbers, fill_box, huge, next_message, pattern, rigs};
@@ -224,4 +224,16 @@ fn a_rank_whose_mpb_was_cleared_is_still_seen_to_restart() {
             b = restart_b(&rig, &mut a);
         }
     }
+}
+
+#[test]
+fn a_lock_stays_held_while_its_host_has_written_half_of_a_new_header() {
+    let rig = Rig::new(Geometry::scc(3));
+    let [host, mut holder, mut other] = rig.attach_all();
+    holder.lock(A).unwrap();
+    mem::forget(host);
+    // The host has cleared its MPB and written its description again, but not yet its presence.
+    let words = rig.mpbs.mpb(A);
+    words[1..2].iter().chain(&words[5..]).for_each(|word| word.store(0, Relaxed));
+    assert_eq!(other.try_lock(A), Err(Error::WouldBlock));
 }

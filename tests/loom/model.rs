@@ -161,9 +161,13 @@ impl Memory for Chip {
         self.0.geometry.mpb_size()
     }
 
-    /// So that a dropped endpoint rings no one, which could make up for a lost wake-up.
     fn is_supervised(&self) -> bool {
         true
+    }
+
+    /// So that a dropped endpoint rings no one, which could make up for a lost wake-up.
+    fn exit(&self, _: Rank) -> Option<mpb::Exit> {
+        None
     }
 
     fn cache_line(&self) -> CacheLine {

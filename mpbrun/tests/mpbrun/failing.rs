@@ -4,8 +4,8 @@ use std::io::stdin;
 use std::time::{Duration, Instant};
 use std::{env, process, thread};
 
-use mpb::hosted::Hosted;
-use mpb::{Endpoint, Error, Rank, Source, Tag};
+use mpb::hosted::{Hosted, Job};
+use mpb::{Endpoint, Error, Geometry, Rank, Source, Tag};
 use rustix::process::{Signal, kill_process};
 
 use crate::harness::*;
@@ -30,6 +30,20 @@ fn a_panic_before_a_barrier_is_blamed_on_its_rank() {
         });
         run(command).exited(101).said("this rank gives up").said("rank 3 exited with status 101");
     }
+}
+
+#[test]
+fn a_rank_that_leaves_and_then_fails_is_blamed_before_the_peer_that_it_failed() {
+    let command = job("-n 2", |ep| {
+        if ep.rank() == Rank(0) {
+            process::exit(if ep.barrier().is_ok() { 0 } else { 9 });
+        }
+        // As when `main` returns an error, and its process is slow to end.
+        drop(std::mem::replace(ep, Job::new(Geometry::new(1)).unwrap().attach(Rank(0)).unwrap()));
+        thread::sleep(Duration::from_millis(100));
+        process::exit(7);
+    });
+    assert_eq!(run(command).exited(7).stderr, "mpbrun: rank 1 exited with status 7\n");
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! Only a job of one node has hotplug: the link's handshake waits for all its ranks.
 
-use super::job::Linked;
+use super::job::{Linked, Via};
 use crate::link::Datagrams;
 use crate::link::pools::Storage;
-use crate::protocol::{Attachment, Platform, Topology};
+use crate::memory::header::Incarnation;
+use crate::memory::layout::LaneId;
+use crate::protocol::{Attachment, Peers, Platform, Route, Topology};
 use crate::{Error, Rank};
 
 impl<P: Platform, D: Datagrams, S: Storage> Linked<P, D, S> {
@@ -26,6 +28,15 @@ impl<P: Platform, D: Datagrams, S: Storage> Attachment for Linked<P, D, S> {
 
     fn check_attached(&self) -> Result<(), Error> {
         self.local.transport().check_attached()
+    }
+
+    fn incarnation(&mut self, rank: Rank) -> Incarnation {
+        match self.via(rank) {
+            Via::Mpbs(local, rank) => local.incarnation(rank),
+            Via::Link(remote, peer) => {
+                Incarnation(remote.peer_state(Route { peer, lane: LaneId::FIRST }).epoch().0.into())
+            }
+        }
     }
 
     fn mismatch(&self, rank: Rank) -> Option<Error> {

@@ -3,6 +3,7 @@
 //! Every access is `SeqCst`: the launcher's view of all ranks at once rests on their one order.
 #![allow(unsafe_code)]
 
+use core::num::NonZero;
 use core::sync::atomic::Ordering::SeqCst;
 use core::sync::atomic::{AtomicU8, AtomicU32};
 use std::string::String;
@@ -46,6 +47,12 @@ impl Controls {
     pub fn of(&self, rank: Rank) -> &Control {
         &self.all()[rank.index()]
     }
+
+    /// Comes before the peers can learn that `rank` has ended. Only the first call counts.
+    pub fn note_departure(&self, rank: Rank) {
+        let latest = self.all().iter().map(|it| it.departure.load(SeqCst)).max().unwrap_or(0);
+        _ = self.of(rank).departure.compare_exchange(0, latest.saturating_add(1), SeqCst, SeqCst);
+    }
 }
 
 /// Aligned so that no two doorbells share a line, or a pair of lines that is fetched together.
@@ -56,6 +63,8 @@ pub(crate) struct Control {
     /// The process that is attached as this rank, or 0.
     holder: AtomicU32,
     ended: AtomicU32,
+    /// Greater than that of each rank that had ended before this one; 0 until it ends.
+    departure: AtomicU32,
     /// Not 0 once the rank is to give up instead of sleeping.
     cancelled: AtomicU32,
     /// Counts up into and out of each sleep that only a ring can end, so it is odd during one.
@@ -93,6 +102,13 @@ impl Control {
 
     pub fn set_ended(&self, ended: bool) {
         self.ended.store(ended.into(), SeqCst);
+        if !ended {
+            self.departure.store(0, SeqCst);
+        }
+    }
+
+    pub fn departure(&self) -> Option<NonZero<u32>> {
+        NonZero::new(self.departure.load(SeqCst))
     }
 
     pub fn has_ended(&self) -> bool {

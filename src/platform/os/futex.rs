@@ -5,6 +5,7 @@ use core::hash::BuildHasher;
 use core::num::NonZeroU64;
 use core::sync::atomic::{AtomicBool, Ordering, compiler_fence};
 use core::task::Waker;
+use core::time::Duration;
 use std::boxed::Box;
 use std::hash::RandomState;
 use std::sync::{Arc, LazyLock};
@@ -17,6 +18,9 @@ use super::watcher::Watcher;
 use super::{Controls, system};
 use crate::trace::Event;
 use crate::{Instant, Interruptible, Port, Rank, Wait};
+
+/// How often a rank that sleeps beside a half looks whether that has been dropped.
+const RECOUNT_CLONES: Duration = Duration::from_secs(1);
 
 std::thread_local! {
     static OUTER_CALL: Cell<Option<&'static str>> = const { Cell::new(None) };
@@ -116,7 +120,10 @@ impl Port for Futex {
         self.trace(Event::Wait(wait.peer));
         let deadline = wait.deadline.filter(|deadline| deadline.as_nanos() != u64::MAX);
         let (listener, doorbell) = (&mut self.listener, &control.doorbell);
-        if deadline.is_none() && !wait.shared && !listener.may_miss_record(doorbell) {
+        // Every half, handle and handler holds a clone, so the last port is shared with nobody.
+        if wait.shared && Arc::strong_count(&self.claim) > 1 {
+            listener.sleep(doorbell, deadline.or_else(|| Some(system::now() + RECOUNT_CLONES)));
+        } else if deadline.is_none() && !listener.may_miss_record(doorbell) {
             control.set_stuck(
                 OUTER_CALL.get().unwrap_or(wait.call),
                 wait.peer,

@@ -63,8 +63,12 @@ fn a_ring_is_heard_once_and_then_the_deadline_ends_the_sleep() {
 #[test]
 fn one_ring_wakes_every_clone_and_a_shared_sleep_is_not_stuck() {
     let (controls, [port, ringer]) = ports();
-    let sleepers = [port.clone(), port.clone(), port]
-        .map(|mut port| start(move || port.sleep(&Wait { shared: true, ..FOREVER })));
+    // A shared sleep with no deadline ends by itself now and then, so only the others need the ring.
+    let late = Some(port.now() + 2 * PATIENCE);
+    let sleepers = [None, late, late, late].map(|deadline| {
+        let mut port = port.clone();
+        start(move || port.sleep(&Wait { shared: true, deadline, ..FOREVER }))
+    });
     thread::sleep(Duration::from_millis(50));
     assert_eq!(controls.of(Rank(0)).stuck(), None);
     ringer.ring(Rank(0));

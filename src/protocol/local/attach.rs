@@ -14,18 +14,7 @@ use crate::platform::Memory;
 use crate::protocol::attachment::Attachment;
 use crate::protocol::progress::{Progress, Step};
 use crate::protocol::topology::EndpointState;
-use crate::{Error, Geometry, Port, Rank, Source};
-
-/// How a rank ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[non_exhaustive]
-pub enum Exit {
-    /// It finished its work. Only calls that need it fail.
-    Left,
-    /// It panicked or was killed. A receive from any source reports this too, once.
-    Failed,
-}
+use crate::{Error, Exit, Geometry, Port, Rank, Source};
 
 /// Tells all the other ranks that `rank` has ended. The mark stays until that rank attaches again.
 ///
@@ -34,8 +23,7 @@ pub enum Exit {
 pub fn mark(memory: &impl Memory, geometry: Geometry, rank: Rank, port: &impl Port, exit: Exit) {
     let has_header = |rank: &Rank| memory.mpb_len(*rank) >= geometry.line_size().max(MIN_LINE);
     if has_header(&rank) {
-        let phase = if exit == Exit::Left { Phase::Left } else { Phase::Failed };
-        Presence::own(memory, rank).in_phase(phase).announce(memory, rank);
+        Presence::own(memory, rank).in_phase(exit.into()).announce(memory, rank);
         for peer in Rank::all(geometry.ranks()).filter(has_header) {
             notifier::after_news(memory, port, peer);
         }
@@ -167,13 +155,11 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
 impl<M: Memory, P: Port, T: Table> Drop for Local<M, P, T> {
     fn drop(&mut self) {
-        if !self.node.membership.is_running() || self.node.memory.is_forked() {
-            return;
-        }
-        self.publish_last_positions();
-        // A launcher knows better how the rank ended.
-        if !self.node.memory.is_supervised() {
-            self.enter(Phase::Left);
+        if self.node.membership.is_running()
+            && let Some(exit) = self.node.memory.exit(self.node.rank())
+        {
+            self.publish_last_positions();
+            self.enter(exit.into());
             self.wake_halves();
         }
     }

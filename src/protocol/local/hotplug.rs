@@ -2,7 +2,7 @@
 
 use super::rings::{LastSent, Local};
 use super::table::Table;
-use crate::memory::header::{Description, Phase};
+use crate::memory::header::{Description, Incarnation, Phase};
 use crate::memory::layout::Route;
 use crate::parts::chunk_pool::ChunkPool;
 use crate::parts::notifier::Notifier;
@@ -53,6 +53,10 @@ impl<M: Memory, P: Port, T: Table> Attachment for Local<M, P, T> {
     #[inline]
     fn check_attached(&self) -> Result<(), Error> {
         self.node.check_current().map_err(|_| Error::Detached)
+    }
+
+    fn incarnation(&mut self, rank: Rank) -> Incarnation {
+        self.peer(rank).incarnation()
     }
 
     #[inline]

@@ -15,7 +15,7 @@ mod watch;
 pub(crate) mod whole_lane;
 mod window;
 
-pub use attach::{Exit, mark};
+pub use attach::mark;
 pub use rings::Local;
 #[cfg(any(feature = "hosted", feature = "sim"))]
 pub(crate) use table::Channel;
