@@ -276,11 +276,12 @@ typedef struct mpb_port {
    */
   void *context;
   /**
-   * Nanoseconds on a clock that never goes back.
+   * Nanoseconds on a clock that never goes back, and that advances while interrupts are masked.
    */
   uint64_t (*now)(void *context);
   /**
    * Interrupts the core of `rank`, which may be this one. That core's handler calls `mpb_answer`.
+   * mpb has issued the barrier that keeps its stores ahead of the interrupt.
    */
   void (*ring)(void *context, uint32_t rank);
   /**
@@ -293,11 +294,12 @@ typedef struct mpb_port {
   void (*restore)(void *context, size_t before);
   /**
    * Is called masked. Waits for an interrupt, lets its handler run, and masks again. It needs `ring` and `mask`.
-   * With it, no call but `mpb_call` and `mpb_post` may wait in a handler, or where interrupts must stay masked.
+   * It is called only for a wait that began where `is_masked` gave 0.
    */
   void (*halt)(void *context);
   /**
-   * Is called masked. Has this core interrupted at `deadline` or earlier. A periodic tick can do without.
+   * Is called masked. Has this core interrupted at `deadline` or earlier. A kernel with a periodic tick
+   * leaves it out, and mpb then touches no timer.
    */
   void (*set_alarm)(void *context, uint64_t deadline);
   /**
@@ -316,6 +318,11 @@ typedef struct mpb_port {
    * The polls that find nothing before the core halts. Keep it low where virtual cores outnumber real ones.
    */
   uint32_t spins;
+  /**
+   * Not 0 if this core's interrupts are masked, as in a handler. A wait then spins, and leaves them masked.
+   * Without it mpb cannot tell, so every wait spins.
+   */
+  uint32_t (*is_masked)(void *context);
 } mpb_port;
 
 /**

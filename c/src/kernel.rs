@@ -2,11 +2,11 @@
 
 use core::ffi::c_void;
 use core::sync::atomic::Ordering::SeqCst;
-use core::sync::atomic::{AtomicU32, compiler_fence, fence};
+use core::sync::atomic::{AtomicU32, compiler_fence};
 use core::time::Duration;
 
 use mpb::memory::{Adjacent, Cache, CacheLine, Direct};
-use mpb::ports::{Clock, Halting, Interrupts};
+use mpb::ports::{Clock, Halting, Interrupts, doorbell_barrier};
 use mpb::{Endpoint, Exit, Geometry, Instant, LentChannels, Local, Port, Rank};
 
 use crate::endpoint::{CEndpoint, MPB_ENDPOINT_EACH, StateHandle, timeout};
@@ -43,18 +43,20 @@ pub struct CGeometry {
 pub struct CPort {
     /// The first argument of each callback.
     pub context: *mut c_void,
-    /// Nanoseconds on a clock that never goes back.
+    /// Nanoseconds on a clock that never goes back, and that advances while interrupts are masked.
     pub now: Option<unsafe extern "C" fn(context: *mut c_void) -> u64>,
     /// Interrupts the core of `rank`, which may be this one. That core's handler calls `mpb_answer`.
+    /// mpb has issued the barrier that keeps its stores ahead of the interrupt.
     pub ring: Option<unsafe extern "C" fn(context: *mut c_void, rank: u32)>,
     /// Masks this core's interrupts, and returns how they were. It is needed if any handler calls mpb.
     pub mask: Option<unsafe extern "C" fn(context: *mut c_void) -> usize>,
     /// Puts the mask back as `mask` found it.
     pub restore: Option<unsafe extern "C" fn(context: *mut c_void, before: usize)>,
     /// Is called masked. Waits for an interrupt, lets its handler run, and masks again. It needs `ring` and `mask`.
-    /// With it, no call but `mpb_call` and `mpb_post` may wait in a handler, or where interrupts must stay masked.
+    /// It is called only for a wait that began where `is_masked` gave 0.
     pub halt: Option<unsafe extern "C" fn(context: *mut c_void)>,
-    /// Is called masked. Has this core interrupted at `deadline` or earlier. A periodic tick can do without.
+    /// Is called masked. Has this core interrupted at `deadline` or earlier. A kernel with a periodic tick
+    /// leaves it out, and mpb then touches no timer.
     pub set_alarm: Option<unsafe extern "C" fn(context: *mut c_void, deadline: u64)>,
     /// Where caches are not coherent: writes these bytes' lines back, and waits for that.
     pub flush:
@@ -66,6 +68,9 @@ pub struct CPort {
     pub cache_line: u32,
     /// The polls that find nothing before the core halts. Keep it low where virtual cores outnumber real ones.
     pub spins: u32,
+    /// Not 0 if this core's interrupts are masked, as in a handler. A wait then spins, and leaves them masked.
+    /// Without it mpb cannot tell, so every wait spins.
+    pub is_masked: Option<unsafe extern "C" fn(context: *mut c_void) -> u32>,
 }
 
 /// A port that has been checked.
@@ -95,10 +100,10 @@ macro_rules! call {
     };
 }
 
-// SAFETY: the header asks the same of `mask` and `halt`, and a call through a pointer is a barrier.
+// SAFETY: the header asks the same of `mask`, `is_masked` and `halt`, and a call through a pointer is a barrier.
 unsafe impl Interrupts for Callbacks {
     fn raise(&self, rank: Rank) {
-        fence(SeqCst);
+        doorbell_barrier();
         call!(self, ring, rank.0.into());
     }
 
@@ -109,6 +114,10 @@ unsafe impl Interrupts for Callbacks {
         compiler_fence(SeqCst);
         call!(self, restore, before);
         result
+    }
+
+    fn is_masked(&self) -> bool {
+        call!(self, is_masked) != Some(0)
     }
 
     unsafe fn halt(&self) {

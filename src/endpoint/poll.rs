@@ -250,7 +250,7 @@ pub(crate) fn wait(
     peer: Source,
     deadline: Option<Instant>,
 ) -> Wait {
-    let mut wait = Wait { call, peer, deadline, shared: false };
+    let mut wait = Wait { call, peer, deadline, shared: false, needs_waker: false };
     events.before_sleep(&mut wait);
     wait
 }

@@ -22,7 +22,8 @@ use crate::{Rank, Source};
 /// }
 /// ```
 pub trait Port {
-    /// The time on a clock that never goes back. It is read only for deadlines.
+    /// The time on a clock that never goes back, and that advances while interrupts are masked. It is
+    /// read only for deadlines.
     fn now(&self) -> Instant;
 
     /// Rings the doorbell of `rank`, which may be this one.
@@ -36,6 +37,9 @@ pub trait Port {
     ///
     /// The doorbell must latch: if it rang since the last call returned, this one returns at once.
     /// Each clone of a port has a latch of its own. Returning early for no reason is always allowed.
+    ///
+    /// It must not unmask interrupts that its caller has masked. A port that cannot sleep with them
+    /// masked returns at once, and the wait then spins.
     fn sleep(&mut self, wait: &Wait) {
         let _ = wait;
         core::hint::spin_loop();
@@ -109,12 +113,15 @@ pub struct Wait {
     /// Whether another thread or an interrupt handler may use the endpoint meanwhile, so that this
     /// sleep does not mean that the rank is stuck.
     pub shared: bool,
+    /// Whether the sleeper polls nothing until a waker is woken, as an executor does. If the mask keeps
+    /// the doorbell's handler from waking the port's wakers, the sleep wakes them itself.
+    pub needs_waker: bool,
 }
 
 impl Wait {
     /// A wait with no deadline, for one who calls [`Port::sleep`] itself, as an executor does.
     pub const fn new(call: &'static str, peer: Source) -> Self {
-        Wait { call, peer, deadline: None, shared: false }
+        Wait { call, peer, deadline: None, shared: false, needs_waker: true }
     }
 
     /// This wait, over by `end` at the latest.

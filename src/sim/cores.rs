@@ -150,8 +150,11 @@ impl Core {
         }
     }
 
-    /// Runs the handlers until no ring is left that came before they began.
+    /// Runs the handlers until no ring is left that came before they began, unless the core is masked.
     fn take_interrupts(&self) {
+        if self.state().is_masked {
+            return;
+        }
         while self.state().has_pending_interrupt() && self.is_running() && !thread::panicking() {
             let handlers = {
                 let mut state = self.state();
@@ -341,7 +344,6 @@ impl Port for Core {
         assert!(!thread::panicking(), "the simulator cannot wait while a rank unwinds");
         let alarm = self.state().alarm;
         self.step();
-        // As on hardware, a sleep lets interrupts in even if they were masked.
         self.take_interrupts();
         if self.state().alarm != alarm {
             return;

@@ -88,6 +88,10 @@ unsafe impl Interrupts for Alone {
         section()
     }
 
+    fn is_masked(&self) -> bool {
+        false
+    }
+
     unsafe fn halt(&self) {}
 }
 

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use mpb::sim::{Event, STEP, Sim};
-use mpb::{Envelope, Error, Geometry, Lane, Rank, Tag};
+use mpb::{Envelope, Error, Geometry, Interruptible, Lane, Rank, Tag};
 
 use crate::{AGES, pattern, sims};
 
@@ -42,6 +42,31 @@ fn messages_arrive_in_order_whatever_the_interrupted_code_does_in_mpb() {
                 core.pause(AGES);
             });
             assert_eq!(counts.map(AtomicU32::into_inner), [COUNT; 3]);
+        });
+    }
+}
+
+#[test]
+fn a_masked_wait_runs_no_handler() {
+    for sim in sims(Geometry::new(2), 8) {
+        sim.run(|ep| {
+            let (core, count) = (ep.port().clone(), AtomicU32::new(0));
+            let inbox = ep.take_inbox::<2>(Lane(1)).unwrap();
+            let handler = |message: Message| _ = count.fetch_add(message.unwrap().0, Relaxed);
+            inbox.serving(handler, || {
+                let other = ep.rank().next(2);
+                core.masked(|| {
+                    ep.barrier().unwrap();
+                    ep.send(other.on(Lane(1)), Tag(0), &1u32).unwrap();
+                    let silence = Err(Error::TimedOut(other.into()));
+                    assert_eq!(ep.within(AGES).recv(other, &mut ()), silence);
+                    assert_eq!(core.block_on(ep.within(AGES).recv_async(other, &mut ())), silence);
+                    ep.barrier().unwrap();
+                    assert_eq!(count.load(Relaxed), 0);
+                });
+                core.pause(AGES);
+                assert_eq!(count.load(Relaxed), 1);
+            });
         });
     }
 }

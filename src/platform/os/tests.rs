@@ -11,7 +11,7 @@ use super::{Controls, Futex};
 use crate::{Port, Rank, Source, Wait};
 
 const PATIENCE: Duration = Duration::from_secs(90);
-const FOREVER: Wait = Wait { call: "test", peer: Source::Any, deadline: None, shared: false };
+const FOREVER: Wait = Wait::new("test", Source::Any);
 
 fn ports() -> (Controls, [Futex; 2]) {
     let bytes = Controls::bytes(2);

@@ -10,7 +10,9 @@ use aarch64_cpu::registers::{
     CNTFRQ_EL0, CNTV_CTL_EL0, CNTV_CVAL_EL0, CNTVCT_EL0, DAIF, ReadWriteable, Readable, Writeable,
 };
 
-use super::{Clock, Frequency, Interrupts, cache_lines};
+use super::{
+    Clock, CounterClock, Frequency, Interrupts, cache_lines, cache_type, doorbell_barrier,
+};
 use crate::platform::{Cache, CacheLine};
 use crate::{Instant, Rank};
 
@@ -40,22 +42,19 @@ unsafe impl Interrupts for Sgi {
         let range = (aff0 / 16) << 4;
         let command =
             u64::from_le_bytes([list_low, list_high, aff1, self.id, aff2, range, aff3, 0]);
-        // Earlier stores complete before the interrupt, after which the woken core loads them.
-        barrier::dsb(barrier::ST);
+        doorbell_barrier();
         // SAFETY: it only raises the interrupt that the kernel set aside for this.
         unsafe { asm!("msr icc_sgi1r_el1, {}", "isb", in(reg) command, options(nostack)) };
     }
 
     #[inline]
     fn masked<R>(&self, section: impl FnOnce() -> R) -> R {
-        let before = DAIF.get();
-        DAIF.modify(DAIF::I::Masked);
-        // The register crate tells the compiler that its accesses touch no memory.
-        compiler_fence(Ordering::SeqCst);
-        let result = section();
-        compiler_fence(Ordering::SeqCst);
-        DAIF.set(before);
-        result
+        masked(section)
+    }
+
+    #[inline]
+    fn is_masked(&self) -> bool {
+        DAIF.is_set(DAIF::I)
     }
 
     #[inline]
@@ -68,8 +67,37 @@ unsafe impl Interrupts for Sgi {
     }
 }
 
+#[inline]
+fn masked<R>(section: impl FnOnce() -> R) -> R {
+    let before = DAIF.get();
+    DAIF.modify(DAIF::I::Masked);
+    // The register crate tells the compiler that its accesses touch no memory.
+    compiler_fence(Ordering::SeqCst);
+    let result = section();
+    compiler_fence(Ordering::SeqCst);
+    DAIF.set(before);
+    result
+}
+
+impl CounterClock {
+    /// The generic timer's virtual counter, at the frequency in `CNTFRQ_EL0`. Panics if the firmware
+    /// left that at zero.
+    pub fn cntvct() -> Self {
+        CounterClock::new(virtual_count, Frequency::from_hz(CNTFRQ_EL0.get()))
+    }
+}
+
+#[inline]
+fn virtual_count() -> u64 {
+    // The counter could otherwise be read ahead of time.
+    barrier::isb(barrier::SY);
+    CNTVCT_EL0.get()
+}
+
 /// The generic timer's virtual counter, with the virtual timer as its alarm. The kernel enables
 /// that timer's PPI, usually 27.
+///
+/// It takes that timer. A kernel with a tick of its own uses [`CounterClock::cntvct`].
 #[derive(Clone, Copy, Debug)]
 pub struct VirtualClock {
     counter: Frequency,
@@ -91,9 +119,7 @@ impl VirtualClock {
 impl Clock for VirtualClock {
     #[inline]
     fn now(&self) -> Instant {
-        // The counter could otherwise be read ahead of time.
-        barrier::isb(barrier::SY);
-        self.counter.instant(CNTVCT_EL0.get())
+        self.counter.instant(virtual_count())
     }
 
     fn set_alarm(&self, deadline: Instant) {
@@ -114,15 +140,42 @@ pub struct DataCache {
 
 impl DataCache {
     /// Takes the smallest line of any data cache, and the most that a write-back can overwrite,
-    /// from `CTR_EL0`.
+    /// from `CTR_EL0`. Where that does not give the latter, it is the longest line of any data cache.
     pub fn detect() -> Self {
-        let cache_type: usize;
-        // SAFETY: it reads an identification register.
-        unsafe { asm!("mrs {}, ctr_el0", out(reg) cache_type, options(nomem, nostack)) };
-        let bytes = |field: u32| size_of::<u32>() << (cache_type >> field & 0xf);
-        // `DminLine`, and `CWG`, which is zero on a core that does not tell.
-        DataCache { line_size: bytes(16), write_back_granule: bytes(24).max(bytes(16)) }
+        let (ctr, clidr): (u64, u64);
+        // SAFETY: it reads identification registers.
+        unsafe {
+            asm!("mrs {}, ctr_el0", "mrs {}, clidr_el1", out(reg) ctr, out(reg) clidr, options(nomem, nostack));
+        }
+        DataCache {
+            line_size: cache_type::smallest_line(ctr),
+            write_back_granule: cache_type::write_back_granule(ctr, clidr, ccsidr),
+        }
     }
+}
+
+/// `CCSIDR_EL1` for the data cache at `level`, which counts from 0.
+fn ccsidr(level: u64) -> u64 {
+    // A handler could select another cache between the write and the read.
+    masked(|| {
+        let ccsidr;
+        // SAFETY: the selection affects only what `CCSIDR_EL1` shows, and is put back.
+        unsafe {
+            asm!(
+                "mrs {before}, csselr_el1",
+                "msr csselr_el1, {selection}",
+                "isb",
+                "mrs {ccsidr}, ccsidr_el1",
+                "msr csselr_el1, {before}",
+                "isb",
+                before = out(reg) _,
+                selection = in(reg) level << 1,
+                ccsidr = out(reg) ccsidr,
+                options(nomem, nostack),
+            );
+        }
+        ccsidr
+    })
 }
 
 impl Cache for DataCache {

@@ -6,13 +6,50 @@ use crate::Instant;
 
 /// A clock that can interrupt the core that reads it.
 pub trait Clock {
-    /// The time, which never goes back.
+    /// The time, which never goes back. It must advance while interrupts are masked, or a masked
+    /// wait never times out. So a count of timer interrupts will not do.
     fn now(&self) -> Instant;
 
     /// Has this core interrupted at `deadline`, or earlier. Called with interrupts masked.
     ///
     /// A kernel with a periodic tick need do nothing.
     fn set_alarm(&self, deadline: Instant);
+}
+
+/// The clock for a kernel with a periodic tick of its own. It reads a counter, and touches no timer.
+///
+/// A sleep ends at the first tick after its deadline. For futures with deadlines, the tick's handler
+/// calls [`Doorbell::answer_alarm`](super::Doorbell::answer_alarm). The features `x86_64`, `riscv`
+/// and `aarch64` each add a constructor for that architecture's counter.
+///
+/// ```
+/// use mpb::Instant;
+/// use mpb::ports::{Clock, CounterClock, Frequency};
+///
+/// # fn read_microseconds() -> u64 { 7 }
+/// let clock = CounterClock::new(read_microseconds, Frequency::from_hz(1_000_000));
+/// assert_eq!(clock.now(), Instant::from_nanos(7_000));
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct CounterClock {
+    read: fn() -> u64,
+    frequency: Frequency,
+}
+
+impl CounterClock {
+    /// `read` gives a counter that rises at `frequency`, also during a sleep, and never wraps.
+    pub const fn new(read: fn() -> u64, frequency: Frequency) -> Self {
+        CounterClock { read, frequency }
+    }
+}
+
+impl Clock for CounterClock {
+    #[inline]
+    fn now(&self) -> Instant {
+        self.frequency.instant((self.read)())
+    }
+
+    fn set_alarm(&self, _: Instant) {}
 }
 
 /// The rate of a counter. It converts between ticks and time without dividing.

@@ -18,12 +18,18 @@ use crate::{Instant, Interruptible, Port, Rank, Wait};
 /// No handler that calls [`Doorbell::answer`] may run on this core during `masked`, except inside
 /// `halt`; nor may a handler or a task that uses [calls](crate::calls), an
 /// [inbox](crate::delivery::Inbox) or a router. Both must keep the compiler from moving memory accesses across them.
+/// `is_masked` is true wherever `halt` would unmask an interrupt that the caller has masked.
 pub unsafe trait Interrupts {
     /// Raises the doorbell interrupt on the core of `rank`, once it can see all earlier stores.
+    /// [`doorbell_barrier`](super::doorbell_barrier) sees to that.
     fn raise(&self, rank: Rank);
 
     /// Runs `section` with this core's interrupts masked, then puts the mask back as it was.
     fn masked<R>(&self, section: impl FnOnce() -> R) -> R;
+
+    /// Whether this core's interrupts are masked, as in a handler or inside `masked`. A wait then
+    /// spins, and `halt` is not called.
+    fn is_masked(&self) -> bool;
 
     /// Halts until an interrupt is pending, lets its handler run, and masks interrupts again.
     ///
@@ -131,6 +137,7 @@ impl fmt::Debug for Doorbell {
 }
 
 /// A [`Port`] that spins briefly, then halts the core until its doorbell or its alarm interrupts.
+/// Where the caller has masked interrupts, it goes on spinning and leaves them masked.
 ///
 /// Clones share the doorbell, and each hears every ring, in a sleep or by its waker. The doorbell
 /// holds eight wakers. A ninth has the oldest woken early, so more tasks than that poll.
@@ -150,8 +157,7 @@ impl<I: Interrupts, C: Clock> Halting<I, C> {
     /// # Safety
     ///
     /// The port and its clones sleep, take wakers and [mask](Interruptible::masked) only on that core,
-    /// so calls, inboxes and routers stay there too. A sleep lets interrupts in, so no endpoint or half may
-    /// block where the kernel relies on their being masked.
+    /// so calls, inboxes and routers stay there too.
     pub const unsafe fn new(doorbell: &'static Doorbell, interrupts: I, clock: C) -> Self {
         Halting {
             doorbell,
@@ -195,12 +201,20 @@ impl<I: Interrupts, C: Clock> Port for Halting<I, C> {
     }
 
     fn sleep(&mut self, wait: &Wait) {
+        if self.interrupts.is_masked() {
+            // A waker is the kernel's own code, and may take the very lock that masks interrupts.
+            // So only a sleeper that cannot do without has the wakers woken.
+            if wait.needs_waker {
+                self.interrupts.masked(|| self.doorbell.wake());
+            }
+            return core::hint::spin_loop();
+        }
         self.rings_seen = self.interrupts.masked(|| {
             if self.doorbell.rings.get() == self.rings_seen {
                 if let Some(deadline) = wait.deadline {
                     self.clock.set_alarm(self.doorbell.alarm_by(deadline));
                 }
-                // SAFETY: interrupts are masked, and the caller of `new` lets a sleep take them.
+                // SAFETY: interrupts are masked, and they were not when the sleep began.
                 unsafe { self.interrupts.halt() };
                 // SAFETY: interrupts are masked again, on the doorbell's core.
                 unsafe { self.doorbell.answer_alarm(&self.clock) };
@@ -270,6 +284,7 @@ mod tests {
     #[derive(Default)]
     struct Core {
         doorbell: Doorbell,
+        is_masked: Cell<bool>,
         halts: Cell<u32>,
         nanos: Cell<u64>,
         alarm: Cell<Option<Instant>>,
@@ -283,7 +298,12 @@ mod tests {
         }
 
         fn masked<R>(&self, section: impl FnOnce() -> R) -> R {
-            section()
+            let before = self.is_masked.replace(true);
+            (section(), self.is_masked.set(before)).0
+        }
+
+        fn is_masked(&self) -> bool {
+            self.is_masked.get()
         }
 
         unsafe fn halt(&self) {
@@ -338,6 +358,21 @@ mod tests {
             clones.iter_mut().for_each(|clone| clone.sleep(&wait));
             assert_eq!(port.interrupts.halts.get(), halts);
         }
+    }
+
+    #[test]
+    fn a_masked_sleep_never_halts_and_wakes_wakers_only_for_an_executor() {
+        let (mut port, task) = (port(), Arc::<Task>::default());
+        let (core, wait) = (port.clock, Wait::new("a test", Source::Any));
+        port.wake_on_ring(&task.clone().into());
+        for (needs_waker, wakes) in [(false, 0), (true, 1)] {
+            let wait = Wait { needs_waker, ..wait }.ending_by(Instant::from_nanos(10));
+            core.masked(|| port.sleep(&wait));
+            assert_eq!((core.halts.get(), core.alarm.get()), (0, None));
+            assert_eq!(task.0.load(Relaxed), wakes);
+        }
+        port.sleep(&wait);
+        assert_eq!(core.halts.get(), 1);
     }
 
     #[test]

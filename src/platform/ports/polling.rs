@@ -77,7 +77,7 @@ mod tests {
 
     fn nap_micros(port: &mut Polling<Skipping>, deadline: Option<Instant>) -> u128 {
         let start = port.now();
-        port.sleep(&Wait { call: "recv", peer: Source::Any, deadline, shared: false });
+        port.sleep(&Wait { deadline, ..Wait::new("recv", Source::Any) });
         port.now().since(start).as_micros()
     }
 

@@ -6,10 +6,10 @@ use core::arch::asm;
 use core::sync::atomic::AtomicU32;
 
 use ::riscv::interrupt::supervisor;
-use ::riscv::register::{sip, time};
+use ::riscv::register::{sip, sstatus, time};
 use sbi_rt::HartMask;
 
-use super::{Clock, Frequency, Interrupts, cache_lines};
+use super::{Clock, CounterClock, Frequency, Interrupts, cache_lines, doorbell_barrier};
 use crate::platform::{Cache, CacheLine};
 use crate::{Instant, Rank};
 
@@ -38,7 +38,7 @@ unsafe impl Interrupts for SbiIpi {
     fn raise(&self, rank: Rank) {
         if let Some(&hart) = self.hart_ids.get(rank.index()) {
             // Pairs with the fence in `acknowledge`.
-            fence();
+            doorbell_barrier();
             // It fails only for a hart that has not started, and that one is not asleep.
             let _ = sbi_rt::send_ipi(HartMask::from_mask_base(1, hart));
         }
@@ -47,6 +47,11 @@ unsafe impl Interrupts for SbiIpi {
     #[inline]
     fn masked<R>(&self, section: impl FnOnce() -> R) -> R {
         supervisor::free(section)
+    }
+
+    #[inline]
+    fn is_masked(&self) -> bool {
+        !sstatus::read().sie()
     }
 
     #[inline]
@@ -59,8 +64,17 @@ unsafe impl Interrupts for SbiIpi {
     }
 }
 
+impl CounterClock {
+    /// RISC-V's `time` counter. `timebase` is the device tree's `timebase-frequency`.
+    pub const fn time(timebase: Frequency) -> Self {
+        CounterClock::new(time::read64, timebase)
+    }
+}
+
 /// The `time` counter, with the supervisor timer interrupt as its alarm, which the kernel enables
 /// in `sie`.
+///
+/// It takes the hart's only timer. A kernel with a tick of its own uses [`CounterClock::time`].
 #[derive(Clone, Copy, Debug)]
 pub struct SbiClock {
     timebase: Frequency,

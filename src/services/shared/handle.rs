@@ -75,7 +75,13 @@ impl<'s, P: Sharable> Handle<'s, P> {
             if !self.port.linger(attempts) {
                 let deadline = Some(self.port.now() + Duration::from_micros(50));
                 let peer = self.shared.rank.into();
-                self.port.sleep(&Wait { call: "lock", peer, deadline, shared: true });
+                self.port.sleep(&Wait {
+                    call: "lock",
+                    peer,
+                    deadline,
+                    shared: true,
+                    needs_waker: false,
+                });
             }
         })
     }

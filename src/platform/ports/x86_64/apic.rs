@@ -12,7 +12,7 @@ use ::x86_64::registers::model_specific::Msr;
 use volatile::VolatilePtr;
 
 use crate::Rank;
-use crate::ports::{Clock, Interrupts};
+use crate::ports::{Clock, Interrupts, doorbell_barrier};
 
 const IA32_APIC_BASE: u32 = 0x1b;
 
@@ -77,7 +77,8 @@ impl LocalApic {
     }
 
     /// Turns the calling core's APIC on, in x2APIC mode if it has that. Its timer is stopped, and set
-    /// up as [`TscClock`](super::TscClock) needs it, on the vector `alarm`.
+    /// up as [`TscClock`](super::TscClock) needs it, on the vector `alarm`. A kernel that has set
+    /// its APIC up for a tick of its own uses [`mapped`](Self::mapped) or [`x2`](Self::x2) instead.
     ///
     /// # Safety
     ///
@@ -147,10 +148,9 @@ impl LocalApic {
     pub unsafe fn send_ipi(self, apic_id: u32, command: u32) {
         const SEND_PENDING: u32 = 1 << 12;
         let Some(page) = self.page else {
-            // SAFETY: the APIC is in x2APIC mode. Without the fences, a write to its MSRs could
-            // pass earlier stores.
+            doorbell_barrier();
+            // SAFETY: the APIC is in x2APIC mode.
             return unsafe {
-                core::arch::asm!("mfence", "lfence", options(nostack, preserves_flags));
                 Register::CommandLow.msr().write(u64::from(apic_id) << 32 | u64::from(command));
             };
         };
@@ -214,6 +214,11 @@ unsafe impl Interrupts for Ipi {
     #[inline]
     fn masked<R>(&self, section: impl FnOnce() -> R) -> R {
         interrupts::without_interrupts(section)
+    }
+
+    #[inline]
+    fn is_masked(&self) -> bool {
+        !interrupts::are_enabled()
     }
 
     #[inline]

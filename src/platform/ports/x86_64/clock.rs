@@ -8,7 +8,7 @@ use ::x86_64::instructions::port::Port;
 
 use super::apic::{LocalApic, Register};
 use crate::Instant;
-use crate::ports::{Clock, Frequency};
+use crate::ports::{Clock, CounterClock, Frequency};
 
 const PIT_HZ: u64 = 1_193_182;
 const PIT_DATA: u16 = 0x42;
@@ -20,9 +20,29 @@ const TRIES: usize = 100;
 /// Far more than 20 ms take on any CPU, so the PIT has stopped if they are not enough.
 const MOST_CYCLES: u64 = 1 << 28;
 
+impl CounterClock {
+    /// The time-stamp counter, which must be invariant, and which counts at `frequency`.
+    pub const fn tsc(frequency: Frequency) -> Self {
+        CounterClock::new(tsc, frequency)
+    }
+
+    /// As [`tsc`](Self::tsc), with a frequency that is measured against channel 2 of the PIT, in about
+    /// 20 ms. One core does this, and the others use copies. `None` if the PIT does not count.
+    ///
+    /// # Safety
+    ///
+    /// Nothing else uses that channel meanwhile.
+    pub unsafe fn calibrate_tsc() -> Option<Self> {
+        // SAFETY: the caller's promise.
+        let (tsc, _) = unsafe { rates(None) }?;
+        Some(CounterClock::tsc(tsc))
+    }
+}
+
 /// The time-stamp counter, which must be invariant, with the local APIC's timer as its alarm.
 ///
-/// That timer is in one-shot mode, as [`LocalApic::enable`] leaves it.
+/// It takes that timer, in one-shot mode, as [`LocalApic::enable`] leaves it. A kernel with a tick of
+/// its own uses [`CounterClock::tsc`].
 #[derive(Clone, Copy, Debug)]
 pub struct TscClock {
     apic: LocalApic,
@@ -44,17 +64,9 @@ impl TscClock {
     /// Nothing else uses that channel or this core's APIC timer meanwhile, and the timer's vector has a handler.
     pub unsafe fn calibrate(apic: LocalApic) -> Option<Self> {
         // SAFETY: the caller's promise.
-        let span = (0..TRIES).map_while(|_| unsafe { measure(apic) }).flatten().next();
+        let rates = unsafe { rates(Some(apic)) };
         apic.write(Register::TimerCount, 0);
-        let (first, last) = span?;
-        let rate = |ticks: u64| {
-            Frequency::from_hz((ticks * PIT_HZ / u64::from(first.pit - last.pit)).max(1))
-        };
-        Some(TscClock::new(
-            apic,
-            rate(last.tsc - first.tsc),
-            rate((first.timer - last.timer).into()),
-        ))
+        rates.map(|(tsc, timer)| TscClock::new(apic, tsc, timer))
     }
 }
 
@@ -76,6 +88,15 @@ fn tsc() -> u64 {
     unsafe { _rdtsc() }
 }
 
+/// The rates of the time-stamp counter and, if there is an `apic`, of its timer.
+unsafe fn rates(apic: Option<LocalApic>) -> Option<(Frequency, Frequency)> {
+    // SAFETY: the caller has given up the PIT's channel, and the timer of `apic`.
+    let (first, last) = (0..TRIES).map_while(|_| unsafe { measure(apic) }).flatten().next()?;
+    let rate =
+        |ticks: u64| Frequency::from_hz((ticks * PIT_HZ / u64::from(first.pit - last.pit)).max(1));
+    Some((rate(last.tsc - first.tsc), rate((first.timer - last.timer).into())))
+}
+
 /// The three counters at one moment.
 #[derive(Clone, Copy)]
 struct Reading {
@@ -85,7 +106,7 @@ struct Reading {
 }
 
 /// Two readings that are 20 ms apart, unless the core was held up. `None` if the PIT does not count.
-unsafe fn measure(apic: LocalApic) -> Option<Option<(Reading, Reading)>> {
+unsafe fn measure(apic: Option<LocalApic>) -> Option<Option<(Reading, Reading)>> {
     const COUNT_DOWN_ONCE: u8 = 0xb0;
     const LATCH: u8 = 0x80;
     let [mut data, mut command, mut gate] = [PIT_DATA, PIT_COMMAND, PIT_GATE].map(Port::<u8>::new);
@@ -96,9 +117,9 @@ unsafe fn measure(apic: LocalApic) -> Option<Option<(Reading, Reading)>> {
         command.write(COUNT_DOWN_ONCE);
         u16::MAX.to_le_bytes().into_iter().for_each(|byte| data.write(byte));
     }
-    apic.write(Register::TimerCount, u32::MAX);
+    apic.inspect(|apic| apic.write(Register::TimerCount, u32::MAX));
     let mut read = || {
-        let (start, timer) = (tsc(), apic.read(Register::TimerLeft));
+        let (start, timer) = (tsc(), apic.map_or(0, |apic| apic.read(Register::TimerLeft)));
         // SAFETY: as above.
         let pit =
             unsafe { (command.write(LATCH), u16::from_le_bytes([data.read(), data.read()])).1 };
