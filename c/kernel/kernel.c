@@ -24,7 +24,6 @@ static uint64_t now(void *context) {
 }
 
 static void ring(void *context, uint32_t rank) {
-    __asm__ volatile("fence" ::: "memory");
     SOFTWARE_INTERRUPT[rank] = 1;
 }
 
@@ -38,7 +37,15 @@ static void restore(void *context, size_t before) {
     __asm__ volatile("csrs mstatus, %0" ::"r"(before) : "memory");
 }
 
+static uint32_t is_masked(void *context) {
+    return !(READ_CSR(mstatus) & MSTATUS_MIE);
+}
+
+/* What each hart has done so far, for `check_masking`. */
+static volatile uint32_t halts[HARTS], traps[HARTS];
+
 static void halt(void *context) {
+    halts[READ_CSR(mhartid)]++;
     __asm__ volatile("wfi");
     restore(context, MSTATUS_MIE);
     mask(context);
@@ -49,7 +56,8 @@ static void set_alarm(void *context, uint64_t deadline) {
 }
 
 static const mpb_port port = {
-    .now = now, .ring = ring, .mask = mask, .restore = restore, .halt = halt, .set_alarm = set_alarm,
+    .now = now, .ring = ring, .mask = mask, .restore = restore, .is_masked = is_masked,
+    .halt = halt, .set_alarm = set_alarm,
 };
 static const mpb_geometry geometry = {.ranks = HARTS, .mpb_size = MPB_SIZE};
 
@@ -78,6 +86,7 @@ void report(const char *name) {
 
 void handle_trap(void) {
     uint64_t hart = READ_CSR(mhartid), cause = READ_CSR(mcause);
+    traps[hart]++;
     if (cause == CAUSE_SOFTWARE) {
         SOFTWARE_INTERRUPT[hart] = 0;
         __asm__ volatile("fence" ::: "memory");
@@ -114,6 +123,22 @@ static void check_attaching(uint32_t hart) {
     EXPECT(mpb_mark(&geometry, mpbs, sizeof mpbs, HARTS, &port, 1), MPB_NO_SUCH_RANK);
 }
 
+/* A wait under a lock that masks interrupts ends, and takes none. Any other wait halts. */
+static void check_masking(mpb_endpoint *ep, uint32_t hart) {
+    mpb_envelope got;
+    size_t before = mask(0);
+    uint32_t traps_before = traps[hart], halts_before = halts[hart];
+    ring(0, hart);
+    EXPECT(mpb_recv_within(ep, hart, 0, 0, 0, &got, SECOND / 50), MPB_TIMED_OUT);
+    CHECK(traps[hart] == traps_before && is_masked(0));
+    restore(0, before);
+    /* The host may hold a hart up for all of one wait. */
+    for (int waits = 0; halts[hart] == halts_before; waits++) {
+        CHECK(waits < 100);
+        EXPECT(mpb_recv_within(ep, hart, 0, 0, 0, &got, SECOND / 50), MPB_TIMED_OUT);
+    }
+}
+
 /* The last hart is marked as a panic would mark it, and the others hear of that. */
 static void check_marking(mpb_endpoint *ep, uint32_t hart) {
     mpb_envelope got;
@@ -139,6 +164,8 @@ void start(uint32_t hart) {
     OK(mpb_attach(&geometry, mpbs, sizeof mpbs, hart, &port, 60 * SECOND,
                   storage[hart], sizeof storage[hart], &endpoints[hart]));
     check_all(endpoints[hart]);
+    check_masking(endpoints[hart], hart);
+    if (hart == 0) report("a masked wait");
     for (int word = 0; word < 8; word++) CHECK(stacks[hart][word] == 0);
     OK(mpb_barrier(endpoints[hart], MPB_FOREVER));
     check_marking(endpoints[hart], hart);
@@ -149,10 +176,14 @@ void start(uint32_t hart) {
     for (;;) __asm__ volatile("wfi");
 }
 
-/* The floating-point unit stays off, so any use of it is an exception. */
+/* The trap saves no floating-point register, so `_start` turns that unit off, which a reset need not
+ * do. Any use of it is then an exception. The trap's `sc.d` ends a reservation that the handler has
+ * left, or that the handler's stores have made stale, as `mret` need not. */
 __asm__(".section .boot, \"ax\"\n"
         ".global _start\n"
         "_start: csrr a0, mhartid\n"
+        "li t0, 3 << 13\n"
+        "csrc mstatus, t0\n"
         "addi t0, a0, 1\n"
         "slli t0, t0, 12\n"
         "lla sp, stacks\n"
@@ -165,6 +196,8 @@ __asm__(".section .boot, \"ax\"\n"
         "sd \\register, (sp)\n"
         ".endr\n"
         "call handle_trap\n"
+        "ld t0, (sp)\n"
+        "sc.d zero, t0, (sp)\n"
         ".irp register, a7, a6, a5, a4, a3, a2, a1, a0, t6, t5, t4, t3, t2, t1, t0, ra\n"
         "ld \\register, (sp)\n"
         "addi sp, sp, 8\n"

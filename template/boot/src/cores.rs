@@ -4,10 +4,11 @@ use core::sync::atomic::{AtomicU32, Ordering, fence};
 
 use heapless::{String, Vec};
 use mpb::Rank;
-use mpb::ports::{Doorbell, Halting};
+use mpb::ports::{Clock, Doorbell, Halting};
 
 use crate::arch::{self, HardwareId, MAX_CORES, Port};
 use crate::memory;
+use crate::tick::SharedTimer;
 
 /// What a kernel's main function is given.
 pub struct Core {
@@ -115,10 +116,19 @@ pub(crate) fn report_exception(cause: usize, pc: usize) -> ! {
 ///
 /// It stays on this core, as [`Halting::new`] asks.
 pub unsafe fn port() -> Port {
+    // SAFETY: the caller's promise.
+    unsafe { port_with(SharedTimer) }
+}
+
+/// As [`port`], with another clock.
+///
+/// # Safety
+///
+/// As for [`port`].
+pub unsafe fn port_with<C: Clock>(clock: C) -> Port<C> {
     // SAFETY: the caller's promise, and all cores run this kernel behind coherent caches.
-    let port = unsafe {
-        Halting::new(doorbell(), arch::interrupts(), arch::clock()).in_one_address_space()
-    };
+    let port =
+        unsafe { Halting::new(doorbell(), arch::interrupts(), clock).in_one_address_space() };
     // A virtual core that spins may be keeping the one that it waits for off the host's CPU.
     port.with_spins(2)
 }

@@ -12,7 +12,7 @@ pub mod tick;
 use core::fmt::{self, Write};
 
 pub use arch::{Port, exit};
-pub use cores::{Core, doorbell_count, hardware_ids, option, port, rank, start_core};
+pub use cores::{Core, doorbell_count, hardware_ids, option, port, port_with, rank, start_core};
 pub use memory::{check_stack, shared_memory};
 
 /// Names the `fn(Core)` that each core runs.

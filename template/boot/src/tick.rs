@@ -1,14 +1,14 @@
 //! A tick: a function that a core's timer interrupt calls.
 //!
-//! It shares the timer with the port's alarm, so it stops when the core sleeps, as in a tickless
-//! kernel. On Cortex-M it is the clock's own tick, which comes every millisecond and never stops.
+//! While it runs it has the timer to itself, and serves as the port's alarm too. On Cortex-M it is the
+//! clock's own tick, which comes every millisecond.
 
 use core::sync::atomic::{AtomicPtr, Ordering::SeqCst};
 use core::time::Duration;
 use core::{mem, ptr};
 
-use mpb::Rank;
 use mpb::ports::Clock;
+use mpb::{Instant, Rank};
 
 use crate::arch::{MAX_CORES, clock};
 use crate::cores::{doorbell, rank};
@@ -20,7 +20,23 @@ const PAUSE: Duration = Duration::from_micros(100);
 static HANDLERS: [AtomicPtr<()>; MAX_CORES] =
     [const { AtomicPtr::new(ptr::null_mut()) }; MAX_CORES];
 
-/// Has the calling core's timer interrupt call `handler` with its rank. Call it again after a sleep.
+/// The machine's clock, which sets an alarm only on a core that has no tick.
+#[derive(Clone, Copy, Debug)]
+pub struct SharedTimer;
+
+impl Clock for SharedTimer {
+    fn now(&self) -> Instant {
+        clock().now()
+    }
+
+    fn set_alarm(&self, deadline: Instant) {
+        if HANDLERS[rank().index()].load(SeqCst).is_null() {
+            clock().set_alarm(deadline);
+        }
+    }
+}
+
+/// Has the calling core's timer interrupt call `handler` with its rank.
 pub fn start(handler: fn(Rank)) {
     HANDLERS[rank().index()].store(handler as *mut (), SeqCst);
     set_alarm();

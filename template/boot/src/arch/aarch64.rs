@@ -9,10 +9,11 @@ use smccc::Hvc;
 use smccc::psci::{self, LowestAffinityLevel};
 
 use super::{register, semihosted};
-use crate::{cores, memory, tick};
+use crate::tick::{self, SharedTimer};
+use crate::{cores, memory};
 
 pub const MAX_CORES: usize = 64;
-pub type Port = Halting<Sgi, VirtualClock>;
+pub type Port<C = SharedTimer> = Halting<Sgi, C>;
 pub type HardwareId = usize;
 
 const DOORBELL: u8 = 0;
@@ -21,6 +22,9 @@ const SPURIOUS: usize = 1023;
 
 /// QEMU puts this many cores in a cluster.
 const CLUSTER: usize = 16;
+
+#[cfg(target_feature = "neon")]
+compile_error!("`save_and_handle` saves no vector register, so it needs a soft-float target");
 
 global_asm!(
     include_str!("aarch64.s"),

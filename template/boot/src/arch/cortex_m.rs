@@ -11,10 +11,11 @@ use mpb::ports::Halting;
 use mpb::ports::cortex_m::{Mailbox, SysTickClock};
 
 use super::{register, semihosted};
+use crate::tick::SharedTimer;
 use crate::{cores, memory};
 
 pub const MAX_CORES: usize = 2;
-pub type Port = Halting<Mailbox, &'static SysTickClock>;
+pub type Port<C = SharedTimer> = Halting<Mailbox, C>;
 pub type HardwareId = usize;
 
 const CORE_HZ: u32 = 20_000_000;
@@ -28,7 +29,8 @@ const MHU_STRIDE: usize = 0x10;
 /// The registers of timer 1, which counts down at `CORE_HZ`, also while the cores sleep.
 const TIMER_CONTROL: usize = 0x5000_1000;
 const TIMER_RELOAD: usize = 0x5000_1008;
-const TIMER_CLEAR: usize = 0x5000_100c;
+/// Reads as 1 once the timer has run out. Writing 1 clears it.
+const TIMER_FLAG: usize = 0x5000_100c;
 const COUNT_AND_INTERRUPT: u32 = 0b1001;
 
 #[derive(Clone, Copy)]
@@ -44,7 +46,8 @@ unsafe impl InterruptNumber for Interrupt {
     }
 }
 
-static CLOCKS: [SysTickClock; MAX_CORES] = [const { SysTickClock::new() }; MAX_CORES];
+static CLOCKS: [SysTickClock; MAX_CORES] =
+    [SysTickClock::new(), SysTickClock::new().with_timer(take_tick)];
 
 // A vector table for each core, as they differ in the stack.
 global_asm!(
@@ -116,10 +119,19 @@ extern "C" fn tick() {
     unsafe { crate::tick::handle() };
 }
 
-extern "C" fn timer() {
+fn take_tick() -> bool {
     // SAFETY: only this core uses the timer.
-    unsafe { register(TIMER_CLEAR) }.write(1);
-    cortex_m::asm::dsb();
+    let flag = unsafe { register(TIMER_FLAG) };
+    let has_run_out = flag.read() != 0;
+    if has_run_out {
+        flag.write(1);
+        cortex_m::asm::dsb();
+    }
+    has_run_out
+}
+
+extern "C" fn timer() {
+    take_tick();
     tick();
 }
 

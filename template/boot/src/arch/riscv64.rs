@@ -10,10 +10,11 @@ use riscv::interrupt::supervisor::{self, Interrupt};
 use riscv::register::{scause, sepc};
 
 use super::semihosted;
-use crate::{cores, memory, tick};
+use crate::tick::{self, SharedTimer};
+use crate::{cores, memory};
 
 pub const MAX_CORES: usize = 64;
-pub type Port = Halting<SbiIpi, SbiClock>;
+pub type Port<C = SharedTimer> = Halting<SbiIpi, C>;
 pub type HardwareId = usize;
 
 const TIMEBASE: Frequency = Frequency::from_hz(10_000_000);
@@ -79,20 +80,41 @@ pub fn clock() -> SbiClock {
     SbiClock::new(TIMEBASE)
 }
 
-/// Saves no floating-point register, as no handler uses one.
+/// Saves all that a function may change, because the doorbell's handler runs the kernel's own functions.
 #[unsafe(naked)]
 unsafe extern "C" fn save_and_handle() {
     naked_asm!(
+        ".option push",
+        ".option arch, +a, +d",
+        ".macro each_register integer, float",
+        ".set .Loffset, 8",
         ".irp register, ra, t0, t1, t2, t3, t4, t5, t6, a0, a1, a2, a3, a4, a5, a6, a7",
-        "addi sp, sp, -8",
-        "sd \\register, (sp)",
+        "\\integer \\register, .Loffset(sp)",
+        ".set .Loffset, .Loffset + 8",
         ".endr",
+        ".irp register, ft0, ft1, ft2, ft3, ft4, ft5, ft6, ft7, ft8, ft9, ft10, ft11, fa0, fa1, fa2, fa3, fa4, fa5, fa6, fa7",
+        "\\float \\register, .Loffset(sp)",
+        ".set .Loffset, .Loffset + 8",
+        ".endr",
+        ".endm",
+        "addi sp, sp, -{frame}",
+        "each_register sd, fsd",
+        // The handler starts with the default rounding mode, as compiled code expects.
+        "fscsr t0, zero",
+        "sd t0, (sp)",
         "call {handle}",
-        ".irp register, a7, a6, a5, a4, a3, a2, a1, a0, t6, t5, t4, t3, t2, t1, t0, ra",
-        "ld \\register, (sp)",
-        "addi sp, sp, 8",
-        ".endr",
+        "ld t0, (sp)",
+        "fscsr t0",
+        // The interrupted code's `sc` must fail if the handler wrote its word, and `sret` need not
+        // end the reservation.
+        "sc.d zero, t0, (sp)",
+        "each_register ld, fld",
+        "addi sp, sp, {frame}",
         "sret",
+        ".purgem each_register",
+        ".option pop",
+        // `fcsr`, 16 integer registers and 20 floating-point ones, on a stack that stays aligned.
+        frame = const (8 * (1 + 16 + 20usize)).next_multiple_of(16),
         handle = sym handle,
     )
 }

@@ -73,6 +73,8 @@ pub fn timer_interrupts_log_through_halves(
     // Many cores that spin take long on a host with few.
     let rounds = (80 / ep.ranks() as u32).clamp(3, 20);
     for _ in 0..rounds {
+        // A tick would keep waking the cores that are done, at the cost of those that are not.
+        tick::stop();
         chain.flush(ep)?;
         ep.barrier()?;
         drain(&mut receivers)?;

@@ -1,14 +1,17 @@
 //! What runs after the conformance suite. To add a program, write a module and list it here.
 
+mod clocks;
 #[cfg(all(feature = "full", target_has_atomic = "ptr"))]
 mod embassy;
 mod executor;
 mod hotplug;
 mod interrupts;
 mod logging;
+mod masked;
 mod port;
 mod rpc;
 pub mod shootdown;
+mod traps;
 
 use mpb::{Endpoint, Error};
 use mpb_conformance::Verdict;
@@ -22,6 +25,11 @@ type Program = fn(&mut Endpoint<Kernel>, &mut [u8]) -> Result<(), Error>;
 pub const ALL: &[(&str, Program)] = &[
     ("port::the_doorbell_interrupts", port::the_doorbell_interrupts),
     ("port::the_alarm_ends_a_sleep", port::the_alarm_ends_a_sleep),
+    ("clocks::a_tick_goes_on_during_a_long_wait", clocks::a_tick_goes_on_during_a_long_wait),
+    #[cfg(target_arch = "arm")]
+    ("clocks::a_tick_is_counted_once", clocks::a_tick_is_counted_once),
+    #[cfg(target_arch = "arm")]
+    ("masked::a_priority_mask_counts_as_a_mask", masked::a_priority_mask_counts_as_a_mask),
     ("executor::the_doorbell_wakes_a_future", executor::the_doorbell_wakes_a_future),
     ("logging::timer_interrupts_log_through_halves", logging::timer_interrupts_log_through_halves),
     ("examples::ring", examples::ring),
@@ -39,6 +47,17 @@ pub const WITH_DOORBELL: &[(&str, Interrupted)] = &[
         "interrupts::calls_cross_with_interrupts_masked",
         interrupts::calls_cross_with_interrupts_masked,
     ),
+    (
+        "traps::a_call_leaves_a_floating_point_sum_alone",
+        traps::a_call_leaves_a_floating_point_sum_alone,
+    ),
+    ("traps::an_interrupt_preserves_every_register", traps::an_interrupt_preserves_every_register),
+    ("masked::a_masked_wait_lets_no_interrupt_in", masked::a_masked_wait_lets_no_interrupt_in),
+    (
+        "masked::a_masked_call_to_a_silent_core_times_out",
+        masked::a_masked_call_to_a_silent_core_times_out,
+    ),
+    ("masked::a_wait_in_a_handler_times_out", masked::a_wait_in_a_handler_times_out),
     ("examples::shootdown", shootdown::no_core_uses_a_stale_translation),
     ("examples::rpc", rpc::tasks_keep_a_store),
     #[cfg(all(feature = "full", target_has_atomic = "ptr"))]

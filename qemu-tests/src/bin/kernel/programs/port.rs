@@ -30,7 +30,7 @@ pub fn the_alarm_ends_a_sleep(ep: &mut Endpoint<Kernel>, _: &mut [u8]) -> Result
     Ok(())
 }
 
-fn nap(ep: &mut Endpoint<Kernel>, duration: Duration) {
+pub fn nap(ep: &mut Endpoint<Kernel>, duration: Duration) {
     let silence = ep.within(duration).recv(Source::Any, &mut ());
     assert_eq!(silence, Err(Error::TimedOut(Source::Any)));
 }

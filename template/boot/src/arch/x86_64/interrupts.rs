@@ -38,6 +38,9 @@ unsafe extern "C" {
     static vector_entries: [[u8; 16]; VECTORS];
 }
 
+#[cfg(target_feature = "sse")]
+compile_error!("`save_and_handle` saves no vector register, so it needs a soft-float target");
+
 #[unsafe(naked)]
 unsafe extern "C" fn save_and_handle() {
     naked_asm!(

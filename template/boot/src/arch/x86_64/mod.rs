@@ -17,9 +17,10 @@ use self::firmware::StartInfo;
 use self::interrupts::{ALARM, DOORBELL, SPURIOUS};
 use crate::cores::{self, hardware_ids};
 use crate::memory;
+use crate::tick::SharedTimer;
 
 pub const MAX_CORES: usize = 255;
-pub type Port = Halting<Ipi, TscClock>;
+pub type Port<C = SharedTimer> = Halting<Ipi, C>;
 pub type HardwareId = u32;
 
 global_asm!(
