@@ -7,6 +7,7 @@ use core::sync::atomic::{AtomicU32, fence};
 
 use mpb::Port;
 
+use crate::atomic::update;
 use crate::endpoint::{CEndpoint, Endpoint};
 use crate::status::*;
 use crate::storage::Handle;
@@ -113,10 +114,7 @@ impl<L: AnyLane + ?Sized> Lent<L> {
 
 /// Its fence and that in `give_back` have one of them see the other.
 fn count(users: &AtomicU32, step: u32) {
-    cfg_select! {
-        target_has_atomic = "32" => _ = users.fetch_add(step, SeqCst),
-        _ => users.store(users.load(Acquire).wrapping_add(step), SeqCst),
-    }
+    update(users, |users| Some(users.wrapping_add(step)));
     fence(SeqCst);
 }
 

@@ -9,6 +9,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use mpb::{Lane, OnLane, Rank};
 
+use crate::atomic::update;
 use crate::status::*;
 
 /// Storage starts at a multiple of this, as that of `MPB_STORAGE` does.
@@ -90,18 +91,8 @@ impl<T, const KIND: u32> Handle<T, KIND> {
     }
 
     fn claim(&self) -> Outcome {
-        cfg_select! {
-            target_has_atomic = "32" => {
-                let claimed = self.state.compare_exchange(Self::READY, Self::IN_USE, Acquire, Relaxed);
-                Ok(claimed.map(drop).map_err(|_| MPB_BUSY)?)
-            }
-            // A handler that comes just before this has ended by then.
-            _ => {
-                self.state.store(Self::IN_USE, Relaxed);
-                core::sync::atomic::compiler_fence(core::sync::atomic::Ordering::SeqCst);
-                Ok(())
-            }
-        }
+        let claim = |state| (state == Self::READY).then_some(Self::IN_USE);
+        if update(&self.state, claim) { Ok(()) } else { Err(MPB_BUSY.into()) }
     }
 
     /// Ends the handle if `call` succeeds, which has then disposed of the value.

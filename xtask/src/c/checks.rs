@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use object::{Object, ObjectSection, SectionKind};
 use xshell::{Shell, cmd};
 
 use super::{install, kernel};
@@ -42,7 +43,9 @@ pub fn freestanding(sh: &Shell) -> Result<()> {
     for machine in ["x86_64", "riscv64", "aarch64", "cortex-m"] {
         let prefix = project::target_dir().join("c/checked").join(machine);
         install(sh, machine, &prefix)?;
-        check_symbols(sh, &prefix.join("lib/libmpb.a")).with_context(|| format!("on {machine}"))?;
+        let library = prefix.join("lib/libmpb.a");
+        (check_symbols(sh, &library).and_then(|()| check_instructions(sh, machine, &library)))
+            .with_context(|| format!("on {machine}"))?;
         match machine {
             "x86_64" if cfg!(target_arch = "x86_64") => check_upper_half(sh, &prefix)?,
             "riscv64" => {
@@ -73,6 +76,36 @@ fn check_symbols(sh: &Shell, library: &Path) -> Result<()> {
             name.starts_with("mpb_") && rest.starts_with('T'),
             "the library has the symbol {name} {rest}"
         );
+    }
+    Ok(())
+}
+
+/// QEMU forgives a missing barrier, and an exclusive access with the caches off, so this reads the code.
+fn check_instructions(sh: &Shell, machine: &str, library: &Path) -> Result<()> {
+    let object = cmd!(sh, "ar p {library}").quiet().output()?.stdout;
+    let mut code = Vec::new();
+    for section in object::File::parse(&*object)?.sections() {
+        if section.kind() == SectionKind::Text {
+            code.extend(section.data()?);
+        }
+    }
+    let (name, barrier): (_, &[u8]) = match machine {
+        "x86_64" => ("mfence; lfence", &[0x0f, 0xae, 0xf0, 0x0f, 0xae, 0xe8]),
+        "riscv64" => ("fence iorw, iorw", &[0x0f, 0x00, 0xf0, 0x0f]),
+        "aarch64" => ("dsb st", &[0x9f, 0x3e, 0x03, 0xd5]),
+        _ => ("dsb sy", &[0xbf, 0xf3, 0x4f, 0x8f]),
+    };
+    ensure!(code.windows(barrier.len()).any(|it| it == barrier), "no `{name}` precedes `ring`");
+    if machine == "aarch64" {
+        let is_read_modify_write = |word: &u32| {
+            let is_ordered_or_exclusive = word & 0x3f00_0000 == 0x0800_0000;
+            let is_ldar_or_stlr = word & 0x00a0_0000 == 0x0080_0000;
+            let is_lse_atomic = word & 0x3f20_0c00 == 0x3820_0000;
+            is_ordered_or_exclusive && !is_ldar_or_stlr || is_lse_atomic
+        };
+        let words = code.as_chunks().0.iter().copied().map(u32::from_le_bytes);
+        let count = words.filter(is_read_modify_write).count();
+        ensure!(count == 0, "the library has {count} exclusive or atomic accesses");
     }
     Ok(())
 }
