@@ -11,6 +11,7 @@ use std::vec::Vec;
 
 use super::doorbell::Doorbell;
 use super::system::{Mapping, is_alive};
+use super::yielding::YieldBan;
 use crate::{Rank, Source};
 
 /// A call's name is cut to this many bytes.
@@ -40,7 +41,22 @@ impl Controls {
 
     /// The ranks that want a CPU, as far as a glance can tell.
     pub fn awake(&self) -> impl Iterator<Item = &Control> {
-        self.all().iter().filter(|control| !control.doorbell.has_sleeper() && !control.has_ended())
+        self.all().iter().filter(|control| control.is_awake())
+    }
+
+    /// Notes that `rank` runs on `cpu`, and says if another that is awake was last seen there.
+    pub(super) fn shares_cpu(&self, rank: Rank, cpu: u32) -> bool {
+        let (own, cpu) = (self.of(rank), cpu.wrapping_add(1));
+        // Others read this line, so it is written only for a change.
+        if own.cpu.load(SeqCst) != cpu {
+            own.cpu.store(cpu, SeqCst);
+        }
+        let mut others = self.all().iter().filter(|other| !core::ptr::eq(*other, own));
+        others.any(|other| other.cpu.load(SeqCst) == cpu && other.is_awake())
+    }
+
+    pub(super) fn yield_ban(&self) -> &YieldBan {
+        &self.all()[0].yield_ban
     }
 
     #[inline]
@@ -73,6 +89,10 @@ pub(crate) struct Control {
     rings_seen: AtomicU32,
     peer: AtomicU32,
     call: [AtomicU8; CALL_BYTES],
+    /// One more than the CPU on which the rank last spun for long, or 0.
+    cpu: AtomicU32,
+    /// The first rank's serves the whole job.
+    yield_ban: YieldBan,
 }
 
 /// One sleep that only a ring can end, and for which none has come.
@@ -113,6 +133,10 @@ impl Control {
 
     pub fn has_ended(&self) -> bool {
         self.ended.load(SeqCst) != 0
+    }
+
+    fn is_awake(&self) -> bool {
+        !self.doorbell.has_sleeper() && !self.has_ended()
     }
 
     /// Makes the rank's thread unwind out of the call in which it waits.

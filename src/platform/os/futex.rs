@@ -15,6 +15,7 @@ use super::doorbell::{Doorbell, Listener};
 use super::linger::Linger;
 use super::mask::Mask;
 use super::watcher::Watcher;
+use super::yielding::System;
 use super::{Controls, system};
 use crate::trace::Event;
 use crate::{Instant, Interruptible, Port, Rank, Wait};
@@ -76,7 +77,7 @@ impl Futex {
         controls.of(rank).claim()?;
         Ok(Futex {
             listener: Listener::new(&controls.of(rank).doorbell),
-            linger: Linger::new(cpus),
+            linger: Linger::new(rank, cpus),
             watcher: None,
             #[cfg(feature = "trace")]
             tracks: None,
@@ -139,7 +140,7 @@ impl Port for Futex {
 
     #[inline]
     fn linger(&mut self, idle_polls: u32) -> bool {
-        self.linger.pause(idle_polls, &self.claim.controls)
+        self.linger.pause(idle_polls, &self.claim.controls, &System)
     }
 
     #[inline(always)]

@@ -17,6 +17,7 @@ mod tests;
 #[cfg(feature = "trace")]
 pub(crate) mod tracks;
 mod watcher;
+mod yielding;
 
 pub(crate) use control::{Controls, Stuck};
 pub use futex::{Futex, in_call};

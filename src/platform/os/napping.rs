@@ -2,6 +2,7 @@
 
 use std::thread;
 
+use super::yielding::{System, YieldBan};
 use crate::{Instant, Port, Wait};
 
 /// A peer that answers at once is met without a nap.
@@ -22,7 +23,7 @@ impl Port for Napping {
     }
 
     fn linger(&mut self, idle_polls: u32) -> bool {
-        thread::yield_now();
-        idle_polls < YIELDS
+        static BAN: YieldBan = YieldBan::new();
+        BAN.try_yield(&System, 1) && idle_polls < YIELDS
     }
 }

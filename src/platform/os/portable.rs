@@ -42,6 +42,11 @@ pub(crate) fn wait_while(word: &AtomicU32, value: u32, deadline: Option<Instant>
     !left.is_zero()
 }
 
+/// `std` cannot tell.
+pub(crate) fn current_cpu() -> Option<u32> {
+    None
+}
+
 pub(crate) fn is_alive(process: u32) -> bool {
     process == process::id()
 }

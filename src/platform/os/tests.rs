@@ -13,9 +13,13 @@ use crate::{Port, Rank, Source, Wait};
 const PATIENCE: Duration = Duration::from_secs(90);
 const FOREVER: Wait = Wait::new("test", Source::Any);
 
+pub(super) fn controls(ranks: usize) -> Controls {
+    let bytes = Controls::bytes(ranks);
+    Controls::new(MemoryFile::create(bytes).unwrap().map(bytes).unwrap())
+}
+
 fn ports() -> (Controls, [Futex; 2]) {
-    let bytes = Controls::bytes(2);
-    let controls = Controls::new(MemoryFile::create(bytes).unwrap().map(bytes).unwrap());
+    let controls = controls(2);
     let ports = [0, 1].map(|rank| Futex::claim(controls.clone(), Rank(rank), 1).unwrap());
     (controls, ports)
 }

@@ -11,4 +11,4 @@ pub(crate) use child::tie_to_launcher;
 pub(crate) use locks::{Lock, Locks};
 pub(crate) use mapping::{Mapping, MemoryFile};
 pub(crate) use rustix::param::page_size;
-pub(crate) use syscalls::{clear_and_wake, is_alive, now, wait_while};
+pub(crate) use syscalls::{clear_and_wake, current_cpu, is_alive, now, wait_while};

@@ -6,6 +6,7 @@ use core::sync::atomic::AtomicU32;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 use rustix::thread::futex::{self, Flags, Timespec, WakeOp, WakeOpCmp};
+use rustix::thread::sched_getcpu;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::Instant;
@@ -33,6 +34,10 @@ pub(crate) fn wait_while(word: &AtomicU32, value: u32, deadline: Option<Instant>
     });
     let woken = futex::wait_bitset(word, Flags::empty(), value, deadline.as_ref(), NonZeroU32::MAX);
     matches!(woken, Ok(()) | Err(Errno::AGAIN | Errno::INTR))
+}
+
+pub(crate) fn current_cpu() -> Option<u32> {
+    u32::try_from(sched_getcpu()).ok()
 }
 
 pub(crate) fn is_alive(process: u32) -> bool {
