@@ -102,6 +102,11 @@ impl Job {
         self.geometry
     }
 
+    /// How many CPUs the job's ranks share. A rank that is pinned cannot ask the system for that.
+    pub fn cpus(&self) -> usize {
+        self.cpus
+    }
+
     /// Memory that all ranks share and mpb never touches. It starts on a page, as zeros.
     pub fn heap(&self) -> &[AtomicU32] {
         self.heap.words()
