@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use crate::operations::{Answer, Executor, Finished, Operation, Serial};
 use crate::orders::{Order, SOCKET_VARIABLE, Socket, VERSION};
 use crate::status::fail;
+use crate::turns;
 
 pub static IS_SIMULATED: LazyLock<bool> = LazyLock::new(|| env::var_os(SOCKET_VARIABLE).is_some());
 
@@ -49,6 +50,11 @@ impl Backend {
         input: &[u8],
         output: &mut [u8],
     ) -> Result<Answer, Error> {
+        if may_wait(&operation) {
+            turns::before_wait()
+        } else {
+            turns::before_access()
+        }
         match &mut self.carrier {
             Carrier::Own(executor) => executor.perform(operation, input, output),
             Carrier::Simulator(socket) => {
@@ -69,6 +75,7 @@ impl Backend {
         to: Rank,
         data: &'static [u8],
     ) -> Result<(), Error> {
+        turns::before_access();
         match &mut self.carrier {
             Carrier::Own(executor) => executor.post_send(serial, to, data),
             Carrier::Simulator(socket) => {
@@ -83,6 +90,7 @@ impl Backend {
         from: Source,
         buffer: &'static mut [u8],
     ) -> Result<(), Error> {
+        turns::before_access();
         match &mut self.carrier {
             Carrier::Own(executor) => executor.post_recv(serial, from, buffer),
             Carrier::Simulator(socket) => ask(socket, self.call, Order::PostRecv(serial, from)),
@@ -90,6 +98,11 @@ impl Backend {
     }
 
     pub fn collect(&mut self, waits: bool) -> Result<Option<Finished>, Error> {
+        if waits {
+            turns::before_wait()
+        } else {
+            turns::before_access()
+        }
         match &mut self.carrier {
             Carrier::Own(executor) => executor.collect(waits),
             Carrier::Simulator(socket) => ask(socket, self.call, Order::Collect { waits }),
@@ -100,6 +113,7 @@ impl Backend {
     /// takes their time, and lets the other ranks run.
     #[inline]
     pub fn reach(&mut self, rank: Rank, len: usize) {
+        turns::before_access();
         if let Carrier::Simulator(socket) = &mut self.carrier {
             let lines = len.div_ceil(crate::heap::LINE).max(1) as u32;
             _ = ask::<()>(socket, self.call, Order::Reach { rank, lines });
@@ -111,6 +125,17 @@ impl Backend {
         let Carrier::Simulator(socket) = &mut self.carrier else { return None };
         ask(socket, self.call, Order::Now).ok()
     }
+}
+
+/// Whether a loop of `operation` would soon wait for another rank. One of probes would not, as a
+/// probe leaves its message.
+#[inline(always)]
+fn may_wait(operation: &Operation) -> bool {
+    use Operation::*;
+    matches!(
+        operation,
+        Send(..) | Recv(_) | Barrier(_) | Broadcast(..) | Gather(..) | WaitFlag { .. }
+    )
 }
 
 fn inherit_socket() -> Result<Socket> {

@@ -198,6 +198,8 @@ aliases! {
 }
 
 unsafe extern "C" fn move_bytes(to: *mut c_void, from: *const c_void, len: usize) -> *mut c_void {
+    // Either end may be in a buffer, or in shared memory.
+    touch("RCCE_memcpy");
     // SAFETY: the caller's promise.
     unsafe { libc::memmove(to, from, len) }
 }

@@ -16,6 +16,7 @@ use crate::heap::{BUFFER_SIZE, Heap};
 use crate::power::Power;
 use crate::session::{self, SESSION, Session};
 use crate::status::{SUCCESS, fail};
+use crate::turns;
 
 macro_rules! variables {
     ($($name:ident: $type:ty = $zero:expr;)*) => {
@@ -40,7 +41,6 @@ variables! {
 }
 
 unsafe extern "C" {
-    static stdout: *mut libc::FILE;
     static mut RCCE_P_COMM: Comm;
 }
 
@@ -70,6 +70,7 @@ fn start() -> Result<Session> {
     );
     let job = Box::leak(Box::new(job));
     let heap = Heap::new(job.heap(), me)?;
+    turns::begin(ranks, job.cpus());
     let mpb = Backend::attach(job, me)?;
 
     let listed = env::var(chip::CORES_VARIABLE).unwrap_or_default();
@@ -88,8 +89,6 @@ fn start() -> Result<Session> {
         (RCCE_buff_ptr, RCCE_chunk) = (heap.spare_block(), BUFFER_SIZE);
         RCCE_sent_flag = array::from_fn(Flag::sent);
         RCCE_ready_flag = array::from_fn(Flag::ready);
-        // Output is a pipe here, but programs expect their lines to appear as they print them.
-        libc::setvbuf(stdout, ptr::null_mut(), libc::_IOLBF, 0);
     }
     Ok(Session {
         mpb,

@@ -38,4 +38,5 @@ mod requests;
 mod session;
 mod status;
 mod tagged;
+mod turns;
 mod wait_lists;

@@ -8,6 +8,7 @@ use mpb::{Rank, RankSet};
 use crate::heap::DOMAINS;
 use crate::session::{Session, call, within};
 use crate::status::{Error, Status, give};
+use crate::turns;
 
 const GLOBAL_CLOCK_MHZ: c_int = 1600;
 /// The highest clock at each voltage level, from 0.7 V to 1.3 V.
@@ -60,6 +61,7 @@ impl Session {
     fn set_divider(&mut self, divider: c_int) {
         self.power.divider = divider;
         if self.power.is_master {
+            turns::before_access();
             self.heap.registers.dividers[self.power.domain as usize % DOMAINS]
                 .store(divider, SeqCst);
         }

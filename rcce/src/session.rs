@@ -12,6 +12,7 @@ use crate::heap::Heap;
 use crate::power::Power;
 use crate::requests::Pending;
 use crate::status::{Error, Status, code, fail, say};
+use crate::turns;
 
 pub const ANY: c_int = -1;
 
@@ -60,8 +61,10 @@ pub fn call(call: &'static str, body: impl FnOnce(&mut Session) -> Status) -> c_
 /// Comes before a call's own access to shared memory. See [`Backend::reach`].
 #[inline]
 pub fn touch(call: &'static str) {
-    if *IS_SIMULATED {
+    if *IS_SIMULATED && SESSION.lock().is_ok_and(|session| session.is_some()) {
         within(call, |session| session.mpb.reach(session.me, 0));
+    } else {
+        turns::before_access();
     }
 }
 

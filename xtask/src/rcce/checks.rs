@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use xshell::{Cmd, Shell, cmd};
 
 use super::Installation;
@@ -92,7 +92,34 @@ pub fn check(sh: &Shell) -> Result<()> {
     tally.record("output in order", output(&rcce, &program));
     tally.record("a seed replays a run", replay(&rcce, &program));
     tally.record("a timeline and statistics", recording(sh, &rcce, &program));
+    tally.record("text comes before the call that follows it", text(&rcce));
+    let program = &rcce.compile("cc -O1", "rcce/tests/polls.c", "polls")?;
+    let (cpu, launcher) = (first_cpu(sh)?, rcce.prefix.join("bin/rccerun"));
+    let modes = [
+        ("crowded", cmd!(sh, "taskset --cpu-list {cpu} {launcher} -nue 2 --timeout 300")),
+        ("roomy", rcce.rccerun(1)),
+        ("simulated", rcce.rccerun(2).arg("--simulate")),
+    ];
+    for (mode, launcher) in modes {
+        tally.record(&format!("polls, {mode}"), expect(launcher.arg(program).arg(mode), true, &[]));
+    }
     tally.into_result("RCCE programs")
+}
+
+/// One of the CPUs that this process may run on.
+fn first_cpu(sh: &Shell) -> Result<String> {
+    let status = sh.read_file("/proc/self/status")?;
+    let (_, list) = status.split_once("Cpus_allowed_list:").context("no list of CPUs")?;
+    Ok(list.trim_start().chars().take_while(char::is_ascii_digit).collect())
+}
+
+fn text(rcce: &Installation) -> Result<()> {
+    let program = rcce.compile("cc", "rcce/tests/text.c", "text")?;
+    let calls = "barrier bcast send recv isend irecv flag lock inc write put get memcpy shflush";
+    let lines = ["-- init"].into_iter().chain(calls.split(' ')).map(|it| format!("{it} is known"));
+    let printed = rcce.rccerun(2).arg(program).read()?;
+    ensure!(printed.lines().eq(lines), "it printed:\n{printed}");
+    Ok(())
 }
 
 fn headers(sh: &Shell) -> Result<()> {
