@@ -2,6 +2,7 @@
 
 mod link;
 mod messages;
+mod neighbours;
 mod plot;
 mod queues;
 mod rcce;
@@ -26,6 +27,7 @@ type Section = (&'static str, fn(&Rig) -> Result<Table>);
 const SECTIONS: &[Section] = &[
     ("messages", messages::pair),
     ("crowd", messages::crowd),
+    ("neighbours", neighbours::table),
     ("scale", scale::table),
     ("services", services::table),
     ("tasks", services::tasks),
