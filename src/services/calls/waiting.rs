@@ -338,14 +338,16 @@ impl<P: Deliverable, const RANKS: usize> Events for Caller<'_, P, RANKS> {
 
     /// The next step asks the peers, and then looks once more.
     fn enable_notifications(&mut self) {
-        self.may_be_asleep = true;
-        self.server.drain.shared.with(|state| state.sleepers += 1);
+        self.server.drain.shared.with(|state| {
+            state.sleepers += 1;
+            self.may_be_asleep = true;
+        });
     }
 
+    /// It also runs when `enable_notifications` has unwound before it could count this sleeper.
     fn disable_notifications(&mut self) {
-        self.may_be_asleep = false;
         self.server.drain.shared.with(|state| {
-            state.sleepers -= 1;
+            state.sleepers -= u16::from(core::mem::take(&mut self.may_be_asleep));
             state.mute_if_unwanted();
         });
     }
