@@ -1,10 +1,12 @@
 //! Channels and services between tasks. A task is polled only when it has been woken.
 
 mod channels;
+mod losses;
 mod mishaps;
 #[path = "../../examples/rpc/program.rs"]
 mod rpc;
 mod services;
+mod turns;
 mod waking;
 
 use std::sync::Arc;
@@ -42,9 +44,17 @@ fn with_router<T>(
     ep: &mut Endpoint<Simulated>,
     program: impl AsyncFnOnce(&mut Endpoint<Simulated>, &Router<'_>) -> T,
 ) -> T {
+    with_idle_router(ep, |ep, router| ep.port().clone().block_on(router.run(program(ep, router))))
+}
+
+/// Gives `program` a router for `TABLE`, and runs nothing beside it.
+fn with_idle_router<T>(
+    ep: &mut Endpoint<Simulated>,
+    program: impl FnOnce(&mut Endpoint<Simulated>, &Router<'_>) -> T,
+) -> T {
     let mut storage = <mpb::storage!(TABLE, ranks = 4, tasks = TASKS)>::new();
     let router = ep.take_router(LANE, TABLE, &mut storage).unwrap();
-    ep.port().clone().block_on(router.run(program(ep, &router)))
+    program(ep, &router)
 }
 
 /// A roomy ring, and one of a single line.

@@ -54,7 +54,8 @@ const REMOVALS: &[&str] = &[
     ".come_back(",
     "lane.fence(",
     ".wake_queue(",
-    ".pass_over_woken(",
+    ".pass_over(",
+    ".offer(",
 ];
 
 /// Quickest first.

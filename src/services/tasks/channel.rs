@@ -9,8 +9,10 @@ use super::declaration::Invariant;
 use super::encoding::{Encoding, Get, Plain};
 use super::error::{Cause, SendError, TaskError};
 use super::mux::Arrival;
+use super::slots::State;
 use super::waiting::{Handle, Limit, Waiting, handle};
 use crate::Rank;
+use crate::services::delivery::drain::OnDrop;
 
 /// Sends on a channel, to any rank. Each task can have a copy. See
 /// [`Router::sender`](super::Router::sender).
@@ -19,8 +21,8 @@ pub struct Sender<'r, T, E = Plain>(Handle<'r>, Invariant<(T, E)>);
 /// Receives on a channel, from all ranks. Each message goes to one clone. See
 /// [`Router::receiver`](super::Router::receiver).
 ///
-/// As a [`Stream`](futures_core::Stream), it ends when this rank leaves or closes its router. A
-/// timeout there counts from the first poll after the last item.
+/// As a [`Stream`](futures_core::Stream), it ends when this rank leaves or closes its router, or when
+/// no rank is left to send. A timeout there counts from the first poll after the last item.
 pub struct Receiver<'r, T, E = Plain>(Waiting<'r>, Invariant<(T, E)>);
 
 handle!(Sender<T, E>);
@@ -75,15 +77,11 @@ impl<T, E: Encoding<T>> Sender<'_, T, E> {
             .map_err(|failed| self.failure(to, failed))
     }
 
-    /// As [`send`](Self::send), with no executor. It then waits until the message is on the lane. If
-    /// the deadline ends that wait, the message stays queued. If the peer ends meanwhile, the next
-    /// send or flush says so, as it does for any message that had been queued.
+    /// As [`send`](Self::send), with no executor. It then waits until all of the message is on the lane.
+    /// If the deadline passes or the peer ends first, the message comes back, and is never received.
     pub fn send_blocking(self, to: Rank, message: T) -> Result<(), SendError<T>> {
-        let deadline = self.0.deadline();
-        self.0
-            .block_on(deadline.map_or(self, |deadline| self.until(deadline)).send(to, message))?;
-        self.0.router.block_until(deadline, &|mux| mux.peers[to.index()].messages == 0);
-        Ok(())
+        E::send(message, &mut |bytes| put_on_lane(self.0, to, bytes).map(|()| true))
+            .map_err(|failed| self.failure(to, failed))
     }
 
     /// Waits until `to` has agreed on the channel's type, and has room. It holds no message, so with
@@ -109,7 +107,7 @@ impl<T, E: Encoding<T>> Sender<'_, T, E> {
         E::send(message, &mut |bytes| match waiting
             .poll(waker, Some(to), |mux, ticket| mux.send(address, ticket, bytes))
         {
-            Poll::Ready(result) => result.map(|()| true),
+            Poll::Ready(result) => result.map(|_| true),
             Poll::Pending => Ok(false),
         })
     }
@@ -117,6 +115,23 @@ impl<T, E: Encoding<T>> Sender<'_, T, E> {
     fn failure(&self, to: Rank, (message, cause): (T, Option<Cause>)) -> SendError<T> {
         SendError { error: self.0.error(Some(to), cause.unwrap_or(Cause::WouldBlock)), message }
     }
+}
+
+/// Queues a message and waits for it to leave, both by one deadline.
+fn put_on_lane(handle: Handle<'_>, to: Rank, message: &[u8]) -> Result<(), Cause> {
+    let (router, deadline) = (handle.router, handle.limit.deadline(handle.router));
+    let mut waiting =
+        Waiting::new(Handle { limit: deadline.map_or(Limit::None, Limit::Until), ..handle });
+    let claim = handle.block_on(poll_fn(|context| {
+        waiting.poll(Some(context.waker()), Some(to), |mux, ticket| {
+            mux.send(handle.address(to), ticket, message).map(|id| mux.claim(id))
+        })
+    }))?;
+    let mut result = Ok(());
+    let recall = OnDrop(|| router.step(None, &mut |mux| result = mux.recall(claim)));
+    router.block_until(deadline, &|mux| !matches!(mux.awaited(claim), Some(State::Outgoing(_))));
+    drop(recall);
+    result
 }
 
 impl<'r, T, E> Receiver<'r, T, E> {
@@ -132,6 +147,9 @@ impl<'r, T, E> Receiver<'r, T, E> {
 impl<'r, T, E: Encoding<T>> Receiver<'r, T, E> {
     /// Waits for the next message, and gives it with its sender. In its place there may be news of a
     /// rank that has failed, restarted or disagrees; the channel goes on after that.
+    ///
+    /// Once all other ranks have ended, it gives this rank's tasks time to send, and then fails with
+    /// [`Cause::Gone`] and no rank.
     ///
     /// Dropping the future loses nothing, and a long message goes on arriving.
     pub fn recv(
@@ -159,8 +177,9 @@ impl<T, E: Encoding<T>> futures_core::Stream for Receiver<'_, T, E> {
 
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let next = poll_message::<T, E>(&mut self.0, Some(context.waker()), &mut |_| {});
-        next.map(|next| {
-            Some(next).filter(|next| !matches!(next, Err(TaskError { cause: Cause::Detached, .. })))
+        next.map(|next| match next {
+            Err(TaskError { cause: Cause::Detached | Cause::Gone, rank: None, .. }) => None,
+            next => Some(next),
         })
     }
 }

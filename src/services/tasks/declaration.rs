@@ -1,16 +1,14 @@
 //! What both sides of a channel or a service know of it.
 
 use core::any::TypeId;
-use core::cell::Cell;
 use core::fmt;
-use core::hash::{Hash, Hasher};
+use core::hash::Hash;
 use core::marker::PhantomData;
 
 use postcard_schema::Schema;
-use postcard_schema::key::Key;
-use postcard_schema::key::hash::Fnv1a64Hasher;
 
 use super::encoding::{Copied, Plain};
+use super::fingerprint::Fingerprint;
 
 const DEFAULT_DEPTH: u16 = 4;
 const MAX_DEPTH: usize = 4096;
@@ -46,9 +44,9 @@ pub struct Entry {
     types: Types,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Types {
-    Schema(Key),
+    Schema(Fingerprint),
     /// Only one program has to agree with itself.
     Owned(TypeId),
 }
@@ -56,7 +54,8 @@ enum Types {
 impl<T: Schema, E: Copied<T>> Channel<T, E> {
     /// Its `name` is in errors, and tells it from other channels of its type.
     pub const fn new(name: &'static str) -> Self {
-        Channel::from_entry(Entry::new(name, Types::Schema(Key::for_path::<T>(E::NAME)), E::SIZE))
+        let types = Fingerprint::EMPTY.text(E::NAME).schema(T::SCHEMA);
+        Channel::from_entry(Entry::new(name, Types::Schema(types), E::SIZE))
     }
 }
 
@@ -81,10 +80,10 @@ impl<Q: Schema, R: Schema, E: Copied<Q> + Copied<R>> Service<Q, R, E> {
     /// Its `name` is in errors, and tells it from other services of its types.
     pub const fn new(name: &'static str) -> Self {
         use super::encoding::Codec;
-        let key = Key::for_path::<(Q, R)>(<E as Copied<Q>>::NAME);
+        let types = Fingerprint::EMPTY.text(<E as Copied<Q>>::NAME).schema(<(Q, R)>::SCHEMA);
         let (request, reply) = (<E as Codec<Q>>::SIZE, <E as Codec<R>>::SIZE);
         let entry =
-            Entry::new(name, Types::Schema(key), if request > reply { request } else { reply });
+            Entry::new(name, Types::Schema(types), if request > reply { request } else { reply });
         Service(Entry { is_service: true, ..entry }, PhantomData)
     }
 }
@@ -125,29 +124,15 @@ impl Entry {
 
     /// All that the two sides must agree on. But for an owned type, it is the same on every architecture.
     pub(super) fn fingerprint(&self) -> u64 {
-        let mut hasher = Fnv(Cell::new(Some(Fnv1a64Hasher::new())));
-        hasher.write(self.name.as_bytes());
-        for number in [self.size as u32, self.depth.into(), self.is_service.into()] {
-            hasher.write(&number.to_le_bytes());
+        let mut hash = Fingerprint::EMPTY.text(self.name);
+        for number in [self.size, self.depth.into(), self.is_service.into()] {
+            hash = hash.number(number);
         }
         match self.types {
-            Types::Schema(key) => hasher.write(&key.to_bytes()),
-            Types::Owned(pointer) => pointer.hash(&mut hasher),
+            Types::Schema(types) => hash = hash.bytes(&types.0.to_le_bytes()),
+            Types::Owned(pointer) => pointer.hash(&mut hash),
         }
-        hasher.finish()
-    }
-}
-
-/// Its digest takes the hasher, so it can be finished only once.
-struct Fnv(Cell<Option<Fnv1a64Hasher>>);
-
-impl Hasher for Fnv {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.get_mut().iter_mut().for_each(|hasher| hasher.update(bytes));
-    }
-
-    fn finish(&self) -> u64 {
-        self.0.take().map_or(0, Fnv1a64Hasher::digest)
+        hash.0
     }
 }
 

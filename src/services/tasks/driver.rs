@@ -20,6 +20,8 @@ pub(super) struct Driver<'d, 's, P: Deliverable, const RANKS: usize> {
     steps: u32,
     /// The earliest deadline of a task, as of the latest step.
     alarm: Option<Instant>,
+    /// Whether a task had been woken and had not come, as of the latest step.
+    has_woken: bool,
 }
 
 impl<'d, 's, P: Deliverable, const RANKS: usize> Driver<'d, 's, P, RANKS> {
@@ -29,8 +31,9 @@ impl<'d, 's, P: Deliverable, const RANKS: usize> Driver<'d, 's, P, RANKS> {
         deadline: Option<Instant>,
     ) -> Endpoint<Self> {
         let port = shared.0.port().clone();
+        let (may_be_asleep, has_woken) = (false, false);
         let platform =
-            Driver { shared, port, is_future, may_be_asleep: false, steps: 0, alarm: None };
+            Driver { shared, port, is_future, may_be_asleep, steps: 0, alarm: None, has_woken };
         Endpoint { platform, deadline }
     }
 }
@@ -51,17 +54,17 @@ where
             if !is_attached {
                 return Err(Error::Detached);
             }
-            let has_moved = lane.advance(&driver.port);
+            let has_moved = lane.advance(&driver.port) > 0;
             let waiters = &mut lane.mux.waiters;
             if waiters.earliest().is_some()
                 && (driver.may_be_asleep || driver.steps.is_multiple_of(STEPS_PER_LOOK))
             {
                 waiters.expire(driver.port.now());
             }
-            if driver.may_be_asleep || driver.steps.is_multiple_of(STEPS_PER_PASS) {
-                waiters.pass_over_woken();
+            if driver.steps.is_multiple_of(STEPS_PER_PASS) && waiters.has_woken() {
+                waiters.pass_over(driver.port.now());
             }
-            driver.alarm = waiters.earliest();
+            (driver.alarm, driver.has_woken) = (waiters.earliest(), waiters.has_woken());
             let has_advanced = has_moved || waiters.has_due();
             Ok(if self.0(lane) { Progress::Done(()) } else { Progress::advanced_if(has_advanced) })
         })
@@ -98,21 +101,27 @@ impl<P: Deliverable, const RANKS: usize> Events for Driver<'_, '_, P, RANKS> {
 
     /// The next step unmutes the lane, and then looks once more.
     fn enable_notifications(&mut self) {
-        self.may_be_asleep = true;
-        self.shared.0.with(|lane| lane.state.sleepers += 1);
+        self.shared.0.with(|lane| {
+            lane.state.sleepers += 1;
+            self.may_be_asleep = true;
+        });
     }
 
+    /// It also runs when `enable_notifications` has unwound before it could count this sleeper.
     fn disable_notifications(&mut self) {
-        self.may_be_asleep = false;
         self.shared.0.with(|lane| {
-            lane.state.sleepers -= 1;
+            lane.state.sleepers -= u16::from(core::mem::take(&mut self.may_be_asleep));
             lane.state.mute_if_unwanted();
         });
     }
 
     fn before_sleep(&mut self, wait: &mut Wait) {
         wait.shared = true;
-        if let Some(alarm) =
+        if self.has_woken {
+            self.shared.with(true, |lane, _| lane.mux.waiters.pass_over(self.port.now()));
+            // A sleep that is over at once lets the other tasks run before the next pass.
+            *wait = wait.ending_by(Instant::from_nanos(0));
+        } else if let Some(alarm) =
             self.alarm.filter(|&alarm| !(self.is_future && self.port.wake_at(alarm)))
         {
             *wait = wait.ending_by(alarm);

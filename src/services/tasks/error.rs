@@ -78,6 +78,13 @@ impl TaskError {
 impl fmt::Display for TaskError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.rank {
+            None if self.cause == Cause::Gone => {
+                write!(
+                    f,
+                    "`{}`: all other ranks are gone, or have closed their routers",
+                    self.channel
+                )
+            }
             Some(rank) => write!(f, "`{}` with rank {rank}: {}", self.channel, self.cause),
             None => write!(f, "`{}`: {}", self.channel, self.cause),
         }

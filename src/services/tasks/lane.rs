@@ -82,9 +82,10 @@ impl<P: Deliverable, const RANKS: usize> Lane<'_, P, RANKS> {
         (self.mux.waiters.next_due(), self.mux.waiters.has_due())
     }
 
-    /// Moves records both ways, until a task can go on or the budget is spent. Says if any moved.
+    /// Moves records both ways, until a task can go on or the budget is spent. Says in how many turns
+    /// of a peer any moved.
     #[cfg_attr(target_pointer_width = "64", inline(always))]
-    pub fn advance(&mut self, port: &PortOf<P>) -> bool {
+    pub fn advance(&mut self, port: &PortOf<P>) -> u32 {
         let Lane { state, mux } = self;
         for moved in 0..BUDGET {
             match state.next(
@@ -92,13 +93,13 @@ impl<P: Deliverable, const RANKS: usize> Lane<'_, P, RANKS> {
                 |state, rank| Ends { state, port }.exchange(mux, rank),
             ) {
                 // With a sleeper, only a drain that finds no more leaves the lane unmuted.
-                Some(true) if state.sleepers == 0 => return true,
+                Some(true) if state.sleepers == 0 => return moved + 1,
                 Some(_) => {}
-                None => return moved > 0,
+                None => return moved,
             }
         }
         mux.changes = mux.changes.wrapping_add(1);
-        true
+        BUDGET
     }
 
     /// Runs one step of a task, with what is known of `peer` up to date, and sends what that queues.

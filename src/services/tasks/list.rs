@@ -2,6 +2,12 @@
 
 use core::num::NonZeroU32;
 
+#[cfg(test)]
+std::thread_local! {
+    /// Counts this thread's visits to items, for the tests of how work grows.
+    pub(super) static VISITS: core::cell::Cell<u64> = const { core::cell::Cell::new(0) };
+}
+
 /// The place of an item. No place is all zeros, so a static of empty lists costs no flash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Id(NonZeroU32);
@@ -14,6 +20,8 @@ impl Id {
 
     #[inline(always)]
     pub fn index(self) -> usize {
+        #[cfg(test)]
+        VISITS.set(VISITS.get() + 1);
         self.0.get() as usize - 1
     }
 }
@@ -27,6 +35,10 @@ pub(super) struct Links {
 
 impl Links {
     pub const NONE: Links = Links { previous: None, next: None };
+
+    pub fn next(&self) -> Option<Id> {
+        self.next
+    }
 }
 
 pub(super) trait Linked {
@@ -54,6 +66,16 @@ impl List {
         match self.last.replace(id) {
             Some(last) => items[last.index()].links().next = Some(id),
             None => self.first = Some(id),
+        }
+    }
+
+    pub fn move_last_to_front(&mut self, items: &mut [impl Linked]) {
+        let Some(id) = self.last else { return };
+        self.remove(items, id);
+        *items[id.index()].links() = Links { previous: None, next: self.first };
+        match self.first.replace(id) {
+            Some(first) => items[first.index()].links().previous = Some(id),
+            None => self.last = Some(id),
         }
     }
 
@@ -92,6 +114,7 @@ mod tests {
             match model.iter().position(|&it| it == id) {
                 None => (list.push(items, id), model.push_back(id)).0,
                 Some(_) if rng.bool() => assert_eq!(list.pop(items), model.pop_front()),
+                Some(_) if rng.bool() => (list.move_last_to_front(items), model.rotate_right(1)).0,
                 Some(place) => (list.remove(items, id), model.remove(place)).0,
             }
             assert_eq!((list.first, list.last), (model.front().copied(), model.back().copied()));

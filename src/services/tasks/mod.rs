@@ -22,21 +22,28 @@
 //! assert_eq!(squares, [Ok(49); 2]);
 //! ```
 
+mod alarms;
 mod channel;
 mod declaration;
 mod driver;
 mod encoding;
 mod error;
 mod faults;
+mod fingerprint;
 mod lane;
 mod list;
 mod mux;
 mod owned;
+mod peer;
 mod records;
 mod router;
 mod service;
 mod slots;
 mod storage;
+#[cfg(test)]
+#[cfg(feature = "sim")]
+mod tests;
+mod timed;
 mod waiters;
 mod waiting;
 
@@ -53,3 +60,4 @@ pub use service::{Client, Responder, Server};
 #[doc(hidden)]
 pub use storage::Needs;
 pub use storage::Storage;
+pub use timed::TimedRouter;

@@ -3,71 +3,18 @@
 use super::declaration::{Entry, Table};
 use super::error::Cause;
 use super::list::{Id, List};
-use super::slots::{Address, Fault, Outgoing, Pair, Slot, State};
+use super::peer::Peer;
+use super::slots::{Address, Claim, Fault, Outgoing, Pair, Slot, State};
 use super::waiters::{Queue, Waiters};
 use crate::Rank;
-
-/// All channels between this rank and one peer.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Peer {
-    /// One message at a time goes over the lane. So many bytes of the first have gone, with its header.
-    pub outbox: List,
-    pub sent: u32,
-    /// The slot of the message that is coming, and the bytes that it has so far, with its header.
-    pub arriving: Option<(Id, u32)>,
-    /// How many of the outbox's slots hold a channel's message, and how many an answer.
-    pub messages: u32,
-    pub answers: u32,
-    /// The callers that wait for it, and the replies that it owes.
-    pub callers: u32,
-    pub owed: u32,
-    /// Whether this rank has said that no caller waits for the replies that are owed, and whether the
-    /// peer has.
-    pub is_refusing: bool,
-    pub is_refused: bool,
-    /// Whether a sleeper has asked it for credit since the last record was sent.
-    pub has_waited: bool,
-    /// Counts its restarts.
-    pub epoch: u32,
-    /// Whether it is marked, though some of what it sent may have yet to be taken.
-    pub is_gone: bool,
-    /// Why nothing more is taken from it.
-    pub end: Option<Fault>,
-    /// Whether it has greeted a channel that is beyond the table, and has yet to be told so.
-    pub is_beyond_table: bool,
-    pub has_been_sent_close: bool,
-}
-
-impl Peer {
-    pub const NEW: Peer = Peer {
-        outbox: List::EMPTY,
-        sent: 0,
-        arriving: None,
-        messages: 0,
-        answers: 0,
-        callers: 0,
-        owed: 0,
-        is_refusing: false,
-        is_refused: false,
-        has_waited: false,
-        epoch: 0,
-        is_gone: false,
-        end: None,
-        is_beyond_table: false,
-        has_been_sent_close: false,
-    };
-
-    /// Whether all that anybody waits for has gone to the lane.
-    pub fn is_flushed(&self) -> bool {
-        self.messages == 0 && (self.answers == 0 || self.is_refused)
-    }
-}
 
 /// Why a task cannot go on.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Stop {
     /// It must wait for a permit, or else until it is woken by name.
     Blocked(Option<Queue>),
+    /// It must wait for a message, and no other rank is left to send one.
+    Deserted(Queue),
     Failed(Cause),
 }
 
@@ -84,6 +31,8 @@ pub(super) struct Ticket {
     pub waiter: Option<Id>,
     /// The slot of its call.
     pub call: Option<Id>,
+    /// Whether it cannot wait, or can wait no longer.
+    pub is_try: bool,
     /// The epoch that its peer was in when it began.
     epoch: Option<u32>,
 }
@@ -93,14 +42,7 @@ pub(super) struct Ticket {
 pub(super) struct Arrival {
     pub from: Rank,
     pub len: Result<usize, Cause>,
-    pub request: Request,
-}
-
-/// Names a request for as long as its caller has made no other through that slot.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Request {
-    slot: Id,
-    serial: u32,
+    pub request: Claim,
 }
 
 /// Its fields are for `faults.rs` and `records.rs`.
@@ -117,10 +59,14 @@ pub struct Mux<'s> {
     pub(super) touched: Option<Rank>,
     /// The calls of `run` that are under way.
     pub(super) runners: u32,
+    /// How many peers have an `end`.
+    pub(super) ended: usize,
     /// Counts whatever may end a wait, and wraps.
     pub(super) changes: u32,
     /// Whether tasks are refused, as this rank has left or is closing the router.
     pub(super) is_shut: bool,
+    /// Whether any pair may have a loss, so that a flush seldom has to look at them all.
+    pub(super) has_losses: bool,
 }
 
 impl<'s> Mux<'s> {
@@ -146,6 +92,8 @@ impl<'s> Mux<'s> {
             runners,
             changes,
             is_shut,
+            has_losses: false,
+            ended: 0,
         };
         for address in Rank::all(mux.peers.len()).flat_map(|rank| addresses(table, rank)) {
             mux.waiters.change_permits(mux.room(address), mux.entry(address).depth.into());
@@ -160,6 +108,8 @@ impl<'s> Mux<'s> {
 
     #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn pair(&mut self, Address { channel, rank }: Address) -> &mut Pair {
+        #[cfg(test)]
+        super::list::VISITS.with(|visits| visits.update(|count| count + 1));
         &mut self.pairs[usize::from(channel) * self.peers.len() + rank.index()]
     }
 
@@ -183,8 +133,7 @@ impl<'s> Mux<'s> {
     /// Succeeds if the peer has agreed on the channel, and there is room for a message.
     pub(super) fn check_ready(&mut self, to: Address, ticket: &mut Ticket) -> Result<(), Stop> {
         self.find_room(to, ticket, true)?;
-        // It takes no permit, so the next in the queue may.
-        self.waiters.change_permits(self.room(to), 0);
+        self.waiters.offer(self.room(to));
         Ok(())
     }
 
@@ -195,10 +144,34 @@ impl<'s> Mux<'s> {
         to: Address,
         ticket: &mut Ticket,
         message: &[u8],
-    ) -> Result<(), Stop> {
+    ) -> Result<Id, Stop> {
         // Only before it has gone can a buffer be given back.
         self.find_room(to, ticket, self.entry(to).is_owned())?;
-        self.take_room(to, Outgoing::Message, message).map(drop)
+        self.take_room(to, Outgoing::Message, message)
+    }
+
+    /// Has the message that was just queued in slot `id` kept, if it cannot be sent, for `recall`.
+    pub(super) fn claim(&mut self, id: Id) -> Claim {
+        let slot = &mut self.slots[id.index()];
+        (slot.is_awaited, slot.serial) = (true, slot.serial.wrapping_add(1));
+        Claim { slot: id, serial: slot.serial }
+    }
+
+    /// The state of a claim's slot, unless the message has gone or the caller has given up.
+    pub(super) fn awaited(&self, claim: Claim) -> Option<State> {
+        let slot = &self.slots[claim.slot.index()];
+        (slot.is_awaited && slot.serial == claim.serial).then_some(slot.state)
+    }
+
+    /// Succeeds if all of a message is on the lane. Otherwise the peer will never get it.
+    pub(super) fn recall(&mut self, claim: Claim) -> Result<(), Cause> {
+        let Some(state) = self.awaited(claim) else { return Ok(()) };
+        self.return_room(claim.slot);
+        Err(match state {
+            State::Failed(fault) => fault.on(self.entry(self.slots[claim.slot.index()].address)),
+            _ if self.is_shut => Cause::Detached,
+            _ => Cause::TimedOut,
+        })
     }
 
     /// Queues a request, unless `ticket` has done so, and then waits for the reply.
@@ -211,6 +184,8 @@ impl<'s> Mux<'s> {
     ) -> Result<(), Stop> {
         if ticket.call.is_none() {
             let waiter = self.waiters.enlist(&mut ticket.waiter)?;
+            // A call at its deadline would take another's place only to give it up.
+            ticket.is_try = false;
             self.find_room(to, ticket, false)?;
             let id = self.take_room(to, Outgoing::Request, request)?;
             (self.slots[id.index()].waiter, ticket.call) = (Some(waiter), Some(id));
@@ -240,7 +215,7 @@ impl<'s> Mux<'s> {
         if needs_agreement && agreement.is_none() {
             return Err(Stop::Blocked(Some(self.greeting(to))));
         }
-        let has_permit = self.waiters.has_permit(self.room(to), ticket.waiter);
+        let has_permit = self.waiters.has_permit(self.room(to), ticket.waiter, ticket.is_try);
         if has_permit { Ok(()) } else { Err(Stop::Blocked(Some(self.room(to)))) }
     }
 
@@ -266,13 +241,16 @@ impl<'s> Mux<'s> {
         }
     }
 
-    /// Frees the slot of a call, however far that has got.
+    /// Ends a call, however far it has got. If the server has the request, the slot first tells it so.
     #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn end_call(&mut self, id: Id) {
-        let address = self.slots[id.index()].address;
-        self.vacate(id);
-        self.free(id);
-        self.waiters.change_permits(self.room(address), 1);
+        let Slot { address, state, .. } = self.slots[id.index()];
+        if state == State::Asked {
+            self.vacate(id);
+            self.enqueue(id, Outgoing::Cancel);
+        } else {
+            self.return_room(id);
+        }
         let peer = &mut self.peers[address.rank.index()];
         peer.callers -= 1;
         if peer.owed > 0 {
@@ -288,9 +266,16 @@ impl<'s> Mux<'s> {
         ticket: &Ticket,
         into: &mut [u8],
     ) -> Result<Arrival, Stop> {
-        let has_permit = self.waiters.has_permit(self.unread(channel), ticket.waiter);
-        let id = self.inboxes[usize::from(channel)].first().filter(|_| has_permit);
-        let id = id.ok_or(Stop::Blocked(Some(self.unread(channel))))?;
+        let queue = self.unread(channel);
+        let has_permit = self.waiters.has_permit(queue, ticket.waiter, ticket.is_try);
+        let Some(id) = self.inboxes[usize::from(channel)].first().filter(|_| has_permit) else {
+            let is_deserted = self.is_alone() && !self.is_private(channel);
+            return Err(if is_deserted {
+                Stop::Deserted(queue)
+            } else {
+                Stop::Blocked(Some(queue))
+            });
+        };
         let Slot { state, address, .. } = self.slots[id.index()];
         self.vacate(id);
         let len = if let State::News(fault) = state {
@@ -303,13 +288,26 @@ impl<'s> Mux<'s> {
             self.credit_if_due(address);
             Ok(self.copy_out(id, into))
         };
-        let request = Request { slot: id, serial: self.slots[id.index()].serial };
+        let request = Claim { slot: id, serial: self.slots[id.index()].serial };
         Ok(Arrival { from: address.rank, len, request })
+    }
+
+    /// Whether there were other ranks, and all have ended.
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    pub(super) fn is_alone(&self) -> bool {
+        self.ended > 0 && self.ended + 1 >= self.peers.len()
+    }
+
+    /// Whether this rank, which is alone, has sent to itself on a channel that no other rank has used.
+    #[cold]
+    fn is_private(&self, channel: u16) -> bool {
+        let pairs = &self.pairs[usize::from(channel) * self.peers.len()..];
+        self.peers.iter().zip(pairs).all(|(peer, pair)| pair.has_greeted == peer.end.is_none())
     }
 
     /// Queues the answer to a request, if that can still be of use.
     #[cfg_attr(target_pointer_width = "64", inline(always))]
-    pub(super) fn answer(&mut self, request: Request, answer: Result<&[u8], Fault>) {
+    pub(super) fn answer(&mut self, request: Claim, answer: Result<&[u8], Fault>) {
         let Slot { state, serial, .. } = self.slots[request.slot.index()];
         if state == State::Serving && serial == request.serial {
             let kind = answer.map_or_else(Outgoing::Refusal, |_| Outgoing::Reply);
@@ -395,13 +393,29 @@ impl<'s> Mux<'s> {
         }
     }
 
-    /// Puts a sending slot that is vacant back among its pair's.
+    /// Puts a sending slot that is vacant last among its pair's.
     #[cfg_attr(target_pointer_width = "64", inline(always))]
     pub(super) fn free(&mut self, id: Id) {
-        let Address { channel, rank } = self.slots[id.index()].address;
+        let slot = &mut self.slots[id.index()];
+        let Address { channel, rank } = slot.address;
+        slot.is_awaited = false;
         self.pairs[usize::from(channel) * self.peers.len() + rank.index()]
             .free
             .push(self.slots, id);
+    }
+
+    /// Frees a sending slot that needs no credit from the peer, and gives its permit back.
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    pub(super) fn return_room(&mut self, id: Id) {
+        let address = self.slots[id.index()].address;
+        self.vacate(id);
+        self.free(id);
+        if !self.entry(address).is_service {
+            // The slots that are ahead of it may still be full at the peer.
+            let place = usize::from(address.channel) * self.peers.len() + address.rank.index();
+            self.pairs[place].free.move_last_to_front(self.slots);
+        }
+        self.waiters.change_permits(self.room(address), 1);
     }
 
     /// Ends a call, and wakes its caller.

@@ -27,6 +27,8 @@ const PIECE: u16 = 6;
 const TABLE_END: u16 = 7;
 /// The sender's last record.
 const CLOSE: u16 = 8;
+/// The caller of the request that the header names has given up.
+const CANCEL: u16 = 9;
 
 const CHANNEL_BITS: u32 = 12;
 const REASONS: [Fault; 3] = [Fault::Unanswered, Fault::Undecodable, Fault::TooLarge];
@@ -117,7 +119,15 @@ impl Mux<'_> {
         if is_whole {
             self.vacate(id);
             match kind {
-                Outgoing::Message => self.free(id),
+                Outgoing::Message => {
+                    self.free(id);
+                    let pair = self.pair(slot.address);
+                    if pair.agreement.is_none() && !pair.is_unconfirmed {
+                        pair.is_unconfirmed = true;
+                        self.peers[to.index()].unconfirmed += 1;
+                    }
+                }
+                Outgoing::Cancel => self.return_room(id),
                 Outgoing::Request => {
                     (self.slots[id.index()].state, self.slots[id.index()].generation) =
                         (State::Asked, generation);
@@ -148,6 +158,7 @@ impl Mux<'_> {
                 }
                 Ok(is_sent)
             }
+            Outgoing::Cancel => send(CANCEL, header.to_word().as_bytes()),
             Outgoing::Refusal(fault) => send(
                 REFUSAL,
                 with_len(REASONS.iter().position(|&it| it == fault).unwrap_or(0)).as_bytes(),
@@ -237,6 +248,7 @@ impl Mux<'_> {
             self.vacate(id);
             let slot = &mut self.slots[id.index()];
             (slot.generation, slot.serial) = (header.generation, serial.wrapping_add(1));
+            slot.is_awaited = true;
             self.peers[from.rank.index()].is_refused = false;
         } else if generation != header.generation || state != State::Asked {
             // The rest of a long one still needs room.
@@ -290,6 +302,13 @@ impl Mux<'_> {
                     if self.pair(address).agreement.is_none() && self.pair(address).has_greeted {
                         self.agree(address, Err(Fault::Mismatch));
                     }
+                }
+            }
+            // Ranks that disagree on the table may name a slot that is not here.
+            (CANCEL, entry) => {
+                if let Some(id) = entry.and_then(|_| self.pair(from).receiving(header.index)) {
+                    let slot = &mut self.slots[id.index()];
+                    slot.is_awaited &= slot.generation != header.generation;
                 }
             }
             (CLOSE, _) => self.end(from.rank, Fault::Gone, false),

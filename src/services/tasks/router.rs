@@ -10,7 +10,8 @@ use super::declaration::{Channel, Entry, Service, Table};
 use super::driver::{Driver, Until};
 use super::error::{Cause, TaskError};
 use super::lane::{Lane, Shared};
-use super::mux::{Mux, Peer};
+use super::mux::Mux;
+use super::peer::Peer;
 use super::service::{Client, Server};
 use super::slots::Fault;
 use super::storage::Lend;
@@ -98,20 +99,23 @@ impl<'s, P: Deliverable, const RANKS: usize> Router<'s, P, RANKS> {
     }
 
     /// Runs `body`. Meanwhile it moves messages, and wakes the task that each is for or whose deadline
-    /// has come. It ends when `body` has, and all that was queued is on the lane.
+    /// has come. It ends when `body` has, and all that was queued is on the lane or lost. To give that
+    /// last wait a deadline, and to hear of losses, use [`within`](Self::within).
     ///
     /// While no `run` is under way, the router's futures still work, but by polling.
     pub async fn run<F: Future>(&self, body: F) -> F::Output {
-        let output = {
-            let (mut runner, mut body) = (pin!(self.run_forever()), pin!(body));
-            poll_fn(|context| {
-                _ = runner.as_mut().poll(context);
-                body.as_mut().poll(context)
-            })
-            .await
-        };
+        let output = self.run_beside(body).await;
         _ = Driver::new(&self.shared, true, None).run_async(|| "router", Until(is_flushed)).await;
         output
+    }
+
+    pub(super) async fn run_beside<F: Future>(&self, body: F) -> F::Output {
+        let (mut runner, mut body) = (pin!(self.run_forever()), pin!(body));
+        poll_fn(|context| {
+            _ = runner.as_mut().poll(context);
+            body.as_mut().poll(context)
+        })
+        .await
     }
 
     /// As [`run`](Self::run), for a task of its own.
@@ -121,7 +125,7 @@ impl<'s, P: Deliverable, const RANKS: usize> Router<'s, P, RANKS> {
             self.shared.with(false, |Lane { mux, .. }, _| {
                 mux.runners -= 1;
                 if mux.runners == 0 {
-                    mux.waiters.wake_all();
+                    mux.waiters.wake_all(true);
                 }
             });
         });
@@ -132,17 +136,24 @@ impl<'s, P: Deliverable, const RANKS: usize> Router<'s, P, RANKS> {
         pending().await
     }
 
-    /// Waits until all that is queued is on the lane. Fails once for each channel and rank whose
-    /// messages were lost, unless a send has told of that.
+    /// Waits until all that is queued is on the lane, and each receiver has agreed on its channel's type.
+    /// Fails once for each channel and rank whose messages were lost, unless a send has told of that.
     pub async fn flush(&self) -> Result<(), TaskError> {
-        _ = Driver::new(&self.shared, true, None).run_async(|| "router", Until(is_flushed)).await;
-        self.shared.0.with(|lane| lane.mux.check_losses())
+        self.flush_by(None).await
+    }
+
+    pub(super) async fn flush_by(&self, deadline: Option<Instant>) -> Result<(), TaskError> {
+        let mut driver = Driver::new(&self.shared, true, deadline);
+        self.check_flush(driver.run_async(|| "router", Until(is_confirmed)).await)
     }
 
     /// As [`flush`](Self::flush), with no executor, and up to any `deadline`.
     pub fn flush_blocking(&self, deadline: Option<Instant>) -> Result<(), TaskError> {
-        let flushed =
-            Driver::new(&self.shared, false, deadline).wait_for("flush", Until(is_flushed));
+        let mut driver = Driver::new(&self.shared, false, deadline);
+        self.check_flush(driver.wait_for("flush", Until(is_confirmed)))
+    }
+
+    fn check_flush(&self, flushed: Result<(), Error>) -> Result<(), TaskError> {
         self.shared.0.with(|lane| lane.mux.check_losses())?;
         flushed.map_err(|error| {
             let cause = if error == Error::Detached { Cause::Detached } else { Cause::TimedOut };
@@ -153,8 +164,12 @@ impl<'s, P: Deliverable, const RANKS: usize> Router<'s, P, RANKS> {
     /// Sends what is queued, and waits until each rank that is present has closed its router too.
     /// From the first poll on, this rank's tasks get [`Cause::Detached`], and other ranks' [`Cause::Gone`].
     pub async fn close(&self) {
+        _ = self.close_by(None).await;
+    }
+
+    pub(super) async fn close_by(&self, deadline: Option<Instant>) -> Result<(), Error> {
         self.shared.with(false, |lane, _| lane.mux.shut());
-        _ = Driver::new(&self.shared, true, None).run_async(|| "router", Until(is_closed)).await;
+        Driver::new(&self.shared, true, deadline).run_async(|| "router", Until(is_closed)).await
     }
 
     /// As [`close`](Self::close), with no executor, and up to any `deadline`.
@@ -172,15 +187,21 @@ fn is_flushed<P: Deliverable, const RANKS: usize>(lane: &mut Lane<'_, P, RANKS>)
     lane.mux.peers.iter().all(Peer::is_flushed)
 }
 
+/// Whether all is flushed, and none of it can still be refused for its type.
+fn is_confirmed<P: Deliverable, const RANKS: usize>(lane: &mut Lane<'_, P, RANKS>) -> bool {
+    lane.mux.peers.iter().all(|peer| peer.is_flushed() && peer.unconfirmed == 0)
+}
+
 /// Whether neither end of any ring will use it again.
 fn is_closed<P: Deliverable, const RANKS: usize>(
     Lane { state, mux }: &mut Lane<'_, P, RANKS>,
 ) -> bool {
     let is_done = |(rank, peer): (Rank, &Peer)| {
         let has_closed = peer.end.is_some() && peer.has_been_sent_close;
-        has_closed
-            || peer.end == Some(Fault::Corrupt)
-            || peer.messages == 0 && !state.lane.is_present(rank)
+        // A rank may have sent its last records and left since the latest drain.
+        let is_away =
+            !state.lane.is_present(rank) && (peer.end.is_some() || !state.lane.has_record(rank));
+        has_closed || peer.end == Some(Fault::Corrupt) || peer.messages == 0 && is_away
     };
     mux.is_shut && Rank::all(mux.peers.len()).zip(mux.peers.iter()).all(is_done)
 }
@@ -212,14 +233,16 @@ impl<P: Deliverable, const RANKS: usize> AnyRouter for Router<'_, P, RANKS> {
         });
     }
 
-    fn advance(&self) {
+    fn advance(&self, stands_in: bool) -> u32 {
         self.shared.with(false, |lane, is_attached| {
-            if lane.mux.runners == 0 {
-                // Nobody else does, and every task polls.
-                lane.mux.waiters.pass_over_woken();
+            let (port, waiters) = (self.shared.0.port(), &mut lane.mux.waiters);
+            if stands_in && (waiters.has_woken() || waiters.earliest().is_some()) {
+                let now = port.now();
+                waiters.expire(now);
+                waiters.pass_over(now);
             }
-            is_attached && lane.advance(self.shared.0.port())
-        });
+            if is_attached { lane.advance(port) } else { 0 }
+        })
     }
 
     fn block_until(&self, deadline: Option<Instant>, is_over: &dyn Fn(&Mux<'_>) -> bool) {

@@ -9,8 +9,8 @@ use super::channel::{at_once, poll_message};
 use super::declaration::Invariant;
 use super::encoding::{Codec, Encoding, Get, Plain};
 use super::error::{Cause, TaskError};
-use super::mux::Request;
-use super::slots::Fault;
+use super::mux::{Mux, Stop};
+use super::slots::{Claim, Fault, State};
 use super::waiting::{Handle, Limit, Waiting, handle};
 use crate::Rank;
 
@@ -28,7 +28,7 @@ pub struct Responder<'r, R, E = Plain> {
     handle: Handle<'r>,
     caller: Rank,
     /// Until it has been answered.
-    request: Option<Request>,
+    request: Option<Claim>,
     types: Invariant<(R, E)>,
 }
 
@@ -63,7 +63,7 @@ impl<Q, R, E: Encoding<Q> + Encoding<R>> Client<'_, Q, R, E> {
     /// Sends `request` to the server on `rank`, and waits for its reply.
     ///
     /// If that times out or the future is dropped, the request may or may not be served, but at most
-    /// once. The call's place is free again, and its reply is discarded.
+    /// once. The server is told, the call's place is then free again, and its reply is discarded.
     pub async fn call(self, rank: Rank, request: Q) -> Result<R, TaskError> {
         let (mut waiting, mut request) = (Waiting::new(self.0), Some(request));
         let reply = poll_fn(|context| match request.take() {
@@ -115,7 +115,8 @@ impl<Q, R, E: Encoding<Q> + Encoding<R>> Client<'_, Q, R, E> {
 
 impl<'r, Q, R, E: Encoding<Q> + Encoding<R>> Server<'r, Q, R, E> {
     /// Waits for the next request. In its place there may be an error for one that does not decode, or
-    /// for a rank that disagrees on the types; the service goes on after that.
+    /// for a rank that disagrees on the types; the service goes on after that. Once all other ranks
+    /// have ended, it fails as [`recv`](super::Receiver::recv) does.
     ///
     /// Dropping the future loses nothing.
     pub async fn next(self) -> Result<(Q, Responder<'r, R, E>), TaskError> {
@@ -159,6 +160,16 @@ impl<R, E> Responder<'_, R, E> {
     /// The rank that the request came from.
     pub fn caller(&self) -> Rank {
         self.caller
+    }
+
+    /// Whether the caller has given up, ended or restarted, so that a reply would be discarded. It
+    /// reads what is on the lane, and never waits.
+    pub fn is_abandoned(&self) -> bool {
+        let abandoned = |mux: &mut Mux<'_>, _: &mut _| {
+            let state = self.request.and_then(|request| mux.awaited(request));
+            if state == Some(State::Serving) { Err(Stop::Blocked(None)) } else { Ok(()) }
+        };
+        Waiting::new(self.handle).poll(None, None, abandoned) != Poll::Ready(Err(Cause::WouldBlock))
     }
 
     #[inline(always)]

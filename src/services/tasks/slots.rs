@@ -74,6 +74,8 @@ pub(super) enum Outgoing {
     Credit,
     Message,
     Request,
+    /// The caller has given up on the request that this slot has sent.
+    Cancel,
     Reply,
     Refusal(Fault),
 }
@@ -89,9 +91,11 @@ pub(super) struct Slot {
     pub generation: u16,
     /// Whether no reply has come to the latest request, whose caller may have given up.
     pub is_owed: bool,
+    /// Whether `send_blocking` waits for this message to leave, or a caller for this request's reply.
+    pub is_awaited: bool,
     /// The caller's waiter.
     pub waiter: Option<Id>,
-    /// Counts the requests that have come, so that a responder knows if it is too late.
+    /// Counts the requests that have come or the messages that were awaited, for a [`Claim`].
     pub serial: u32,
     pub len: u32,
     offset: u32,
@@ -105,6 +109,7 @@ impl Slot {
         index: 0,
         generation: 0,
         is_owed: false,
+        is_awaited: false,
         waiter: None,
         serial: 0,
         len: 0,
@@ -130,6 +135,13 @@ impl Linked for Slot {
     }
 }
 
+/// Names a request or an awaited message, until its slot is used for another.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Claim {
+    pub slot: Id,
+    pub serial: u32,
+}
+
 /// One channel between this rank and one peer.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Pair {
@@ -143,6 +155,8 @@ pub(super) struct Pair {
     pub has_greeted: bool,
     /// What the peer's greeting has shown.
     pub agreement: Option<Result<(), Fault>>,
+    /// Whether messages have gone ahead of the peer's greeting, which may yet refuse them.
+    pub is_unconfirmed: bool,
     /// Why messages may have been lost, until a sender has been told.
     pub loss: Option<Fault>,
 }
@@ -156,6 +170,7 @@ impl Pair {
         read: 0,
         has_greeted: false,
         agreement: None,
+        is_unconfirmed: false,
         loss: None,
     };
 
@@ -193,9 +208,15 @@ impl Pair {
         self.slot(0)
     }
 
-    /// The slot that stands in an inbox for news of the peer.
-    pub fn news(&self) -> Id {
-        self.slot(1)
+    /// The slot that stands in an inbox for this news of the peer. Each kind has its own, so that none
+    /// displaces another. An end and a disagreement take slots that they have put out of use.
+    pub fn news(&self, fault: Fault, entry: &Entry) -> Id {
+        match fault {
+            _ if entry.is_service => self.slot(1),
+            Fault::Restarted => self.slot(1),
+            Fault::Gone | Fault::Corrupt => self.control(),
+            _ => self.slot(2 + self.depth),
+        }
     }
 
     #[inline(always)]

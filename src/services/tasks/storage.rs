@@ -2,9 +2,11 @@
 
 use core::fmt;
 
+use super::alarms::Alarm;
 use super::declaration::Table;
 use super::list::List;
-use super::mux::{Mux, Peer};
+use super::mux::Mux;
+use super::peer::Peer;
 use super::slots::{Address, Pair, Slot};
 use super::waiters::{Semaphore, Waiter, Waiters};
 use crate::{Error, Rank};
@@ -85,6 +87,7 @@ pub struct Storage<
 > {
     peers: [Peer; RANKS],
     waiters: [Waiter; TASKS],
+    alarms: [Alarm; TASKS],
     inboxes: [List; ENTRIES],
     pairs: [[Pair; RANKS]; ENTRIES],
     semaphores: [Semaphore; QUEUES],
@@ -116,6 +119,7 @@ for_any_storage!([] {
         Storage {
             peers: [Peer::NEW; _],
             waiters: [Waiter::FREE; _],
+            alarms: [Alarm::UNSET; _],
             inboxes: [List::EMPTY; _],
             pairs: [[Pair::UNUSED; _]; _],
             semaphores: [Semaphore::EMPTY; _],
@@ -144,7 +148,7 @@ for_any_storage!([Lend<RANKS> for] {
                 offset += Pair::bytes(entry) as usize;
             }
         }
-        let waiters = Waiters::new(&mut self.waiters, &mut self.semaphores);
+        let waiters = Waiters::new(&mut self.waiters, &mut self.semaphores, &mut self.alarms);
         Ok(Mux::new(table, peers, &mut self.inboxes, pairs, slots, &mut self.bytes, waiters))
     }
 });

@@ -7,7 +7,11 @@ use core::time::Duration;
 use super::error::{Cause, TaskError};
 use super::mux::{Mux, Stop, Ticket};
 use super::slots::Address;
+use crate::memory::layout::MAX_BOX_DEPTH;
 use crate::{Instant, Rank};
+
+/// How long a wait with no deadline goes on when only its own rank could still send to it.
+const TIME_ALONE: Duration = Duration::from_millis(100);
 
 /// A router, whatever its platform and its size.
 pub(super) trait AnyRouter: Sync {
@@ -16,8 +20,9 @@ pub(super) trait AnyRouter: Sync {
     /// Runs one step of a task, which concerns `peer` if it knows whom.
     fn step(&self, peer: Option<Rank>, step: &mut dyn FnMut(&mut Mux<'_>));
 
-    /// Moves what can be moved without waiting.
-    fn advance(&self);
+    /// Moves some records without waiting, and gives 0 if there were none to move. A task that
+    /// `stands_in` for a `run` also passes over the waiters that do not come.
+    fn advance(&self, stands_in: bool) -> u32;
 
     /// Keeps the lane moving until `is_over` says so, `deadline` has passed or this rank has left.
     fn block_until(&self, deadline: Option<Instant>, is_over: &dyn Fn(&Mux<'_>) -> bool);
@@ -29,6 +34,18 @@ pub(super) enum Limit {
     None,
     Within(Duration),
     Until(Instant),
+}
+
+impl Limit {
+    /// The deadline of a wait that begins now.
+    #[inline(always)]
+    pub fn deadline(self, router: &dyn AnyRouter) -> Option<Instant> {
+        match self {
+            Limit::None => None,
+            Limit::Within(timeout) => Some(router.now() + timeout),
+            Limit::Until(deadline) => Some(deadline),
+        }
+    }
 }
 
 /// One channel or service of a router.
@@ -49,16 +66,6 @@ impl Handle<'_> {
     #[cold]
     pub fn error(&self, rank: Option<Rank>, cause: Cause) -> TaskError {
         TaskError { channel: self.name, rank, cause }
-    }
-
-    /// The deadline of a wait that begins now.
-    #[inline(always)]
-    pub fn deadline(&self) -> Option<Instant> {
-        match self.limit {
-            Limit::None => None,
-            Limit::Within(timeout) => Some(self.router.now() + timeout),
-            Limit::Until(deadline) => Some(deadline),
-        }
     }
 
     /// The blocking form of a future that waits for nothing but this router.
@@ -102,52 +109,90 @@ impl<'r> Waiting<'r> {
             Some(deadline) => self.handle.router.now() >= deadline,
             // One that has passed already wakes it at once.
             None => {
-                self.deadline = self.handle.deadline();
+                self.deadline = self.handle.limit.deadline(self.handle.router);
                 false
             }
         };
-        let (router, mut has_advanced) = (self.handle.router, false);
+        let (router, is_try) = (self.handle.router, waker.is_none() || is_due);
+        // How much it has moved, and whether its latest advance has left nothing more for it to do.
+        let (mut moved, mut is_current) = (0, false);
         loop {
-            let (mut outcome, mut old_waker, mut has_runner) = (None, None, false);
+            let (mut outcome, mut old_waker) = (None, None);
             router.step(peer, &mut |mux| {
-                has_runner = mux.runners > 0;
+                self.ticket.is_try = is_try;
                 let stepped = if mux.is_shut {
                     Err(Cause::Detached.into())
                 } else {
                     step(mux, &mut self.ticket)
                 };
-                let result = match (stepped, waker) {
-                    (Ok(output), _) => Ok(output),
-                    (Err(Stop::Failed(cause)), _) => Err(cause),
-                    // What it waits for may be on the lane.
-                    _ if !has_advanced && (waker.is_none() || is_due || !has_runner) => return,
-                    (_, None) => Err(Cause::WouldBlock),
-                    _ if is_due => Err(Cause::TimedOut),
-                    (Err(Stop::Blocked(queue)), Some(waker)) => {
-                        match mux.waiters.enlist(&mut self.ticket.waiter) {
-                            Ok(id) => {
-                                queue.into_iter().for_each(|queue| mux.waiters.enqueue(id, queue));
-                                old_waker = mux.waiters.listen(id, waker, self.deadline);
-                                return outcome = Some(Poll::Pending);
-                            }
-                            Err(cause) => Err(cause),
-                        }
+                let result = match stepped {
+                    Ok(output) => Ok(output),
+                    Err(Stop::Failed(cause)) => Err(cause),
+                    // What it waits for may be on the lane, behind all that the rings can hold.
+                    _ if !is_current
+                        && (is_try || mux.runners == 0)
+                        && moved as usize <= mux.peers.len() * MAX_BOX_DEPTH =>
+                    {
+                        return;
                     }
+                    Err(stop) => match self.listen(mux, stop, waker, is_due) {
+                        Ok(replaced) => {
+                            return (old_waker, outcome) = (replaced, Some(Poll::Pending));
+                        }
+                        Err(cause) => Err(cause),
+                    },
                 };
                 old_waker = self.end(mux);
                 outcome = Some(Poll::Ready(result));
             });
             match (outcome, waker) {
-                (None, _) => router.advance(),
+                (None, _) => {
+                    let more = router.advance(!is_try);
+                    (moved, is_current) = (moved + more, more == 0 || !is_try);
+                }
                 // It was not listening while it advanced.
-                (Some(Poll::Pending), Some(waker)) if has_advanced => {
+                (Some(Poll::Pending), Some(waker)) if is_current => {
                     waker.wake_by_ref();
                     return Poll::Pending;
                 }
                 (Some(outcome), _) => return outcome,
             }
-            has_advanced = true;
         }
+    }
+
+    /// Joins the queue for what has stopped it, or says why it waits no longer. The caller drops the
+    /// waker that it returns, once it is unmasked.
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    fn listen(
+        &mut self,
+        mux: &mut Mux<'_>,
+        stop: Stop,
+        waker: Option<&Waker>,
+        is_due: bool,
+    ) -> Result<Option<Waker>, Cause> {
+        let waker = waker.ok_or(Cause::WouldBlock)?;
+        let is_timed = !matches!(self.handle.limit, Limit::None);
+        let queue = match stop {
+            Stop::Failed(cause) => return Err(cause),
+            // A task with a deadline will run again, and may then send to this one.
+            Stop::Deserted(_) if is_due && (is_timed || !mux.waiters.has_timed()) => {
+                return Err(Cause::Gone);
+            }
+            _ if is_due && is_timed => return Err(Cause::TimedOut),
+            Stop::Deserted(queue) => {
+                if is_due || self.deadline.is_none() {
+                    self.deadline = Some(self.handle.router.now() + TIME_ALONE);
+                }
+                Some(queue)
+            }
+            Stop::Blocked(queue) => {
+                self.deadline.take_if(|_| !is_timed);
+                queue
+            }
+        };
+        let id = mux.waiters.enlist(&mut self.ticket.waiter)?;
+        queue.into_iter().for_each(|queue| mux.waiters.enqueue(id, queue));
+        Ok(mux.waiters.listen(id, waker, self.deadline, is_timed))
     }
 
     /// The caller drops the waker, once it is unmasked.
