@@ -147,6 +147,8 @@ impl Job {
         #[cfg(feature = "trace")]
         self.tracing.iter().for_each(|tracing| tracing.of(rank).end());
         crate::mark(&Direct::new(self.mpbs.clone()), self.geometry(), rank, &self.controls, exit);
+        // A future of the rank itself may be waiting, and must learn that the rank has ended.
+        crate::Port::ring(&self.controls, rank);
         // Only now that the others have been rung may a deadlock be looked for without this rank.
         control.set_ended(true);
     }

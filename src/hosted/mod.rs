@@ -38,6 +38,8 @@ mod linking;
 #[cfg(all(target_os = "linux", not(mpb_portable)))]
 mod nodes;
 #[cfg(all(target_os = "linux", not(mpb_portable)))]
+mod sleepers;
+#[cfg(all(target_os = "linux", not(mpb_portable)))]
 mod ticket;
 #[cfg(feature = "link")]
 mod udp;

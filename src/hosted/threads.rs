@@ -127,7 +127,11 @@ fn supervise<T>(
             Err(RecvTimeoutError::Disconnected) => break,
             Err(RecvTimeoutError::Timeout) => {
                 let deadlock = watch.check().map(|deadlock| deadlock.to_string());
-                let late = || format!("timed out after {timeout:?}; {}", still_running(job));
+                let late = || {
+                    let hint = "; each waits with no deadline, so it may be a deadlock";
+                    let hint = if watch.is_suspect() { hint } else { "" };
+                    format!("timed out after {timeout:?}; {}{hint}", still_running(job))
+                };
                 if let Some(why) = deadlock.or_else(|| (start.elapsed() >= timeout).then(late)) {
                     cancel(job);
                     await_cancelled(reports, &why);

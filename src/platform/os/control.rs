@@ -9,7 +9,7 @@ use core::sync::atomic::{AtomicU8, AtomicU32};
 use std::string::String;
 use std::vec::Vec;
 
-use super::doorbell::Doorbell;
+use super::doorbell::{Doorbell, Silence};
 use super::system::{Mapping, is_alive};
 use super::yielding::YieldBan;
 use crate::{Rank, Source};
@@ -167,6 +167,11 @@ impl Control {
 
     pub(super) fn clear_stuck(&self) {
         self.sleeps.store((self.sleeps.load(SeqCst) | 1).wrapping_add(1), SeqCst);
+    }
+
+    /// The process that is attached as the rank, and the silence of its doorbell.
+    pub fn silence(&self) -> Option<(u32, Silence)> {
+        Some((self.holder.load(SeqCst), self.doorbell.silence()?))
     }
 
     /// If two calls return the same, the rank slept unrung from the first to the second.

@@ -28,6 +28,28 @@ pub(super) struct Doorbell {
     word: AtomicU32,
     /// When the rank last stopped being busy, in nanoseconds, or 0 if it has never been.
     busy_until: AtomicU64,
+    /// The sum of the constants below. Only a deadlock report reads it.
+    sleepers: AtomicU64,
+}
+
+/// For each thread that sleeps until a ring, and for each that has a reason of its own to wake.
+const ENDLESS_SLEEPER: u64 = 1;
+const TIMED_SLEEPER: u64 = 1 << 16;
+/// For each timed sleep that has ever begun.
+const TIMED_SLEEP: u64 = 1 << 32;
+
+/// If a doorbell gives the same twice, it has neither rung nor had a timed sleeper in between.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Silence {
+    rings: u32,
+    sleepers: u64,
+}
+
+impl Silence {
+    /// Whether a thread sleeps until the doorbell rings.
+    pub fn is_awaited(&self) -> bool {
+        !self.sleepers.is_multiple_of(TIMED_SLEEPER)
+    }
 }
 
 impl Doorbell {
@@ -40,6 +62,12 @@ impl Doorbell {
     /// Whether someone has gone to sleep since the last ring.
     pub fn has_sleeper(&self) -> bool {
         self.word.load(SeqCst) & SLEEPER != 0
+    }
+
+    /// `None` while a thread sleeps on it with a deadline.
+    pub fn silence(&self) -> Option<Silence> {
+        let sleepers = self.sleepers.load(SeqCst);
+        (sleepers % TIMED_SLEEP < TIMED_SLEEPER).then(|| Silence { rings: self.rings(), sleepers })
     }
 
     #[inline]
@@ -89,8 +117,17 @@ impl Listener {
     /// Returns once `doorbell` has rung since the last call, `deadline` has passed, or it is time
     /// to look for a late record.
     pub fn sleep(&mut self, doorbell: &Doorbell, deadline: Option<Instant>) {
+        self.nap(doorbell, deadline, None);
+    }
+
+    /// As `sleep`, and also returns at `pause`, after which the caller only goes to sleep again.
+    pub fn nap(&mut self, doorbell: &Doorbell, deadline: Option<Instant>, pause: Option<Instant>) {
         let look = doorbell.busy_until().map(|busy_until| self.next_look(busy_until));
-        doorbell.wait(self.rings_seen, deadline.into_iter().chain(look).min());
+        let is_timed = deadline.is_some() || self.may_miss_record(doorbell);
+        let sleeper = if is_timed { TIMED_SLEEPER } else { ENDLESS_SLEEPER };
+        doorbell.sleepers.fetch_add(sleeper + u64::from(is_timed) * TIMED_SLEEP, SeqCst);
+        doorbell.wait(self.rings_seen, deadline.or(pause).into_iter().chain(look).min());
+        doorbell.sleepers.fetch_sub(sleeper, SeqCst);
         self.rings_seen = doorbell.rings();
         if look.is_some() {
             self.woke_at = system::now();

@@ -123,7 +123,7 @@ impl Port for Futex {
         let (listener, doorbell) = (&mut self.listener, &control.doorbell);
         // Every half, handle and handler holds a clone, so the last port is shared with nobody.
         if wait.shared && Arc::strong_count(&self.claim) > 1 {
-            listener.sleep(doorbell, deadline.or_else(|| Some(system::now() + RECOUNT_CLONES)));
+            listener.nap(doorbell, deadline, Some(system::now() + RECOUNT_CLONES));
         } else if deadline.is_none() && !listener.may_miss_record(doorbell) {
             control.set_stuck(
                 OUTER_CALL.get().unwrap_or(wait.call),

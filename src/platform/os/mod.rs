@@ -20,6 +20,7 @@ mod watcher;
 mod yielding;
 
 pub(crate) use control::{Controls, Stuck};
+pub(crate) use doorbell::Silence;
 pub use futex::{Futex, in_call};
 pub use napping::Napping;
 
