@@ -200,7 +200,7 @@ mod tests {
         let (machine, mut ranks) = Machine::new(4, 2, SLICE);
         for _ in 0..10 {
             machine.yield_takes.set(SLICE);
-            while machine.wait(&mut ranks[0]).1 == YIELDS {}
+            assert!((0..YIELDS_PER_TIMING).any(|_| machine.wait(&mut ranks[0]).1 < YIELDS));
             assert_eq!(machine.wait(&mut ranks[1]), (0, 0));
             machine.yield_takes.set(QUICK);
             machine.run(&mut ranks, SLICE);
