@@ -124,7 +124,7 @@ fn docs(sh: &Shell) -> Result<()> {
 }
 
 /// The two builds of the hosted tests. All steps share them, so that nothing is built a third time.
-const UNOPTIMISED_BUILD: [&str; 3] = ["--profile=dev", "--workspace", "--exclude=xtask"];
+pub const UNOPTIMISED_BUILD: [&str; 3] = ["--profile=dev", "--workspace", "--exclude=xtask"];
 const OPTIMISED_BUILD: [&str; 2] = ["--package=mpb", "--features=link,trace"];
 
 /// These run for longer than they take to optimise. For the others it is the reverse.

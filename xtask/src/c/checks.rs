@@ -7,6 +7,7 @@ use object::{Object, ObjectSection, SectionKind};
 use xshell::{Shell, cmd};
 
 use super::{install, kernel};
+use crate::test::UNOPTIMISED_BUILD;
 use crate::{project, setup};
 
 const STRICT: [&str; 3] = ["-Wall", "-Werror", "-pedantic"];
@@ -31,8 +32,9 @@ pub fn hosted(sh: &Shell) -> Result<()> {
         cmd!(sh, "{mpbrun} -n {ranks} --timeout 120 {checks}").quiet().ignore_stdout().run()?;
     }
     let hello = compile(&["c++", "-std=c++11", "-xc++", "c/examples/hello.c"], "hello")?;
-    cmd!(sh, "cargo build -q --release --package mpb-c --example rust_rank").run()?;
-    let rust_rank = project::target_dir().join("release/examples/rust_rank");
+    // As the tests are built, since an example also needs the dev-dependencies.
+    cmd!(sh, "cargo build -q {UNOPTIMISED_BUILD...} --example rust_rank").run()?;
+    let rust_rank = project::target_dir().join("debug/examples/rust_rank");
     let heard = cmd!(sh, "timeout 120 {rust_rank} {hello}").read()?;
     ensure!(heard.starts_with("rank 0 of 2 heard Rust from rank 1"), "the C rank says: {heard}");
     Ok(())
