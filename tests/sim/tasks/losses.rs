@@ -47,6 +47,23 @@ fn a_blocking_send_is_received_exactly_if_it_says_ok() {
 }
 
 #[test]
+fn a_blocking_send_that_times_out_halfway_says_so() {
+    Sim::new(Geometry::scc(2).with_max_box_depth(2)).run(|ep| {
+        with_idle_router(ep, |ep, router| {
+            if ep.rank() == B {
+                ep.port().pause(AGES);
+                let first = router.receiver(&TEXTS).unwrap().recv_blocking();
+                return assert_eq!(first, Ok((text(1, 290), A)));
+            }
+            let sender = router.sender(&TEXTS).unwrap();
+            let late = sender.within(MS).send_blocking(B, text(0, 290));
+            assert_eq!(named(late), Some(("texts", Some(B), Cause::TimedOut)));
+            sender.send_blocking(B, text(1, 290)).unwrap();
+        });
+    });
+}
+
+#[test]
 fn a_blocking_send_gives_its_message_back_when_the_peer_ends_and_keeps_the_depth() {
     for (event, cause) in [(Event::Kill(B), Cause::Gone), (Event::Restart(B), Cause::Restarted)] {
         Sim::new(Geometry::scc(2).with_max_box_depth(1)).with_event(AGES, event).run(|ep| {

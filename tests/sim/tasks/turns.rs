@@ -319,7 +319,7 @@ fn a_task_that_is_always_late_gets_its_turn_and_one_that_then_vanishes_holds_up_
                         break assert!(select(eager, sleep(router, 5 * MS)).await.is_first());
                     }
                     match (select(eager, sleep(router, 20 * MS)).await, slow.poll()) {
-                        (Either::First(_), Poll::Pending) => lost += 1,
+                        (Either::First(_), Poll::Pending) if lost < 6 => lost += 1,
                         // The graces are 0, 1, 2, 4, 8, 16 and 32 ms.
                         (_, got) => break assert_eq!(got, Poll::Ready(Ok((6, A)))),
                     }
