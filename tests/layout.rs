@@ -19,7 +19,7 @@ impl Port for Hasty {
 }
 
 #[test]
-fn the_header_the_flags_and_a_record_hold_the_words_of_version_2() {
+fn the_header_the_flags_and_a_record_hold_the_words_of_version_3() {
     let mpb = [const { AtomicU32::new(0) }; 256];
     let (memory, port) = (Direct::new([&mpb[..]]), Hasty(0.into()));
     let timeout = Duration::from_secs(100);
@@ -31,7 +31,7 @@ fn the_header_the_flags_and_a_record_hold_the_words_of_version_2() {
     assert_eq!(
         words.filter(|(_, word)| *word != 0).collect::<Vec<(usize, u32)>>(),
         [
-            (0, 0x4d50_4202),  // "MPB", version 2
+            (0, 0x4d50_4203),  // "MPB", version 3
             (4, 0x0001_0001),  // incarnation 1, running
             (8, 0x0801_2001),  // boxes of up to 2^8 lines, 1 user lane, 32-byte lines, 1 rank
             (12, 1024),        // the MPB's size

@@ -18,7 +18,7 @@ const RANKS: &str = "MPB_RANKS";
 /// The events in each rank's ring, if the job is traced.
 pub(super) const TRACE: &str = "MPB_TRACE";
 /// Changes with the ticket's fields, the order of the job's memory, or the control lines.
-const VERSION: &str = "v1";
+const VERSION: &str = "v2";
 
 /// The file behind a job's memory, and how a child finds it.
 #[derive(Debug)]

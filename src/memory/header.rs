@@ -11,7 +11,7 @@ use crate::{Error, Exit, LayoutField, Rank};
 
 /// "MPB" in the upper three bytes of the first word; the version is the lowest.
 const MAGIC: u32 = u32::from_be_bytes(*b"MPB\0");
-pub(crate) const VERSION: u32 = 2;
+pub(crate) const VERSION: u32 = 3;
 
 const SIGNATURE: usize = 0;
 const PRESENCE: usize = 1;

@@ -12,7 +12,7 @@ use std::time::Instant;
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use self::release::Release;
+use self::release::{COMMIT, Release};
 use crate::tally::Tally;
 
 type Step = (&'static str, fn(&Release) -> Result<()>);
@@ -36,8 +36,14 @@ pub fn main(sh: &Shell, Args { step }: Args) -> Result<ExitCode> {
     Ok(run(sh, step.as_deref())?.finish())
 }
 
-/// The step of `cargo xtask test`.
+/// The step of `cargo xtask test`, whose other steps need no history.
 pub fn check(sh: &Shell) -> Result<()> {
+    if cmd!(sh, "git cat-file -e {COMMIT}").quiet().run().is_err() {
+        println!(
+            "        SKIPPED: this clone lacks the release, {COMMIT:.7}; run `git fetch --unshallow`"
+        );
+        return Ok(());
+    }
     run(sh, None)?.into_result("the release's programs")
 }
 

@@ -7,7 +7,7 @@ use xshell::{Shell, cmd};
 
 use crate::project;
 
-const COMMIT: &str = "af5ff0c4e956591cd1a5f47cfb2330666cd4286b";
+pub const COMMIT: &str = "af5ff0c4e956591cd1a5f47cfb2330666cd4286b";
 /// The manual, the programs that it quotes, the examples and the C headers.
 const PATHS: &str = "README.md docs examples template linker Cargo.toml \
     qemu-tests :!qemu-tests/src/bin/kernel :!qemu-tests/src/watched.rs \
