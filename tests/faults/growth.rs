@@ -56,3 +56,17 @@ fn ten_times_the_receives_by_tag_take_ten_times_the_looks() {
         assert!(many <= 11 * few, "{few} looks became {many}, from {source}");
     }
 }
+
+#[test]
+fn receives_that_are_posted_after_their_messages_need_no_room_in_the_store() {
+    let ([mut a, mut b], mut slots) = (Rig::new(Geometry::new(2)).attach_all(), [0u16; 100]);
+    (0..100u16).rev().for_each(|tag| b.try_send(A, Tag(tag), &tag).unwrap());
+    let mut store = Unexpected::new([0; 64]);
+    let mut a = a.matching(&mut store);
+    let mut requests = a.growing_requests();
+    for (tag, slot) in (0..).zip(&mut slots) {
+        requests.post_recv_tagged(B, Tag(tag), slot).unwrap();
+    }
+    requests.finish().unwrap();
+    assert!(slots.into_iter().eq(0..100));
+}

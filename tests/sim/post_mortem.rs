@@ -94,7 +94,7 @@ fn a_dump_is_found_wherever_it_lies_or_refused_by_name() {
     words[0] -= 1;
     assert_eq!(
         report_on(&words).unwrap_err().to_string(),
-        "the MPBs have layout version 1, but this build reads version 3"
+        "the MPBs have layout version 2, but this build reads version 3"
     );
     words[0] = 0;
     assert!(report_on(&words).unwrap().contains("never attached: rank 0\n"));

@@ -90,7 +90,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
 
     #[cfg_attr(target_pointer_width = "64", inline(never))]
     fn start(&mut self, id: SlotId) {
-        self.step(id);
+        self.step(id, true);
         self.file(id);
     }
 
@@ -98,11 +98,19 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     /// receive in its queue, which wants the message that it has found.
     #[cfg_attr(target_pointer_width = "64", inline(always))]
     #[cfg_attr(not(target_pointer_width = "64"), inline(never))]
-    fn step(&mut self, id: SlotId) -> (bool, Option<SlotId>) {
+    fn step(&mut self, id: SlotId, is_first: bool) -> (bool, Option<SlotId>) {
         let (slot, others) = Others::around(&mut self.slots, id);
         let mut layer = Behind::new(self.below, &self.queues, others);
         layer.is_awaited = self.collects_wildcards;
-        (slot.state.step(&mut layer, &mut slot.buffer, self.spill), layer.claimant())
+        (
+            slot.state.step(
+                &mut layer,
+                &mut slot.buffer,
+                self.spill,
+                is_first && P::Wanted::IS_MATCHED,
+            ),
+            layer.claimant(),
+        )
     }
 
     /// Steps a receive that is anywhere in its queue, and says if it advanced.
@@ -111,7 +119,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         else {
             return false;
         };
-        let (advanced, _) = self.step(id);
+        let (advanced, _) = self.step(id, false);
         let slot = &self.slots[id.0];
         if slot.has_started() || Key::of(&slot.state).is_none() {
             self.queues[index].requests.remove(&mut self.slots, id);
@@ -157,7 +165,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         while finished < BURST
             && let Some(head) = self.queues[index].requests.head()
         {
-            if let (false, claimant) = self.step(head) {
+            if let (false, claimant) = self.step(head, false) {
                 self.review(index);
                 let claimant = claimant.filter(|_| P::Wanted::IS_MATCHED);
                 return claimant.is_some_and(|it| self.step_in_queue(it)) | (finished > 0);

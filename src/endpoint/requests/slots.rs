@@ -78,6 +78,7 @@ impl State {
         layer: &mut impl Platform,
         buffer: &mut Buffer<'b>,
         spill: Option<Spill<'b>>,
+        is_first_step: bool,
     ) -> bool {
         // The two steps are not merged into one `Step`, as moving that would bring `memcpy`.
         let error = match self {
@@ -98,6 +99,10 @@ impl State {
             State::Free | State::Finished(_) => return false,
         };
         core::hint::cold_path();
+        // A receive that is yet to be posted may want the message that is in the way.
+        if is_first_step && matches!(error, Error::UnexpectedFull { .. }) {
+            return false;
+        }
         if let (Error::BufferTooSmall { needed, .. }, Some(spill)) = (error, spill) {
             *buffer = Buffer::from(spill(needed)).first(0);
             if buffer.writable().len() >= needed {
