@@ -315,3 +315,29 @@ fn a_deadlock_in_another_process_is_reported_unless_a_signal_handler_may_end_it(
         });
     }
 }
+
+/// As when `main` returns an error: the drop leaves, and the launcher then marks the failure.
+#[test]
+fn a_rank_that_leaves_and_then_fails_is_reported_as_failed() {
+    use mpb::hotplug::{Change, View};
+
+    let job = Job::new(Geometry::new(3)).unwrap();
+    let [mut a, mut b, _c] = [0, 1, 2].map(|rank| job.join(Rank(rank)).unwrap());
+    let (mut view, mut storage) =
+        (View::new(), <mpb::storage!(TABLE, ranks = 3, tasks = 1)>::new());
+    _ = (a.present(), b.present());
+    while a.try_next_change(&mut view).is_ok() {}
+    let router = a.take_router(Lane(0), TABLE, &mut storage).unwrap();
+    let cause = || router.receiver(&NUMBERS).unwrap().try_recv().unwrap_err().cause;
+    drop(b);
+    assert_eq!(
+        (cause(), a.try_next_change(&mut view)),
+        (Cause::WouldBlock, Ok(Change::Left(Rank(1))))
+    );
+    job.mark(Rank(1), mpb::Exit::Failed);
+    assert_eq!((cause(), a.try_next_change(&mut view)), (Cause::Gone, Ok(Change::Failed(Rank(1)))));
+    assert_eq!(
+        (cause(), a.try_next_change(&mut view)),
+        (Cause::WouldBlock, Err(mpb::Error::WouldBlock))
+    );
+}

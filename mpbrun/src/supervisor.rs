@@ -175,7 +175,17 @@ impl Supervisor<'_> {
 
     /// Marks the ranks that have ended, and deals with those that failed.
     fn reap(&mut self) -> Result<(), Stop> {
-        for (rank, ending) in self.reap_in_order()? {
+        // A restart may consume the signal for a rank that has ended meanwhile.
+        while let ended = self.reap_in_order()?
+            && !ended.is_empty()
+        {
+            self.handle_endings(ended)?;
+        }
+        Ok(())
+    }
+
+    fn handle_endings(&mut self, ended: Vec<(Rank, WaitStatus)>) -> Result<(), Stop> {
+        for (rank, ending) in ended {
             let (status, restarts) = (status::of_process(ending), self.restarts[rank.index()]);
             if status == 0 {
                 continue;

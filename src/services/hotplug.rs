@@ -34,7 +34,7 @@ pub enum Change {
     Joined(Rank),
     /// It has left. If it has also returned since the last look, `Joined` follows.
     Left(Rank),
-    /// It panicked or was killed.
+    /// It panicked or was killed. This follows `Left` if its process fails after it has left.
     Failed(Rank),
 }
 
@@ -45,7 +45,7 @@ pub enum Change {
 #[derive(Clone, Debug)]
 pub struct View {
     ranks: RankSet,
-    /// Those of them that have answered the incarnation `own` of this rank.
+    /// Those that have answered the incarnation `own` of this rank, and are not known to have failed.
     answered: RankSet,
     own: Incarnation,
     /// The incarnation in which each of them joined.
@@ -66,11 +66,15 @@ impl View {
 
     fn take_change(&mut self, rank: Rank, peer: PeerState, now: Incarnation) -> Option<Change> {
         let joined = &mut self.incarnations[rank.index()];
-        if self.ranks.contains(rank) && !(peer.is_present() && *joined == now) {
+        let (is_listed, has_answered) = (self.ranks.contains(rank), self.answered.contains(rank));
+        if (is_listed || has_answered) && peer.has_failed() {
             self.ranks.remove(rank);
             self.answered.remove(rank);
-            Some(if peer.has_failed() { Change::Failed(rank) } else { Change::Left(rank) })
-        } else if !self.answered.contains(rank) && peer.health() == Health::Up {
+            Some(Change::Failed(rank))
+        } else if is_listed && !(peer.is_present() && *joined == now) {
+            self.ranks.remove(rank);
+            Some(Change::Left(rank))
+        } else if !(is_listed && has_answered) && peer.health() == Health::Up {
             self.ranks.insert(rank);
             self.answered.insert(rank);
             *joined = now;

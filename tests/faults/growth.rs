@@ -70,3 +70,18 @@ fn receives_that_are_posted_after_their_messages_need_no_room_in_the_store() {
     requests.finish().unwrap();
     assert!(slots.into_iter().eq(0..100));
 }
+
+#[test]
+fn a_receive_behind_another_spills_a_stored_message() {
+    let [mut a, mut b] = Rig::new(Geometry::new(2)).attach_all();
+    let (mut store, [mut first, mut second]) = (Unexpected::new([0; 64]), [0u8; 2]);
+    let mut a = a.matching(&mut store);
+    let mut requests = a.requests::<2>();
+    requests.spill_into(|len| vec![0; len].leak());
+    requests.post_recv_tagged(B, Tag(1), &mut first).unwrap();
+    b.try_send(A, Tag(2), b"long").unwrap();
+    requests.progress();
+    let request = requests.post_recv_tagged(B, Tag(2), &mut second).unwrap();
+    let done = requests.within(Duration::from_secs(1)).wait(request).unwrap();
+    assert_eq!(done.buffer.message(), b"long");
+}

@@ -92,6 +92,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     fn start(&mut self, id: SlotId) {
         self.step(id, true);
         self.file(id);
+        self.has_stored_match |= P::Wanted::IS_MATCHED && self.is_matched_in_store(id);
     }
 
     /// Gives a pending request one step, and says if it advanced. If not, it may name a later
@@ -131,15 +132,22 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
 
     /// Steps each pending receive that a stored message matches, and says if any advanced.
     fn offer_stored(&mut self) -> bool {
+        self.has_stored_match = false;
         (0..self.slots.len()).map(SlotId).fold(false, |advanced, id| {
-            let pattern = match self.slots[id.0].state {
-                State::Receiving(it) if it.started_on().is_none() => it.pattern(self.below),
-                _ => None,
-            };
-            let is_matched = (self.below.unexpected().zip(pattern))
-                .is_some_and(|((mut store, job), pattern)| store.find(job, &pattern).is_some());
+            let is_matched = self.is_matched_in_store(id);
+            // One that is passed over for an earlier receive gets its turn in a later round.
+            self.has_stored_match |= is_matched;
             advanced | (is_matched && self.step_in_queue(id))
         })
+    }
+
+    fn is_matched_in_store(&mut self, id: SlotId) -> bool {
+        let pattern = match self.slots[id.0].state {
+            State::Receiving(it) if it.started_on().is_none() => it.pattern(self.below),
+            _ => None,
+        };
+        (self.below.unexpected().zip(pattern))
+            .is_some_and(|((mut store, job), pattern)| store.find(job, &pattern).is_some())
     }
 
     fn arrivals(&mut self) -> Option<u32> {
@@ -346,9 +354,7 @@ impl<P: Platform, C: Capacity> Layer for Queues<'_, '_, P, C> {
     fn advance(&mut self) -> bool {
         let (arrivals, mut advanced) = (self.arrivals(), self.below.advance());
         if P::Wanted::IS_MATCHED && (self.has_stored_match || arrivals != self.arrivals()) {
-            // A receive that was passed over for an earlier one gets its turn in the next round.
-            self.has_stored_match = self.offer_stored();
-            advanced |= self.has_stored_match;
+            advanced |= self.offer_stored();
         }
         // Backwards, as a queue that is removed is replaced by the last.
         for index in (0..self.queues.len()).rev() {

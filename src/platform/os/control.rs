@@ -122,7 +122,9 @@ impl Control {
 
     pub fn set_ended(&self, ended: bool) {
         self.ended.store(ended.into(), SeqCst);
-        if !ended {
+        if ended {
+            self.doorbell.forget_sleepers();
+        } else {
             self.departure.store(0, SeqCst);
         }
     }

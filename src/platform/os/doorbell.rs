@@ -78,6 +78,11 @@ impl Doorbell {
         }
     }
 
+    /// Stops counting the sleepers of a rank that has ended, as a killed one never takes itself off.
+    pub fn forget_sleepers(&self) {
+        self.sleepers.fetch_and(!(TIMED_SLEEP - 1), SeqCst);
+    }
+
     /// Bounds the sleeps of all listeners, for a record that comes with no ring.
     pub fn expect_late_record(&self) {
         self.busy_until.store(system::now().as_nanos().max(1), SeqCst);
@@ -127,7 +132,9 @@ impl Listener {
         let sleeper = if is_timed { TIMED_SLEEPER } else { ENDLESS_SLEEPER };
         doorbell.sleepers.fetch_add(sleeper + u64::from(is_timed) * TIMED_SLEEP, SeqCst);
         doorbell.wait(self.rings_seen, deadline.or(pause).into_iter().chain(look).min());
-        doorbell.sleepers.fetch_sub(sleeper, SeqCst);
+        // The count may have been cleared meanwhile.
+        let uncount = |all: u64| (all / sleeper % TIMED_SLEEPER > 0).then(|| all - sleeper);
+        _ = doorbell.sleepers.fetch_update(SeqCst, SeqCst, uncount);
         self.rings_seen = doorbell.rings();
         if look.is_some() {
             self.woke_at = system::now();
@@ -147,6 +154,15 @@ impl Listener {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_timed_sleeper_that_was_killed_does_not_keep_the_doorbell_from_being_silent() {
+        let sleepers = AtomicU64::new(TIMED_SLEEP + TIMED_SLEEPER);
+        let doorbell = Doorbell { word: 0.into(), busy_until: 0.into(), sleepers };
+        assert_eq!(doorbell.silence(), None);
+        doorbell.forget_sleepers();
+        assert!(doorbell.silence().is_some_and(|it| !it.is_awaited()));
+    }
 
     #[test]
     fn looks_for_a_late_record_never_end_and_grow_twice_as_far_apart() {

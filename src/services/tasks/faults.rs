@@ -28,6 +28,7 @@ impl Mux<'_> {
         // One that left in good order has left no message halfway.
         let halfway = peer.arriving.map(|(slot, _)| self.slots[slot.index()].address);
         self.ended += usize::from(peer.end.replace(fault).is_none());
+        peer.has_failed |= is_news;
         for address in addresses(self.table, rank) {
             self.stop(address, fault, self.entry(address).is_service);
             if !self.entry(address).is_service && (is_news || halfway == Some(address)) {

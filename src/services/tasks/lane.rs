@@ -151,8 +151,10 @@ impl<P: Deliverable, const RANKS: usize> Ends<'_, P, RANKS> {
         if state.check_epoch(rank, state.known_epoch()).is_err() || is_back {
             mux.restart(rank);
         }
-        mux.peers[rank.index()].is_gone = is_gone;
-        if is_gone && mux.peers[rank.index()].end.is_none() && !self.state.lane.has_record(rank) {
+        let peer = &mut mux.peers[rank.index()];
+        peer.is_gone = is_gone;
+        let is_untold = peer.end.is_none() || has_failed && !peer.has_failed;
+        if is_gone && is_untold && !self.state.lane.has_record(rank) {
             mux.end(rank, Fault::Gone, has_failed);
         }
     }

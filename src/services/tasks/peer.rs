@@ -31,6 +31,8 @@ pub(super) struct Peer {
     pub is_gone: bool,
     /// Why nothing more is taken from it.
     pub end: Option<Fault>,
+    /// Whether its end has been announced as a failure. A rank may leave first, and fail later.
+    pub has_failed: bool,
     /// Whether it has greeted a channel that is beyond the table, and has yet to be told so.
     pub is_beyond_table: bool,
     pub has_been_sent_close: bool,
@@ -52,6 +54,7 @@ impl Peer {
         epoch: 0,
         is_gone: false,
         end: None,
+        has_failed: false,
         is_beyond_table: false,
         has_been_sent_close: false,
     };
