@@ -133,7 +133,9 @@ impl Listener {
         doorbell.sleepers.fetch_add(sleeper + u64::from(is_timed) * TIMED_SLEEP, SeqCst);
         doorbell.wait(self.rings_seen, deadline.or(pause).into_iter().chain(look).min());
         // The count may have been cleared meanwhile.
-        let uncount = |all: u64| (all / sleeper % TIMED_SLEEPER > 0).then(|| all - sleeper);
+        let uncount = |all: u64| {
+            all.checked_sub(sleeper).filter(|_| !(all / sleeper).is_multiple_of(TIMED_SLEEPER))
+        };
         _ = doorbell.sleepers.fetch_update(SeqCst, SeqCst, uncount);
         self.rings_seen = doorbell.rings();
         if look.is_some() {
