@@ -54,12 +54,12 @@ fn pend(core: *mut ()) {
 }
 
 /// The router stays borrowed for good, so it is in a job of its own.
-pub fn tasks_call_and_sleep(ep: &mut Endpoint<Kernel>) -> Result<Verdict, Error> {
-    if ep.ranks() > CORES {
+pub fn tasks_call_and_sleep(outer: &mut Endpoint<Kernel>) -> Result<Verdict, Error> {
+    if outer.ranks() > CORES {
         return Ok(Verdict::Skipped { needs: "at most 8 cores" });
     }
-    let ep =
-        &mut MPBS.attach(Geometry::scc(ep.ranks()), ep.rank(), ep.port().clone(), Duration::MAX)?;
+    let (geometry, port) = (Geometry::scc(outer.ranks()), outer.port().clone());
+    let ep = &mut MPBS.attach(geometry, outer.rank(), port, Duration::MAX)?;
     let own = &ALL[ep.rank().index()];
     let router = &*own.router.init(ep.take_router(Lane(0), TABLE, own.storage.take())?);
     let executor = &*own.executor.init(Executor::new(ep.rank().index() as *mut ()));
@@ -90,6 +90,8 @@ pub fn tasks_call_and_sleep(ep: &mut Endpoint<Kernel>) -> Result<Verdict, Error>
     let polls = finish_tasks();
     assert!(polls < 100, "{polls} polls for a deadline");
 
+    // A receive that is left alone fails before its deadline.
+    outer.barrier()?;
     router.close_blocking(None).map(|()| Verdict::Passed)
 }
 
