@@ -4,7 +4,7 @@ use super::poll::Operation;
 use crate::error::SendFailure;
 use crate::memory::data::Data;
 use crate::protocol::{
-    Accept, Delivery, Layer, Platform, Progress, Receiving, Sending, Step, Transmit, Wanted,
+    Accept, Layer, Platform, Progress, Receiving, Sending, Step, Transmit, Wanted,
 };
 use crate::{Envelope, Error, Source};
 
@@ -16,25 +16,17 @@ pub(crate) struct Outgoing<D> {
 impl<L: Layer<Transport: Transmit>, D: Data> Operation<L> for Outgoing<D> {
     type Output = ();
 
-    #[inline(always)]
+    #[inline]
     fn step(&mut self, layer: &mut L) -> Step<()> {
         self.sending.step(layer, self.data)
     }
 
-    #[inline(always)]
-    fn first_step(&mut self, layer: &mut L) -> Step<()> {
-        if self.sending.delivery() == Delivery::Synchronous {
-            return self.step(layer);
-        }
-        Ok(Progress::done_with(self.sending.finish_at_once(layer, self.data).then_some(())))
-    }
-
-    #[inline(always)]
+    #[inline]
     fn peer(&self, _: &mut L) -> Source {
         self.sending.route().peer.into()
     }
 
-    #[inline(always)]
+    #[inline]
     fn abandon(&mut self, layer: &mut L) {
         self.sending.abandon(layer.transport_mut());
     }
@@ -50,7 +42,7 @@ pub(crate) struct Incoming<'b, A, const MAY_CHOOSE: bool = true> {
 impl<P: Platform, A: Accept, const MAY_CHOOSE: bool> Operation<P> for Incoming<'_, A, MAY_CHOOSE> {
     type Output = Envelope;
 
-    #[inline(always)]
+    #[inline]
     fn step(&mut self, platform: &mut P) -> Step<Envelope> {
         if P::Wanted::IS_MATCHED {
             self.abandon(platform);
@@ -71,24 +63,19 @@ impl<P: Platform, A: Accept, const MAY_CHOOSE: bool> Operation<P> for Incoming<'
         }
     }
 
-    #[inline(always)]
-    fn first_step(&mut self, platform: &mut P) -> Step<Envelope> {
-        Ok(Progress::done_with(self.receiving.finish_at_once(platform, self.buffer, self.accept)))
-    }
-
-    #[inline(always)]
+    #[inline]
     fn peer(&self, _: &mut P) -> Source {
         self.receiving.source().source
     }
 
-    #[inline(always)]
+    #[inline]
     fn abandon(&mut self, platform: &mut P) {
         platform.end_receive();
     }
 }
 
 /// Accepts only a message of `expected` bytes.
-#[inline(always)]
+#[inline]
 pub(crate) fn exactly(expected: usize) -> impl Accept {
     move |Envelope { from, len, .. }| {
         if len == expected { Ok(()) } else { Err(Error::WrongSize { from, len, expected }) }
@@ -96,12 +83,12 @@ pub(crate) fn exactly(expected: usize) -> impl Accept {
 }
 
 /// Accepts only a message of up to `max` bytes.
-#[inline(always)]
+#[inline]
 pub(crate) fn at_most(max: usize) -> impl Accept {
     move |Envelope { len, .. }| check_len(len, max)
 }
 
-#[inline(always)]
+#[inline]
 pub(crate) fn check_len(len: usize, max: usize) -> Result<(), Error> {
     if len <= max { Ok(()) } else { Err(Error::TooLarge { len, max }) }
 }

@@ -7,8 +7,10 @@ use super::handle::Endpoint;
 use super::operations::{Incoming, at_most, exactly};
 use super::poll::{Operation, Polling};
 use crate::protocol::{
-    Accept, Platform, Receiving, Record, Route, SourceLane, Topology, accept_any,
+    Accept, Events, Platform, Receiving, Record, Route, SourceLane, Topology, accept_any,
+    recv_at_once,
 };
+use crate::trace::Event;
 use crate::{Envelope, Error, OnLane, Source};
 
 impl<P: Platform> Endpoint<P> {
@@ -97,7 +99,7 @@ impl<P: Platform> Endpoint<P> {
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
-        self.receive(Form::Blocking(call), source, buffer, accept)
+        self.begin(Event::Call(call)).0.receive(Form::Blocking(call), source, buffer, accept)
     }
 
     #[inline(always)]
@@ -108,23 +110,30 @@ impl<P: Platform> Endpoint<P> {
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
-        if source.source == Source::Any {
-            return self.receive_from_any(form, source, buffer, accept);
-        }
-        let receiving = Receiving::new(self.transport(), source);
-        self.run(form, Incoming::<_, false> { receiving, buffer, accept })
+        let Source::Rank(peer) = source.source else {
+            let operation = self.incoming(source, buffer, accept);
+            return self.run(form, operation);
+        };
+        let route = Route { peer, lane: source.lane };
+        let Some(envelope) =
+            recv_at_once(&mut self.platform, route, buffer, |it| accept(it).is_ok())
+        else {
+            return self.receive_slowly(form, route, buffer, accept);
+        };
+        self.transport().check_liveness();
+        Ok(envelope)
     }
 
     #[inline(never)]
-    fn receive_from_any(
+    fn receive_slowly(
         &mut self,
         form: Form,
-        source: SourceLane,
+        route: Route,
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
-        let operation = self.incoming(source, buffer, accept);
-        self.run(form, operation)
+        let receiving = Receiving::new(self.transport(), route.into());
+        self.run(form, Incoming::<_, false> { receiving, buffer, accept })
     }
 
     /// A receive that leaves a message on the lane if `accept` objects to it.
