@@ -53,16 +53,13 @@ pub mod hosted;
 pub mod link;
 pub mod memory;
 mod names;
-mod on_drop;
 mod parts;
 mod platform;
 mod protocol;
 mod rank_set;
-mod ring;
 mod services;
 #[cfg(feature = "sim")]
 pub mod sim;
-pub mod spsc;
 
 #[cfg(feature = "hosted")]
 pub use endpoint::GrowingRequests;

@@ -174,7 +174,7 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
         self.deadline = (timeout != Duration::MAX).then(|| self.now() + timeout);
         self.platform.begin_attach();
         self.port().trace(Event::Attaching(true));
-        let joined = self.block_on("attach", Attaching { missing: Rank(0) });
+        let joined = self.wait_for("attach", Attaching { missing: Rank(0) });
         self.port().trace(Event::Attaching(false));
         self.deadline = None;
         joined.map_err(|error| self.platform.fail_attach(error))

@@ -10,7 +10,7 @@ use super::handle::Endpoint;
 use super::operations::Exchange;
 use super::poll::{Call, Limit, Next, Operation, Waiter, wait};
 use super::span::Span;
-use crate::protocol::{Delivery, Events, Layer, Platform, Route, Transmit, accept_any};
+use crate::protocol::{Events, Layer, Platform, accept_any};
 use crate::trace::Event;
 use crate::{Envelope, Error, OnLane, Port, Rank, Source, Tag, Wait};
 
@@ -29,7 +29,8 @@ impl<P: Platform> Endpoint<P> {
         T: IntoBytes + Immutable + ?Sized,
     {
         let route = self.route(to.into())?;
-        self.send_async_on(route, tag, data.as_bytes(), Self::DELIVERY).await
+        let operation = self.outgoing(route, tag, data.as_bytes(), Self::DELIVERY);
+        self.run_async(|| "send_async", operation).await
     }
 
     /// As [`recv`](Self::recv), as a future that the doorbell wakes.
@@ -86,22 +87,6 @@ impl<P: Platform> Endpoint<P> {
     }
 }
 
-impl<L: Layer<Transport: Transmit>> Endpoint<L> {
-    pub(super) async fn send_async_on(
-        &mut self,
-        route: Route,
-        tag: Tag,
-        data: &[u8],
-        delivery: Delivery,
-    ) -> Result<(), Error> {
-        if self.begin(Event::Call("send_async")).0.send_at_once(route, tag, data, delivery) {
-            return Ok(());
-        }
-        let operation = self.outgoing(route, tag, data, delivery);
-        self.run_async(|| "send_async", operation).await
-    }
-}
-
 /// The polls after which other tasks get their turn, even if there is more to do.
 const POLLS_PER_TURN: usize = 16;
 
@@ -111,8 +96,11 @@ impl<L: Layer> Endpoint<L> {
     pub(crate) async fn run_async<O: Operation<L>>(
         &mut self,
         name: impl Fn() -> &'static str,
-        operation: O,
+        mut operation: O,
     ) -> Result<O::Output, Error> {
+        if let Some(result) = self.begin(Event::Call(name())).0.start(&mut operation) {
+            return result;
+        }
         let waiter = &mut Waiter::default();
         let mut call = Call::new(self, operation, waiter);
         poll_fn(|context| {
@@ -138,7 +126,7 @@ fn take_turn<L: Layer, O: Operation<L>>(
             let next = waiter.next(&mut ep.platform, peer, advanced, Limit::Deadline(ep.deadline));
             let events = ep.platform.transport_mut();
             match next {
-                Next::Again => waiter.pause(events.port_mut()),
+                Next::Again => waiter.pause_on(events),
                 Next::Sleep => return Ok(Some(wait(events, "a future", peer, None))),
                 Next::GiveUp => return Err(Error::TimedOut(peer)),
             }

@@ -25,16 +25,14 @@ use core::time::Duration;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::blocking::Form;
 use super::handle::Endpoint;
-use super::operations::{Incoming, at_most, check_len, exactly};
+use super::operations::{Incoming, Outgoing, at_most, check_len, exactly};
 use super::poll::Operation;
-use crate::parts::Ends;
-use crate::protocol::local::halves::{self, HoldIn, Split};
+use crate::protocol::local::halves::{Eager, Split};
 use crate::protocol::{
-    Accept, Events, Layer, Platform, Receive, Receiving, Route, Step, Topology, accept_any,
+    Accept, Delivery, Events, Layer, Platform, Progress, Receive, Receiving, Route, Sending, Step,
+    Topology, accept_any,
 };
-use crate::trace::Event;
 use crate::{Envelope, Error, Instant, Lane, OnLane, Port, Rank, Source, Tag};
 
 /// A [`Platform`] whose memory and [`Port`] are `Clone`, so that each half can have its own. Every
@@ -43,13 +41,14 @@ pub trait Splittable: Platform<Transport: Split> {}
 
 impl<P: Platform<Transport: Split>> Splittable for P {}
 
-type End<P> = Endpoint<halves::Half<HoldIn<<P as Layer>::Transport>>>;
+type SendEnd<P> = <<P as Layer>::Transport as Split>::Sender;
+type ReceiveEnd<P> = <<P as Layer>::Transport as Split>::Receiver;
 
 /// The sending half of one lane to one peer. See [`Endpoint::take_sender`].
 ///
 /// Dropping it tells nobody, and the lane stays taken.
 pub struct Sender<P: Splittable> {
-    end: End<P>,
+    end: Endpoint<SendEnd<P>>,
     route: Route,
 }
 
@@ -57,7 +56,7 @@ pub struct Sender<P: Splittable> {
 ///
 /// Dropping it tells nobody, and the lane stays taken.
 pub struct Receiver<P: Splittable> {
-    end: End<P>,
+    end: Endpoint<ReceiveEnd<P>>,
     route: Route,
 }
 
@@ -69,14 +68,25 @@ impl<P: Splittable> Endpoint<P> {
     /// with [`Error::NotLocal`] for a rank on another node.
     #[inline]
     pub fn take_sender(&mut self, to: impl Into<OnLane<Rank>>) -> Result<Sender<P>, Error> {
-        self.take_end(to.into(), true).map(|(end, route)| Sender { end, route })
+        let (route, in_node) = self.local_route(to.into())?;
+        if self.platform.is_sending(route) {
+            return Err(Error::WouldBlock);
+        }
+        let platform = self.transport().take_sender(in_node).map_err(|fault| fault.on(route))?;
+        let platform = platform.ok_or(Error::WouldBlock)?;
+        Ok(Sender { end: Endpoint { platform, deadline: None }, route })
     }
 
     /// As [`take_sender`](Self::take_sender), for the receiving direction. A receive from
     /// [`Source::Any`] then passes that rank over.
     #[inline]
     pub fn take_receiver(&mut self, from: impl Into<OnLane<Rank>>) -> Result<Receiver<P>, Error> {
-        self.take_end(from.into(), false).map(|(end, route)| Receiver { end, route })
+        let (route, in_node) = self.local_route(from.into())?;
+        if self.platform.is_receiving(route) {
+            return Err(Error::WouldBlock);
+        }
+        let platform = self.transport().take_receiver(in_node).map_err(|fault| fault.on(route))?;
+        Ok(Receiver { end: Endpoint { platform, deadline: None }, route })
     }
 
     /// Takes both directions of one lane, or neither.
@@ -101,29 +111,12 @@ impl<P: Splittable> Endpoint<P> {
         if half.restore(self) { Ok(()) } else { Err(half) }
     }
 
+    /// The route to `peer`, and the same in the ranks of this node.
     #[inline]
-    fn take_end(&mut self, peer: OnLane<Rank>, is_sender: bool) -> Result<(End<P>, Route), Error> {
+    fn local_route(&mut self, peer: OnLane<Rank>) -> Result<(Route, Route), Error> {
         let route = self.route(peer)?;
-        let in_node =
-            self.check_free(route, if is_sender { Ends::SENDER } else { Ends::RECEIVER })?;
-        Ok((
-            Endpoint {
-                platform: self.transport().local().take_half(in_node, is_sender),
-                deadline: None,
-            },
-            route,
-        ))
-    }
-
-    /// Fails unless `ends` of `route` can be taken now. Gives that route in the ranks of this node.
-    #[inline]
-    pub(crate) fn check_free(&mut self, route: Route, ends: Ends) -> Result<Route, Error> {
         let peer = self.transport().in_node(route.peer).ok_or(Error::NotLocal(route.peer))?;
-        let is_in_use = ends.contains(Ends::SENDER) && self.platform.is_sending(route)
-            || ends.contains(Ends::RECEIVER) && self.platform.is_receiving(route);
-        let is_free = self.transport().local().is_free(Route { peer, ..route }, ends);
-        let is_free = is_free.map_err(|fault| fault.on(route))? && !is_in_use;
-        is_free.then_some(Route { peer, ..route }).ok_or(Error::WouldBlock)
+        Ok((route, Route { peer, ..route }))
     }
 }
 
@@ -134,7 +127,8 @@ impl<P: Splittable> Sender<P> {
     where
         T: IntoBytes + Immutable + ?Sized,
     {
-        self.end.send_on("send", self.route, tag, data.as_bytes(), Endpoint::<P>::DELIVERY)
+        let operation = self.outgoing(tag, data.as_bytes(), Endpoint::<P>::DELIVERY);
+        self.end.block_on("send", operation)
     }
 
     /// As [`Endpoint::try_send`]. It does bounded work and never sleeps, so an interrupt handler may
@@ -145,7 +139,8 @@ impl<P: Splittable> Sender<P> {
         T: IntoBytes + Immutable + ?Sized,
     {
         check_len(size_of_val(data), self.eager_limit())?;
-        self.end.try_send_on(self.route, tag, data.as_bytes())
+        let operation = self.outgoing(tag, data.as_bytes(), Delivery::Standard);
+        self.end.try_once(operation)
     }
 
     /// As [`Endpoint::send_async`].
@@ -153,7 +148,13 @@ impl<P: Splittable> Sender<P> {
     where
         T: IntoBytes + Immutable + ?Sized,
     {
-        self.end.send_async_on(self.route, tag, data.as_bytes(), Endpoint::<P>::DELIVERY).await
+        let operation = self.outgoing(tag, data.as_bytes(), Endpoint::<P>::DELIVERY);
+        self.end.run_async(|| "send_async", operation).await
+    }
+
+    #[inline(always)]
+    fn outgoing<'d>(&mut self, tag: Tag, data: &'d [u8], delivery: Delivery) -> Outgoing<&'d [u8]> {
+        Outgoing { sending: Sending::new(&mut self.end.platform, self.route, tag, delivery), data }
     }
 }
 
@@ -164,14 +165,16 @@ impl<P: Splittable> Receiver<P> {
     where
         T: FromBytes + IntoBytes + ?Sized,
     {
-        self.recv_on("recv", buffer.as_mut_bytes(), accept_any)
+        let operation = self.incoming(buffer.as_mut_bytes(), accept_any);
+        self.end.block_on("recv", operation)
     }
 
     /// As [`Endpoint::recv_value`].
     #[inline]
     pub fn recv_value<T: FromBytes + IntoBytes>(&mut self) -> Result<(T, Envelope), Error> {
         let mut value = T::new_zeroed();
-        let envelope = self.recv_on("recv_value", value.as_mut_bytes(), exactly(size_of::<T>()))?;
+        let operation = self.incoming(value.as_mut_bytes(), exactly(size_of::<T>()));
+        let envelope = self.end.block_on("recv_value", operation)?;
         Ok((value, envelope))
     }
 
@@ -182,8 +185,8 @@ impl<P: Splittable> Receiver<P> {
     where
         T: FromBytes + IntoBytes + ?Sized,
     {
-        let accept = at_most(self.eager_limit());
-        self.end.recv_from_peer(Form::Try, self.route, buffer.as_mut_bytes(), accept)
+        let operation = self.incoming(buffer.as_mut_bytes(), at_most(self.eager_limit()));
+        self.end.try_once(operation)
     }
 
     /// As [`Endpoint::recv_async`].
@@ -191,60 +194,14 @@ impl<P: Splittable> Receiver<P> {
     where
         T: FromBytes + IntoBytes + ?Sized,
     {
-        let operation = self.end.on_peer(self.route, buffer.as_mut_bytes(), accept_any);
+        let operation = self.incoming(buffer.as_mut_bytes(), accept_any);
         self.end.run_async(|| "recv_async", operation).await
     }
 
-    #[inline]
-    fn recv_on(
-        &mut self,
-        call: &'static str,
-        buffer: &mut [u8],
-        accept: impl Accept,
-    ) -> Result<Envelope, Error> {
-        self.end.begin(Event::Call(call)).0.recv_from_peer(
-            Form::Blocking(call),
-            self.route,
-            buffer,
-            accept,
-        )
-    }
-}
-
-impl<E: Receive + Events> Endpoint<E> {
     #[inline(always)]
-    fn recv_from_peer(
-        &mut self,
-        form: Form,
-        route: Route,
-        buffer: &mut [u8],
-        accept: impl Accept,
-    ) -> Result<Envelope, Error> {
-        match self.platform.recv_at_once(route, buffer, |it| accept(it).is_ok()) {
-            Some(envelope) => Ok(envelope),
-            None => self.wait_for_peer(form, route, buffer, accept),
-        }
-    }
-
-    #[inline(never)]
-    fn wait_for_peer(
-        &mut self,
-        form: Form,
-        route: Route,
-        buffer: &mut [u8],
-        accept: impl Accept,
-    ) -> Result<Envelope, Error> {
-        let operation = self.on_peer(route, buffer, accept);
-        self.run(form, operation)
-    }
-
-    #[inline]
-    fn on_peer<'b, A>(&mut self, route: Route, buffer: &'b mut [u8], accept: A) -> FromPeer<'b, A> {
-        FromPeer(Incoming {
-            receiving: Receiving::new(&mut self.platform, route.into()),
-            buffer,
-            accept,
-        })
+    fn incoming<'b, A>(&mut self, buffer: &'b mut [u8], accept: A) -> FromPeer<'b, A> {
+        let receiving = Receiving::new(&mut self.end.platform, self.route.into());
+        FromPeer(Incoming { receiving, buffer, accept })
     }
 }
 
@@ -257,6 +214,12 @@ impl<E: Receive, A: Accept> Operation<E> for FromPeer<'_, A> {
     #[inline(always)]
     fn step(&mut self, end: &mut E) -> Step<Envelope> {
         self.0.receiving.step_on(end, self.0.buffer, self.0.accept)
+    }
+
+    #[inline(always)]
+    fn first_step(&mut self, end: &mut E) -> Step<Envelope> {
+        let Incoming { receiving, buffer, accept } = &mut self.0;
+        Ok(Progress::done_with(receiving.finish_at_once_on(end, buffer, *accept)))
     }
 
     #[inline(always)]
@@ -279,7 +242,7 @@ pub(crate) mod sealed {
 }
 
 macro_rules! either_half {
-    ($half:ident) => {
+    ($half:ident, $restore:ident) => {
         impl<P: Splittable> $half<P> {
             /// The rank at the other end.
             pub fn peer(&self) -> Rank {
@@ -317,7 +280,7 @@ macro_rules! either_half {
 
         impl<P: Splittable> sealed::Restore<P> for $half<P> {
             fn restore(&mut self, endpoint: &mut Endpoint<P>) -> bool {
-                endpoint.transport().local().restore_half(&mut self.end.platform)
+                endpoint.transport().$restore(&mut self.end.platform)
             }
         }
 
@@ -335,8 +298,8 @@ macro_rules! either_half {
     };
 }
 
-either_half!(Sender);
-either_half!(Receiver);
+either_half!(Sender, restore_sender);
+either_half!(Receiver, restore_receiver);
 
 /// A half with a deadline, which lasts until this is dropped.
 #[derive(Debug)]

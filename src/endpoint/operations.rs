@@ -4,7 +4,7 @@ use super::poll::Operation;
 use crate::error::SendFailure;
 use crate::memory::data::Data;
 use crate::protocol::{
-    Accept, Layer, Platform, Progress, Receiving, Sending, Step, Transmit, Wanted,
+    Accept, Delivery, Layer, Platform, Progress, Receiving, Sending, Step, Transmit, Wanted,
 };
 use crate::{Envelope, Error, Source};
 
@@ -16,17 +16,25 @@ pub(crate) struct Outgoing<D> {
 impl<L: Layer<Transport: Transmit>, D: Data> Operation<L> for Outgoing<D> {
     type Output = ();
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, layer: &mut L) -> Step<()> {
         self.sending.step(layer, self.data)
     }
 
-    #[inline]
+    #[inline(always)]
+    fn first_step(&mut self, layer: &mut L) -> Step<()> {
+        if self.sending.delivery() == Delivery::Synchronous {
+            return self.step(layer);
+        }
+        Ok(Progress::done_with(self.sending.finish_at_once(layer, self.data).then_some(())))
+    }
+
+    #[inline(always)]
     fn peer(&self, _: &mut L) -> Source {
         self.sending.route().peer.into()
     }
 
-    #[inline]
+    #[inline(always)]
     fn abandon(&mut self, layer: &mut L) {
         self.sending.abandon(layer.transport_mut());
     }
@@ -42,7 +50,7 @@ pub(crate) struct Incoming<'b, A, const MAY_CHOOSE: bool = true> {
 impl<P: Platform, A: Accept, const MAY_CHOOSE: bool> Operation<P> for Incoming<'_, A, MAY_CHOOSE> {
     type Output = Envelope;
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, platform: &mut P) -> Step<Envelope> {
         if P::Wanted::IS_MATCHED {
             self.abandon(platform);
@@ -63,19 +71,24 @@ impl<P: Platform, A: Accept, const MAY_CHOOSE: bool> Operation<P> for Incoming<'
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn first_step(&mut self, platform: &mut P) -> Step<Envelope> {
+        Ok(Progress::done_with(self.receiving.finish_at_once(platform, self.buffer, self.accept)))
+    }
+
+    #[inline(always)]
     fn peer(&self, _: &mut P) -> Source {
         self.receiving.source().source
     }
 
-    #[inline]
+    #[inline(always)]
     fn abandon(&mut self, platform: &mut P) {
         platform.end_receive();
     }
 }
 
 /// Accepts only a message of `expected` bytes.
-#[inline]
+#[inline(always)]
 pub(crate) fn exactly(expected: usize) -> impl Accept {
     move |Envelope { from, len, .. }| {
         if len == expected { Ok(()) } else { Err(Error::WrongSize { from, len, expected }) }
@@ -83,12 +96,12 @@ pub(crate) fn exactly(expected: usize) -> impl Accept {
 }
 
 /// Accepts only a message of up to `max` bytes.
-#[inline]
+#[inline(always)]
 pub(crate) fn at_most(max: usize) -> impl Accept {
     move |Envelope { len, .. }| check_len(len, max)
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn check_len(len: usize, max: usize) -> Result<(), Error> {
     if len <= max { Ok(()) } else { Err(Error::TooLarge { len, max }) }
 }

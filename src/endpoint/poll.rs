@@ -10,7 +10,7 @@ use core::ops::ControlFlow;
 
 use super::handle::Endpoint;
 use crate::memory::layout::MAX_BOX_DEPTH;
-use crate::protocol::{Events, Layer, Progress, Step};
+use crate::protocol::{Events, Layer, Path, Progress, Step};
 use crate::trace::Event;
 use crate::{Error, Instant, Port, Source, Wait};
 
@@ -21,11 +21,17 @@ pub(crate) trait Operation<L> {
     /// Does bounded work. Once it is done or has failed, it is not called again.
     fn step(&mut self, layer: &mut L) -> Step<Self::Output>;
 
+    /// Comes before any `step`, in the caller's own code. It may leave all but the usual case to them.
+    #[inline(always)]
+    fn first_step(&mut self, layer: &mut L) -> Step<Self::Output> {
+        self.step(layer)
+    }
+
     /// Whom it is waiting for now.
     fn peer(&self, layer: &mut L) -> Source;
 
     /// Called if it ends in any other way than by being done: an error, a drop or a panic.
-    #[inline]
+    #[inline(always)]
     fn abandon(&mut self, layer: &mut L) {
         let _ = layer;
     }
@@ -34,19 +40,45 @@ pub(crate) trait Operation<L> {
 impl<L, O: Operation<L> + ?Sized> Operation<L> for &mut O {
     type Output = O::Output;
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, layer: &mut L) -> Step<O::Output> {
         O::step(self, layer)
     }
 
-    #[inline]
+    #[inline(always)]
     fn peer(&self, layer: &mut L) -> Source {
         O::peer(self, layer)
     }
 
-    #[inline]
+    #[inline(always)]
     fn abandon(&mut self, layer: &mut L) {
         O::abandon(self, layer);
+    }
+}
+
+impl<L: Layer> Endpoint<L> {
+    /// Most calls end in their first step. Made in the caller, it keeps the operation in registers.
+    #[inline(always)]
+    pub(super) fn start<O: Operation<L>>(
+        &mut self,
+        operation: &mut O,
+    ) -> Option<Result<O::Output, Error>> {
+        if !Path::HAS_FAST {
+            return None;
+        }
+        match operation.first_step(&mut self.platform) {
+            Ok(Progress::Done(output)) => {
+                self.platform.transport_mut().check_liveness();
+                Some(Ok(output))
+            }
+            Ok(_) => None,
+            Err(error) => {
+                core::hint::cold_path();
+                operation.abandon(&mut self.platform);
+                Waiter::default().finish(self.platform.transport_mut(), true);
+                Some(Err(error))
+            }
+        }
     }
 }
 
@@ -56,12 +88,12 @@ pub(crate) struct Polling<F>(pub Source, pub F);
 impl<L, T, F: FnMut(&mut L) -> Step<T>> Operation<L> for Polling<F> {
     type Output = T;
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, layer: &mut L) -> Step<T> {
         self.1(layer)
     }
 
-    #[inline]
+    #[inline(always)]
     fn peer(&self, _: &mut L) -> Source {
         self.0
     }
@@ -109,7 +141,7 @@ pub(crate) struct Waiter {
 impl Waiter {
     /// The rest of a poll whose operation has taken its step, and now waits for `peer`. Gives all
     /// pending work one step too, and says what comes next.
-    #[inline]
+    #[inline(always)]
     pub fn next(
         &mut self,
         layer: &mut impl Layer,
@@ -134,7 +166,7 @@ impl Waiter {
         let has_news = match (is_due, is_enabled) {
             (true, _) => events.watch(peer),
             (false, true) => events.watch(Source::Any),
-            (false, false) => events.while_idle(self.polls),
+            (false, false) => events.check_liveness(),
         };
         let advanced = advanced | has_news | layer.advance();
         if advanced || is_due {
@@ -151,15 +183,21 @@ impl Waiter {
             Activity::Enabled => return Next::Sleep,
             Activity::Enabling => {
                 self.activity = Activity::Enabled;
-                layer.transport_mut().set_asleep(true);
+                layer.transport_mut().enable_notifications();
             }
             _ => self.activity = Activity::Idle,
         }
         Next::Again
     }
 
-    /// Comes between two polls. After one that found nothing, the port pauses or asks to sleep.
+    /// As `next`, in one copy for all the `try_` calls.
     #[inline]
+    pub fn next_try(&mut self, layer: &mut impl Layer, peer: Source, advanced: bool) -> Next {
+        self.next(layer, peer, advanced, Limit::NotAtAll)
+    }
+
+    /// Comes between two polls. After one that found nothing, the port pauses or asks to sleep.
+    #[inline(always)]
     pub fn pause(&mut self, port: &mut impl Port) {
         if self.activity == Activity::Idle {
             if !port.linger(self.polls) {
@@ -169,8 +207,17 @@ impl Waiter {
         }
     }
 
+    /// As `pause`, for a caller that keeps hold of the transport meanwhile.
+    #[inline(always)]
+    pub fn pause_on(&mut self, events: &mut impl Events) {
+        self.pause(events.port_mut());
+        if self.activity == Activity::Idle {
+            events.before_poll();
+        }
+    }
+
     /// Whether the next poll may answer `Sleep`, so that a waker must be listening before it.
-    #[inline]
+    #[inline(always)]
     pub fn may_sleep(&self) -> bool {
         self.activity == Activity::Enabled
     }
@@ -190,13 +237,13 @@ impl Waiter {
     #[inline]
     fn wake(&mut self, events: &mut impl Events) {
         if core::mem::take(&mut self.activity) == Activity::Enabled {
-            events.set_asleep(false);
+            events.disable_notifications();
         }
     }
 }
 
 /// The sleep that a poll has asked for.
-#[inline]
+#[inline(always)]
 pub(crate) fn wait(
     events: &mut impl Events,
     call: &'static str,
@@ -229,21 +276,21 @@ pub(crate) trait Host {
 impl<L: Layer> Host for &mut Endpoint<L> {
     type Layer = L;
 
-    #[inline]
+    #[inline(always)]
     fn endpoint(&mut self) -> &mut Endpoint<L> {
         self
     }
 }
 
 impl<'w, H: Host, O: Operation<H::Layer>> Call<'w, H, O> {
-    #[inline]
+    #[inline(always)]
     pub fn new(host: H, operation: O, waiter: &'w mut Waiter) -> Self {
         Call { host, operation, waiter, has_succeeded: None }
     }
 
     /// Steps the operation. If that does not end it, `then` gets whom it waits for and whether it
     /// advanced, and must go on with [`Waiter::next`].
-    #[inline]
+    #[inline(always)]
     pub fn poll<T>(
         &mut self,
         then: impl FnOnce(&mut Endpoint<H::Layer>, &mut Waiter, Source, bool) -> Result<T, Error>,
@@ -266,7 +313,7 @@ impl<'w, H: Host, O: Operation<H::Layer>> Call<'w, H, O> {
 }
 
 impl<H: Host, O: Operation<H::Layer>> Drop for Call<'_, H, O> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         let layer = &mut self.host.endpoint().platform;
         if self.has_succeeded != Some(true) {

@@ -7,10 +7,8 @@ use super::handle::Endpoint;
 use super::operations::{Incoming, at_most, exactly};
 use super::poll::{Operation, Polling};
 use crate::protocol::{
-    Accept, Events, Platform, Receiving, Record, Route, SourceLane, Topology, accept_any,
-    recv_at_once,
+    Accept, Platform, Receiving, Record, Route, SourceLane, Topology, accept_any,
 };
-use crate::trace::Event;
 use crate::{Envelope, Error, OnLane, Source};
 
 impl<P: Platform> Endpoint<P> {
@@ -99,7 +97,7 @@ impl<P: Platform> Endpoint<P> {
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
-        self.begin(Event::Call(call)).0.receive(Form::Blocking(call), source, buffer, accept)
+        self.receive(Form::Blocking(call), source, buffer, accept)
     }
 
     #[inline(always)]
@@ -110,30 +108,23 @@ impl<P: Platform> Endpoint<P> {
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
-        let Source::Rank(peer) = source.source else {
-            let operation = self.incoming(source, buffer, accept);
-            return self.run(form, operation);
-        };
-        let route = Route { peer, lane: source.lane };
-        let Some(envelope) =
-            recv_at_once(&mut self.platform, route, buffer, |it| accept(it).is_ok())
-        else {
-            return self.receive_slowly(form, route, buffer, accept);
-        };
-        self.transport().check_liveness();
-        Ok(envelope)
+        if source.source == Source::Any {
+            return self.receive_from_any(form, source, buffer, accept);
+        }
+        let receiving = Receiving::new(self.transport(), source);
+        self.run(form, Incoming::<_, false> { receiving, buffer, accept })
     }
 
     #[inline(never)]
-    fn receive_slowly(
+    fn receive_from_any(
         &mut self,
         form: Form,
-        route: Route,
+        source: SourceLane,
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
-        let receiving = Receiving::new(self.transport(), route.into());
-        self.run(form, Incoming::<_, false> { receiving, buffer, accept })
+        let operation = self.incoming(source, buffer, accept);
+        self.run(form, operation)
     }
 
     /// A receive that leaves a message on the lane if `accept` objects to it.

@@ -12,9 +12,8 @@ use super::Datagrams;
 use super::pools::Storage;
 use super::remote::{Remote, StreamId};
 use crate::memory::layout::{MAX_LINE, WORD};
-use crate::parts::record::Receipt;
 use crate::protocol::remote_memory::Access;
-use crate::protocol::{Label, Progress, RemoteMemory, Step, Topology};
+use crate::protocol::{Label, Progress, Receipt, RemoteMemory, Step, Topology};
 use crate::{Rank, Tag};
 
 const PUT: Tag = Tag(1);
@@ -49,7 +48,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     fn requests(&mut self, peer: usize, access: &mut Access) -> Result<StreamId, crate::Error> {
         let id = StreamId { peer, lane: self.access_lane() };
         let state = &mut self.stream(id).state;
-        let unchanged = state.check_restart(access.rank);
+        let unchanged = state.check_epoch(access.rank, state.known_epoch());
         if access.progress & HAS_BEGUN != 0 {
             unchanged?;
         }

@@ -15,7 +15,6 @@ use super::stream::{Inward, NEVER, Outward, streams};
 use super::terms::Terms;
 use crate::memory::layout::MAX_LANES;
 use crate::parts::peer_state::Health;
-use crate::ring::Session;
 use crate::{Error, LayoutField, Rank};
 
 const GREETING_INTERVAL: Duration = Duration::from_millis(20);
@@ -115,7 +114,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             (stream.outward, stream.inward) =
                 (Outward::at(own_epoch as u32), Inward::at(epoch as u32));
             if is_restart {
-                stream.state.begin(Session(stream.state.session().0.wrapping_add(1).max(1)), true);
+                stream.state.note_restart();
             }
         }
         self.next_greeting = self.next_greeting.min(self.alarm_in(GREETING_INTERVAL));

@@ -6,9 +6,9 @@ use super::remote::{Remote, StreamId};
 use crate::Tag;
 use crate::memory::data::Data;
 use crate::parts::peer_state::PeerState;
-use crate::parts::record::{Fault, Receipt};
 use crate::protocol::{
-    Decision, Found, InPlace, Label, Peers, Place, Receive, Record, Route, Sent, Transmit,
+    Decision, Fault, Found, InPlace, Label, Path, Peers, Place, Receipt, Receive, Record, Route,
+    Sent, Transmit,
 };
 
 impl From<Route> for StreamId {
@@ -27,8 +27,9 @@ impl<D: Datagrams, S: Storage> Peers for Remote<D, S> {
 
 impl<D: Datagrams, S: Storage> Transmit for Remote<D, S> {
     #[inline(never)]
-    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Sent {
-        if self.reserve(route, 0)?.is_none() {
+    fn send(&mut self, route: Route, label: Label, rest: impl Data, path: Path) -> Sent {
+        if path == Path::Fast && rest.size() > self.capacity() || self.reserve(route, 0)?.is_none()
+        {
             return Ok(None);
         }
         // A first record that carried the whole of a long message would not wait for its receipt.
@@ -64,6 +65,7 @@ impl<D: Datagrams, S: Storage> Receive for Remote<D, S> {
         &mut self,
         route: Route,
         into: &mut [u8],
+        _: Path,
         decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault> {
         let id = route.into();
@@ -75,7 +77,7 @@ impl<D: Datagrams, S: Storage> Receive for Remote<D, S> {
         match decision {
             Decision::Leave => {}
             Decision::Take => self.take(id, &record, &mut into[..len]),
-            Decision::Refuse | Decision::Reject => {
+            Decision::Refuse => {
                 self.refuse_stream(id);
                 self.take(id, &record, &mut []);
             }

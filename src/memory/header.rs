@@ -4,9 +4,9 @@
 //! disagree on everything else can still find that out.
 
 use super::geometry::Geometry;
-use super::layout::{MIN_LINE, WORD};
+use super::layout::WORD;
 use super::lines::Lines;
-use crate::platform::{Address, Location, Memory};
+use crate::platform::{Address, Memory};
 use crate::{Error, Exit, LayoutField, Rank};
 
 /// "MPB" in the upper three bytes of the first word; the version is the lowest.
@@ -14,17 +14,14 @@ const MAGIC: u32 = u32::from_be_bytes(*b"MPB\0");
 pub(crate) const VERSION: u32 = 3;
 
 const SIGNATURE: usize = 0;
-const PRESENCE: usize = WORD;
-const GEOMETRY: usize = 2 * WORD;
+const PRESENCE: usize = 1;
+const GEOMETRY: usize = 2;
 /// Apart from the presence, so that going to sleep cannot undo a mark.
-const REST: usize = 5 * WORD;
-/// A word that is left to the locks.
-pub(crate) const LOCKS: usize = 6 * WORD;
+const REST: usize = 5;
 
-/// Where the header of `rank` starts. It panics if there is no such rank.
 #[inline]
-pub(crate) fn header_of<M: Memory>(memory: &M, rank: Rank) -> M::Location {
-    memory.locate(Address { rank, offset: 0 }, MIN_LINE)
+const fn word(rank: Rank, index: usize) -> Address {
+    Address { rank, offset: (index * WORD) as u32 }
 }
 
 /// Tells one attachment of a rank from the one before.
@@ -74,33 +71,33 @@ impl Presence {
     /// left it may return.
     const HOTPLUG: u32 = 1 << 15;
 
-    #[inline]
+    #[inline(always)]
     pub fn new(incarnation: Incarnation, phase: Phase) -> Self {
         Presence(u32::from(incarnation.0) << 16 | phase as u32)
     }
 
-    #[inline]
-    pub fn of<M: Memory>(memory: &M, header: M::Location) -> Self {
-        Presence(memory.poll(header.plus(PRESENCE)))
+    #[inline(always)]
+    pub fn of(memory: &impl Memory, rank: Rank) -> Self {
+        Presence(memory.poll(word(rank, PRESENCE)))
     }
 
     /// As `of`, for the rank that the caller is.
-    #[inline]
-    pub fn own<M: Memory>(memory: &M, header: M::Location) -> Self {
-        Presence(memory.poll_own(header.plus(PRESENCE)))
+    #[inline(always)]
+    pub fn own(memory: &impl Memory, rank: Rank) -> Self {
+        Presence(memory.poll_own(word(rank, PRESENCE)))
     }
 
-    #[inline]
-    pub fn announce<M: Memory>(self, memory: &M, header: M::Location) {
-        memory.signal(header.plus(PRESENCE), self.0);
+    #[inline(always)]
+    pub fn announce(self, memory: &impl Memory, rank: Rank) {
+        memory.signal(word(rank, PRESENCE), self.0);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn incarnation(self) -> Incarnation {
         Incarnation((self.0 >> 16) as u16)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn phase(self) -> Phase {
         match self.0 & 3 {
             0 => Phase::Attaching,
@@ -110,18 +107,18 @@ impl Presence {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn in_phase(self, phase: Phase) -> Self {
         Presence::new(self.incarnation(), phase)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn with_hotplug(self) -> Self {
         Presence(self.0 | Self::HOTPLUG)
     }
 
     /// Whether it says `phase` and nothing else: neither hotplug nor bits that no rank sets.
-    #[inline]
+    #[inline(always)]
     pub fn is_only(self, phase: Phase) -> bool {
         self.0 as u16 == phase as u16
     }
@@ -139,26 +136,31 @@ bitflags::bitflags! {
 }
 
 impl Rest {
-    #[inline]
-    pub fn of<M: Memory>(memory: &M, header: M::Location) -> Self {
-        Rest::from_bits_retain(memory.poll(header.plus(REST)))
+    #[inline(always)]
+    pub fn of(memory: &impl Memory, rank: Rank) -> Self {
+        Rest::from_bits_retain(memory.poll(word(rank, REST)))
     }
 
-    #[inline]
-    pub fn announce<M: Memory>(self, memory: &M, header: M::Location) {
-        memory.signal(header.plus(REST), self.bits());
+    #[inline(always)]
+    pub fn announce(self, memory: &impl Memory, rank: Rank) {
+        memory.signal(word(rank, REST), self.bits());
     }
 }
 
-/// Whether any version of mpb has ever written this header. If none has, it is garbage.
-#[inline]
-pub(crate) fn has_header<M: Memory>(memory: &M, header: M::Location) -> bool {
-    Description::is_signature(memory.poll(header.plus(SIGNATURE)))
+/// Whether any version of mpb has ever attached as `rank`. If none has, its header is garbage.
+#[inline(always)]
+pub(crate) fn has_header(memory: &impl Memory, rank: Rank) -> bool {
+    Description::is_signature(memory.poll(word(rank, SIGNATURE)))
 }
 
-#[inline]
-pub(crate) fn is_asleep<M: Memory>(memory: &M, header: M::Location) -> bool {
-    Rest::of(memory, header).contains(Rest::ASLEEP)
+#[inline(always)]
+pub(crate) fn is_asleep(memory: &impl Memory, rank: Rank) -> bool {
+    Rest::of(memory, rank).contains(Rest::ASLEEP)
+}
+
+#[inline(always)]
+pub(crate) fn set_asleep(memory: &impl Memory, rank: Rank, is_asleep: bool) {
+    Rest::from_bits_retain(is_asleep.into()).announce(memory, rank);
 }
 
 /// The part of the header that is fixed for an incarnation: the signature, then the geometry.
@@ -168,25 +170,25 @@ pub(crate) struct Description([u32; 4]);
 impl Description {
     /// Where its words lie in the header.
     const PLACES: [u8; 4] =
-        [SIGNATURE as u8, GEOMETRY as u8, GEOMETRY as u8 + 4, GEOMETRY as u8 + 8];
+        [SIGNATURE as u8, GEOMETRY as u8, GEOMETRY as u8 + 1, GEOMETRY as u8 + 2];
 
     pub fn new([counts, mpb_size, window_size]: [u32; 3]) -> Self {
         Description([MAGIC | VERSION, counts, mpb_size, window_size])
     }
 
-    /// The description that came with the presence last read from `header`.
-    pub fn of<M: Memory>(memory: &M, header: M::Location) -> Self {
+    /// The description that came with the presence last read from `rank`.
+    pub fn of(memory: &impl Memory, rank: Rank) -> Self {
         let mut words = [0; 4];
         for (index, read) in words.iter_mut().enumerate() {
-            *read = memory.staged_word(header.plus(Self::PLACES[index].into()));
+            *read = memory.staged_word(word(rank, Self::PLACES[index].into()));
         }
         Description(words)
     }
 
     /// Writes the description for the next presence to carry along.
-    pub fn stage<M: Memory>(&self, memory: &M, header: M::Location) {
+    pub fn stage(&self, memory: &impl Memory, rank: Rank) {
         for index in 0..4 {
-            memory.stage_word(header.plus(Self::PLACES[index].into()), self.0[index]);
+            memory.stage_word(word(rank, Self::PLACES[index].into()), self.0[index]);
         }
     }
 
@@ -195,7 +197,7 @@ impl Description {
         Self::is_signature(self.0[0])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_signature(word: u32) -> bool {
         word >> 8 == MAGIC >> 8
     }

@@ -15,7 +15,7 @@ pub(crate) const MAX_CHUNKS: usize = 16;
 const MAX_USER_LANES: usize = 8;
 pub(crate) const MAX_LANES: usize = MAX_USER_LANES + Services::all().lanes();
 
-/// Two laps of a box must differ in the 11-bit count of a stamp.
+/// Four laps of a box must differ in a record's 12-bit stamp.
 pub(crate) const MAX_BOX_DEPTH: usize = 1024;
 const MAX_MPB_SIZE: usize = 1 << 30;
 const MAX_CHUNK_SIZE: usize = 32 << 10;
@@ -57,12 +57,27 @@ pub struct Route {
 
 /// A word in the flag lines that one rank writes in another's MPB.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum PeerWord {
+pub(crate) enum Flag {
     Greeting,
     LockTicket,
     CounterTicket,
     CounterShare,
     Lane(LaneId),
+}
+
+/// Where one direction of one lane lies.
+#[derive(Clone, Copy, Debug)]
+pub struct Ring {
+    /// The fast box, in the receiver's MPB.
+    pub lines: Address,
+    /// The receiver's ready flag, in the sender's MPB.
+    pub ready: Address,
+    /// The lines in the box, a power of two.
+    pub depth: u16,
+    /// The bytes in the box, less one.
+    pub mask: u32,
+    pub line_size: u8,
+    pub line_shift: u8,
 }
 
 /// A checked geometry, with its offsets worked out. All sizes are in bytes.
@@ -74,13 +89,13 @@ pub struct Layout {
     lanes: u8,
     services: Services,
     line_shift: u8,
-    count_shift: u8,
     line_size: u8,
     flags_size: u8,
     chunks: u8,
     /// Past the last lane if none is deeper than the others.
     deep_lane: u8,
     deep_depth: u16,
+    box_depth: u16,
     box_size: u32,
     boxes_at: u32,
     chunks_at: u32,
@@ -139,10 +154,10 @@ impl Layout {
             lanes: lanes as u8,
             services,
             line_shift: line_shift as u8,
-            count_shift: (31 - MAX_BOX_DEPTH.ilog2() - line_shift) as u8,
             line_size: line_size as u8,
             flags_size: (flag_lines << line_shift) as u8,
             chunks: chunks as u8,
+            box_depth: box_depth as u16,
             deep_lane: if extra_depth > 0 { geometry.deep_lane.0 } else { u8::MAX },
             deep_depth: (box_depth + extra_depth) as u16,
             box_size: (box_depth << line_shift) as u32,
@@ -169,9 +184,22 @@ impl Layout {
         (0..self.lanes).map(LaneId)
     }
 
+    /// For a loop that the compiler can do away with if a fixed geometry has one lane.
     #[inline(always)]
-    pub(crate) fn lane_count(&self) -> usize {
-        self.lanes.into()
+    pub(crate) fn lane_after(&self, lane: LaneId) -> Option<LaneId> {
+        (lane.0 < self.lanes - 1).then(|| lane.next())
+    }
+
+    /// `lane.index()`. Where one lane is all that a fixed geometry has, no code need pass it around.
+    #[inline(always)]
+    fn place_of(&self, lane: LaneId) -> usize {
+        if usize::BITS < 64 && self.lanes == 1 { 0 } else { lane.index() }
+    }
+
+    /// The place of a peer's lane among a rank's channels.
+    #[inline(always)]
+    pub(crate) fn channel(&self, peer: Rank, lane: LaneId) -> usize {
+        self.place_of(lane) * self.ranks() + peer.index()
     }
 
     #[inline]
@@ -208,57 +236,53 @@ impl Layout {
         self.chunk_size as usize
     }
 
-    /// The words in the flag lines that one rank has in another's MPB.
+    /// The words of the flag lines that `writer` has in the MPB of `owner`.
     #[inline]
-    pub(crate) fn flag_words(&self) -> usize {
-        PEER_WORDS + self.lane_count()
+    pub(crate) fn flags(&self, owner: Rank, writer: Rank) -> impl Iterator<Item = Address> + use<> {
+        let first = self.flag(owner, writer, Flag::Greeting);
+        (0..PEER_WORDS + usize::from(self.lanes)).map(move |word| first.plus(word * WORD))
     }
 
-    /// The offset of a word that `writer` has in each MPB.
     #[inline(always)]
-    pub(crate) fn flag(&self, writer: Rank, flag: PeerWord) -> usize {
+    pub(crate) fn flag(&self, owner: Rank, writer: Rank, flag: Flag) -> Address {
         let word = match flag {
-            PeerWord::Greeting => 0,
-            PeerWord::LockTicket => 1,
-            PeerWord::CounterTicket => 2,
-            PeerWord::CounterShare => 3,
-            PeerWord::Lane(lane) => PEER_WORDS + lane.index(),
+            Flag::Greeting => 0,
+            Flag::LockTicket => 1,
+            Flag::CounterTicket => 2,
+            Flag::CounterShare => 3,
+            Flag::Lane(lane) => PEER_WORDS + self.place_of(lane),
         };
-        self.line_size() + writer.index() * usize::from(self.flags_size) + word * WORD
+        let offset = self.line_size() + writer.index() * usize::from(self.flags_size) + word * WORD;
+        Address { rank: owner, offset: offset as u32 }
     }
 
-    /// The offset and the size of the fast box that `sender` has on `lane` in each MPB.
     #[inline(always)]
-    pub(crate) fn fast_box(&self, sender: Rank, lane: LaneId) -> (usize, usize) {
-        let size = self.box_size as usize;
-        let offset = self.boxes_at as usize + (lane.index() * self.ranks() + sender.index()) * size;
-        if lane.0 < self.deep_lane {
-            return (offset, size);
+    pub(crate) fn ring(&self, receiver: Rank, sender: Rank, lane: LaneId) -> Ring {
+        let (mut depth, mut size) = (self.box_depth, self.box_size as usize);
+        let mut offset = self.channel(sender, lane) * size;
+        if lane.0 >= self.deep_lane && (usize::BITS >= 64 || self.deep_lane != u8::MAX) {
+            core::hint::cold_path();
+            let deep_size = usize::from(self.deep_depth) * self.line_size();
+            let deeper = if lane.0 == self.deep_lane { sender.index() } else { self.ranks() };
+            offset += deeper * (deep_size - size);
+            if lane.0 == self.deep_lane {
+                (depth, size) = (self.deep_depth, deep_size);
+            }
         }
-        core::hint::cold_path();
-        let deep_size = usize::from(self.deep_depth) * self.line_size();
-        if lane.0 == self.deep_lane {
-            (offset + sender.index() * (deep_size - size), deep_size)
-        } else {
-            (offset + self.ranks() * (deep_size - size), size)
+        Ring {
+            lines: Address { rank: receiver, offset: self.boxes_at }.plus(offset),
+            ready: self.flag(sender, receiver, Flag::Lane(lane)),
+            depth,
+            mask: size as u32 - 1,
+            line_size: self.line_size,
+            line_shift: self.line_shift,
         }
     }
 
-    #[inline(always)]
-    pub(crate) fn line_shift(&self) -> u8 {
-        self.line_shift
-    }
-
-    /// How far a position's count lies above the offset of its line.
-    #[inline(always)]
-    pub(crate) fn count_shift(&self) -> u8 {
-        self.count_shift
-    }
-
-    /// The bytes in a fast box of any lane but a deep one.
+    /// The lines in a fast box of any lane but a deep one.
     #[inline]
-    pub(crate) fn box_size(&self) -> usize {
-        self.box_size as usize
+    pub(crate) fn box_depth(&self) -> u16 {
+        self.box_depth
     }
 
     #[inline]
@@ -272,10 +296,9 @@ impl Layout {
         Address { rank: owner, offset: mpb_size - window_size }
     }
 
-    /// The offset of a chunk in each MPB.
     #[inline]
-    pub(crate) fn chunk(&self, index: u8) -> usize {
-        self.chunks_at as usize + usize::from(index) * self.chunk_size()
+    pub(crate) fn chunk(&self, sender: Rank, index: usize) -> Address {
+        Address { rank: sender, offset: self.chunks_at }.plus(index * self.chunk_size())
     }
 }
 

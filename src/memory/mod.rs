@@ -5,6 +5,7 @@
 //! to [`Endpoint::attach`](crate::Endpoint::attach).
 
 pub(crate) mod data;
+pub(crate) mod flags;
 pub(crate) mod geometry;
 pub(crate) mod header;
 pub(crate) mod layout;
@@ -15,6 +16,5 @@ pub(crate) mod shape;
 mod tests;
 
 pub use crate::platform::{
-    Address, Adjacent, Cache, CacheLine, Coherent, Direct, Location, Map, Memory, RawLocation,
-    Uncached,
+    Address, Adjacent, Cache, CacheLine, Coherent, Direct, Map, Memory, Uncached,
 };

@@ -1,15 +1,36 @@
 //! Which of a rank's chunks are lent to whom.
 
 use crate::Rank;
+use crate::memory::flags::Position;
 use crate::memory::layout::{LaneId, Layout, MAX_CHUNKS, Route};
-use crate::ring::Position;
+
+/// The word with which a record names a chunk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ChunkName {
+    pub index: u8,
+    pub len: usize,
+}
+
+impl ChunkName {
+    #[inline]
+    pub fn to_word(self) -> u32 {
+        u32::from(self.index) << 24 | self.len as u32
+    }
+
+    /// `None` if the word names no bytes, or bytes outside the chunks.
+    #[inline]
+    pub fn from_word(word: u32, layout: &Layout) -> Option<Self> {
+        let name = ChunkName { index: (word >> 24) as u8, len: (word & 0xff_ffff) as usize };
+        let exists = usize::from(name.index) < layout.chunks();
+        (exists && name.len.wrapping_sub(1) < layout.chunk_size()).then_some(name)
+    }
+}
 
 /// A chunk is lent until the credit on `route` passes the record that names it.
 #[derive(Clone, Copy, Debug)]
 struct Loan {
     route: Route,
-    /// The upper half of that record's position, which has its count.
-    record: u16,
+    record: Position,
 }
 
 /// Whether there is a chunk for a lane.
@@ -32,11 +53,11 @@ pub(crate) struct ChunkPool {
 impl ChunkPool {
     pub const ALL_FREE: ChunkPool = {
         let route = Route { peer: Rank(0), lane: LaneId::FIRST };
-        ChunkPool { lent: 0, loans: [Loan { route, record: 0 }; MAX_CHUNKS] }
+        ChunkPool { lent: 0, loans: [Loan { route, record: Position::ZERO }; MAX_CHUNKS] }
     };
 
     /// Who has chunk `index`.
-    #[inline]
+    #[inline(always)]
     pub fn borrower(&self, index: usize) -> Option<Route> {
         (self.lent >> index & 1 != 0).then_some(self.loans[index % MAX_CHUNKS].route)
     }
@@ -62,20 +83,18 @@ impl ChunkPool {
 
     #[inline]
     pub fn lend(&mut self, index: u8, route: Route, record: Position) {
-        self.loans[usize::from(index) % MAX_CHUNKS] =
-            Loan { route, record: (record.word() >> 16) as u16 };
+        self.loans[usize::from(index) % MAX_CHUNKS] = Loan { route, record };
         self.lent |= 1 << index;
     }
 
-    /// Takes back the chunks named on `route`, but for those that are `unread` from `credit` on.
-    pub fn reclaim(&mut self, route: Route, credit: Position, unread: u32) {
+    /// Takes back the chunks named on `route`, but for those in the `unread` lines from `credit` on.
+    pub fn reclaim(&mut self, route: Route, credit: Position, unread: u16) {
         let mut bit = 1;
         for loan in &self.loans {
             if self.lent < bit {
                 break;
             }
-            let ahead = loan.record.wrapping_sub((credit.word() >> 16) as u16);
-            if loan.route == route && u32::from(ahead) << 16 >= unread {
+            if loan.route == route && loan.record.since(credit) >= unread {
                 self.lent &= !bit;
             }
             bit <<= 1;

@@ -1,6 +1,5 @@
 //! What a rank knows of a peer's health, and what it has told its user.
 
-use crate::ring::Session;
 use crate::{Error, Rank};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,41 +17,34 @@ pub(crate) enum Health {
     Mismatched,
 }
 
-bitflags::bitflags! {
-    #[derive(Clone, Copy, Debug)]
-    struct News: u8 {
-        /// The peer has restarted, and no call on this lane has said so.
-        const RESTART = 1 << 0;
-        /// The peer has failed, and no call on this lane has said so.
-        const FAILURE = 1 << 1;
-        /// The peer has restarted, and no wait for a flag has said so.
-        const RESTART_FOR_FLAGS = 1 << 2;
-        /// This session began with a restart, whether or not that has been reported.
-        const HAS_RESTARTED = 1 << 3;
-    }
+/// Counts a peer's restarts. A transfer belongs to the epoch in which the user began it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Epoch(pub u8);
+
+impl Epoch {
+    pub const FIRST: Epoch = Epoch(0);
 }
 
 /// A peer's state on one lane. Each lane's user is told of a restart once.
 #[derive(Clone, Copy, Debug)]
-#[repr(C)]
 pub struct PeerState {
     health: Health,
-    news: News,
-    session: Session,
+    epoch: Epoch,
+    /// Differs from `epoch` from a restart until a call has reported it.
+    told: Epoch,
+    /// A failure or restart that no call has reported yet.
+    has_news: bool,
 }
 
 impl PeerState {
-    /// The session of a peer that has not been met. What was begun in it goes on in the first real one.
-    const NO_SESSION: Session = Session(0);
+    pub(crate) const UNKNOWN: PeerState = PeerState {
+        health: Health::Unknown,
+        epoch: Epoch::FIRST,
+        told: Epoch::FIRST,
+        has_news: false,
+    };
 
-    pub(crate) const UNKNOWN: PeerState =
-        PeerState { health: Health::Unknown, news: News::empty(), session: Self::NO_SESSION };
-
-    /// The same for a peer on another node, whose sessions the link counts.
-    #[cfg(feature = "link")]
-    pub(crate) const REMOTE: PeerState = PeerState { session: Session(1), ..Self::UNKNOWN };
-
-    #[inline]
+    #[inline(always)]
     pub(crate) fn health(&self) -> Health {
         self.health
     }
@@ -60,50 +52,50 @@ impl PeerState {
     #[inline]
     pub(crate) fn set_health(&mut self, health: Health) {
         if health >= Health::Failed && !self.has_failed() {
-            self.news |= News::FAILURE;
+            self.has_news = true;
         }
         self.health = health;
     }
 
     #[inline]
-    pub(crate) fn session(&self) -> Session {
-        self.session
-    }
-
-    #[inline]
-    pub(crate) fn begin(&mut self, session: Session, is_restart: bool) {
-        self.session = session;
-        self.news = if is_restart { News::all().difference(News::FAILURE) } else { News::empty() };
-    }
-
-    /// Whether the peer has a restart that the lane's user has yet to hear of.
-    #[inline]
-    pub(crate) fn has_restarted(&self) -> bool {
-        self.news.contains(News::RESTART)
-    }
-
-    /// Fails once after each restart.
-    #[inline]
-    pub(crate) fn check_restart(&mut self, peer: Rank) -> Result<(), Error> {
-        self.check_session(peer, &mut { self.session })
-    }
-
-    /// Fails as `check_restart` does, or if a transfer that began in the session `since` is void.
-    #[inline]
-    pub(crate) fn check_session(&mut self, peer: Rank, since: &mut Session) -> Result<(), Error> {
-        if self.has_restarted() || *since != self.session && *since != Self::NO_SESSION {
-            self.news.remove(News::RESTART);
-            return Err(Error::Restarted(peer));
+    pub(crate) fn note_restart(&mut self) {
+        self.epoch.0 = self.epoch.0.wrapping_add(1);
+        if self.epoch == self.told {
+            self.epoch.0 = self.epoch.0.wrapping_add(1);
         }
-        *since = self.session;
-        Ok(())
+        self.has_news = true;
+    }
+
+    /// The epoch that the peer is in.
+    #[inline(always)]
+    pub(crate) fn epoch(&self) -> Epoch {
+        self.epoch
+    }
+
+    /// The epoch that the user believes the peer to be in.
+    #[inline(always)]
+    pub(crate) fn known_epoch(&self) -> Epoch {
+        self.told
+    }
+
+    /// Fails if the peer has restarted since `epoch`.
+    #[inline(always)]
+    pub(crate) fn check_epoch(&mut self, peer: Rank, epoch: Epoch) -> Result<(), Error> {
+        if epoch == self.epoch {
+            return Ok(());
+        }
+        core::hint::cold_path();
+        self.told = self.epoch;
+        self.has_news = self.has_failed();
+        Err(Error::Restarted(peer))
     }
 
     /// Fails if the peer will do nothing more.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check_alive(&mut self, peer: Rank) -> Result<(), Error> {
         if self.is_gone() {
-            self.news.remove(News::FAILURE);
+            core::hint::cold_path();
+            self.has_news = false;
             return Err(Error::Gone(peer));
         }
         Ok(())
@@ -112,72 +104,47 @@ impl PeerState {
     /// Fails if the peer is gone, or has a restart that the user has yet to hear of.
     #[inline]
     pub(crate) fn check(&mut self, peer: Rank) -> Result<(), Error> {
-        self.check_restart(peer)?;
+        self.check_epoch(peer, self.told)?;
         self.check_alive(peer)
     }
 
     /// Whether the peer is up, with no restart that the user has yet to hear of.
     #[inline(always)]
     pub(crate) fn is_untroubled(&self) -> bool {
-        // One compare, as the two fields lie side by side.
-        let untold = self.news.bits() & News::RESTART.bits();
-        u16::from_le_bytes([self.health as u8, untold]) == Health::Up as u16
+        self.health == Health::Up && self.epoch == self.told
     }
 
-    /// Whether the peer is up, and has not restarted since it was as `before`.
-    #[inline]
-    pub(crate) fn is_still_up(&self, before: PeerState) -> bool {
-        self.health == Health::Up && (self.session == before.session || !self.has_restarted())
-    }
-
-    /// Whether the peer has ever been seen with this rank's layout.
-    #[inline]
-    pub(crate) fn is_met(&self) -> bool {
-        self.session != Self::NO_SESSION || self.is_present()
-    }
-
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_gone(&self) -> bool {
         self.health >= Health::Left
     }
 
     /// Whether it has come and not ended. It may have yet to answer.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_present(&self) -> bool {
         matches!(self.health, Health::Joining | Health::Up)
     }
 
+    /// Whether it is gone, or has not come.
+    #[inline(always)]
+    pub(crate) fn is_away(&self) -> bool {
+        self.health >= Health::Absent
+    }
+
     /// Whether the peer panicked or was killed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn has_failed(&self) -> bool {
         self.health >= Health::Failed
     }
 
-    /// Whether there is a failure or a restart that no call has reported.
+    /// Says once that the peer has restarted, and leaves that to be told to the lane's user too.
     #[inline]
+    pub(crate) fn take_restart_news(&mut self) -> bool {
+        self.epoch != self.told && core::mem::take(&mut self.has_news)
+    }
+
+    #[inline(always)]
     pub(crate) fn has_news(&self) -> bool {
-        self.news.intersects(News::RESTART | News::FAILURE)
-    }
-
-    /// Says once, for the waits on flags, that the peer has restarted.
-    pub(crate) fn take_restart_for_flags(&mut self) -> bool {
-        let had = self.news.contains(News::RESTART_FOR_FLAGS);
-        self.news.remove(News::RESTART_FOR_FLAGS);
-        had
-    }
-
-    /// Takes in the news of an end that comes back from a holder who saw the peer as `theirs`, which is
-    /// no later than this. A restart that either has seen is reported, unless either has done so.
-    pub(crate) fn merge(&mut self, theirs: PeerState) {
-        let is_told = |it: &PeerState| it.news.contains(News::HAS_RESTARTED) && !it.has_restarted();
-        let is_same = theirs.session == self.session;
-        if !is_same && theirs.session != Self::NO_SESSION || theirs.has_restarted() {
-            let is_news = !is_told(self);
-            self.news.insert(News::HAS_RESTARTED);
-            self.news.set(News::RESTART, is_news);
-        } else if is_same && is_told(&theirs) {
-            self.news.insert(News::HAS_RESTARTED);
-            self.news.remove(News::RESTART);
-        }
+        self.has_news
     }
 }

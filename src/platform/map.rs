@@ -1,5 +1,4 @@
 //! Where the MPBs are in one rank's address space.
-#![expect(unsafe_code)]
 
 use core::sync::atomic::AtomicU32;
 
@@ -8,20 +7,9 @@ use crate::{Exit, Rank};
 /// Finds each rank's MPB. Each must start on a line.
 ///
 /// [`Adjacent`] serves MPBs that follow one another, and an array of slices those that do not.
-///
-/// # Safety
-///
-/// A rank's MPB is the same each time and for each clone. It stays where it is when the map moves, for
-/// as long as the map or a clone lives.
-pub unsafe trait Map {
+pub trait Map {
     /// The MPB of `rank`; empty if there is none.
     fn mpb(&self, rank: Rank) -> &[AtomicU32];
-
-    /// Where the MPB of `rank` starts, if there is one.
-    #[inline]
-    fn start(&self, rank: Rank) -> *const AtomicU32 {
-        self.mpb(rank).as_ptr()
-    }
 
     /// Whether a launcher zeroed the memory before the job and marks each rank that ends.
     ///
@@ -60,21 +48,24 @@ impl<'a> Adjacent<'a> {
     #[inline]
     pub(crate) fn get(self, rank: Rank) -> &'a [AtomicU32] {
         let len = self.words_each as usize;
-        let rest = self.region.get(rank.index().wrapping_mul(len)..).unwrap_or_default();
-        rest.get(..len).unwrap_or_default()
+        let start = rank.index().wrapping_mul(len);
+        if usize::BITS < 64 {
+            // Less code, as it needs no check for overflow.
+            let rest = &self.region[start.min(self.region.len())..];
+            return rest.get(..len).unwrap_or(&rest[..0]);
+        }
+        self.region.get(start..start.wrapping_add(len)).unwrap_or_else(|| {
+            // A branch, where a conditional move would delay every access.
+            core::hint::cold_path();
+            &[]
+        })
     }
 }
 
-// SAFETY: the region is borrowed.
-unsafe impl Map for Adjacent<'_> {
+impl Map for Adjacent<'_> {
     #[inline]
     fn mpb(&self, rank: Rank) -> &[AtomicU32] {
         self.get(rank)
-    }
-
-    #[inline(always)]
-    fn start(&self, rank: Rank) -> *const AtomicU32 {
-        self.region.as_ptr().wrapping_add(rank.index().wrapping_mul(self.words_each as usize))
     }
 }
 
@@ -84,8 +75,7 @@ impl core::fmt::Debug for Adjacent<'_> {
     }
 }
 
-// SAFETY: the MPBs are borrowed.
-unsafe impl<const RANKS: usize> Map for [&[AtomicU32]; RANKS] {
+impl<const RANKS: usize> Map for [&[AtomicU32]; RANKS] {
     #[inline]
     fn mpb(&self, rank: Rank) -> &[AtomicU32] {
         self.get(rank.index()).copied().unwrap_or_default()

@@ -4,6 +4,8 @@ mod access;
 mod cache;
 mod copy;
 mod direct;
+#[cfg(target_pointer_width = "64")]
+mod focus;
 pub(crate) mod handlers;
 mod interruptible;
 mod map;
@@ -13,9 +15,9 @@ mod port;
 pub mod ports;
 pub mod trace;
 
-pub use access::{Address, Location, Memory};
+pub use access::{Address, Memory};
 pub use cache::{Cache, CacheLine, Coherent, Uncached};
-pub use direct::{Direct, RawLocation};
+pub use direct::Direct;
 pub use interruptible::Interruptible;
 pub(crate) use interruptible::{Masked, Section};
 pub use map::{Adjacent, Map};

@@ -12,7 +12,7 @@ pub enum Progress<T> {
 }
 
 impl<T> Progress<T> {
-    #[inline]
+    #[inline(always)]
     pub fn map<U>(self, f: impl FnOnce(T) -> U) -> Progress<U> {
         match self {
             Progress::Idle => Progress::Idle,
@@ -21,12 +21,12 @@ impl<T> Progress<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn done_with(output: Option<T>) -> Self {
         output.map_or(Progress::Idle, Progress::Done)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn advanced_if(advanced: bool) -> Self {
         if advanced { Progress::Advanced } else { Progress::Idle }
     }

@@ -4,12 +4,11 @@ use super::layer::{Platform, Wanted};
 use super::matching::{Match, seek};
 use super::progress::{Progress, Step};
 use super::topology::Topology;
-use super::transport::{Peers, Receive};
+use super::transport::{Decision, Fault, Found, Path, Peers, Receive, Record};
 use super::unexpected::Pattern;
 use super::wildcard;
 use crate::memory::layout::{LaneId, Route};
-use crate::parts::record::{Decision, Fault, Found, Record};
-use crate::ring::Session;
+use crate::parts::peer_state::Epoch;
 use crate::{Envelope, Error, Rank, Source, Tag};
 
 /// Where a receive listens. The rank, if it names one, and the lane are known to exist.
@@ -20,7 +19,7 @@ pub(crate) struct SourceLane {
 }
 
 impl From<Route> for SourceLane {
-    #[inline]
+    #[inline(always)]
     fn from(route: Route) -> SourceLane {
         SourceLane { source: route.peer.into(), lane: route.lane }
     }
@@ -32,29 +31,9 @@ pub(crate) trait Accept: Fn(Envelope) -> Result<(), Error> + Copy {}
 impl<F: Fn(Envelope) -> Result<(), Error> + Copy> Accept for F {}
 
 /// Accepts any message. Its callers share their code, which those with a closure each would not.
-#[inline]
+#[inline(always)]
 pub(crate) fn accept_any(_: Envelope) -> Result<(), Error> {
     Ok(())
-}
-
-/// Takes a short message from `route` that fits and `is_wanted`, if no other receive or stored message
-/// comes first and nothing else is to be done. Else it changes nothing.
-#[inline]
-pub(crate) fn recv_at_once(
-    layer: &mut impl Platform,
-    route: Route,
-    buffer: &mut [u8],
-    is_wanted: impl FnOnce(Envelope) -> bool,
-) -> Option<Envelope> {
-    let is_stored = layer
-        .unexpected()
-        .is_some_and(|(store, _)| !store.is_empty() || store.index.waiting.is_some());
-    if is_stored || layer.is_receiving(route) {
-        return None;
-    }
-    let envelope = layer.transport_mut().recv_at_once(route, buffer, is_wanted)?;
-    wildcard::pass_turn(layer.transport_mut(), route);
-    Some(envelope)
 }
 
 /// One receive. It holds no pointer to the buffer, which each step is given again.
@@ -65,7 +44,7 @@ pub(crate) fn recv_at_once(
 pub(crate) struct Receiving {
     /// For a wildcard, that of the source which it looked at last.
     route: Route,
-    session: Session,
+    epoch: Epoch,
     /// A wildcard narrows to one rank once it has started.
     is_wildcard: bool,
     /// Whether a wildcard has found every source empty.
@@ -78,41 +57,33 @@ pub(crate) struct Receiving {
 }
 
 impl Receiving {
-    #[inline]
+    #[inline(always)]
     pub fn new(peers: &mut impl Peers, SourceLane { source, lane }: SourceLane) -> Self {
         let peer = if let Source::Rank(peer) = source { peer } else { Rank(0) };
         let route = Route { peer, lane };
-        let (session, is_wildcard) = (peers.peer_state(route).session(), source == Source::Any);
-        Receiving {
-            route,
-            session,
-            is_wildcard,
-            has_waited: false,
-            received: 0,
-            tag: Tag(0),
-            len: 0,
-        }
+        let (epoch, is_wildcard) = (peers.peer_state(route).known_epoch(), source == Source::Any);
+        Receiving { route, epoch, is_wildcard, has_waited: false, received: 0, tag: Tag(0), len: 0 }
     }
 
     /// Has it take only a message with `tag`. The layer must match tags.
-    #[inline]
+    #[inline(always)]
     pub fn with_tag(self, tag: Tag) -> Self {
         Receiving { tag, len: 1, ..self }
     }
 
     /// The tag that it wants or, once it has started, that of its message.
-    #[inline]
+    #[inline(always)]
     pub fn tag(&self) -> Option<Tag> {
         (self.len > 0).then_some(self.tag)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn admits(&self, tag: Tag) -> bool {
         self.tag().is_none_or(|wanted| wanted == tag)
     }
 
     /// What it takes, if `layer` matches tags on its lane. No layer does on those of the services.
-    #[inline]
+    #[inline(always)]
     pub fn pattern<L: Platform>(&self, layer: &L) -> Option<Pattern> {
         let SourceLane { source, lane } = self.source();
         (L::Wanted::IS_MATCHED && layer.transport().layout().user_lane(lane.to_user()).is_ok())
@@ -120,36 +91,71 @@ impl Receiving {
     }
 
     /// Where it listens now.
-    #[inline]
+    #[inline(always)]
     pub fn source(&self) -> SourceLane {
         let source = if self.is_wildcard { Source::Any } else { self.route.peer.into() };
         SourceLane { source, lane: self.route.lane }
     }
 
     /// The lane of the long message whose start the buffer holds.
-    #[inline]
+    #[inline(always)]
     pub fn started_on(&self) -> Option<Route> {
         (self.received > 0).then_some(self.route)
     }
 
-    /// Takes a short message if nothing else is to be done, and else changes nothing. It has not started.
-    #[inline]
-    pub fn finish_at_once(
+    /// As `finish_at_once_on`, unless an earlier receive of `layer` has a claim on the source.
+    #[inline(always)]
+    pub fn finish_at_once<L: Platform>(
         &self,
-        layer: &mut impl Platform,
+        layer: &mut L,
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Option<Envelope> {
-        if self.is_wildcard
-            || layer.transport_mut().peer_state(self.route).session() != self.session
-        {
+        if self.is_wildcard || layer.is_receiving(self.route) {
             return None;
         }
-        recv_at_once(layer, self.route, buffer, |it| self.admits(it.tag) && accept(it).is_ok())
+        let envelope = if L::Wanted::IS_MATCHED {
+            let (store, transport) = layer.unexpected()?;
+            (store.is_empty() && store.index.waiting.is_none()).then_some(())?;
+            let if_wanted = move |it: Envelope| {
+                if self.admits(it.tag) { accept(it) } else { Err(Error::WouldBlock) }
+            };
+            self.finish_at_once_on(transport, buffer, if_wanted)?
+        } else {
+            self.finish_at_once_on(layer.transport_mut(), buffer, accept)?
+        };
+        wildcard::pass_turn(layer.transport_mut(), self.route);
+        Some(envelope)
+    }
+
+    /// Takes a whole message by the fast path, or changes nothing. It has not started.
+    #[inline(always)]
+    pub fn finish_at_once_on(
+        &self,
+        transport: &mut impl Receive,
+        buffer: &mut [u8],
+        accept: impl Accept,
+    ) -> Option<Envelope> {
+        let (from, capacity) = (self.route.peer, buffer.len());
+        if transport.peer_state(self.route).epoch() != self.epoch {
+            return None;
+        }
+        let found = transport.recv(
+            self.route,
+            buffer,
+            Path::Fast,
+            #[inline(always)]
+            |record| {
+                let is_wanted = record.len <= capacity && accept(record.envelope(from)).is_ok();
+                Decision::take_if(record.is_whole() && is_wanted)
+            },
+        );
+        let Ok(Found::Record(record, Decision::Take)) = found else { return None };
+        Some(record.envelope(from))
     }
 
     /// As `step_on`, once it has a source, and no earlier receive of `layer` has a claim on that.
-    #[inline]
+    #[inline(always)]
     pub fn step<L: Platform>(
         &mut self,
         layer: &mut L,
@@ -176,13 +182,15 @@ impl Receiving {
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Step<Envelope> {
-        if let Some(envelope) = self.finish_at_once(layer, buffer, accept) {
+        if let Some(envelope) =
+            Path::HAS_FAST.then(|| self.finish_at_once(layer, buffer, accept)).flatten()
+        {
             return Ok(Progress::Done(envelope));
         }
-        match seek(layer, pattern, &mut self.session)? {
+        match seek(layer, pattern, self.epoch)? {
             Progress::Done(Match::OnLane(route, _)) => {
-                (self.route, self.session) =
-                    (route, layer.transport_mut().peer_state(route).session());
+                (self.route, self.epoch) =
+                    (route, layer.transport_mut().peer_state(route).known_epoch());
                 self.step_unclaimed(layer, buffer, accept)
             }
             Progress::Done(Match::Stored(entry)) => {
@@ -199,7 +207,7 @@ impl Receiving {
     }
 
     /// As `step`, for one that has its source.
-    #[inline]
+    #[inline(always)]
     pub fn step_from(
         &mut self,
         layer: &mut impl Platform,
@@ -212,7 +220,7 @@ impl Receiving {
         self.step_unclaimed(layer, buffer, accept)
     }
 
-    #[inline]
+    #[inline(always)]
     fn step_unclaimed(
         &mut self,
         layer: &mut impl Platform,
@@ -227,11 +235,11 @@ impl Receiving {
     }
 
     /// Describes the message that `step` would take.
-    #[inline]
+    #[inline(always)]
     pub fn probe(&mut self, layer: &mut impl Platform) -> Step<Envelope> {
         layer.end_receive();
         Ok(match self.pattern(layer) {
-            Some(pattern) => seek(layer, &pattern, &mut self.session)?.map(Match::envelope),
+            Some(pattern) => seek(layer, &pattern, self.epoch)?.map(Match::envelope),
             None => self.find(layer)?.map(|(route, record)| record.envelope(route.peer)),
         })
     }
@@ -245,9 +253,9 @@ impl Receiving {
             return Ok(Progress::Idle);
         }
         let (transport, route) = (layer.transport_mut(), self.route);
-        transport.peer_state(route).check_session(route.peer, &mut self.session)?;
+        transport.peer_state(route).check_epoch(route.peer, self.epoch)?;
         let decide = |it: &Record| if it.label.first { Decision::Leave } else { Decision::Refuse };
-        match transport.recv(route, &mut [], decide).map_err(|fault| fault.on(route))? {
+        match transport.recv(route, &mut [], Path::Full, decide).map_err(|fault| fault.on(route))? {
             Found::Record(record, Decision::Leave) => Ok(Progress::Done((route, record))),
             Found::Record(..) => Ok(Progress::Advanced),
             Found::Nothing | Found::Cut => {
@@ -257,7 +265,8 @@ impl Receiving {
     }
 
     /// Takes at most one record. Once this is done or has failed, it must not be stepped again.
-    #[inline]
+    // Not in a debug build, which would only take longer to make.
+    #[cfg_attr(all(target_pointer_width = "64", not(debug_assertions)), inline(always))]
     pub fn step_on(
         &mut self,
         transport: &mut impl Receive,
@@ -266,10 +275,14 @@ impl Receiving {
     ) -> Step<Envelope> {
         let Receiving { route, received, .. } = *self;
         let (from, capacity, has_started) = (route.peer, buffer.len(), received > 0);
-        transport.peer_state(route).check_session(from, &mut self.session)?;
+        transport.peer_state(route).check_epoch(from, self.epoch)?;
         let unfilled = buffer.split_at_mut(capacity.min(received as usize)).1;
-        let found =
-            transport.recv(route, unfilled, |record| match (has_started, record.label.first) {
+        let found = transport.recv(
+            route,
+            unfilled,
+            Path::Full,
+            #[inline(always)]
+            |record| match (has_started, record.label.first) {
                 (false, true) => Decision::take_if(
                     record.remaining <= capacity && accept(record.envelope(from)).is_ok(),
                 ),
@@ -279,7 +292,8 @@ impl Receiving {
                     Decision::take_if(record.remaining == (self.len - received) as usize)
                 }
                 (true, true) => Decision::Leave,
-            });
+            },
+        );
         match found.map_err(|fault| fault.on(route))? {
             Found::Record(record, Decision::Take) => {
                 if !has_started {
@@ -296,7 +310,7 @@ impl Receiving {
             Found::Nothing | Found::Cut => {
                 transport.peer_state(route).check_alive(from).map(|()| Progress::Idle)
             }
-            Found::Record(_, Decision::Refuse | Decision::Reject) => Ok(Progress::Advanced),
+            Found::Record(_, Decision::Refuse) => Ok(Progress::Advanced),
             Found::Record(record, Decision::Leave) => {
                 core::hint::cold_path();
                 if has_started {
@@ -312,19 +326,19 @@ impl Receiving {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn error(&self, (fault, peer): (Fault, Rank)) -> Error {
         fault.on(Route { peer, lane: self.route.lane })
     }
 
     /// Has a wildcard look at the source whose turn it is, and says if there is one.
-    #[inline]
+    #[inline(always)]
     fn choose(&mut self, layer: &mut impl Platform) -> Result<bool, (Fault, Rank)> {
         let chosen = wildcard::choose(layer, self.route.lane, self.has_waited)?;
         self.has_waited |= chosen.is_none();
         let Some(peer) = chosen else { return Ok(false) };
         self.route.peer = peer;
-        self.session = layer.transport_mut().peer_state(self.route).session();
+        self.epoch = layer.transport_mut().peer_state(self.route).known_epoch();
         Ok(true)
     }
 }

@@ -9,10 +9,9 @@ use zerocopy::{IntoBytes, transmute};
 
 use super::progress::Progress;
 use super::topology::Topology;
-use super::transport::Receive;
+use super::transport::{Decision, Found, Path, Receive, Record};
 use crate::memory::layout::{LaneId, Route};
-use crate::parts::record::{Decision, Found, Record};
-use crate::ring::Session;
+use crate::parts::peer_state::Epoch;
 use crate::{Envelope, Error, Lane, Rank, RankSet, Source, Tag};
 
 const HEADER: usize = 16;
@@ -123,7 +122,8 @@ pub(crate) struct Entry {
     lane: Lane,
     /// The bytes that have arrived.
     filled: usize,
-    session: Session,
+    /// That of its sender.
+    epoch: Epoch,
     /// How far its lane had been read when the last of those arrived.
     position: u16,
 }
@@ -139,10 +139,9 @@ impl Entry {
             .then_some(Route { peer: self.envelope.from, lane })
     }
 
-    /// Whether either rank has restarted since.
+    /// Whether its sender has restarted since.
     fn is_void(&self, transport: &mut (impl Receive + Topology)) -> bool {
-        self.route(transport)
-            .is_none_or(|route| transport.peer_state(route).session() != self.session)
+        self.route(transport).is_none_or(|route| transport.peer_state(route).epoch() != self.epoch)
     }
 
     fn is_partial(&self) -> bool {
@@ -157,12 +156,12 @@ pub struct Store<'a> {
 }
 
 impl Store<'_> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn reborrow(&mut self) -> Store<'_> {
         Store { index: self.index, bytes: self.bytes }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
         self.index.used == 0
     }
@@ -251,15 +250,20 @@ impl Store<'_> {
         if size > capacity - self.index.end {
             self.close_gaps();
         }
-        let (lane, session) = (route.lane.to_user(), transport.peer_state(route).session());
+        let (lane, epoch) = (route.lane.to_user(), transport.peer_state(route).epoch());
         let entry =
-            Entry { at: self.index.end, envelope, lane, filled: record.len, session, position: 0 };
+            Entry { at: self.index.end, envelope, lane, filled: record.len, epoch, position: 0 };
         let is_same = |it: &Record| {
             Decision::take_if(
                 (it.label, it.remaining, it.len) == (record.label, record.remaining, record.len),
             )
         };
-        let found = transport.recv(route, &mut self.bytes[entry.at + HEADER..entry.end()], is_same);
+        let found = transport.recv(
+            route,
+            &mut self.bytes[entry.at + HEADER..entry.end()],
+            Path::Full,
+            is_same,
+        );
         if let Found::Record(_, Decision::Take) = found.map_err(|fault| fault.on(route))? {
             self.write(Entry { position: transport.position(route).unwrap_or(0), ..entry });
             (self.index.end, self.index.used) = (entry.end(), self.index.used + size);
@@ -323,7 +327,7 @@ impl Store<'_> {
         let unfilled = &mut self.bytes[entry.at + HEADER + entry.filled..entry.end()];
         let remaining = unfilled.len();
         let is_next = |it: &Record| Decision::take_if(!it.label.first && it.remaining == remaining);
-        match transport.recv(route, unfilled, is_next).ok()? {
+        match transport.recv(route, unfilled, Path::Full, is_next).ok()? {
             Found::Record(record, Decision::Take) => {
                 let position = transport.position(route).unwrap_or(0);
                 self.write(Entry { filled: entry.filled + record.len, position, ..entry });
@@ -370,7 +374,7 @@ impl Store<'_> {
     fn read(&self, at: usize) -> Entry {
         let header: [u8; HEADER] = core::array::from_fn(|index| self.bytes[at + index]);
         let [len, filled, label, origin]: [u32; 4] = transmute!(header);
-        let ([from, lane, low, high], tag, position) =
+        let ([from, lane, epoch, _], tag, position) =
             (origin.to_le_bytes(), (label >> 16) as u16, label as u16);
         let envelope = Envelope { from: Rank(from), tag: Tag(tag), len: len as usize };
         Entry {
@@ -378,17 +382,17 @@ impl Store<'_> {
             envelope,
             lane: Lane(lane),
             filled: filled as usize,
-            session: Session(u16::from_le_bytes([low, high])),
+            epoch: Epoch(epoch),
             position,
         }
     }
 
-    fn write(&mut self, Entry { at, envelope, lane, filled, session, position }: Entry) {
+    fn write(&mut self, Entry { at, envelope, lane, filled, epoch, position }: Entry) {
         let words = [
             envelope.len as u32,
             filled as u32,
             u32::from(envelope.tag.0) << 16 | u32::from(position),
-            u32::from(session.0) << 16 | u32::from(u16::from_le_bytes([envelope.from.0, lane.0])),
+            u32::from_le_bytes([envelope.from.0, lane.0, epoch.0, 0]),
         ];
         self.bytes[at..][..HEADER].copy_from_slice(words.as_bytes());
     }
@@ -411,13 +415,13 @@ mod tests {
         let (from, lane) = (Rank(0), LaneId::FIRST);
         for tag in (0..200).map(Tag) {
             let (at, envelope) = (store.index.end, Envelope { from, tag, len: 0 });
-            let session = Session(0);
+            let epoch = Epoch::FIRST;
             store.write(Entry {
                 at,
                 envelope,
                 lane: lane.to_user(),
                 filled: 0,
-                session,
+                epoch,
                 position: 0,
             });
             (store.index.end, store.index.used) = (at + HEADER, store.index.used + HEADER);

@@ -16,7 +16,7 @@ use super::confined::Confined;
 use super::machine::{Activity, CoreState, Machine, NEVER};
 use super::{Access, Cause, Counts, Event, Recording, fiber};
 use crate::memory::layout::WORD;
-use crate::memory::{Address, CacheLine, Location, Memory};
+use crate::memory::{Address, CacheLine, Memory};
 use crate::protocol::Channel;
 use crate::{Endpoint, Error, Geometry, Instant, Interruptible, Local, Port, Rank, Wait, trace};
 
@@ -252,17 +252,6 @@ impl Core {
 
 /// A core's accesses reach its cache in program order, so orderings and fences change nothing.
 impl Memory for Core {
-    type Location = Address;
-
-    #[expect(unsafe_code)]
-    unsafe fn mpb(&self, rank: Rank) -> Address {
-        Address { rank, offset: 0 }
-    }
-
-    fn identity(&self) -> usize {
-        Rc::as_ptr(&self.machine).addr()
-    }
-
     fn mpb_len(&self, rank: Rank) -> usize {
         let geometry = self.machine.borrow().geometry;
         if rank.index() < geometry.ranks() { geometry.mpb_size() } else { 0 }
@@ -321,6 +310,13 @@ impl Memory for Core {
     fn invalidate(&self, at: Address, len: usize) {
         self.each_line((Access::Maintain, at, len), None, |memory, at, _| {
             memory.invalidate(self.rank, at)
+        });
+    }
+
+    fn prepare_to_write(&self, at: Address) {
+        self.check_alignment(at);
+        self.each_line((Access::Maintain, at, WORD), None, |memory, at, _| {
+            memory.prepare_to_write(self.rank, at)
         });
     }
 }

@@ -29,9 +29,7 @@ impl Mpbs {
     }
 }
 
-#[expect(unsafe_code)]
-// SAFETY: the clones share one allocation.
-unsafe impl Map for Mpbs {
+impl Map for Mpbs {
     fn mpb(&self, rank: Rank) -> &[AtomicU32] {
         self.0.get(rank.index()).map_or(&[], |mpb| mpb)
     }

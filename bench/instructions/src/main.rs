@@ -1,12 +1,10 @@
 //! Two ranks take turns on one core, so that no call waits and every run is the same.
 //!
-//! `cargo xtask instructions` finds the counted functions by their names.
+//! `cargo xtask instructions` finds the four counted functions by their names.
 #![no_std]
 #![no_main]
 
-mod calls;
 mod machine;
-mod queue;
 
 use core::cell::RefCell;
 use core::hint::black_box;
@@ -135,8 +133,6 @@ extern "C" fn main() -> ! {
     let second = |yielder: &Yielder<(), ()>, ()| receiver(Turns(&|| yielder.suspend(()))).unwrap();
     let second = RefCell::new(Coroutine::with_stack(Second, second));
     sender(Turns(&|| _ = second.borrow_mut().resume(()))).unwrap();
-    queue::run();
-    calls::run();
     machine::exit(33)
 }
 

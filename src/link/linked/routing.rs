@@ -8,13 +8,13 @@ use crate::link::pools::Storage;
 use crate::memory::data::Data;
 use crate::memory::layout::LaneId;
 use crate::parts::peer_state::PeerState;
-use crate::parts::record::{Fault, Receipt};
 use crate::protocol::local::halves::Split;
+use crate::protocol::local::whole_lane::HasNode;
 use crate::protocol::{
-    Decision, Found, InPlace, Label, Local, Peers, Place, Platform, Receive, Record, Route, Sent,
-    Transmit, Transport,
+    Decision, Fault, Found, InPlace, Label, Local, Path, Peers, Place, Platform, Receipt, Receive,
+    Record, Route, Sent, Transmit, Transport,
 };
-use crate::{Envelope, Rank, Tag};
+use crate::{Rank, Tag};
 
 /// Calls a method of the transport for `$route`, with that route in the transport's own ranks.
 macro_rules! routed {
@@ -35,16 +35,11 @@ impl<P: Platform, D: Datagrams, S: Storage> Peers for Linked<P, D, S> {
 
 impl<P: Platform, D: Datagrams, S: Storage> Transmit for Linked<P, D, S> {
     #[inline(always)]
-    fn send_at_once(&mut self, route: Route, tag: Tag, data: impl Data) -> bool {
-        self.may_send(route) && routed!(self.send_at_once(route, tag, data))
-    }
-
-    #[inline]
-    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Sent {
+    fn send(&mut self, route: Route, label: Label, rest: impl Data, path: Path) -> Sent {
         if !self.may_send(route) {
             return Ok(None);
         }
-        routed!(self.send(route, label, rest))
+        routed!(self.send(route, label, rest, path))
     }
 
     fn receipt(&mut self, route: Route) -> Result<Receipt, Fault> {
@@ -62,24 +57,14 @@ impl<P: Platform, D: Datagrams, S: Storage> Receive for Linked<P, D, S> {
     }
 
     #[inline(always)]
-    fn recv_at_once(
-        &mut self,
-        route: Route,
-        into: &mut [u8],
-        is_wanted: impl FnOnce(Envelope) -> bool,
-    ) -> Option<Envelope> {
-        let in_job = |envelope| Envelope { from: route.peer, ..envelope };
-        routed!(self.recv_at_once(route, into, |it| is_wanted(in_job(it)))).map(in_job)
-    }
-
-    #[inline]
     fn recv(
         &mut self,
         route: Route,
         into: &mut [u8],
+        path: Path,
         decide: impl FnOnce(&Record) -> Decision,
     ) -> Result<Found, Fault> {
-        routed!(self.recv(route, into, decide))
+        routed!(self.recv(route, into, path, decide))
     }
 }
 
@@ -97,6 +82,12 @@ impl<P: Platform, D: Datagrams, S: Storage> Transport for Linked<P, D, S> {
                 !(stream.state.is_untroubled() && stream.inward.is_empty())
             }
         })
+    }
+
+    #[inline(always)]
+    fn surely_has_record(&mut self, route: Route) -> bool {
+        let Via::Mpbs(local, peer) = self.via(route.peer) else { return false };
+        local.surely_has_record(Route { peer, ..route })
     }
 
     fn has_sender_half(&mut self, route: Route) -> bool {
@@ -129,13 +120,34 @@ impl<P: Platform, D: Datagrams, S: Storage> InPlace for Linked<P, D, S> {
     }
 }
 
-/// Halves are made of rings, so their routes are in the node's own ranks.
+/// Halves are made of rings, so their routes are in the node's own ranks already.
 impl<P: Platform<Transport: Split>, D: Datagrams, S: Storage> Split for Linked<P, D, S> {
-    type Memory = <P::Transport as Split>::Memory;
-    type Doorbell = <P::Transport as Split>::Doorbell;
-    type Table = <P::Transport as Split>::Table;
+    type Sender = <P::Transport as Split>::Sender;
+    type Receiver = <P::Transport as Split>::Receiver;
 
-    fn local(&mut self) -> &mut Local<Self::Memory, Self::Doorbell, Self::Table> {
+    fn take_sender(&mut self, route: Route) -> Result<Option<Self::Sender>, Fault> {
+        self.local.transport_mut().take_sender(route)
+    }
+
+    fn take_receiver(&mut self, route: Route) -> Result<Self::Receiver, Fault> {
+        self.local.transport_mut().take_receiver(route)
+    }
+
+    fn restore_sender(&mut self, half: &mut Self::Sender) -> bool {
+        self.local.transport_mut().restore_sender(half)
+    }
+
+    fn restore_receiver(&mut self, half: &mut Self::Receiver) -> bool {
+        self.local.transport_mut().restore_receiver(half)
+    }
+}
+
+impl<P: Platform<Transport: HasNode>, D: Datagrams, S: Storage> HasNode for Linked<P, D, S> {
+    type Memory = <P::Transport as HasNode>::Memory;
+    type Interrupts = <P::Transport as HasNode>::Interrupts;
+    type Table = <P::Transport as HasNode>::Table;
+
+    fn local(&mut self) -> &mut Local<Self::Memory, Self::Interrupts, Self::Table> {
         self.local.transport_mut().local()
     }
 }

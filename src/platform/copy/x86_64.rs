@@ -37,8 +37,6 @@ enum Bulk {
 }
 
 impl Copier {
-    pub const PLAIN: Copier = Copier { bulk: Bulk::StringMove, has_prefetchw: false };
-
     pub fn without_vectors() -> Self {
         // Every x86_64 CPU has this leaf, which is where it reports long mode.
         let has_prefetchw = __cpuid(0x8000_0001).ecx & (1 << 8) != 0;
@@ -115,8 +113,7 @@ impl Copier {
         // SAFETY: the caller's promise, with each length that the callee needs checked here.
         unsafe {
             match len {
-                8 => by_quadword(from, to),
-                9..=16 => by_two_quadwords(from, to, len),
+                8..=16 => by_two_quadwords(from, to, len),
                 17..=CACHE_LINE => by_quadwords(from, to, len),
                 0 => {}
                 _ => self.copy_odd_or_long(from, to, len),
@@ -175,22 +172,7 @@ unsafe fn by_bytes(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
-#[inline]
-unsafe fn by_quadword(from: *const u8, to: *mut u8) {
-    // SAFETY: as for `Copier::copy`, with a `len` of 8.
-    unsafe {
-        asm!(
-            "mov {v}, [{from}]",
-            "mov [{to}], {v}",
-            from = in(reg) from,
-            to = in(reg) to,
-            v = out(reg) _,
-            options(nostack, preserves_flags),
-        );
-    }
-}
-
-#[inline]
+#[inline(always)]
 unsafe fn by_two_quadwords(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: as for `Copier::copy`, with `len` from 8 to 16.
     unsafe {

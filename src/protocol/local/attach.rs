@@ -1,17 +1,19 @@
 //! How an endpoint's transport begins and ends.
 
-use super::endpoint::Local;
-use super::table::{LayoutOf, Table};
-use crate::memory::header::{Description, Incarnation, Phase, Presence, Rest, header_of};
+use super::node::Node;
+use super::rings::{LastSent, Local};
+use super::table::{Channel, LayoutOf, Table};
+use crate::memory::header::{Phase, Presence};
 use crate::memory::layout::{MIN_LINE, Route};
 use crate::memory::shape::LayOut;
 use crate::parts::chunk_pool::ChunkPool;
-use crate::parts::node::notify_rank;
+use crate::parts::membership::{Membership, Peer};
+use crate::parts::notifier::{self, Notifier};
 use crate::parts::peer_state::Health;
-use crate::parts::{Channel, Node};
 use crate::platform::Memory;
+use crate::protocol::attachment::Attachment;
 use crate::protocol::progress::{Progress, Step};
-use crate::protocol::topology::{Attachment, EndpointState};
+use crate::protocol::topology::EndpointState;
 use crate::{Error, Exit, Geometry, Port, Rank, Source};
 
 /// Tells all the other ranks that `rank` has ended. The mark stays until that rank attaches again.
@@ -21,15 +23,14 @@ use crate::{Error, Exit, Geometry, Port, Rank, Source};
 pub fn mark(memory: &impl Memory, geometry: Geometry, rank: Rank, port: &impl Port, exit: Exit) {
     let has_header = |rank: &Rank| memory.mpb_len(*rank) >= geometry.line_size().max(MIN_LINE);
     if has_header(&rank) {
-        let header = header_of(memory, rank);
-        Presence::own(memory, header).in_phase(exit.into()).announce(memory, header);
+        Presence::own(memory, rank).in_phase(exit.into()).announce(memory, rank);
         for peer in Rank::all(geometry.ranks()).filter(has_header) {
-            notify_rank(memory, port, peer, header_of(memory, peer));
+            notifier::after_news(memory, port, peer);
         }
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn check_mpbs(memory: &impl Memory, geometry: Geometry) -> Result<(), Error> {
     for rank in Rank::all(geometry.ranks()) {
         let (len, needed) = (memory.mpb_len(rank), geometry.mpb_size());
@@ -50,38 +51,33 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         rank: Rank,
     ) -> Result<LayoutOf<T>, Error> {
         let (geometry, layout) = (shape.geometry(), shape.lay_out()?);
-        let (ranks, line_size) = (geometry.ranks(), geometry.line_size());
-        let (len, needed) = (table.channels().len(), geometry.channels());
+        let ranks = geometry.ranks();
         if rank.index() >= ranks {
             return Err(Error::NoSuchRank { rank, ranks });
         }
+        let (len, needed) = (table.channels().len(), geometry.channels());
         if len < needed {
             return Err(Error::TooFewChannels { len, needed });
         }
         check_mpbs(memory, geometry)?;
-        match memory.cache_line().misfit(line_size) {
-            Some(cache_line) => Err(Error::CacheLineMisfit { cache_line, line_size }),
-            None => Ok(layout),
+        let line_size = geometry.line_size();
+        if let Some(cache_line) = memory.cache_line().misfit(line_size) {
+            return Err(Error::CacheLineMisfit { cache_line, line_size });
         }
+        Ok(layout)
     }
 
-    /// `layout` is what `check` has given for these arguments. Nothing is written until `begin_attach`.
+    /// Nothing is written until `begin_attach`.
     #[inline]
-    #[expect(unsafe_code)]
     pub(crate) fn new(memory: M, port: P, table: T, layout: LayoutOf<T>, rank: Rank) -> Self {
-        // SAFETY: `check` has measured the MPBs. A route is checked where it is made, and a chunk's
-        // index where it is read.
-        let node = unsafe { Node::new(memory, port, layout, rank) };
-        let (chunks, state) = (ChunkPool::ALL_FREE, EndpointState::NEW);
+        let (membership, notifier) = (Membership::new(rank), Notifier::AWAKE);
         Local {
-            node,
-            checked: Rank(0),
-            calls: 0,
+            node: Node { memory, membership, notifier, layout, port },
+            last_sent: LastSent::NOWHERE,
             halves: 0,
-            on_meeting: None,
             table,
-            chunks,
-            state,
+            chunks: ChunkPool::ALL_FREE,
+            state: EndpointState::NEW,
         }
     }
 
@@ -90,15 +86,16 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     pub(crate) fn begin_attach(&mut self) {
         // A header that changes after this belongs to a live rank. Of two ranks that disagree, the
         // one that looked first sees the other's change.
-        for peer in self.node.ranks() {
-            let before = self.node.presence_of(peer);
+        for peer in Rank::all(self.node.layout.ranks()) {
+            let before = Peer::before(Presence::of(&self.node.memory, peer));
             for lane in self.node.layout.lanes() {
-                *self.channel(Route { peer, lane }) = Channel::before(before);
+                *self.channel(Route { peer, lane }) = Channel { peer: before, ..Channel::UNUSED };
             }
         }
-        self.node.begin();
+        self.node.membership.begin(&self.node.memory, &self.node.layout);
         // So that the requests of one incarnation mean nothing to the next.
-        self.state.sets = u32::from(self.node.incarnation().0) << 16;
+        self.state.sets = u32::from(self.node.membership.incarnation().0) << 16;
+        self.wake_all();
     }
 
     /// Done once every peer is up or known to be gone. Until then, it leaves the first one that has yet
@@ -107,7 +104,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     pub(crate) fn step_attach(&mut self, missing: &mut Rank) -> Step<()> {
         let (mut has_news, mut is_done) = (false, true);
         self.check_attached()?;
-        for rank in self.node.ranks() {
+        for rank in Rank::all(self.node.layout.ranks()) {
             has_news |= self.watch_peer(rank);
             let health = self.peer(rank).state.health();
             if health == Health::Mismatched {
@@ -121,90 +118,49 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             return Ok(Progress::advanced_if(has_news));
         }
         // A peer may be waiting for this before it believes a mark.
-        self.node.enter(Phase::Running, false);
+        self.enter(Phase::Running);
         Ok(Progress::Done(()))
     }
 
     /// Tells the peers that attaching failed, and says what is best reported for `error`.
     #[inline]
-    pub(crate) fn fail_attach(&mut self, error: Error) -> Error {
-        let reported = match error {
-            Error::Absent(peer) | Error::TimedOut(Source::Rank(peer)) => {
-                self.mismatch(peer).unwrap_or(Error::Absent(peer))
-            }
-            _ => error,
-        };
-        self.node.give_up(matches!(error, Error::Absent(_)));
-        reported
-    }
-
-    /// Starts a new incarnation, answers the ranks that seem to be there, and runs.
-    pub(crate) fn join(&mut self) {
-        self.begin_attach();
-        for peer in self.node.ranks() {
-            let before = self.peer(peer).presence;
-            if self.node.is_absent(peer, before) {
-                for lane in self.node.layout.lanes() {
-                    self.channel(Route { peer, lane }).state.set_health(Health::Absent);
-                }
-            }
-            self.watch_peer(peer);
+    pub(crate) fn fail_attach(&mut self, mut error: Error) -> Error {
+        self.node.membership.give_up(&self.node.memory, matches!(error, Error::Absent(_)));
+        if let Error::Absent(peer) | Error::TimedOut(Source::Rank(peer)) = error {
+            error = self.mismatch(peer).unwrap_or(Error::Absent(peer));
         }
-        self.node.enter(Phase::Running, true);
+        self.wake_all();
+        error
     }
 
-    /// Notifies the halves of a rank that has left, which `notify_all` passes over.
-    #[inline]
-    fn notify_halves(&self) {
+    fn enter(&mut self, phase: Phase) {
+        self.node.membership.enter(&self.node.memory, phase);
+        self.wake_all();
+    }
+
+    /// For a rank that has left, which `wake_all` passes over.
+    #[inline(always)]
+    pub(super) fn wake_halves(&self) {
         if self.halves > 0 {
-            self.node.port.ring(self.node.rank);
+            self.node.port.ring(self.node.rank());
         }
     }
-}
 
-impl<M: Memory, P: Port, T: Table> Attachment for Local<M, P, T> {
-    fn leave(&mut self) -> Result<(), Error> {
-        self.check_attached()?;
-        self.come_to_rest(Rest::empty());
-        self.node.leave();
-        self.notify_halves();
-        Ok(())
-    }
-
-    /// Its last doorbell wakes the former halves too, as this rank is then running.
-    fn rejoin(&mut self) -> Result<(), Error> {
-        (self.chunks, self.state) = (ChunkPool::ALL_FREE, EndpointState::NEW);
-        (self.halves, self.on_meeting) = (0, None);
-        self.join();
-        Ok(())
-    }
-
-    #[inline]
-    fn check_attached(&self) -> Result<(), Error> {
-        self.node.check_current().map_err(|_| Error::Detached)
-    }
-
-    fn incarnation(&mut self, rank: Rank) -> Incarnation {
-        self.peer(rank).presence.incarnation()
-    }
-
-    #[inline]
-    fn mismatch(&self, rank: Rank) -> Option<Error> {
-        self.node
-            .description()
-            .mismatch(rank, &Description::of(&self.node.memory, self.node.mpb(rank)))
+    pub(super) fn wake_all(&self) {
+        for peer in Rank::all(self.node.layout.ranks()) {
+            notifier::after_news(&self.node.memory, &self.node.port, peer);
+        }
     }
 }
 
 impl<M: Memory, P: Port, T: Table> Drop for Local<M, P, T> {
     fn drop(&mut self) {
-        if self.node.is_running()
-            && self.node.check_current().is_ok()
-            && let Some(exit) = self.node.memory.exit(self.node.rank)
+        if self.node.membership.is_running()
+            && let Some(exit) = self.node.memory.exit(self.node.rank())
         {
-            self.come_to_rest(Rest::empty());
-            self.node.enter(exit.into(), false);
-            self.notify_halves();
+            self.publish_last_positions();
+            self.enter(exit.into());
+            self.wake_halves();
         }
     }
 }

@@ -1,23 +1,14 @@
 //! Records that are written and read where they lie: in the ring, or in one chunk.
 
-use super::endpoint::Local;
+use super::rings::Local;
 use super::table::Table;
 use crate::memory::layout::Route;
 use crate::memory::lines::Lines;
-use crate::parts::chunk_pool::Vacancy;
-use crate::parts::record::{Fault, HEADER, Label, Place};
-use crate::platform::{Address, Memory};
+use crate::parts::chunk_pool::{ChunkName, Vacancy};
+use crate::platform::Memory;
 use crate::protocol::topology::Topology;
-use crate::protocol::transport::InPlace;
-use crate::{Port, Rank, Tag};
-
-impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
-    /// Where `len` bytes from `offset` on lie in a chunk of `owner`.
-    fn in_chunk(&self, owner: Rank, index: u8, offset: usize, len: usize) -> M::Location {
-        let offset = (self.node.layout.chunk(index) + offset) as u32;
-        self.node.memory.locate(Address { rank: owner, offset }, len)
-    }
-}
+use crate::protocol::transport::{Fault, InPlace, Label, Place};
+use crate::{Port, Tag};
 
 impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
     fn in_place_limit(&self) -> usize {
@@ -29,48 +20,60 @@ impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
         if !self.is_reachable(route)? {
             return Ok(None);
         }
-        let (mut place, mut size) = (Place::Inline, HEADER + len);
-        if len > self.eager_limit(Some(route.lane)) {
+        let ring = self.node.outbox(route);
+        let (place, lines) = if len <= ring.capacity() {
+            (Place::Inline, ring.lines_for(len))
+        } else {
             let Vacancy::Free(index) = self.find_chunk(route) else { return Ok(None) };
-            (place, size) = (Place::Chunk(index), HEADER);
-        }
-        let (node, channel) = self.open(route);
-        Ok(channel.make_room(node.on(&node.outbox(route)), size)?.map(|_| place))
+            (Place::Chunk(index), 1)
+        };
+        Ok(self.make_room(route, lines)?.then_some(place))
     }
 
     #[inline]
     fn write_in(&mut self, route: Route, place: Place, offset: usize, bytes: &[u8]) {
+        let ring = self.node.outbox(route);
         let (node, channel) = self.open(route);
         match place {
             // Delivering will say so.
             _ if node.check_current().is_err() => {}
-            Place::Inline => channel.write(node.on(&node.outbox(route)), HEADER + offset, bytes),
+            Place::Inline => channel.sender.write(&node.memory, &ring, offset, bytes),
             Place::Chunk(index) => {
-                self.node
-                    .memory
-                    .put(self.in_chunk(self.node.rank, index, offset, bytes.len()), bytes);
+                node.memory.put(node.layout.chunk(node.rank(), index.into()).plus(offset), bytes);
             }
         }
     }
 
     #[inline]
     fn deliver(&mut self, route: Route, place: Place, tag: Tag, len: usize) -> Result<bool, Fault> {
+        let ring = self.node.outbox(route);
         // A restart that was seen since the room was reserved has closed the ring.
-        let is_open = self.is_reachable(route)? && self.channel(route).producer.room() > 0;
-        let place = if len > 0 { place } else { Place::Inline };
-        Ok(is_open && self.send_from(route, Label::short(tag), (place, len), &[][..])?.is_some())
+        if !(self.is_reachable(route)? && self.channel(route).sender.has_room(1)) {
+            return Ok(false);
+        }
+        let (place, lines) = match place {
+            Place::Chunk(index) if len > 0 => {
+                self.lend_chunk(route, &ring, ChunkName { index, len });
+                (place, 1)
+            }
+            _ => (Place::Inline, ring.lines_for(len)),
+        };
+        let (node, channel) = self.open(route);
+        let header = Label::short(tag).header(place, len);
+        node.publish((route, &ring), &mut channel.sender, header, lines, &[][..]);
+        Ok(true)
     }
 
     #[inline]
     fn read_in(&mut self, route: Route, place: Place, offset: usize, into: &mut [u8]) -> bool {
-        if let Place::Chunk(index) = place {
-            self.node.memory.get(self.in_chunk(route.peer, index, offset, into.len()), into);
-        }
+        let ring = self.node.inbox(route);
         let (node, channel) = self.open(route);
-        let inbox = node.inbox(route);
-        if place == Place::Inline {
-            channel.read_at(node.on(&inbox), HEADER + offset, into);
+        match place {
+            Place::Inline => channel.receiver.read_at(&node.memory, &ring, offset, into),
+            Place::Chunk(index) => {
+                node.memory.get(node.layout.chunk(route.peer, index.into()).plus(offset), into);
+            }
         }
-        place == Place::Inline || channel.is_in_session(node.on(&inbox))
+        place == Place::Inline || node.is_in_session(route.peer, &channel.receiver)
     }
 }

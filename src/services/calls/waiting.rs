@@ -1,18 +1,14 @@
-//! The caller's side of a call.
-
-use core::ops::Range;
+//! The caller's side of a call: an operation for the one poll, and the wait that it runs in.
 
 use super::error::CallError;
-use super::function::Signature;
-use super::server::{Exchanges, Server};
-use crate::memory::lines::Lines;
-use crate::on_drop::OnDrop;
-use crate::parts::record::{Fault, Receipt};
+use super::exchange::{Exchanges, WANTS_RESULT};
+use super::server::Server;
+use crate::endpoint::poll::Operation;
 use crate::platform::Interruptible;
-use crate::ring::{Kind, Ring};
-use crate::services::delivery::drain::Deliverable;
-use crate::trace::Event;
-use crate::{Error, Instant, Port, Rank, RankSet, Source, Wait};
+use crate::protocol::transport::{Fault, Receipt};
+use crate::protocol::{Events, Progress, Step};
+use crate::services::delivery::drain::{Deliverable, PortOf};
+use crate::{Endpoint, Error, Instant, Port, Rank, RankSet, Source, Tag, Wait};
 
 /// The ranks that a call is for. A [`Rank`] and a [`RankSet`] convert into it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,266 +39,350 @@ impl From<RankSet> for Targets {
     }
 }
 
+/// What a caller waits for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Until {
+    Sent,
+    Answered,
+    /// A result of so many bytes.
+    Result(usize),
+}
+
 /// How far a call has got with one rank.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Status {
+enum Status {
     /// It is no target, or has left a call on all ranks.
     Uninvolved,
-    Done,
     Unsent,
-    /// Its ring had no room, and it has been notified of that.
-    Blocked,
     Unanswered,
+    Done,
     Ended,
     Refused,
 }
 
-impl Status {
-    #[inline]
-    fn is_pending(self) -> bool {
-        matches!(self, Status::Unsent | Status::Blocked | Status::Unanswered)
-    }
-}
-
 /// One call.
 pub(super) struct Request<'r, const RANKS: usize> {
-    pub kind: Kind,
-    signature: Signature,
+    tag: Tag,
     argument: &'r [u8],
+    until: Until,
     forgives_leaving: bool,
-    /// All targets lie in this range, of which so many are pending, and so many pending or failed.
-    among: Range<u8>,
+    /// The targets that are waited for, and those that have ended or refused.
     pending: u8,
-    unfinished: u8,
-    pub statuses: [Status; RANKS],
+    failed: u8,
+    statuses: [Status; RANKS],
 }
 
 impl<'r, const RANKS: usize> Request<'r, RANKS> {
-    #[inline]
-    pub fn new(kind: Kind, signature: Signature, argument: &'r [u8]) -> Self {
-        let (among, statuses) = (0..0, [Status::Uninvolved; _]);
-        Request {
-            kind,
-            signature,
-            argument,
-            forgives_leaving: false,
-            among,
-            pending: 0,
-            unfinished: 0,
-            statuses,
-        }
+    #[inline(always)]
+    pub fn new(function: u16, argument: &'r [u8], until: Until) -> Self {
+        let wants_result = if matches!(until, Until::Result(_)) { WANTS_RESULT } else { 0 };
+        let (tag, statuses) = (Tag(function << 1 | wants_result), [Status::Uninvolved; _]);
+        Request { tag, argument, until, forgives_leaving: false, pending: 0, failed: 0, statuses }
     }
 
-    /// Finds the targets.
-    #[inline]
+    /// Finds the targets, and sends to each that has room.
+    #[inline(always)]
     pub fn begin<P: Deliverable>(
         &mut self,
         state: &mut Exchanges<P, RANKS>,
         targets: &Targets,
     ) -> Result<(), Error> {
-        let (me, ranks) = (state.lane.node.rank, state.lane.ranks());
-        self.among = 0..ranks as u8;
+        let (me, ranks) = (state.lane.rank(), state.lane.ranks());
+        state.lane.enter().map_err(|_| Error::Detached)?;
         let last = match *targets {
-            Targets::Rank(rank) => (self.among = rank.0..rank.0.saturating_add(1), rank).1,
-            Targets::Ranks(set) => set.iter().last().unwrap_or(me),
+            Targets::Rank(rank) => Some(rank),
+            Targets::Ranks(set) => set.iter().last(),
             Targets::All | Targets::Others => {
-                // A rank that arrives unseen then sees all that this one has written so far.
-                state.lane.node.memory.signal_before_poll();
-                (self.forgives_leaving = true, me).1
+                self.forgives_leaving = true;
+                state.lane.fence();
+                None
             }
         };
-        if last.index() >= ranks {
-            return Err(Error::NoSuchRank { rank: last, ranks });
+        if let Some(rank) = last.filter(|rank| rank.index() >= ranks) {
+            return Err(Error::NoSuchRank { rank, ranks });
         }
-        for rank in self.among.clone().map(Rank) {
+        for rank in Rank::all(ranks) {
             let is_target = match targets {
-                Targets::Rank(_) => true,
+                Targets::Rank(target) => rank == *target,
                 Targets::Ranks(set) => set.contains(rank),
                 Targets::Others if rank == me => false,
                 Targets::All | Targets::Others => state.lane.is_present(rank),
             };
             if is_target {
+                if rank == me && self.wants_answers() {
+                    // The caller is about to serve, so it needs no interrupt.
+                    state.lane.mute();
+                }
                 (self.statuses[rank.index()], self.pending) = (Status::Unsent, self.pending + 1);
+                self.advance(state, rank);
             }
         }
-        self.unfinished = self.pending;
         Ok(())
     }
 
-    /// Takes the next steps with each pending target, and says if there were any. One that `may_sleep`
-    /// first asks each for the doorbell.
-    #[inline]
-    pub fn advance<P: Deliverable>(
-        &mut self,
-        state: &mut Exchanges<P, RANKS>,
-        may_sleep: bool,
-    ) -> bool {
-        let mut has_advanced = false;
-        for rank in self.among.clone().map(Rank) {
-            let before = self.statuses[rank.index()];
-            if !before.is_pending() {
-                continue;
-            }
-            let is_up = state.lane.watch(rank);
-            let (channel, ring) = state.lane.to(rank);
-            let credit = may_sleep
-                .then(|| (channel.producer.await_credit(ring), channel.producer.credit(ring)).1);
-            let after = match self.step(state, rank, before, is_up).unwrap_or(Status::Refused) {
-                Status::Ended
-                    if self.forgives_leaving && !state.lane.peer_state(rank).has_failed() =>
-                {
-                    Status::Uninvolved
-                }
-                status => status,
-            };
-            self.statuses[rank.index()] = after;
-            self.pending -= u8::from(!after.is_pending());
-            self.unfinished -= u8::from(matches!(after, Status::Done | Status::Uninvolved));
-            // If the credit that it asked for has gone by, it must ask again.
-            let (channel, ring) = state.lane.to(rank);
-            has_advanced |=
-                after != before || credit.is_some_and(|it| it != channel.producer.credit(ring));
-        }
-        has_advanced
+    #[inline(always)]
+    pub fn wants_answers(&self) -> bool {
+        self.until != Until::Sent
     }
 
-    #[inline]
-    fn step<P: Deliverable>(
-        &self,
-        state: &mut Exchanges<P, RANKS>,
-        rank: Rank,
-        status: Status,
-        is_up: bool,
-    ) -> Result<Status, Fault> {
-        if status != Status::Unanswered {
-            let exchange = state.lane.user(rank);
-            if !is_up || self.kind == Kind::COLLECT && exchange.owes_result {
-                return Ok(if state.lane.peer_state(rank).is_gone() {
-                    Status::Ended
-                } else {
-                    status
-                });
-            }
-            // A stream of calls must not keep a result from its caller.
-            if exchange.unsent.is_some() {
-                state.send_result(rank);
-            }
-            let session = state.lane.peer_state(rank).session();
-            if !state.send(rank, self.kind, self.signature.0, self.argument)? {
-                // The doorbell for the posts that fill the ring may have been lost.
-                state.lane.to(rank).1.notify_consumer(status == Status::Unsent);
-                return Ok(Status::Blocked);
-            }
-            if self.kind == Kind::POST {
-                // Either a rank that leaves finds the post afterwards, or this finds that it has left.
-                state.lane.node.memory.signal_before_poll();
-                let has_stayed =
-                    state.lane.watch(rank) && state.lane.peer_state(rank).session() == session;
-                return Ok(if has_stayed { Status::Done } else { Status::Ended });
-            }
-            let exchange = state.lane.user(rank);
-            exchange.has_called = true;
-            exchange.owes_result |= self.kind == Kind::COLLECT;
-        }
-        let exchange = *state.lane.user(rank);
-        let (channel, ring) = state.lane.to(rank);
-        let is_rejected = channel.receipt(ring)? == Receipt::Rejected;
-        let (is_answered, has_run) = match self.kind {
-            Kind::CALL => (channel.has_receipt(), !is_rejected),
-            _ => (!exchange.owes_result, exchange.has_result),
-        };
-        Ok(match () {
-            _ if !exchange.has_called => Status::Ended,
-            _ if is_answered => {
-                if has_run {
-                    Status::Done
-                } else {
-                    Status::Refused
-                }
-            }
-            // What it sent before it ended still counts.
-            _ if channel.state.is_gone() && !state.lane.has_record(rank) => Status::Ended,
-            _ => Status::Unanswered,
-        })
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn is_over(&self) -> bool {
         self.pending == 0
     }
 
+    /// The targets that have answered.
+    #[inline(always)]
+    pub fn answered(&self) -> impl Iterator<Item = Rank> {
+        self.ranks_that(|status| status == Status::Done)
+    }
+
+    #[inline(always)]
+    fn ranks_that(&self, is_chosen: impl Fn(Status) -> bool) -> impl Iterator<Item = Rank> {
+        Rank::all(RANKS.min(Rank::LIMIT)).filter(move |rank| is_chosen(self.statuses[rank.index()]))
+    }
+
+    #[inline(always)]
+    pub fn verdict(&self) -> Result<(), CallError> {
+        if self.pending == 0 && self.failed == 0 {
+            return Ok(());
+        }
+        core::hint::cold_path();
+        let set = |wanted| self.ranks_that(|status| status == wanted).collect::<RankSet>();
+        let late = set(Status::Unsent) | set(Status::Unanswered);
+        Err(CallError::Incomplete {
+            late,
+            ended: set(Status::Ended),
+            refused: set(Status::Refused),
+        })
+    }
+
+    #[inline(always)]
+    fn is_pending(&self, rank: Rank) -> bool {
+        matches!(self.statuses[rank.index()], Status::Unsent | Status::Unanswered)
+    }
+
+    /// Takes the next step with one pending target, and says if there was one to take.
+    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    fn advance<P: Deliverable>(&mut self, state: &mut Exchanges<P, RANKS>, rank: Rank) -> bool {
+        let before = self.statuses[rank.index()];
+        let after =
+            if before == Status::Unsent { self.send(state, rank) } else { self.check(state, rank) };
+        let after = match after.unwrap_or(Status::Refused) {
+            Status::Ended if self.forgives_leaving && !state.lane.peer_state(rank).has_failed() => {
+                Status::Uninvolved
+            }
+            status => status,
+        };
+        self.statuses[rank.index()] = after;
+        self.pending -= u8::from(!self.is_pending(rank));
+        self.failed += u8::from(matches!(after, Status::Ended | Status::Refused));
+        after != before
+    }
+
+    #[inline(always)]
+    fn send<P: Deliverable>(
+        &self,
+        state: &mut Exchanges<P, RANKS>,
+        rank: Rank,
+    ) -> Result<Status, Fault> {
+        if !state.lane.watch(rank) {
+            return Ok(if state.lane.peer_state(rank).is_gone() {
+                Status::Ended
+            } else {
+                Status::Unsent
+            });
+        }
+        let wants_result = matches!(self.until, Until::Result(_));
+        if wants_result && state.lane.user(rank).owes_result {
+            let is_refused = state.lane.read_credit(rank)? == Receipt::Refused;
+            return Ok(if is_refused { Status::Refused } else { Status::Unsent });
+        }
+        // A stream of requests must not keep a result from its caller.
+        if state.lane.user(rank).has_outgoing {
+            state.send_result(rank);
+        }
+        if !state.send(rank, self.tag, self.argument)? {
+            return Ok(Status::Unsent);
+        }
+        if self.until == Until::Sent {
+            return Ok(Status::Done);
+        }
+        let exchange = state.lane.user(rank);
+        (exchange.sent_since, exchange.is_void) = (0, false);
+        exchange.owes_result |= wants_result;
+        Ok(Status::Unanswered)
+    }
+
+    /// Comes after a drain, which has watched the target.
+    #[inline(always)]
+    fn check<P: Deliverable>(
+        &self,
+        state: &mut Exchanges<P, RANKS>,
+        rank: Rank,
+    ) -> Result<Status, Fault> {
+        if state.lane.user(rank).is_void {
+            return Ok(Status::Ended);
+        }
+        if state.lane.read_credit(rank)? == Receipt::Refused {
+            return Ok(Status::Refused);
+        }
+        let (in_flight, exchange) = (state.lane.in_flight(rank), state.lane.user(rank));
+        Ok(match self.until {
+            Until::Result(len) if !exchange.owes_result => {
+                let is_sound = exchange.incoming.as_bytes().len() == len;
+                if is_sound { Status::Done } else { Status::Refused }
+            }
+            Until::Answered if in_flight <= exchange.sent_since => Status::Done,
+            // What it sent before it ended still counts.
+            _ if state.lane.peer_state(rank).is_gone() && !state.lane.has_record(rank) => {
+                Status::Ended
+            }
+            _ => Status::Unanswered,
+        })
+    }
+
     /// Serves, and waits until no target is pending or `deadline` has passed.
-    #[inline(never)]
+    #[inline]
     pub fn wait<P: Deliverable>(
         &mut self,
         server: &Server<'_, P, RANKS>,
         deadline: Option<Instant>,
     ) -> Result<(), Error> {
-        let (shared, mut port) = (&server.drain.shared, server.drain.shared.port().clone());
-        port.trace(Event::Call("call"));
-        let _span = OnDrop(|| shared.port().trace(Event::End));
-        let (mut idle_polls, mut asleep) = (0, None);
-        loop {
-            let is_late = deadline.is_some_and(|deadline| port.now() >= deadline);
-            // A post with no time to wait runs none of the user's code.
-            let may_serve = !(is_late && self.kind == Kind::POST);
-            let (has_left_some, has_advanced) = shared.section(|section| {
-                let has_left_some = may_serve && server.serve(&section);
-                section.with(|state| {
-                    state.lane.enter().map_err(|_| Error::Detached)?;
-                    Ok::<_, Error>((has_left_some, self.advance(state, asleep.is_some())))
+        let port = KeepsMask(server.drain.shared.port().clone());
+        let platform = Caller { server, port, may_be_asleep: false, has_left_some: true };
+        match (Endpoint { platform, deadline }).wait_for("call", self) {
+            Ok(()) | Err(Error::TimedOut(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+impl<P: Deliverable, const RANKS: usize> Operation<Caller<'_, P, RANKS>> for Request<'_, RANKS> {
+    type Output = ();
+
+    #[inline(always)]
+    fn step(&mut self, caller: &mut Caller<'_, P, RANKS>) -> Step<()> {
+        caller.server.drain.shared.section(|section| {
+            caller.has_left_some = caller.server.serve(&section);
+            let mut has_advanced = caller.has_left_some;
+            section.with(|state| {
+                state.lane.enter().map_err(|_| Error::Detached)?;
+                for rank in Rank::all(state.lane.ranks()) {
+                    if !self.is_pending(rank) {
+                        continue;
+                    }
+                    state.lane.prepare_to_send(rank);
+                    let in_flight = caller.may_be_asleep.then(|| {
+                        state.lane.await_credit(rank);
+                        state.lane.in_flight(rank)
+                    });
+                    has_advanced |= self.advance(state, rank);
+                    // If the credit that it asked for has gone by, it must ask again.
+                    has_advanced |= in_flight.is_some_and(|it| it != state.lane.in_flight(rank));
+                }
+                Ok(if self.is_over() {
+                    Progress::Done(())
+                } else {
+                    Progress::advanced_if(has_advanced)
                 })
-            })?;
-            if self.is_over() || is_late {
-                if has_left_some {
-                    server.drain.come_back();
-                }
-                return Ok(());
-            }
-            if has_left_some || has_advanced {
-                (idle_polls, asleep) = (0, None);
-                continue;
-            }
-            port.trace(Event::Wait(Source::Any));
-            if asleep.is_some() {
-                port.sleep(&Wait {
-                    call: "call",
-                    peer: Source::Any,
-                    deadline,
-                    shared: true,
-                    needs_waker: false,
-                });
-            } else if !port.linger(idle_polls) && port.may_sleep() {
-                shared.with(|state| state.set_asleep(true));
-                asleep = Some(OnDrop(|| shared.with(|state| state.set_asleep(false))));
-            }
-            idle_polls = idle_polls.saturating_add(1);
-        }
+            })
+        })
     }
 
-    #[inline]
-    pub fn verdict(&self) -> Result<(), CallError> {
-        if self.unfinished == 0 { Ok(()) } else { Err(self.incomplete()) }
+    #[inline(always)]
+    fn peer(&self, _: &mut Caller<'_, P, RANKS>) -> Source {
+        Source::Any
+    }
+}
+
+/// What the poll waits on. Each step watches the peers, so it has no news of its own.
+struct Caller<'c, P: Deliverable, const RANKS: usize> {
+    server: &'c Server<'c, P, RANKS>,
+    port: KeepsMask<PortOf<P>>,
+    may_be_asleep: bool,
+    /// Whether the last drain has left the lane muted.
+    has_left_some: bool,
+}
+
+impl<P: Deliverable, const RANKS: usize> Drop for Caller<'_, P, RANKS> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.has_left_some {
+            self.server.drain.come_back();
+        }
+    }
+}
+
+impl<P: Deliverable, const RANKS: usize> Events for Caller<'_, P, RANKS> {
+    type Port = KeepsMask<PortOf<P>>;
+
+    #[inline(always)]
+    fn port(&self) -> &Self::Port {
+        &self.port
     }
 
-    #[cold]
-    fn incomplete(&self) -> CallError {
-        let mut error = CallError::Incomplete {
-            late: RankSet::EMPTY,
-            ended: RankSet::EMPTY,
-            refused: RankSet::EMPTY,
-        };
-        if let CallError::Incomplete { late, ended, refused } = &mut error {
-            for (rank, status) in Rank::all(RANKS).zip(&self.statuses) {
-                match status {
-                    Status::Uninvolved | Status::Done => continue,
-                    Status::Ended => &mut *ended,
-                    Status::Refused => &mut *refused,
-                    _ => &mut *late,
-                }
-                .insert(rank);
-            }
-        }
-        error
+    #[inline(always)]
+    fn port_mut(&mut self) -> &mut Self::Port {
+        &mut self.port
+    }
+
+    #[inline(always)]
+    fn watch(&mut self, _: Source) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    fn check_liveness(&mut self) -> bool {
+        false
+    }
+
+    /// The next step asks the peers, and then looks once more.
+    fn enable_notifications(&mut self) {
+        self.server.drain.shared.with(|state| {
+            state.sleepers += 1;
+            self.may_be_asleep = true;
+        });
+    }
+
+    /// It also runs when `enable_notifications` has unwound before it could count this sleeper.
+    fn disable_notifications(&mut self) {
+        self.server.drain.shared.with(|state| {
+            state.sleepers -= u16::from(core::mem::take(&mut self.may_be_asleep));
+            state.mute_if_unwanted();
+        });
+    }
+
+    #[inline(always)]
+    fn before_sleep(&mut self, wait: &mut Wait) {
+        wait.shared = true;
+    }
+
+    #[inline(always)]
+    fn is_alone_with(&self, _: Source) -> bool {
+        false
+    }
+}
+
+/// A port that goes on polling wherever a sleep might unmask interrupts.
+struct KeepsMask<P>(P);
+
+impl<P: Interruptible> Port for KeepsMask<P> {
+    #[inline(always)]
+    fn now(&self) -> Instant {
+        self.0.now()
+    }
+
+    fn sleep(&mut self, wait: &Wait) {
+        self.0.sleep(wait);
+    }
+
+    #[inline(always)]
+    fn linger(&mut self, idle_polls: u32) -> bool {
+        self.0.linger(idle_polls) || !self.0.may_sleep()
+    }
+
+    #[inline(always)]
+    fn trace(&self, event: crate::trace::Event<'_>) {
+        self.0.trace(event);
     }
 }

@@ -7,7 +7,6 @@ use super::message::Contribution;
 use super::round::Round;
 use super::state::{CollectiveState, Status};
 use super::transfer::Transfer;
-use crate::endpoint::blocking::Form;
 use crate::endpoint::poll::Operation;
 use crate::endpoint::span::{Span, Trace};
 use crate::protocol::{Events, Progress, Step, Topology};
@@ -69,7 +68,7 @@ impl<P: Platform> Team<'_, P> {
         // A member that has returned must not be passed over as gone.
         self.ep.transport().watch(Source::Any);
         let (members, awaited) = (self.members, self.ep.rank().next(self.ep.ranks()));
-        self.ep.block_on("reset_collectives", Resetting { members, awaited })
+        self.ep.wait_for("reset_collectives", Resetting { members, awaited })
     }
 
     pub(super) fn place_of(&self, root: Rank) -> Result<usize, Error> {
@@ -87,7 +86,7 @@ impl<P: Platform> Team<'_, P> {
     }
 
     /// A call that is nothing but a round. Returns what `combine` makes of the contributions.
-    #[inline]
+    #[inline(always)]
     pub(super) fn round_only(
         &mut self,
         call: Call,
@@ -109,7 +108,7 @@ impl<P: Platform> Team<'_, P> {
     }
 
     /// Comes after a round that says it has data.
-    #[inline]
+    #[inline(always)]
     pub(super) fn run_transfer(
         &mut self,
         call: Call,
@@ -120,12 +119,12 @@ impl<P: Platform> Team<'_, P> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn begin(&mut self, call: Call) -> Span<'_, Self> {
         Span::begin(self, Event::Call(call.operation.name))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn run_round(
         &mut self,
         call: Call,
@@ -143,7 +142,7 @@ impl<P: Platform> Team<'_, P> {
         }
         let operation =
             RoundOperation { round: Round::new(members), members, encoded, value, combine };
-        let (round, value) = self.ep.run(Form::Blocking(call.operation.name), operation)?;
+        let (round, value) = self.ep.wait_inside(call.operation.name, operation)?;
         if round.is_clean(has_data) {
             CollectiveState::of(self.ep.transport()).set_status(Status::Idle);
         }
@@ -152,7 +151,7 @@ impl<P: Platform> Team<'_, P> {
 }
 
 impl<P: Platform> Trace for Team<'_, P> {
-    #[inline]
+    #[inline(always)]
     fn trace(&mut self, event: Event<'_>) {
         self.ep.trace(event);
     }
@@ -202,7 +201,7 @@ impl<P: Platform, F: FnMut(Contribution, Contribution) -> Contribution> Operatio
 {
     type Output = (Round, Contribution);
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, platform: &mut P) -> Step<Self::Output> {
         let RoundOperation { round, members, encoded, value, combine } = self;
         let progress = round.step(platform.transport_mut(), members, *encoded, value, combine)?;

@@ -5,6 +5,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use super::Block;
 use crate::endpoint::poll::Polling;
 use crate::memory::layout::{LaneId, WORD};
+use crate::parts::peer_state::Epoch;
 use crate::protocol::remote_memory::{Access, RemoteMemory};
 use crate::protocol::{Progress, Route, Topology, Transport};
 use crate::{Endpoint, Error, Platform, Rank, Source};
@@ -155,13 +156,13 @@ impl<P: Platform> Endpoint<P> {
             self.check_rank(rank)?;
         }
         let access = self.flag_access(self.rank(), flag, size_of_val(payload))?;
-        let mut is_first_look = true;
+        let mut first_epoch = None;
         let operation = Polling(writer, |platform: &mut P| {
             let transport = platform.transport_mut();
             match transport.step_read_flag(&mut { access }, payload.as_mut_bytes())? {
                 Progress::Done(value) if is_awaited(value) => Ok(Progress::Done(value)),
                 _ => {
-                    check_restarts(transport, writer, core::mem::take(&mut is_first_look))?;
+                    check_restarts(transport, writer, &mut first_epoch)?;
                     check_writer(transport, writer).map(|()| Progress::Idle)
                 }
             }
@@ -181,19 +182,27 @@ impl<P: Platform> Endpoint<P> {
 }
 
 /// Fails if `writer` has restarted, unless the user knew that when the wait began.
+///
+/// `first_epoch` is noted at the first look, as a pending request may be told of a later restart first.
 fn check_restarts(
     transport: &mut (impl Transport + Topology),
     writer: Source,
-    is_first_look: bool,
+    first_epoch: &mut Option<Epoch>,
 ) -> Result<(), Error> {
+    let is_first_look = first_epoch.is_none();
     let writers = match writer {
         Source::Rank(rank) => rank.index()..rank.index() + 1,
         Source::Any => 0..transport.ranks(),
     };
     for peer in writers.map(|index| Rank(index as u8)) {
-        if transport.peer_state(Route { peer, lane: LaneId::FIRST }).take_restart_for_flags() {
+        let state = transport.peer_state(Route { peer, lane: LaneId::FIRST });
+        let has_changed = *first_epoch.get_or_insert(state.epoch()) != state.epoch();
+        if state.take_restart_news() || has_changed && writer != Source::Any {
             let mut lanes = transport.layout().lanes();
-            let was_told = |lane| !transport.peer_state(Route { peer, lane }).has_restarted();
+            let was_told = |lane| {
+                let state = transport.peer_state(Route { peer, lane });
+                state.epoch() == state.known_epoch()
+            };
             if !(is_first_look && lanes.any(was_told)) {
                 return Err(Error::Restarted(peer));
             }

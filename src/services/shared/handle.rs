@@ -129,7 +129,7 @@ impl<'s, P: Sharable> Handle<'s, P> {
 }
 
 impl<P: Sharable> Trace for Handle<'_, P> {
-    #[inline]
+    #[inline(always)]
     fn trace(&mut self, event: Event<'_>) {
         self.port.trace(event);
     }

@@ -51,13 +51,6 @@ impl Interrupted {
 }
 
 impl Memory for Interrupted {
-    type Location = Address;
-
-    #[expect(unsafe_code)]
-    unsafe fn mpb(&self, rank: Rank) -> Address {
-        Address { rank, offset: 0 }
-    }
-
     fn mpb_len(&self, rank: Rank) -> usize {
         self.core.mpb_len(rank)
     }
@@ -96,6 +89,10 @@ impl Memory for Interrupted {
 
     fn invalidate(&self, at: Address, len: usize) {
         self.core().invalidate(at, len);
+    }
+
+    fn prepare_to_write(&self, at: Address) {
+        self.core().prepare_to_write(at);
     }
 }
 
