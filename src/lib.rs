@@ -53,13 +53,16 @@ pub mod hosted;
 pub mod link;
 pub mod memory;
 mod names;
+mod on_drop;
 mod parts;
 mod platform;
 mod protocol;
 mod rank_set;
+mod ring;
 mod services;
 #[cfg(feature = "sim")]
 pub mod sim;
+pub mod spsc;
 
 #[cfg(feature = "hosted")]
 pub use endpoint::GrowingRequests;
@@ -102,5 +105,6 @@ pub use zerocopy;
 #[doc = include_str!("../docs/seeing.md")]
 #[doc = include_str!("../docs/sharing.md")]
 #[doc = include_str!("../docs/simulator.md")]
+#[doc = include_str!("../docs/spsc.md")]
 #[doc = include_str!("../docs/zero-copy.md")]
 struct Manual;

@@ -14,8 +14,8 @@ use syn::{Attribute, TraitItem, TypeParamBound, UseTree, Visibility};
 
 /// From the ground up.
 const FLOORS: &[&str] = &[
-    "names", "rank_set", "error", "platform", "memory", "parts", "protocol", "link", "endpoint",
-    "services", "hosted", "sim",
+    "on_drop", "names", "rank_set", "error", "platform", "ring", "spsc", "memory", "parts",
+    "protocol", "link", "endpoint", "services", "hosted", "sim",
 ];
 const MAX_METHODS: usize = 15;
 

@@ -78,7 +78,7 @@ fn pair<P: Send>(attach: impl Fn(Rank) -> Endpoint<P> + Sync) -> [Connection<P>;
 }
 
 #[derive(Clone)]
-pub struct Spinning(Instant);
+pub struct Spinning(pub Instant);
 
 impl Port for Spinning {
     fn now(&self) -> mpb::Instant {

@@ -5,6 +5,7 @@
 //! contenders take turns in short batches, and a ratio is the median over the rounds of mpb's time
 //! over the fastest queue's.
 
+mod bare;
 mod batch;
 mod calls;
 mod endpoints;
@@ -24,6 +25,10 @@ const USAGE: &str = "usage: cargo bench --bench queues -- [--quick] [PATTERN,BYT
 /// Each has a line of output in each case.
 fn ours<const N: usize>() -> Vec<Contender> {
     vec![
+        Contender::new("spsc", plain::spsc::<N>()),
+        Contender::new("spsc with ports", plain::spsc_with_ports::<N>()),
+        Contender::new("bare slots", bare::slots::<N>()),
+        Contender::new::<N>("bare records", bare::records()),
         Contender::new::<N>("endpoint", endpoints::hosted()),
         Contender::new::<N>("endpoint with a kernel's copies", endpoints::kernel()),
         Contender::new::<N>("halves", endpoints::hosted().map(Halves::from)),
@@ -36,6 +41,8 @@ fn queues<const N: usize>() -> Vec<Contender> {
         Contender::new("rtrb", plain::rtrb::<N>()),
         Contender::new("heapless", plain::heapless::<N>()),
         Contender::new("crossbeam", plain::crossbeam::<N>()),
+        Contender::new("takoude", plain::takoude::<N>()),
+        Contender::new("nexus-queue", plain::nexus::<N>()),
     ]
 }
 

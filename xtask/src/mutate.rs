@@ -18,6 +18,7 @@ const FOLDERS: &[&str] = &[
     "src/memory",
     "src/parts",
     "src/protocol/local",
+    "src/ring",
     "src/services/calls",
     "src/services/delivery",
     "src/services/tasks",
@@ -26,7 +27,8 @@ const FOLDERS: &[&str] = &[
 /// Text, and what takes its place. `MUTANT` stands for the switch.
 const WEAKENINGS: &[(&str, &str)] = &[
     (", Acquire)", ", if MUTANT { Relaxed } else { Acquire })"),
-    (", Release)", ", if MUTANT { Relaxed } else { Release })"),
+    ("(Acquire)", "(if MUTANT { core::sync::atomic::Ordering::Relaxed } else { Acquire })"),
+    (", Release)", ", if MUTANT { core::sync::atomic::Ordering::Relaxed } else { Release })"),
     ("(SeqCst)", "(if MUTANT { core::sync::atomic::Ordering::AcqRel } else { SeqCst })"),
     ("(Signals::BUSY, false)", "(if MUTANT { Signals::empty() } else { Signals::BUSY }, false)"),
     ("(Signals::WAITING, true)", "(Signals::WAITING, !MUTANT)"),
@@ -39,6 +41,8 @@ const REMOVALS: &[&str] = &[
     ".invalidate(",
     ".take_over(",
     ".signal_before_poll(",
+    "::signal_before_poll(",
+    "Self::notify(",
     ".heavy_fence(",
     "notifier::fence(",
     "notifier::after_",

@@ -11,30 +11,33 @@ use xshell::Shell;
 use crate::machine::Machine;
 use crate::table::Table;
 
-const MOST_CODE: u64 = 6 << 10;
-const MOST_CODE_WITH_REQUESTS: u64 = 11_000;
 const MOST_RAM: u64 = 256;
 
-/// The features of `bench/footprint`. Each of the others changes or extends the first.
-const USES: &[(&str, &str)] = &[
-    ("messages", "attach, send and receive"),
-    ("by-value", "the same, by `attach` with a `Geometry`"),
-    ("halves", "attach, and a pair of halves in their place"),
-    ("any-source", "and receive from any rank"),
-    ("requests", "and requests"),
-    ("collectives", "and barrier, broadcast, allreduce"),
-    ("active-messages", "and active messages"),
-    ("one-sided", "and put, get, flags, counters"),
-    ("zero-copy", "and zero copy"),
-    ("calls", "and calls on other cores, by interrupt"),
-    ("hotplug", "and leave, rejoin, next change"),
-    ("channels", "and a typed channel between tasks"),
-    ("services", "and that, and a service through `postcard`"),
+/// The features of `bench/footprint`, and the most code that some may take.
+const USES: &[(&str, &str, Option<u64>)] = &[
+    ("spsc", "`spsc`, with the `try_` forms", Some(600)),
+    ("messages", "attach, send and receive", Some(6 << 10)),
+    ("by-value", "the same, by `attach` with a `Geometry`", None),
+    ("halves", "attach, and a pair of halves in their place", None),
+    ("any-source", "and receive from any rank", None),
+    ("requests", "and requests", Some(11_000)),
+    ("collectives", "and barrier, broadcast, allreduce", None),
+    ("active-messages", "and active messages", None),
+    ("one-sided", "and put, get, flags, counters", None),
+    ("zero-copy", "and zero copy", None),
+    ("calls", "and calls on other cores, by interrupt", None),
+    ("hotplug", "and leave, rejoin, next change", None),
+    ("channels", "and a typed channel between tasks", None),
+    ("services", "and that, and a service through `postcard`", None),
 ];
 
 /// Report the code and RAM that each part of mpb takes on thumbv6m at opt-level "z"
-#[derive(clap::Args)]
-pub struct Args {}
+#[derive(clap::Args, Default)]
+pub struct Args {
+    /// Weigh only the firmware with this feature, which then stays in the target folder
+    #[arg(long, value_parser = USES.iter().map(|it| it.0).collect::<Vec<_>>())]
+    only: Option<String>,
+}
 
 struct Footprint {
     code: u64,
@@ -44,19 +47,25 @@ struct Footprint {
     has_formatting: bool,
 }
 
-pub fn main(sh: &Shell, _: Args) -> Result<ExitCode> {
-    check(sh).map(|()| ExitCode::SUCCESS)
+pub fn main(sh: &Shell, args: Args) -> Result<ExitCode> {
+    run(sh, &args).map(|()| ExitCode::SUCCESS)
 }
 
-/// Prints the table, and fails if the least use has outgrown its budget.
+/// Prints the table, and fails if a use has outgrown its budget.
 pub fn check(sh: &Shell) -> Result<()> {
+    run(sh, &Args::default())
+}
+
+fn run(sh: &Shell, args: &Args) -> Result<()> {
     let machine = Machine::named(sh, "cortex-m")?;
     let without_mpb = weigh(sh, &machine, "")?.code;
-    let (mut table, mut least) = (
+    let (mut table, mut excesses) = (
         Table::new(&["use", "code", "of it `memcpy` etc.", "private RAM", "formatting code"]),
-        None,
+        Vec::new(),
     );
-    for (feature, title) in USES {
+    for &(feature, title, most) in
+        USES.iter().filter(|it| args.only.as_ref().is_none_or(|only| only == it.0))
+    {
         let Footprint { code, builtins, ram, has_formatting } = weigh(sh, &machine, feature)?;
         let code = code - without_mpb;
         let formatting = if has_formatting { "some" } else { "none" };
@@ -67,16 +76,13 @@ pub fn check(sh: &Shell) -> Result<()> {
             ram.to_string(),
             formatting.into(),
         ]);
-        if *feature == "requests" {
-            let most = MOST_CODE_WITH_REQUESTS;
-            ensure!(code <= most, "with requests the code has {code} bytes, which is over {most}");
+        if most.is_some_and(|most| code > most || ram > MOST_RAM || has_formatting) {
+            excesses.push(feature);
         }
-        least.get_or_insert((code, ram <= MOST_RAM && !has_formatting));
     }
     print!("{table}");
-    let (code, is_lean) = least.unwrap_or_default();
-    ensure!(code <= MOST_CODE, "the first row's code is over {MOST_CODE} bytes");
-    ensure!(is_lean, "the first row has over {MOST_RAM} bytes of private RAM, or formatting code");
+    let excesses = excesses.join(", ");
+    ensure!(excesses.is_empty(), "too much code or RAM, or formatting code: {excesses}");
     Ok(())
 }
 

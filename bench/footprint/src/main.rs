@@ -5,11 +5,15 @@
 
 #[cfg(feature = "messages")]
 mod firmware;
+#[cfg(feature = "spsc")]
+mod queue;
 
 #[unsafe(no_mangle)]
 extern "C" fn _start() -> ! {
     #[cfg(feature = "messages")]
     core::hint::black_box(firmware::run().is_ok());
+    #[cfg(feature = "spsc")]
+    queue::run();
     halt()
 }
 

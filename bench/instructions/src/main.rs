@@ -1,10 +1,11 @@
 //! Two ranks take turns on one core, so that no call waits and every run is the same.
 //!
-//! `cargo xtask instructions` finds the four counted functions by their names.
+//! `cargo xtask instructions` finds the counted functions by their names.
 #![no_std]
 #![no_main]
 
 mod machine;
+mod queue;
 
 use core::cell::RefCell;
 use core::hint::black_box;
@@ -133,6 +134,7 @@ extern "C" fn main() -> ! {
     let second = |yielder: &Yielder<(), ()>, ()| receiver(Turns(&|| yielder.suspend(()))).unwrap();
     let second = RefCell::new(Coroutine::with_stack(Second, second));
     sender(Turns(&|| _ = second.borrow_mut().resume(()))).unwrap();
+    queue::run();
     machine::exit(33)
 }
 

@@ -14,13 +14,14 @@ use crate::qemu::image::Image;
 use crate::table::Table;
 
 /// The functions of `bench/instructions`.
-const CALLS: [&str; 4] = ["endpoint_send", "endpoint_recv", "half_send", "half_recv"];
+const CALLS: [&str; 6] =
+    ["spsc_send", "spsc_recv", "endpoint_send", "endpoint_recv", "half_send", "half_recv"];
 
-/// The most instructions that each of `CALLS` may take in the mean: a twentieth over what it does.
+/// The most instructions that each of `CALLS` may take in the mean.
 const LIMITS: &[(&str, [usize; CALLS.len()])] = &[
-    ("x86_64", [168, 146, 124, 116]),
-    ("riscv64", [224, 182, 180, 163]),
-    ("cortex-m", [910, 515, 625, 497]),
+    ("x86_64", [20, 20, 168, 146, 124, 116]),
+    ("riscv64", [25, 25, 224, 182, 180, 163]),
+    ("cortex-m", [40, 40, 910, 515, 625, 497]),
 ];
 
 /// Count the instructions of a kernel's 8-byte send and receive, under QEMU

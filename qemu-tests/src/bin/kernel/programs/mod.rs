@@ -11,6 +11,8 @@ mod masked;
 mod port;
 mod rpc;
 pub mod shootdown;
+#[cfg(target_has_atomic = "8")]
+mod spsc;
 mod traps;
 
 use mpb::{Endpoint, Error};
@@ -32,6 +34,8 @@ pub const ALL: &[(&str, Program)] = &[
     ("masked::a_priority_mask_counts_as_a_mask", masked::a_priority_mask_counts_as_a_mask),
     ("executor::the_doorbell_wakes_a_future", executor::the_doorbell_wakes_a_future),
     ("logging::timer_interrupts_log_through_halves", logging::timer_interrupts_log_through_halves),
+    #[cfg(target_has_atomic = "8")]
+    ("spsc::a_stream_wakes_both_ends", spsc::a_stream_wakes_both_ends),
     ("examples::ring", examples::ring),
     ("examples::stencil", examples::stencil),
     ("examples::shards", examples::shards),
