@@ -41,6 +41,12 @@ pub trait Memory {
         Some(Exit::Left)
     }
 
+    /// Tells this job's memory from any other that a program has at the same time. Clones give the
+    /// same number. With the default, [`give_back`](crate::Endpoint::give_back) cannot tell jobs apart.
+    fn identity(&self) -> usize {
+        0
+    }
+
     /// What the lines of this rank's cache are like. The default promises nothing.
     #[inline(always)]
     fn cache_line(&self) -> CacheLine {
@@ -111,6 +117,10 @@ impl<M: Memory + ?Sized> Memory for &M {
 
     fn exit(&self, rank: Rank) -> Option<Exit> {
         M::exit(self, rank)
+    }
+
+    fn identity(&self) -> usize {
+        M::identity(self)
     }
 
     #[inline(always)]

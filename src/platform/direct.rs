@@ -80,6 +80,10 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
         self.map.exit(rank)
     }
 
+    fn identity(&self) -> usize {
+        self.map.mpb(Rank(0)).as_ptr().addr()
+    }
+
     #[inline(always)]
     fn cache_line(&self) -> CacheLine {
         self.cache.line()

@@ -261,6 +261,10 @@ impl Memory for Core {
         self.machine.borrow().is_supervised
     }
 
+    fn identity(&self) -> usize {
+        Rc::as_ptr(&self.machine).addr()
+    }
+
     fn cache_line(&self) -> CacheLine {
         self.machine.borrow().memory.cache_line()
     }

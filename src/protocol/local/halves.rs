@@ -342,10 +342,7 @@ impl<M: Memory + Clone, P: Port + Clone, T: Table> Local<M, P, T> {
     /// Whether `half` was taken from this incarnation. If so, both then know the same of its peer,
     /// unless that has restarted yet again, which the half alone has missed.
     fn catch_up<E: End>(&mut self, half: &mut Half<M, P, LayoutOf<T>, E>) -> bool {
-        let (ours, theirs) = (&self.node, &half.node);
-        let is_ours = ours.rank() == theirs.rank()
-            && ours.membership.incarnation() == theirs.membership.incarnation()
-            && ours.layout.geometry_words() == theirs.layout.geometry_words();
+        let is_ours = self.node.is_same(&half.node);
         if is_ours {
             self.watch_peer(half.route.peer);
             let known = self.channel(half.route).peer;

@@ -76,6 +76,12 @@ impl<M: Memory, P: Port, L: Deref<Target = Layout>> Node<M, P, L> {
         self.membership.is_current(&self.memory)
     }
 
+    /// Whether `other` is a hold of the same incarnation, in the same job.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let name = |it: &Self| (it.memory.identity(), it.rank(), it.membership.incarnation());
+        name(self) == name(other) && self.layout.geometry_words() == other.layout.geometry_words()
+    }
+
     #[inline(always)]
     pub fn outbox(&self, route: Route) -> Ring {
         self.layout.ring(route.peer, self.rank(), route.lane)

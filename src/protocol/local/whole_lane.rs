@@ -440,10 +440,7 @@ impl<M: Memory + Clone, P: Port + Clone, T: Table> Local<M, P, T> {
         &mut self,
         whole: &mut WholeLane<M, P, LayoutOf<T>, X, RANKS>,
     ) -> bool {
-        let (ours, theirs) = (&self.node, &whole.node);
-        let is_ours = ours.rank() == theirs.rank()
-            && ours.membership.incarnation() == theirs.membership.incarnation()
-            && ours.layout.geometry_words() == theirs.layout.geometry_words()
+        let is_ours = self.node.is_same(&whole.node)
             && Rank::all(whole.ranks()).all(|it| self.channel(whole.route(it)).is_receiver_taken);
         for peer in Rank::all(whole.ranks()).filter(|_| is_ours) {
             self.watch_peer(peer);
