@@ -109,6 +109,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             (self.epoch, self.now, self.link_state == LinkState::Running);
         let peer = self.peer(index);
         (peer.epoch, peer.last_heard, peer.last_heartbeat) = (epoch, now, 0);
+        peer.incarnations = peer.incarnations.wrapping_add(1);
         peer.set_health(Health::Joining);
         for stream in &mut peer.streams {
             (stream.outward, stream.inward) =

@@ -43,7 +43,7 @@ impl Position {
 
 /// Names one incarnation of a rank together with one of its peer. It changes when either restarts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Session(u16);
+pub struct Session(pub u16);
 
 impl Session {
     #[inline(always)]

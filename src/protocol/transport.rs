@@ -7,6 +7,7 @@
 use core::ops::Range;
 
 use crate::memory::data::Data;
+use crate::memory::flags::Session;
 use crate::memory::layout::{LaneId, Route};
 use crate::parts::peer_state::PeerState;
 pub(crate) use crate::parts::ring_sender::Receipt;
@@ -73,6 +74,9 @@ pub trait Transport: Transmit + Receive {
 
     /// A quick look, which says `true` only if a record is there and its peer is in good health.
     fn surely_has_record(&mut self, route: Route) -> bool;
+
+    /// Changes whenever this rank restarts, or hears that `peer` has.
+    fn session(&mut self, peer: Rank) -> Session;
 
     /// Whether the sending direction of `route` has been taken out.
     fn has_sender_half(&mut self, route: Route) -> bool;

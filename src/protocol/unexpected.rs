@@ -9,9 +9,9 @@ use zerocopy::{IntoBytes, transmute};
 
 use super::progress::Progress;
 use super::topology::Topology;
-use super::transport::{Decision, Found, Path, Receive, Record};
+use super::transport::{Decision, Found, Path, Record, Transport};
+use crate::memory::flags::Session;
 use crate::memory::layout::{LaneId, Route};
-use crate::parts::peer_state::Epoch;
 use crate::{Envelope, Error, Lane, Rank, RankSet, Source, Tag};
 
 const HEADER: usize = 16;
@@ -122,8 +122,8 @@ pub(crate) struct Entry {
     lane: Lane,
     /// The bytes that have arrived.
     filled: usize,
-    /// That of its sender.
-    epoch: Epoch,
+    /// That in which it was sent.
+    session: Session,
     /// How far its lane had been read when the last of those arrived.
     position: u16,
 }
@@ -139,9 +139,9 @@ impl Entry {
             .then_some(Route { peer: self.envelope.from, lane })
     }
 
-    /// Whether its sender has restarted since.
-    fn is_void(&self, transport: &mut (impl Receive + Topology)) -> bool {
-        self.route(transport).is_none_or(|route| transport.peer_state(route).epoch() != self.epoch)
+    /// Whether its sender or this rank has restarted since.
+    fn is_void(&self, transport: &mut (impl Transport + Topology)) -> bool {
+        self.route(transport).is_none_or(|route| transport.session(route.peer) != self.session)
     }
 
     fn is_partial(&self) -> bool {
@@ -169,7 +169,7 @@ impl Store<'_> {
     /// The oldest whole message that matches.
     pub(crate) fn find(
         &mut self,
-        transport: &mut (impl Receive + Topology),
+        transport: &mut (impl Transport + Topology),
         pattern: &Pattern,
     ) -> Option<Entry> {
         let entry = self.search(pattern)?;
@@ -180,7 +180,7 @@ impl Store<'_> {
         self.search(pattern)
     }
 
-    fn remove_void(&mut self, transport: &mut (impl Receive + Topology)) {
+    fn remove_void(&mut self, transport: &mut (impl Transport + Topology)) {
         let mut from = 0;
         while let Some(entry) = {
             self.entries(from)
@@ -235,7 +235,7 @@ impl Store<'_> {
     /// fetches any more of it.
     pub(crate) fn keep(
         &mut self,
-        transport: &mut (impl Receive + Topology),
+        transport: &mut (impl Transport + Topology),
         route: Route,
         record: Record,
     ) -> Result<(), Error> {
@@ -250,9 +250,9 @@ impl Store<'_> {
         if size > capacity - self.index.end {
             self.close_gaps();
         }
-        let (lane, epoch) = (route.lane.to_user(), transport.peer_state(route).epoch());
+        let (lane, session) = (route.lane.to_user(), transport.session(route.peer));
         let entry =
-            Entry { at: self.index.end, envelope, lane, filled: record.len, epoch, position: 0 };
+            Entry { at: self.index.end, envelope, lane, filled: record.len, session, position: 0 };
         let is_same = |it: &Record| {
             Decision::take_if(
                 (it.label, it.remaining, it.len) == (record.label, record.remaining, record.len),
@@ -281,13 +281,13 @@ impl Store<'_> {
 
     /// Gives each message that is still arriving one step, and says if any advanced.
     #[inline]
-    pub(crate) fn advance(&mut self, transport: &mut (impl Receive + Topology)) -> bool {
+    pub(crate) fn advance(&mut self, transport: &mut (impl Transport + Topology)) -> bool {
         self.index.partial > 0 && self.each_partial(|store, entry| store.fill(transport, entry))
     }
 
     /// Forgets what was under way on lanes that other receives may have used since. Their senders
     /// start again.
-    pub(crate) fn resume(&mut self, transport: &mut (impl Receive + Topology)) {
+    pub(crate) fn resume(&mut self, transport: &mut (impl Transport + Topology)) {
         self.index.waiting = None;
         self.each_partial(|_, entry| {
             (transport.position(entry.route(transport)?)? == entry.position)
@@ -320,7 +320,7 @@ impl Store<'_> {
 
     fn fill(
         &mut self,
-        transport: &mut (impl Receive + Topology),
+        transport: &mut (impl Transport + Topology),
         entry: Entry,
     ) -> Option<Progress<()>> {
         let route = entry.route(transport).filter(|_| !entry.is_void(transport))?;
@@ -374,7 +374,7 @@ impl Store<'_> {
     fn read(&self, at: usize) -> Entry {
         let header: [u8; HEADER] = core::array::from_fn(|index| self.bytes[at + index]);
         let [len, filled, label, origin]: [u32; 4] = transmute!(header);
-        let ([from, lane, epoch, _], tag, position) =
+        let ([from, lane, low, high], tag, position) =
             (origin.to_le_bytes(), (label >> 16) as u16, label as u16);
         let envelope = Envelope { from: Rank(from), tag: Tag(tag), len: len as usize };
         Entry {
@@ -382,17 +382,18 @@ impl Store<'_> {
             envelope,
             lane: Lane(lane),
             filled: filled as usize,
-            epoch: Epoch(epoch),
+            session: Session(u16::from_le_bytes([low, high])),
             position,
         }
     }
 
-    fn write(&mut self, Entry { at, envelope, lane, filled, epoch, position }: Entry) {
+    fn write(&mut self, Entry { at, envelope, lane, filled, session, position }: Entry) {
+        let [low, high] = session.0.to_le_bytes();
         let words = [
             envelope.len as u32,
             filled as u32,
             u32::from(envelope.tag.0) << 16 | u32::from(position),
-            u32::from_le_bytes([envelope.from.0, lane.0, epoch.0, 0]),
+            u32::from_le_bytes([envelope.from.0, lane.0, low, high]),
         ];
         self.bytes[at..][..HEADER].copy_from_slice(words.as_bytes());
     }
@@ -415,13 +416,12 @@ mod tests {
         let (from, lane) = (Rank(0), LaneId::FIRST);
         for tag in (0..200).map(Tag) {
             let (at, envelope) = (store.index.end, Envelope { from, tag, len: 0 });
-            let epoch = Epoch::FIRST;
             store.write(Entry {
                 at,
                 envelope,
                 lane: lane.to_user(),
                 filled: 0,
-                epoch,
+                session: Session(0),
                 position: 0,
             });
             (store.index.end, store.index.used) = (at + HEADER, store.index.used + HEADER);

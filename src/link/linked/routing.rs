@@ -6,6 +6,7 @@ use super::job::{Linked, Via};
 use crate::link::Datagrams;
 use crate::link::pools::Storage;
 use crate::memory::data::Data;
+use crate::memory::flags::Session;
 use crate::memory::layout::LaneId;
 use crate::parts::peer_state::PeerState;
 use crate::protocol::local::halves::Split;
@@ -88,6 +89,16 @@ impl<P: Platform, D: Datagrams, S: Storage> Transport for Linked<P, D, S> {
     fn surely_has_record(&mut self, route: Route) -> bool {
         let Via::Mpbs(local, peer) = self.via(route.peer) else { return false };
         local.surely_has_record(Route { peer, ..route })
+    }
+
+    fn session(&mut self, peer: Rank) -> Session {
+        match self.via(peer) {
+            Via::Mpbs(local, peer) => local.session(peer),
+            Via::Link(remote, peer) => {
+                let own = remote.epoch as u16;
+                Session(own.wrapping_add(remote.peer(peer.index()).incarnations))
+            }
+        }
     }
 
     fn has_sender_half(&mut self, route: Route) -> bool {

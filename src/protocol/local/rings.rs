@@ -6,6 +6,7 @@ use core::ops::Range;
 use super::node::Node;
 use super::table::{Channel, LayoutOf, Table};
 use crate::memory::data::Data;
+use crate::memory::flags::Session;
 use crate::memory::layout::{LaneId, Layout, Ring, Route};
 use crate::memory::lines::Lines;
 use crate::parts::chunk_pool::{ChunkName, ChunkPool, Vacancy};
@@ -292,6 +293,12 @@ impl<M: Memory, P: Port, T: Table> Transport for Local<M, P, T> {
             && peer.state.is_untroubled()
             && receiver.is_open()
             && receiver.has_record(&node.memory, &ring)
+    }
+
+    fn session(&mut self, peer: Rank) -> Session {
+        // The membership forgets its incarnation when this rank leaves.
+        let own = self.peer(self.node.rank()).incarnation();
+        Session::between(own, self.peer(peer).incarnation())
     }
 
     fn has_sender_half(&mut self, route: Route) -> bool {
