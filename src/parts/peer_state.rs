@@ -66,6 +66,19 @@ impl PeerState {
         self.has_news = true;
     }
 
+    /// Takes over from a half that is given back, so that a restart is reported once. The half
+    /// `is_behind` if it has yet to see the incarnation that this state is of.
+    pub(crate) fn inherit(&mut self, half: PeerState, is_behind: bool) {
+        let has_met = !matches!(half.health, Health::Unknown | Health::Absent);
+        let is_untold = !half.is_told() || is_behind && has_met;
+        if is_untold && self.epoch == Epoch::FIRST {
+            // Only the half had met the earlier incarnation. What is under way here goes on.
+            (self.told, self.has_news) = (Epoch(u8::MAX), true);
+        } else if !is_untold && half.epoch != Epoch::FIRST && !self.is_told() {
+            (self.told, self.has_news) = (self.epoch, self.has_failed());
+        }
+    }
+
     /// The epoch that the peer is in.
     #[inline(always)]
     pub(crate) fn epoch(&self) -> Epoch {
@@ -106,6 +119,12 @@ impl PeerState {
     pub(crate) fn check(&mut self, peer: Rank) -> Result<(), Error> {
         self.check_epoch(peer, self.told)?;
         self.check_alive(peer)
+    }
+
+    /// Whether the user has heard of each restart.
+    #[inline(always)]
+    pub(crate) fn is_told(&self) -> bool {
+        self.epoch == self.told
     }
 
     /// Whether the peer is up, with no restart that the user has yet to hear of.

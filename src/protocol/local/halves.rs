@@ -346,17 +346,12 @@ impl<M: Memory + Clone, P: Port + Clone, T: Table> Local<M, P, T> {
         if is_ours {
             self.watch_peer(half.route.peer);
             let known = self.channel(half.route).peer;
-            if half.peer.incarnation() != known.incarnation() && self.node.check_current().is_ok() {
+            let is_behind = half.peer.incarnation() != known.incarnation();
+            self.channel(half.route).peer.state.inherit(half.peer.state, is_behind);
+            if is_behind && self.node.check_current().is_ok() {
                 half.peer = known;
                 E::restart(half);
                 notifier::after_news(&half.node.memory, &half.node.port, half.route.peer);
-            } else if half.peer.state.epoch() == half.peer.state.known_epoch() {
-                // What the half has reported is not news again.
-                _ = self
-                    .channel(half.route)
-                    .peer
-                    .state
-                    .check_epoch(half.route.peer, known.state.known_epoch());
             }
         }
         is_ours

@@ -449,11 +449,14 @@ impl<M: Memory + Clone, P: Port + Clone, T: Table> Local<M, P, T> {
             let is_behind = seen.incarnation() != known.incarnation()
                 || seen.state.health() == Health::Unknown
                     && known.state.health() != Health::Unknown;
+            let state = &mut self.channel(route).peer.state;
+            if !is_behind && seen.state.is_told() && state.is_told() {
+                // A failure that the lane's user has been told of is not news again.
+                _ = state.check_alive(peer);
+            }
+            state.inherit(seen.state, is_behind);
             if is_behind && self.node.check_current().is_ok() {
                 whole.restart(peer);
-            } else if seen.state.epoch() == seen.state.known_epoch() {
-                // What the lane's user has been told is not news again.
-                _ = self.channel(route).peer.state.check(peer);
             }
             // A refusal stands, as its caller may have yet to read it.
             whole.ends[peer.index()].receiver.set(Signals::WAITING | Signals::MUTED, false);
