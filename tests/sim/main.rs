@@ -16,6 +16,7 @@ mod model;
 mod post_mortem;
 mod random_programs;
 mod restarts;
+mod returns;
 mod scribbles;
 mod tags;
 mod tasks;

@@ -156,13 +156,13 @@ impl<P: Platform> Endpoint<P> {
             self.check_rank(rank)?;
         }
         let access = self.flag_access(self.rank(), flag, size_of_val(payload))?;
-        let mut first_epoch = None;
+        let mut first_epochs = None;
         let operation = Polling(writer, |platform: &mut P| {
             let transport = platform.transport_mut();
             match transport.step_read_flag(&mut { access }, payload.as_mut_bytes())? {
                 Progress::Done(value) if is_awaited(value) => Ok(Progress::Done(value)),
                 _ => {
-                    check_restarts(transport, writer, &mut first_epoch)?;
+                    check_restarts(transport, writer, &mut first_epochs)?;
                     check_writer(transport, writer).map(|()| Progress::Idle)
                 }
             }
@@ -183,26 +183,25 @@ impl<P: Platform> Endpoint<P> {
 
 /// Fails if `writer` has restarted, unless the user knew that when the wait began.
 ///
-/// `first_epoch` is noted at the first look, as a pending request may be told of a later restart first.
+/// `first_epochs` are noted at the first look, as a pending request may be told of a later restart first.
 fn check_restarts(
     transport: &mut (impl Transport + Topology),
     writer: Source,
-    first_epoch: &mut Option<Epoch>,
+    first_epochs: &mut Option<[Epoch; Rank::LIMIT]>,
 ) -> Result<(), Error> {
-    let is_first_look = first_epoch.is_none();
+    let is_first_look = first_epochs.is_none();
+    let first_epochs = first_epochs.get_or_insert([Epoch::FIRST; _]);
     let writers = match writer {
         Source::Rank(rank) => rank.index()..rank.index() + 1,
         Source::Any => 0..transport.ranks(),
     };
-    for peer in writers.map(|index| Rank(index as u8)) {
+    for (index, first_epoch) in writers.zip(first_epochs) {
+        let peer = Rank(index as u8);
         let state = transport.peer_state(Route { peer, lane: LaneId::FIRST });
-        let has_changed = *first_epoch.get_or_insert(state.epoch()) != state.epoch();
-        if state.take_restart_news() || has_changed && writer != Source::Any {
+        let has_changed = core::mem::replace(first_epoch, state.epoch()) != state.epoch();
+        if state.take_restart_news() || has_changed && !is_first_look {
             let mut lanes = transport.layout().lanes();
-            let was_told = |lane| {
-                let state = transport.peer_state(Route { peer, lane });
-                state.epoch() == state.known_epoch()
-            };
+            let was_told = |lane| transport.peer_state(Route { peer, lane }).is_told();
             if !(is_first_look && lanes.any(was_told)) {
                 return Err(Error::Restarted(peer));
             }

@@ -1,0 +1,128 @@
+//! What outlives an incarnation or a job: halves, stored messages and waits.
+
+use std::time::Duration;
+
+use mpb::hosted::{Hosted, Job};
+use mpb::sim::{Event, Sim};
+use mpb::{Endpoint, Error, Geometry, Lane, Rank, Source, Tag, Unexpected};
+
+const A: Rank = Rank(0);
+const B: Rank = Rank(1);
+const MS: Duration = Duration::from_millis(1);
+const SOON: Duration = Duration::from_secs(5);
+
+/// Both ranks are in one thread, so that a test fixes the order of their calls.
+fn pair() -> (Job, Endpoint<Hosted>, Endpoint<Hosted>) {
+    let job = Job::new(Geometry::new(2)).unwrap();
+    let (mut a, mut b) = (job.join(A).unwrap(), job.join(B).unwrap());
+    meet(&mut a, &mut b);
+    (job, a, b)
+}
+
+fn meet(a: &mut Endpoint<Hosted>, b: &mut Endpoint<Hosted>) {
+    (0..2).for_each(|_| _ = (a.present(), b.present()));
+}
+
+fn next_number(ep: &mut Endpoint<Hosted>) -> Result<u32, Error> {
+    ep.within(SOON).recv_value(B).map(|(number, _)| number)
+}
+
+#[test]
+fn give_back_refuses_the_halves_of_another_job() {
+    let ((_one, mut a, mut b), (_other, mut stranger, _peer)) = (pair(), pair());
+    b.send(A, Tag(0), &7u32).unwrap();
+    assert_eq!(next_number(&mut a), Ok(7));
+    let (ours, theirs) = (a.take_halves(B).unwrap(), stranger.take_halves(B).unwrap());
+    stranger.give_back(a.give_back(theirs.0).unwrap_err()).unwrap();
+    stranger.give_back(a.give_back(theirs.1).unwrap_err()).unwrap();
+    a.give_back(ours.0).unwrap();
+    a.give_back(ours.1).unwrap();
+    assert_eq!(a.try_recv(B, &mut 0u32), Err(Error::WouldBlock));
+}
+
+#[test]
+fn give_back_refuses_the_lane_of_another_job() {
+    let ((_one, mut a, _b), (_other, mut stranger, _peer)) = (pair(), pair());
+    let ours = a.take_calls::<2>(Lane(0), &[]).unwrap();
+    let theirs = stranger.take_calls::<2>(Lane(0), &[]).unwrap();
+    stranger.give_back(a.give_back(theirs).unwrap_err()).unwrap();
+    a.give_back(ours).unwrap();
+}
+
+/// Leaves a message with tag 1 in the store.
+fn park(a: &mut Endpoint<Hosted>, b: &mut Endpoint<Hosted>) -> Unexpected<[u8; 256]> {
+    let mut store = Unexpected::new([0; 256]);
+    b.send(A, Tag(1), &111u32).unwrap();
+    b.send(A, Tag(2), &0u32).unwrap();
+    a.matching(&mut store).within(SOON).recv_tagged(B, Tag(2), &mut 0u32).unwrap();
+    assert_eq!(store.len(), 1);
+    store
+}
+
+#[test]
+fn a_stored_message_of_a_dead_incarnation_stays_void_after_rejoin() {
+    let (_job, mut a, mut b) = pair();
+    let mut store = park(&mut a, &mut b);
+    b.rejoin().unwrap();
+    meet(&mut a, &mut b);
+    assert_eq!(next_number(&mut a), Err(Error::Restarted(B)));
+    a.rejoin().unwrap();
+    meet(&mut a, &mut b);
+    assert_eq!(a.matching(&mut store).try_probe_tagged(B, Tag(1)), Err(Error::WouldBlock));
+}
+
+#[test]
+fn a_stored_message_stays_void_after_256_returns() {
+    let (_job, mut a, mut b) = pair();
+    let mut store = park(&mut a, &mut b);
+    for _ in 0..256 {
+        b.rejoin().unwrap();
+        meet(&mut a, &mut b);
+        assert_eq!(next_number(&mut a), Err(Error::Restarted(B)));
+    }
+    assert_eq!(a.matching(&mut store).try_probe_tagged(B, Tag(1)), Err(Error::WouldBlock));
+}
+
+#[test]
+fn a_restart_of_a_peer_that_only_a_half_had_met_is_reported_after_give_back() {
+    let job = Job::new(Geometry::new(2)).unwrap();
+    let mut a = job.join(A).unwrap();
+    let mut half = a.take_receiver(B).unwrap();
+    let mut b = job.join(B).unwrap();
+    assert_eq!(half.try_recv(&mut 0u32), Err(Error::WouldBlock));
+    b.within(SOON).send(A, Tag(0), &1u32).unwrap();
+    b.rejoin().unwrap();
+    a.give_back(half).unwrap();
+    b.within(SOON).send(A, Tag(0), &2u32).unwrap();
+    assert_eq!([(); 2].map(|()| next_number(&mut a)), [Err(Error::Restarted(B)), Ok(2)]);
+}
+
+#[test]
+fn a_half_that_met_only_the_new_incarnation_hides_no_restart() {
+    let job = Job::new(Geometry::new(2)).unwrap();
+    let mut a = job.join(A).unwrap();
+    let mut half = a.take_sender(B).unwrap();
+    let mut b = job.join(B).unwrap();
+    meet(&mut a, &mut b);
+    b.within(SOON).send(A, Tag(0), &1u32).unwrap();
+    b.rejoin().unwrap();
+    half.try_send(Tag(0), &0u32).unwrap();
+    a.give_back(half).unwrap();
+    assert_eq!(a.try_recv(B, &mut 0u32), Err(Error::Restarted(B)));
+}
+
+#[test]
+fn a_wait_for_any_writer_hears_of_a_restart_beside_a_pending_request() {
+    let run = Sim::new(Geometry::new(2)).with_event(100 * MS, Event::Restart(B)).run(|ep| {
+        if ep.rank() == B {
+            ep.port().pause(20_000 * MS);
+            return Ok(0);
+        }
+        let (flag, mut buffer) = (ep.flag_at(0).unwrap(), 0u8);
+        ep.write_flag(A, flag, 0).unwrap();
+        let mut requests = ep.requests::<1>();
+        _ = requests.post_recv(B, &mut buffer).unwrap();
+        requests.within(10_000 * MS).wait_flag(Source::Any, flag, |value| value == 1)
+    });
+    assert_eq!(run.results[0], Some(Err(Error::Restarted(B))));
+}
