@@ -18,6 +18,7 @@
 //!
 //! | To | Start at | Feature |
 //! |---|---|---|
+//! | pass values between two cores, with no endpoint | [`spsc`] | |
 //! | attach in a kernel | [`Mpbs`], [`Port`], [`ports`]; [`memory`] for other MPBs than a static | |
 //! | attach as a process or thread | `hosted` | `hosted` |
 //! | send and receive | [`Endpoint::send`], [`Endpoint::recv`], [`Endpoint::within`] | |

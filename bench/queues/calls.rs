@@ -44,7 +44,10 @@ fn serve_one(item: &mut [u8; 8], mut poll: impl FnMut()) {
 pub fn ours() -> Vec<Contender> {
     vec![
         Contender::new("calls", endpoints::hosted().map(Caller::from)),
-        Contender::new("calls with a kernel's copies", endpoints::kernel().map(Caller::from)),
+        Contender::new(
+            "calls with a kernel's copies",
+            endpoints::kernel::<true>().map(Caller::from),
+        ),
     ]
 }
 

@@ -58,13 +58,15 @@ pub fn hosted() -> [Connection<Hosted>; 2] {
     pair(|rank| job.attach(rank).expect("both ranks attach"))
 }
 
+type Kernel<const IS_LIGHT: bool> = Bare<'static, Spinning<IS_LIGHT>, { GEOMETRY.channels() }>;
+
 /// As a kernel has it: a static, copies with no vectors, and a port that spins.
-pub fn kernel() -> [Connection<Bare<'static, Spinning, { GEOMETRY.channels() }>>; 2] {
-    static MPBS: [Mpbs<{ GEOMETRY.bytes() }, { GEOMETRY.channels() }>; 2] =
-        [const { Mpbs::new() }; 2];
-    // Two contenders have such a job at a time.
+pub fn kernel<const IS_LIGHT: bool>() -> [Connection<Kernel<IS_LIGHT>>; 2] {
+    static MPBS: [Mpbs<{ GEOMETRY.bytes() }, { GEOMETRY.channels() }>; 3] =
+        [const { Mpbs::new() }; 3];
+    // Three contenders have such a job at a time.
     static JOBS: AtomicUsize = AtomicUsize::new(0);
-    let (mpbs, zero) = (&MPBS[JOBS.fetch_add(1, Relaxed) % 2], Instant::now());
+    let (mpbs, zero) = (&MPBS[JOBS.fetch_add(1, Relaxed) % 3], Instant::now());
     pair(|rank| mpbs.attach(GEOMETRY, rank, Spinning(zero), PATIENCE).expect("both ranks attach"))
 }
 
@@ -77,17 +79,18 @@ fn pair<P: Send>(attach: impl Fn(Rank) -> Endpoint<P> + Sync) -> [Connection<P>;
     })
 }
 
+/// Unless it `IS_LIGHT`, each send pays the fence that `Halting` pays.
 #[derive(Clone)]
-pub struct Spinning(pub Instant);
+pub struct Spinning<const IS_LIGHT: bool = true>(pub Instant);
 
-impl Port for Spinning {
+impl<const IS_LIGHT: bool> Port for Spinning<IS_LIGHT> {
     fn now(&self) -> mpb::Instant {
         mpb::Instant::from_nanos(0) + self.0.elapsed()
     }
 
     /// It never sleeps, so there is no wake-up to lose.
     fn light_fence(&self) -> bool {
-        true
+        IS_LIGHT
     }
 }
 

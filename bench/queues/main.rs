@@ -26,13 +26,18 @@ const USAGE: &str = "usage: cargo bench --bench queues -- [--quick] [PATTERN,BYT
 fn ours<const N: usize>() -> Vec<Contender> {
     vec![
         Contender::new("spsc", plain::spsc::<N>()),
-        Contender::new("spsc with ports", plain::spsc_with_ports::<N>()),
+        Contender::new("spsc in place", plain::borrowing::<N>()),
+        Contender::new("spsc with a fence", plain::notifying::<N>()),
         Contender::new("bare slots", bare::slots::<N>()),
         Contender::new::<N>("bare records", bare::records()),
         Contender::new::<N>("endpoint", endpoints::hosted()),
-        Contender::new::<N>("endpoint with a kernel's copies", endpoints::kernel()),
+        Contender::new::<N>("endpoint with a kernel's copies", endpoints::kernel::<true>()),
         Contender::new::<N>("halves", endpoints::hosted().map(Halves::from)),
-        Contender::new::<N>("halves with a kernel's copies", endpoints::kernel().map(Halves::from)),
+        Contender::new::<N>(
+            "halves with a kernel's copies",
+            endpoints::kernel::<true>().map(Halves::from),
+        ),
+        Contender::new::<N>("halves with a fence", endpoints::kernel::<false>().map(Halves::from)),
     ]
 }
 

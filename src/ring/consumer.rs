@@ -9,6 +9,16 @@ pub(crate) struct Consumer {
     next: Position,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Next {
+    Full {
+        after: Position,
+    },
+    Empty,
+    /// Empty for good, as the producer has [cut](super::Producer::cut) the stream here.
+    Cut,
+}
+
 impl Consumer {
     pub const fn at(next: Position) -> Consumer {
         Consumer { next }
@@ -19,17 +29,15 @@ impl Consumer {
         self.next
     }
 
-    /// The position after the next slot, if that is full.
+    /// What the next slot holds.
     #[inline(always)]
-    pub fn peek<R: Ring>(&self, ring: &R) -> Option<Position> {
-        let after = R::after(self.next);
-        (Position::in_word(ring.stamp(self.next).poll()) == after).then_some(after)
-    }
-
-    /// Whether the producer has [cut](super::Producer::cut) the stream here.
-    #[inline]
-    pub fn is_cut<R: Ring>(&self, ring: &R) -> bool {
-        ring.stamp(self.next).poll() == R::former_stamp(self.next) | CUT
+    pub fn peek<R: Ring>(&self, ring: &R) -> Next {
+        let (after, cut) = (R::after(self.next), R::former_stamp(self.next) | CUT);
+        match ring.stamp(self.next).poll() {
+            stamp if Position::in_word(stamp) == after => Next::Full { after },
+            stamp if stamp == cut => Next::Cut,
+            _ => Next::Empty,
+        }
     }
 
     /// Gives the next slot back, for which `peek` said `after`, and notifies a producer that waits for it.

@@ -16,7 +16,7 @@ mod slots;
 mod tests;
 mod words;
 
-pub(crate) use consumer::Consumer;
+pub(crate) use consumer::{Consumer, Next};
 pub(crate) use producer::Producer;
 pub(crate) use slots::Ring;
 pub(crate) use words::Position;

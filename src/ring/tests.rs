@@ -9,7 +9,7 @@ use loom::sync::atomic::{self, AtomicU32};
 use loom::sync::{Condvar, Mutex};
 
 use super::slots::Word;
-use super::{Consumer, Position, Producer, Ring};
+use super::{Consumer, Next, Position, Producer, Ring};
 
 impl Word for AtomicU32 {
     fn load(&self, order: Ordering) -> u32 {
@@ -104,11 +104,9 @@ impl<const N: usize> End<N> {
     fn consume(&self, consumer: &mut Consumer) -> Option<u32> {
         let mut has_asked = false;
         let after = loop {
-            if let Some(after) = consumer.peek(self) {
-                break after;
-            }
-            match (consumer.is_cut(self), has_asked) {
-                (true, _) => return None,
+            match (consumer.peek(self), has_asked) {
+                (Next::Full { after }, _) => break after,
+                (Next::Cut, _) => return None,
                 (_, true) => self.sleep(),
                 (_, false) => consumer.await_slot(self),
             }

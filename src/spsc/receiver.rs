@@ -11,7 +11,7 @@ use super::error::Error;
 use super::typed::{Slot, Typed};
 use crate::Port;
 use crate::on_drop::OnDrop;
-use crate::ring::{Consumer, Position};
+use crate::ring::{Consumer, Next, Position};
 
 /// The receiving end of a [`Queue`](super::Queue).
 pub struct Receiver<'q, T, const N: usize, D: Doorbell = Polling> {
@@ -30,7 +30,13 @@ impl<'q, T, const N: usize, D: Doorbell> Receiver<'q, T, N, D> {
     /// Takes the oldest item.
     #[inline(always)]
     pub fn try_recv(&mut self) -> Result<T, Error> {
-        Ok(self.try_borrow()?.take())
+        // Each error is a whole constant. Written as one byte, it would make the compiler copy an item
+        // in ragged parts, which stalls the CPU.
+        match self.try_borrow() {
+            Ok(item) => Ok(item.take()),
+            Err(Error::Gone) => const { Err(Error::Gone) },
+            Err(_) => const { Err(Error::WouldBlock) },
+        }
     }
 
     /// The oldest item, to be read where it lies.
@@ -43,10 +49,11 @@ impl<'q, T, const N: usize, D: Doorbell> Receiver<'q, T, N, D> {
     #[inline(always)]
     fn full_slot(&self) -> Result<(&'q Slot<T>, Position), Error> {
         let slot = self.ring.slot(self.consumer.position());
-        if let Some(after) = self.consumer.peek(&self.ring) {
-            return Ok((slot, after));
+        match self.consumer.peek(&self.ring) {
+            Next::Full { after } => Ok((slot, after)),
+            Next::Empty => Err(Error::WouldBlock),
+            Next::Cut => Err(Error::Gone),
         }
-        Err(if self.consumer.is_cut(&self.ring) { Error::Gone } else { Error::WouldBlock })
     }
 }
 
@@ -109,11 +116,11 @@ impl<T, const N: usize, D: Doorbell> Drop for Receiver<'_, T, N, D> {
     fn drop(&mut self) {
         let mut end = Consumer::at(self.consumer.position());
         while needs_drop::<T>()
-            && let Some(after) = end.peek(&self.ring)
+            && let Next::Full { after } = end.peek(&self.ring)
         {
             end = Consumer::at(after);
         }
-        if needs_drop::<T>() && end.is_cut(&self.ring) {
+        if needs_drop::<T>() && end.peek(&self.ring) == Next::Cut {
             // SAFETY: the sender has gone, and left these items.
             unsafe { self.ring.drop_items(self.consumer.position(), end.position()) };
         } else {

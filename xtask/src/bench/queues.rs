@@ -14,8 +14,25 @@ use crate::table::{Table, figure, ratio};
 struct Target {
     pattern: String,
     bytes: usize,
-    must: f64,
+    spsc: Option<f64>,
+    halves: Option<f64>,
+    endpoint: Option<f64>,
     goal: f64,
+}
+
+impl Target {
+    /// Machines differ, so a target is never under 1.1 times the ratio of the bare ring of its kind.
+    /// A contender that pays for a fence has none, as the queues pay for no fence.
+    fn must(&self, contender: &str, medians: &[&Sample]) -> Option<f64> {
+        let (must, bare) = match contender.trim_end_matches(" with a kernel's copies") {
+            "spsc" => (self.spsc?, "bare slots"),
+            "halves" => (self.halves?, "bare records"),
+            "endpoint" | "calls" => (self.endpoint?, "bare records"),
+            _ => return None,
+        };
+        let bare = medians.iter().find(|it| it.contender == bare);
+        Some(bare.map_or(must, |bare| must.max(1.1 * bare.ratio)))
+    }
 }
 
 /// A line of the program's output: one of mpb's contenders, in one case of one run.
@@ -45,19 +62,21 @@ pub fn table(sh: &Shell, runs: NonZero<usize>, flags: &[&str]) -> Result<Table> 
         "goal",
     ]);
     for target in targets.deserialize() {
-        let Target { pattern, bytes, must, goal } = target?;
+        let target: Target = target?;
+        let Target { ref pattern, bytes, goal, .. } = target;
         let case = format!("{pattern} {bytes} B");
         let mut runs: Vec<_> =
-            samples.iter().filter(|it| it.pattern == pattern && it.bytes == bytes).collect();
+            samples.iter().filter(|it| it.pattern == *pattern && it.bytes == bytes).collect();
         ensure!(!runs.is_empty(), "no figure for {case}");
         runs.sort_by(|a, b| a.contender.cmp(&b.contender).then(a.ratio.total_cmp(&b.ratio)));
-        for runs in runs.chunk_by(|a, b| a.contender == b.contender) {
-            // The run with the median ratio, so that a row's figures belong together.
-            let run = runs[runs.len() / 2];
+        // The run with the median ratio, so that a row's figures belong together.
+        let by_contender = runs.chunk_by(|a, b| a.contender == b.contender);
+        let medians: Vec<_> = by_contender.map(|runs| runs[runs.len() / 2]).collect();
+        for run in &medians {
             let ours = [case.clone(), run.contender.clone(), figure(run.ns)];
             table.push(
                 (ours.into_iter().chain([run.queue.clone(), figure(run.queue_ns)]))
-                    .chain(ratio(run.ratio, Some(must)))
+                    .chain(ratio(run.ratio, target.must(&run.contender, &medians)))
                     .chain([format!("{goal:.2}")]),
             );
         }
