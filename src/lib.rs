@@ -64,6 +64,7 @@ mod services;
 #[cfg(feature = "sim")]
 pub mod sim;
 pub mod spsc;
+pub mod trace;
 
 #[cfg(feature = "hosted")]
 pub use endpoint::GrowingRequests;
@@ -75,7 +76,7 @@ pub use error::{Error, ErrorKind, GeometryError, LayoutField, SendFailure};
 pub use memory::geometry::Geometry;
 pub use memory::shape::{FixedGeometry, Shape};
 pub use names::{Envelope, Exit, Lane, OnLane, Rank, Service, Source, Tag};
-pub use platform::{Instant, Interruptible, Port, Wait, ports, trace};
+pub use platform::{Instant, Interruptible, Port, Wait, ports};
 pub use protocol::{Channels, LentChannels, Local, MatchesTags, Platform, Unexpected, mark};
 pub use rank_set::{RankSet, RankSetIter};
 pub use services::collectives::{

@@ -13,8 +13,8 @@ use std::{io, process, thread};
 
 use super::Error;
 use super::mpbs::Owner;
+use super::os::system::{Lock, Locks};
 use crate::memory::header::Description;
-use crate::platform::os::system::{Lock, Locks};
 use crate::{Geometry, Rank};
 
 /// Held by the one process that is checking the records and adding its own.

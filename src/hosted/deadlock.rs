@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use std::vec::Vec;
 
 use super::MappedMpbs;
+use super::os::{Controls, Silence, Stuck};
 #[cfg(all(target_os = "linux", not(mpb_portable)))]
 use super::sleepers::endless_sleeps;
 use crate::inspect::PostMortem;
 use crate::inspect::deadlock::{Diagnosis, Waiter};
 use crate::memory::Direct;
-use crate::platform::os::{Controls, Silence, Stuck};
 use crate::{Geometry, Rank, Source};
 
 /// Looks at a job from outside. See [`Job::watch`](super::Job::watch).

@@ -7,8 +7,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::claim::Claim;
+use super::os::system::Mapping;
 use super::{Error, Hosted, MappedMpbs, Napping};
-use crate::platform::os::system::Mapping;
 use crate::ports::Polling;
 use crate::{Endpoint, Geometry, Rank};
 

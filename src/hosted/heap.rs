@@ -2,8 +2,8 @@
 
 use std::io;
 
+use super::os::system::Mapping;
 use crate::Geometry;
-use crate::platform::os::system::Mapping;
 
 /// No other process can have the memory.
 #[derive(Debug)]

@@ -7,12 +7,12 @@ use core::time::Duration;
 use std::sync::Arc;
 use std::thread;
 
+use super::os::system::{Mapping, page_size};
+use super::os::{Controls, Futex};
 #[cfg(feature = "trace")]
 use super::tracing::Tracing;
 use super::{Backing, DeadlockWatch, Error, Hosted, MappedMpbs};
 use crate::memory::Direct;
-use crate::platform::os::system::{Mapping, page_size};
-use crate::platform::os::{Controls, Futex};
 use crate::{Endpoint, Exit, Geometry, Rank};
 
 /// The anonymous shared memory of one job.

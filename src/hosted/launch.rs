@@ -2,9 +2,9 @@
 
 use std::process::Command;
 
+use super::os::system::{MemoryFile, tie_to_launcher};
 use super::ticket::{Backing, Ticket};
 use super::{Error, Hosted, Job, Nodes};
-use crate::platform::os::system::{MemoryFile, tie_to_launcher};
 use crate::{Endpoint, Geometry, Rank};
 
 impl Job {

@@ -13,6 +13,7 @@ mod deadlock;
 mod error;
 mod job;
 mod mpbs;
+mod os;
 mod threads;
 #[cfg(feature = "trace")]
 mod tracing;
@@ -23,7 +24,7 @@ pub use job::Job;
 pub use mpbs::{Hosted, MappedMpbs};
 pub use threads::{threads, threads_within};
 
-pub use crate::platform::os::{Futex, Napping, in_call};
+pub use os::{Futex, Napping, in_call};
 
 #[cfg(all(target_os = "linux", not(mpb_portable)))]
 mod claim;

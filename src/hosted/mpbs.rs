@@ -8,9 +8,9 @@ use std::boxed::Box;
 use std::sync::Arc;
 use std::{process, thread, vec};
 
+use super::os::system::Mapping;
+use super::os::{Controls, Futex};
 use crate::memory::{Adjacent, Direct, Map};
-use crate::platform::os::system::Mapping;
-use crate::platform::os::{Controls, Futex};
 use crate::protocol::Channel;
 use crate::{Endpoint, Error, Exit, Geometry, Local, Port, Rank};
 

@@ -6,7 +6,7 @@
 use std::vec::Vec;
 use std::{format, fs, process, thread};
 
-use crate::platform::os::Controls;
+use super::os::Controls;
 
 /// The handlers that the runtimes install: for SIGBUS and SIGSEGV, and for the C library's 32 and 33.
 const RUNTIME_SIGNALS: u64 = 1 << (libc::SIGBUS - 1) | 1 << (libc::SIGSEGV - 1) | 1 << 31 | 1 << 32;

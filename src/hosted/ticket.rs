@@ -9,7 +9,7 @@ use std::vec::Vec;
 use std::{format, io};
 
 use super::Error;
-use crate::platform::os::system::{Mapping, MemoryFile};
+use super::os::system::{Mapping, MemoryFile};
 use crate::{Geometry, Rank};
 
 const JOB: &str = "MPB_JOB";

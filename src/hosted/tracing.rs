@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::vec::Vec;
 
+use super::os::system::Mapping;
+use super::os::tracks::{Stopwatch, Tracks};
 use crate::Rank;
-use crate::platform::os::system::Mapping;
-use crate::platform::os::tracks::{Stopwatch, Tracks};
 use crate::trace::Ring;
 
 /// The rings of all ranks. They lie after the rest of the job's memory, which a program that was

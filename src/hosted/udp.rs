@@ -14,9 +14,9 @@ use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 use rustix::net::sockopt::set_socket_recv_buffer_size;
 
 use super::Error;
+use super::os::system::now;
+use super::os::system::offload::{self, Batch, LONGEST_BATCH};
 use crate::link::{Datagrams, Heartbeats};
-use crate::platform::os::system::now;
-use crate::platform::os::system::offload::{self, Batch, LONGEST_BATCH};
 use crate::{Exit, Instant, Rank};
 
 /// The system grants as much of this as it allows.

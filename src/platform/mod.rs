@@ -4,16 +4,14 @@ mod access;
 mod cache;
 mod copy;
 mod direct;
+pub(crate) mod event;
 #[cfg(target_pointer_width = "64")]
 mod focus;
 pub(crate) mod handlers;
 mod interruptible;
 mod map;
-#[cfg(feature = "hosted")]
-pub(crate) mod os;
 mod port;
 pub mod ports;
-pub mod trace;
 
 pub use access::{Address, Memory};
 pub use cache::{Cache, CacheLine, Coherent, Uncached};

@@ -4,7 +4,7 @@ use core::ops::Add;
 use core::task::Waker;
 use core::time::Duration;
 
-use super::trace::Event;
+use super::event::Event;
 use crate::{Rank, Source};
 
 /// What a kernel supplies: a clock and, if it can, a doorbell.

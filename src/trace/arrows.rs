@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::event::Message;
+use crate::platform::event::Message;
 use crate::{Lane, Rank};
 
 /// A lane holds at most so many lines, and its positions wrap at four times that.

@@ -12,9 +12,9 @@ use std::vec::Vec;
 use std::{format, vec};
 
 use super::arrows::{Arrows, End};
-use super::event::Message;
 use super::ring::Ring;
 use super::slot::{Kind, Slot, TIME_BITS};
+use crate::platform::event::Message;
 
 /// Writes the events in `rings` as Chrome's trace JSON, which Perfetto opens. Each ring is a track,
 /// and a message of which both ends are there is an arrow.

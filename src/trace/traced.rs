@@ -3,8 +3,8 @@
 use core::num::NonZeroU64;
 use core::task::Waker;
 
-use super::event::Event;
 use super::ring::Ring;
+use crate::platform::event::Event;
 use crate::{Instant, Interruptible, Port, Rank, Wait};
 
 /// A [`Port`] that keeps its rank's events in a [`Ring`]. Attach with it in the port's place.

@@ -12,9 +12,9 @@ use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Relaxed, Release};
 use core::time::Duration;
 
-use super::event::Event;
 use super::slot::{Kind, NAME_PIECE, NAME_START, Slot};
 use super::statistics::{Statistics, Traffic};
+use crate::platform::event::Event;
 use crate::{Instant, Rank, Source};
 
 /// "mpb-trace" and three bytes that text does not have.

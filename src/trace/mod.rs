@@ -13,7 +13,6 @@
 
 #[cfg(feature = "trace")]
 mod arrows;
-mod event;
 mod ring;
 mod slot;
 mod statistics;
@@ -22,7 +21,7 @@ mod table;
 mod timeline;
 mod traced;
 
-pub use event::{Event, Message};
+pub use crate::platform::event::{Event, Message};
 #[cfg(feature = "trace")]
 pub use ring::Extent;
 pub use ring::{Ring, RingError};

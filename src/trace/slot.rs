@@ -10,7 +10,7 @@
 //! The rest of a name follows in slots of its own, in words 1 to 3. Zeros fill it up, and its
 //! length is in the place of the tag.
 
-use super::event::Message;
+use crate::platform::event::Message;
 
 pub(super) const TIME_BITS: u32 = 51;
 const ENDS_WAIT: u32 = 1 << (TIME_BITS - 32);
