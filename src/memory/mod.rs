@@ -16,5 +16,5 @@ pub(crate) mod shape;
 mod tests;
 
 pub use crate::platform::{
-    Address, Adjacent, Cache, CacheLine, Coherent, Direct, Map, Memory, Uncached,
+    Address, Adjacent, Cache, CacheLine, Coherent, Direct, Intent, Map, Memory, Uncached,
 };

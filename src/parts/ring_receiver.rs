@@ -5,6 +5,7 @@ use crate::Tag;
 use crate::memory::flags::{Position, ReadyFlag, Session, Signals};
 use crate::memory::layout::{Ring, WORD};
 use crate::memory::lines::Lines;
+use crate::platform::Intent;
 use crate::platform::Memory;
 
 /// The receiver reads ahead after so many records in a row that it did not have to wait for,
@@ -117,7 +118,7 @@ impl RingReceiver {
     fn fetch_rest(&self, memory: &impl Memory, ring: &Ring, len: usize) {
         let (mut line, mut held) = (1, ring.line_capacity());
         while held < len && line <= FETCHED {
-            memory.prepare_to_read(ring.line(self.position.plus(line)));
+            memory.prefetch(ring.line(self.position.plus(line)), Intent::Read);
             (line, held) = (line + 1, held + usize::from(ring.line_size));
         }
     }
@@ -190,7 +191,7 @@ impl RingReceiver {
         self.streak = self.streak << 1 | 1;
         if self.streak >> STREAK != 0 {
             for line in 0..lines {
-                memory.prepare_to_read(ring.line(self.position.plus(lines + LEAD + line)));
+                memory.prefetch(ring.line(self.position.plus(lines + LEAD + line)), Intent::Read);
             }
         }
     }

@@ -5,6 +5,7 @@ use crate::memory::data::Data;
 use crate::memory::flags::{Position, ReadyFlag, Session, Signals};
 use crate::memory::layout::{Ring, WORD};
 use crate::memory::lines::Lines;
+use crate::platform::Intent;
 use crate::platform::{CacheLine, Memory};
 
 /// How far ahead the sender claims lines: well beyond those that the receiver reads ahead.
@@ -185,7 +186,8 @@ impl RingSender {
     pub fn claim(&self, memory: &impl Memory, ring: &Ring, lead: u16, count: u16) {
         if self.has_room(lead + count) {
             for line in 0..count {
-                memory.prepare_to_write(ring.line(self.position.plus(lead + line)).plus(WORD));
+                memory
+                    .prefetch(ring.line(self.position.plus(lead + line)).plus(WORD), Intent::Write);
             }
         }
     }

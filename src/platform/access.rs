@@ -22,6 +22,16 @@ impl Address {
     }
 }
 
+/// What a line is [prefetched](Memory::prefetch) for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    /// It is only a hint, and changes nothing that code can see.
+    Read,
+    /// It claims the line, and counts as a write: it may store anything in the word. So mpb asks for it
+    /// only in a word that it owns, and that nobody will read.
+    Write,
+}
+
 /// One rank's view of all the MPBs.
 ///
 /// [`Direct`](super::Direct) is the one for real hardware. A simulator or a model checker puts
@@ -74,19 +84,10 @@ pub trait Memory {
     /// Drops this rank's cached copies of the lines that these bytes lie in.
     fn invalidate(&self, at: Address, len: usize);
 
-    /// Claims the cache line of this aligned word, which will soon be written.
-    ///
-    /// It counts as a write: it may store anything in the word. So mpb calls it only for a word
-    /// that it owns, and that nobody will read.
-    fn prepare_to_write(&self, at: Address) {
-        let _ = at;
-    }
-
-    /// Starts to fetch the cache line of this aligned word, which will soon be read. It is only a
-    /// hint, and changes nothing that code can see.
+    /// Starts to fetch the cache line of this aligned word, which will soon be used.
     #[inline(always)]
-    fn prepare_to_read(&self, at: Address) {
-        let _ = at;
+    fn prefetch(&self, at: Address, intent: Intent) {
+        let _ = (at, intent);
     }
 
     /// The same memory, for a run of accesses that all go to the MPB of `rank`. It may find that
@@ -156,11 +157,7 @@ impl<M: Memory + ?Sized> Memory for &M {
         M::invalidate(self, at, len);
     }
 
-    fn prepare_to_write(&self, at: Address) {
-        M::prepare_to_write(self, at);
-    }
-
-    fn prepare_to_read(&self, at: Address) {
-        M::prepare_to_read(self, at);
+    fn prefetch(&self, at: Address, intent: Intent) {
+        M::prefetch(self, at, intent);
     }
 }

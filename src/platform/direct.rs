@@ -138,18 +138,13 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
 
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
-    fn prepare_to_write(&self, at: Address) {
-        // Only a coherent cache has a line to claim from another core.
+    fn prefetch(&self, at: Address, intent: super::Intent) {
+        // Only a coherent cache has a line to take from another core.
         if self.cache.line() == CacheLine::Coherent && !C::DEVICE {
-            self.copier.prepare_to_write(self.pointer(at));
-        }
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    #[inline(always)]
-    fn prepare_to_read(&self, at: Address) {
-        if self.cache.line() == CacheLine::Coherent && !C::DEVICE {
-            self.copier.prepare_to_read(self.pointer(at));
+            match intent {
+                super::Intent::Read => self.copier.prepare_to_read(self.pointer(at)),
+                super::Intent::Write => self.copier.prepare_to_write(self.pointer(at)),
+            }
         }
     }
 

@@ -13,7 +13,7 @@ mod map;
 mod port;
 pub mod ports;
 
-pub use access::{Address, Memory};
+pub use access::{Address, Intent, Memory};
 pub use cache::{Cache, CacheLine, Coherent, Uncached};
 pub use direct::Direct;
 pub use interruptible::Interruptible;

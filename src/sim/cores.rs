@@ -17,6 +17,7 @@ use super::machine::{Activity, CoreState, Machine, NEVER};
 use super::{Access, Cause, Counts, Event, Recording, fiber};
 use crate::memory::layout::WORD;
 use crate::memory::{Address, CacheLine, Memory};
+use crate::platform::Intent;
 use crate::protocol::Channel;
 use crate::{Endpoint, Error, Geometry, Instant, Interruptible, Local, Port, Rank, Wait, trace};
 
@@ -317,7 +318,10 @@ impl Memory for Core {
         });
     }
 
-    fn prepare_to_write(&self, at: Address) {
+    fn prefetch(&self, at: Address, intent: Intent) {
+        if intent == Intent::Read {
+            return;
+        }
         self.check_alignment(at);
         self.each_line((Access::Maintain, at, WORD), None, |memory, at, _| {
             memory.prepare_to_write(self.rank, at)

@@ -10,7 +10,7 @@ use loom::cell::Cell;
 use loom::sync::atomic::{self, AtomicU32};
 use loom::sync::{Condvar, Mutex};
 use loom::thread::spawn;
-use mpb::memory::{Address, CacheLine, Memory};
+use mpb::memory::{Address, CacheLine, Intent, Memory};
 use mpb::{Channels, Endpoint, Error, Geometry, Instant, Interruptible, Local, Port, Rank, Wait};
 
 const LINE: usize = 32;
@@ -215,7 +215,10 @@ impl Memory for Chip {
     fn invalidate(&self, _: Address, _: usize) {}
 
     /// Spoils the word for loads and for copies, so a reader that still needs it fails.
-    fn prepare_to_write(&self, at: Address) {
+    fn prefetch(&self, at: Address, intent: Intent) {
+        if intent == Intent::Read {
+            return;
+        }
         let word = self.word(at.rank, at.offset as usize);
         word.flag.store(u32::MAX, Relaxed);
         word.bytes.set([u8::MAX; WORD]);

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use mpb::memory::{Address, CacheLine, Memory};
+use mpb::memory::{Address, CacheLine, Intent, Memory};
 use mpb::sim::{Caches, Core, Event, STEP, Sim};
 use mpb::{Channels, Endpoint, Error, Geometry, Local, Rank, Tag};
 
@@ -91,8 +91,8 @@ impl Memory for Interrupted {
         self.core().invalidate(at, len);
     }
 
-    fn prepare_to_write(&self, at: Address) {
-        self.core().prepare_to_write(at);
+    fn prefetch(&self, at: Address, intent: Intent) {
+        self.core().prefetch(at, intent);
     }
 }
 
