@@ -154,6 +154,9 @@ pub enum Error {
         "discarded {len} bytes from rank {from}, as the handler or its lane takes at most {max}"
     )]
     Discarded { from: Rank, len: usize, max: usize },
+    /// The named peer takes this lane by interrupt, and has discarded a message that was too long for it.
+    #[error("rank {0} has discarded the message, as its handler or its lane takes none so long")]
+    Rejected(Rank),
     /// The storage that was lent to a router was declared for another table.
     #[error("the storage is too small for this table of channels")]
     StorageTooSmall,
@@ -231,6 +234,7 @@ impl Error {
             | Self::Aborted(rank)
             | Self::Dropped { from: rank, .. }
             | Self::Discarded { from: rank, .. }
+            | Self::Rejected(rank)
             | Self::Corrupt(rank) => ErrorKind::Peer(rank),
             _ => ErrorKind::Never,
         }

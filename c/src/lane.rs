@@ -15,7 +15,7 @@ use crate::storage::Handle;
 /// The part of `MPB_LANE_SIZE` that is fixed.
 pub const MPB_LANE_BASE: usize = 2048;
 /// The part of `MPB_LANE_SIZE` that is for each rank.
-pub const MPB_LANE_EACH: usize = 96;
+pub const MPB_LANE_EACH: usize = 176;
 
 /// What a rank does while it serves.
 pub type CBody = Option<unsafe extern "C" fn(context: *mut c_void)>;

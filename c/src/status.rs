@@ -139,7 +139,7 @@ impl From<Error> for Failure {
             Error::Aborted(_) => MPB_ABORTED,
             Error::Corrupt(_) => MPB_CORRUPT,
             Error::Disagreement(..) | Error::OutOfStep | Error::BarrierPending => MPB_OUT_OF_STEP,
-            Error::Discarded { .. } => MPB_DISCARDED,
+            Error::Discarded { .. } | Error::Rejected(_) => MPB_DISCARDED,
             _ => MPB_FAILED,
         };
         Failure(status, Some(error))

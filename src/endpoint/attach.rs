@@ -3,12 +3,13 @@
 use core::fmt;
 use core::time::Duration;
 
+use super::blocking::Form;
 use super::handle::Endpoint;
 use super::poll::Operation;
 use crate::memory::region::Region;
+use crate::platform::event::Event;
 use crate::platform::{Adjacent, Direct, Memory};
-use crate::protocol::{Channels, Local, Step, Table, mark};
-use crate::trace::Event;
+use crate::protocol::{Channels, Fault, Local, Progress, Table, mark};
 use crate::{Error, Exit, Geometry, Port, Rank, Shape, Source};
 
 /// The [`Platform`](crate::Platform) of an endpoint on an [`Mpbs`] static.
@@ -164,20 +165,26 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     ) -> Result<&mut Self, Error> {
         let layout = Local::<M, P, T>::check(&memory, &mut channels, &geometry, rank)?;
         let platform = Local::new(memory, port, channels, layout, rank);
-        let joined = place.insert(Endpoint { platform, deadline: None }).meet_all(timeout);
-        joined.inspect_err(|_| *place = None)?;
+        let endpoint = place.insert(Endpoint { platform, deadline: None });
+        if let Err((fault, missing)) = endpoint.meet_all(timeout) {
+            let error = endpoint.platform.fail_attach(fault, missing);
+            *place = None;
+            return Err(error);
+        }
         Ok(place.as_mut().expect("it was just put there"))
     }
 
     #[inline]
-    fn meet_all(&mut self, timeout: Duration) -> Result<(), Error> {
+    fn meet_all(&mut self, timeout: Duration) -> Result<(), (Fault, Rank)> {
         self.deadline = (timeout != Duration::MAX).then(|| self.now() + timeout);
         self.platform.begin_attach();
         self.port().trace(Event::Attaching(true));
-        let joined = self.wait_for("attach", Attaching { missing: Rank(0) });
+        let mut attaching = Attaching { missing: Rank(0) };
+        let joined =
+            self.begin(Event::Call("attach")).0.run(Form::Blocking("attach"), &mut attaching);
         self.port().trace(Event::Attaching(false));
         self.deadline = None;
-        joined.map_err(|error| self.platform.fail_attach(error))
+        joined.map_err(|fault| (fault, attaching.missing))
     }
 }
 
@@ -185,13 +192,15 @@ struct Attaching {
     missing: Rank,
 }
 
-impl<M: Memory, P: Port, T: Table> Operation<Local<M, P, T>> for Attaching {
+impl<M: Memory, P: Port, T: Table> Operation<Local<M, P, T>, Fault> for Attaching {
     type Output = ();
 
-    fn step(&mut self, local: &mut Local<M, P, T>) -> Step<()> {
+    #[inline]
+    fn step(&mut self, local: &mut Local<M, P, T>) -> Result<Progress<()>, Fault> {
         local.step_attach(&mut self.missing)
     }
 
+    #[inline]
     fn peer(&self, _: &mut Local<M, P, T>) -> Source {
         self.missing.into()
     }

@@ -3,14 +3,14 @@
 use core::ops::ControlFlow;
 
 use super::handle::Endpoint;
-use super::poll::{Call, Limit, Next, Operation, Waiter, wait};
-use crate::protocol::{Events, Layer};
-use crate::trace::Event;
+use super::poll::{Call, Failure, Limit, Next, Operation, Waiter, wait};
+use crate::platform::event::Event;
+use crate::protocol::{Events, Fault, Layer};
 use crate::{Error, Port, Source};
 
 /// How long a call goes on.
 #[derive(Clone, Copy)]
-pub(super) enum Form {
+pub(crate) enum Form {
     /// Until it ends: spinning briefly, then asleep. A report of a deadlock has its name.
     Blocking(&'static str),
     /// For as long as it advances without waiting.
@@ -18,127 +18,69 @@ pub(super) enum Form {
 }
 
 impl<L: Layer> Endpoint<L> {
-    #[inline(always)]
+    /// Polls `operation` to its end, as one span of the timeline.
+    #[inline]
     pub(crate) fn block_on<O: Operation<L>>(
         &mut self,
         name: &'static str,
         operation: O,
     ) -> Result<O::Output, Error> {
-        self.run(Form::Blocking(name), operation)
+        self.begin(Event::Call(name)).0.run(Form::Blocking(name), operation)
     }
 
-    /// As `block_on`, for an operation that seldom ends in its first step. It makes less code.
-    #[inline(always)]
-    pub(crate) fn wait_for<O: Operation<L>>(
-        &mut self,
-        name: &'static str,
-        operation: O,
-    ) -> Result<O::Output, Error> {
-        self.begin(Event::Call(name)).0.wait_inside(name, operation)
-    }
-
-    /// As `wait_for`, for one of several operations of a call whose span has begun.
-    #[inline(always)]
-    pub(crate) fn wait_inside<O: Operation<L>>(
-        &mut self,
-        name: &'static str,
-        mut operation: O,
-    ) -> Result<O::Output, Error> {
-        self.poll_to_end(Form::Blocking(name), &mut operation)
-    }
-
-    #[inline(always)]
+    #[inline]
     pub(crate) fn try_once<O: Operation<L>>(&mut self, operation: O) -> Result<O::Output, Error> {
         self.run(Form::Try, operation)
     }
 
-    #[inline(always)]
-    pub(super) fn run<O: Operation<L>>(
-        &mut self,
-        form: Form,
-        operation: O,
-    ) -> Result<O::Output, Error> {
-        match form {
-            Form::Blocking(name) => self.begin(Event::Call(name)).0.run_inside(form, operation),
-            // A loop of them would fill the trace with spans in which nothing happens.
-            Form::Try => self.run_inside(form, operation),
-        }
-    }
-
-    #[inline(always)]
-    fn run_inside<O: Operation<L>>(
+    /// Polls `operation`, within a span that has begun if there is to be one.
+    pub(crate) fn run<O: Operation<L, E>, E: Failure>(
         &mut self,
         form: Form,
         mut operation: O,
-    ) -> Result<O::Output, Error> {
-        match self.start(&mut operation) {
-            Some(result) => result,
-            None => self.poll_to_end(form, &mut { operation }),
-        }
-    }
-
-    /// It borrows the operation. Copying one that has just been made would stall the CPU.
-    #[cfg_attr(target_pointer_width = "64", inline(never))]
-    #[cfg_attr(not(target_pointer_width = "64"), inline(always))]
-    fn poll_to_end<O: Operation<L>>(
-        &mut self,
-        form: Form,
-        operation: &mut O,
-    ) -> Result<O::Output, Error> {
+    ) -> Result<O::Output, E> {
         let waiter = &mut Waiter::default();
-        let mut call = Call::new(self, operation, waiter);
+        let mut call = Call::new(self, &mut operation, waiter);
         loop {
-            let polled = call.poll(
-                #[inline(always)]
-                |ep, waiter, peer, advanced| match (
-                    ep.between_steps(waiter, form, peer, advanced),
-                    form,
-                ) {
-                    (Next::Again, _) => Ok(()),
-                    (Next::Sleep, _) => Err(Error::WaitsForItself),
-                    (Next::GiveUp, Form::Try) => Err(Error::WouldBlock),
-                    (Next::GiveUp, Form::Blocking(_)) => Err(Error::TimedOut(peer)),
-                },
-            );
+            let polled = call.poll(|ep, waiter, peer, advanced| {
+                ep.rest(waiter, form, peer, advanced).map_err(|fault| E::of_wait(fault, peer))
+            });
             if let ControlFlow::Break(output) = polled? {
                 return Ok(output);
             }
         }
     }
 
-    #[inline(always)]
-    fn between_steps(
+    /// Pauses or sleeps as the poll says, or fails if the call must end.
+    #[inline(never)]
+    fn rest(
         &mut self,
         waiter: &mut Waiter,
         form: Form,
         peer: Source,
         advanced: bool,
-    ) -> Next {
-        match form {
-            Form::Blocking(name) => self.rest(waiter, name, peer, advanced),
-            Form::Try => waiter.next_try(&mut self.platform, peer, advanced),
-        }
-    }
-
-    /// Pauses or sleeps as the poll says. It answers `Sleep` only if nothing could end one.
-    #[inline]
-    fn rest(
-        &mut self,
-        waiter: &mut Waiter,
-        name: &'static str,
-        peer: Source,
-        advanced: bool,
-    ) -> Next {
-        let next = waiter.next(&mut self.platform, peer, advanced, Limit::Deadline(self.deadline));
+    ) -> Result<(), Fault> {
+        let limit = if let Form::Blocking(_) = form { self.limit() } else { Limit::NotAtAll };
+        let next = waiter.next(&mut self.platform, peer, advanced, limit);
         let events = self.platform.transport_mut();
-        match next {
-            Next::Again => waiter.pause_on(events),
-            Next::Sleep if self.deadline.is_some() || !events.is_alone_with(peer) => {
+        match (next, form) {
+            (Next::Again, Form::Try) => {}
+            (_, Form::Try) => return Err(Fault::WouldBlock),
+            (Next::GiveUp, _) => return Err(Fault::TimedOut),
+            (Next::Again, _) => waiter.pause(events.port_mut()),
+            (Next::Sleep, _) if self.deadline.is_none() && events.is_alone_with(peer) => {
+                return Err(Fault::WaitsForItself);
+            }
+            (Next::Sleep, Form::Blocking(name)) => {
                 let wait = wait(events, name, peer, self.deadline);
                 events.port_mut().sleep(&wait);
             }
-            _ => return next,
         }
-        Next::Again
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn limit(&self) -> Limit {
+        Limit::of(self.deadline, self.platform.transport().port())
     }
 }

@@ -8,10 +8,10 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::handle::Endpoint;
 use super::operations::Exchange;
-use super::poll::{Call, Limit, Next, Operation, Waiter, wait};
+use super::poll::{Call, Failure, Next, Operation, Waiter, wait};
 use super::span::Span;
-use crate::protocol::{Events, Layer, Platform, accept_any};
-use crate::trace::Event;
+use crate::platform::event::Event;
+use crate::protocol::{Delivery, Events, Fault, Layer, Platform, Route, Transmit, accept_any};
 use crate::{Envelope, Error, OnLane, Port, Rank, Source, Tag, Wait};
 
 impl<P: Platform> Endpoint<P> {
@@ -29,8 +29,7 @@ impl<P: Platform> Endpoint<P> {
         T: IntoBytes + Immutable + ?Sized,
     {
         let route = self.route(to.into())?;
-        let operation = self.outgoing(route, tag, data.as_bytes(), Self::DELIVERY);
-        self.run_async(|| "send_async", operation).await
+        self.send_async_on(route, tag, data.as_bytes(), Self::DELIVERY).await
     }
 
     /// As [`recv`](Self::recv), as a future that the doorbell wakes.
@@ -87,20 +86,33 @@ impl<P: Platform> Endpoint<P> {
     }
 }
 
+impl<L: Layer<Transport: Transmit>> Endpoint<L> {
+    pub(super) async fn send_async_on(
+        &mut self,
+        route: Route,
+        tag: Tag,
+        data: &[u8],
+        delivery: Delivery,
+    ) -> Result<(), Error> {
+        if self.begin(Event::Call("send_async")).0.send_at_once(route, tag, data, delivery) {
+            return Ok(());
+        }
+        let operation = self.outgoing(route, tag, data, delivery);
+        self.run_async(|| "send_async", operation).await
+    }
+}
+
 /// The polls after which other tasks get their turn, even if there is more to do.
 const POLLS_PER_TURN: usize = 16;
 
 impl<L: Layer> Endpoint<L> {
     /// The future form of the poll. Dropping it gives `operation` up. Each poll is a span, whose
     /// `name` is a closure so that it takes no room in the future.
-    pub(crate) async fn run_async<O: Operation<L>>(
+    pub(crate) async fn run_async<O: Operation<L, E>, E: Failure>(
         &mut self,
         name: impl Fn() -> &'static str,
-        mut operation: O,
-    ) -> Result<O::Output, Error> {
-        if let Some(result) = self.begin(Event::Call(name())).0.start(&mut operation) {
-            return result;
-        }
+        operation: O,
+    ) -> Result<O::Output, E> {
         let waiter = &mut Waiter::default();
         let mut call = Call::new(self, operation, waiter);
         poll_fn(|context| {
@@ -112,10 +124,10 @@ impl<L: Layer> Endpoint<L> {
 }
 
 #[inline]
-fn take_turn<L: Layer, O: Operation<L>>(
-    call: &mut Call<'_, &mut Endpoint<L>, O>,
+fn take_turn<L: Layer, O: Operation<L, E>, E: Failure>(
+    call: &mut Call<'_, &mut Endpoint<L>, O, E>,
     waker: &Waker,
-) -> Poll<Result<O::Output, Error>> {
+) -> Poll<Result<O::Output, E>> {
     let mut is_listening = false;
     for _ in 0..POLLS_PER_TURN {
         // A ring that comes before this may wake no one, but the poll after it sees its cause.
@@ -123,12 +135,13 @@ fn take_turn<L: Layer, O: Operation<L>>(
             call.host.platform.transport_mut().port_mut().wake_on_ring(waker);
         }
         let polled = call.poll(|ep, waiter, peer, advanced| {
-            let next = waiter.next(&mut ep.platform, peer, advanced, Limit::Deadline(ep.deadline));
+            let limit = ep.limit();
+            let next = waiter.next(&mut ep.platform, peer, advanced, limit);
             let events = ep.platform.transport_mut();
             match next {
-                Next::Again => waiter.pause_on(events),
+                Next::Again => waiter.pause(events.port_mut()),
                 Next::Sleep => return Ok(Some(wait(events, "a future", peer, None))),
-                Next::GiveUp => return Err(Error::TimedOut(peer)),
+                Next::GiveUp => return Err(E::of_wait(Fault::TimedOut, peer)),
             }
             Ok(None)
         });

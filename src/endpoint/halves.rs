@@ -25,15 +25,17 @@ use core::time::Duration;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use super::blocking::Form;
 use super::handle::Endpoint;
-use super::operations::{Incoming, Outgoing, at_most, check_len, exactly};
-use super::poll::Operation;
-use crate::protocol::local::halves::{Eager, Split};
+use super::operations::{at_most, check_len, exactly};
+use super::span::{Span, Trace};
+use crate::parts::Ends;
+use crate::platform::event::Event;
+use crate::protocol::local::halves::{self, HoldIn, Split};
 use crate::protocol::{
-    Accept, Delivery, Events, Layer, Platform, Progress, Receive, Receiving, Route, Sending, Step,
-    Topology, accept_any,
+    Accept, Delivery, Events, Layer, Platform, Receive, Route, Topology, accept_any, wanted_at_once,
 };
-use crate::{Envelope, Error, Instant, Lane, OnLane, Port, Rank, Source, Tag};
+use crate::{Envelope, Error, Instant, Lane, OnLane, Port, Rank, Tag};
 
 /// A [`Platform`] whose memory and [`Port`] are `Clone`, so that each half can have its own. Every
 /// clone of the port must hear every ring.
@@ -41,14 +43,13 @@ pub trait Splittable: Platform<Transport: Split> {}
 
 impl<P: Platform<Transport: Split>> Splittable for P {}
 
-type SendEnd<P> = <<P as Layer>::Transport as Split>::Sender;
-type ReceiveEnd<P> = <<P as Layer>::Transport as Split>::Receiver;
+type End<P> = Endpoint<halves::Half<HoldIn<<P as Layer>::Transport>>>;
 
 /// The sending half of one lane to one peer. See [`Endpoint::take_sender`].
 ///
 /// Dropping it tells nobody, and the lane stays taken.
 pub struct Sender<P: Splittable> {
-    end: Endpoint<SendEnd<P>>,
+    end: End<P>,
     route: Route,
 }
 
@@ -56,7 +57,7 @@ pub struct Sender<P: Splittable> {
 ///
 /// Dropping it tells nobody, and the lane stays taken.
 pub struct Receiver<P: Splittable> {
-    end: Endpoint<ReceiveEnd<P>>,
+    end: End<P>,
     route: Route,
 }
 
@@ -68,25 +69,14 @@ impl<P: Splittable> Endpoint<P> {
     /// with [`Error::NotLocal`] for a rank on another node.
     #[inline]
     pub fn take_sender(&mut self, to: impl Into<OnLane<Rank>>) -> Result<Sender<P>, Error> {
-        let (route, in_node) = self.local_route(to.into())?;
-        if self.platform.is_sending(route) {
-            return Err(Error::WouldBlock);
-        }
-        let platform = self.transport().take_sender(in_node).map_err(|fault| fault.on(route))?;
-        let platform = platform.ok_or(Error::WouldBlock)?;
-        Ok(Sender { end: Endpoint { platform, deadline: None }, route })
+        self.take_end(to.into(), true).map(|(end, route)| Sender { end, route })
     }
 
     /// As [`take_sender`](Self::take_sender), for the receiving direction. A receive from
-    /// [`Source::Any`] then passes that rank over.
+    /// [`Source::Any`](crate::Source::Any) then passes that rank over.
     #[inline]
     pub fn take_receiver(&mut self, from: impl Into<OnLane<Rank>>) -> Result<Receiver<P>, Error> {
-        let (route, in_node) = self.local_route(from.into())?;
-        if self.platform.is_receiving(route) {
-            return Err(Error::WouldBlock);
-        }
-        let platform = self.transport().take_receiver(in_node).map_err(|fault| fault.on(route))?;
-        Ok(Receiver { end: Endpoint { platform, deadline: None }, route })
+        self.take_end(from.into(), false).map(|(end, route)| Receiver { end, route })
     }
 
     /// Takes both directions of one lane, or neither.
@@ -111,12 +101,29 @@ impl<P: Splittable> Endpoint<P> {
         if half.restore(self) { Ok(()) } else { Err(half) }
     }
 
-    /// The route to `peer`, and the same in the ranks of this node.
     #[inline]
-    fn local_route(&mut self, peer: OnLane<Rank>) -> Result<(Route, Route), Error> {
+    fn take_end(&mut self, peer: OnLane<Rank>, is_sender: bool) -> Result<(End<P>, Route), Error> {
         let route = self.route(peer)?;
+        let in_node =
+            self.check_free(route, if is_sender { Ends::SENDER } else { Ends::RECEIVER })?;
+        Ok((
+            Endpoint {
+                platform: self.transport().local().take_half(in_node, is_sender),
+                deadline: None,
+            },
+            route,
+        ))
+    }
+
+    /// Fails unless `ends` of `route` can be taken now. Gives that route in the ranks of this node.
+    #[inline]
+    pub(crate) fn check_free(&mut self, route: Route, ends: Ends) -> Result<Route, Error> {
         let peer = self.transport().in_node(route.peer).ok_or(Error::NotLocal(route.peer))?;
-        Ok((route, Route { peer, ..route }))
+        let is_in_use = ends.contains(Ends::SENDER) && self.platform.is_sending(route)
+            || ends.contains(Ends::RECEIVER) && self.platform.is_receiving(route);
+        let is_free = self.transport().local().is_free(Route { peer, ..route }, ends);
+        let is_free = is_free.map_err(|fault| fault.on(route))? && !is_in_use;
+        is_free.then_some(Route { peer, ..route }).ok_or(Error::WouldBlock)
     }
 }
 
@@ -127,8 +134,11 @@ impl<P: Splittable> Sender<P> {
     where
         T: IntoBytes + Immutable + ?Sized,
     {
-        let operation = self.outgoing(tag, data.as_bytes(), Endpoint::<P>::DELIVERY);
-        self.end.block_on("send", operation)
+        Span::begin(self, Event::Call("send")).0.send_in(
+            Form::Blocking("send"),
+            tag,
+            data.as_bytes(),
+        )
     }
 
     /// As [`Endpoint::try_send`]. It does bounded work and never sleeps, so an interrupt handler may
@@ -139,8 +149,7 @@ impl<P: Splittable> Sender<P> {
         T: IntoBytes + Immutable + ?Sized,
     {
         check_len(size_of_val(data), self.eager_limit())?;
-        let operation = self.outgoing(tag, data.as_bytes(), Delivery::Standard);
-        self.end.try_once(operation)
+        self.send_in(Form::Try, tag, data.as_bytes())
     }
 
     /// As [`Endpoint::send_async`].
@@ -148,13 +157,25 @@ impl<P: Splittable> Sender<P> {
     where
         T: IntoBytes + Immutable + ?Sized,
     {
-        let operation = self.outgoing(tag, data.as_bytes(), Endpoint::<P>::DELIVERY);
-        self.end.run_async(|| "send_async", operation).await
+        self.end.send_async_on(self.route, tag, data.as_bytes(), Endpoint::<P>::DELIVERY).await
     }
 
     #[inline(always)]
-    fn outgoing<'d>(&mut self, tag: Tag, data: &'d [u8], delivery: Delivery) -> Outgoing<&'d [u8]> {
-        Outgoing { sending: Sending::new(&mut self.end.platform, self.route, tag, delivery), data }
+    fn send_in(&mut self, form: Form, tag: Tag, data: &[u8]) -> Result<(), Error> {
+        let delivery =
+            if let Form::Try = form { Delivery::Standard } else { Endpoint::<P>::DELIVERY };
+        if self.end.send_at_once(self.route, tag, data, delivery) {
+            return Ok(());
+        }
+        self.send_slowly(form, tag, data)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn send_slowly(&mut self, form: Form, tag: Tag, data: &[u8]) -> Result<(), Error> {
+        let delivery =
+            if let Form::Try = form { Delivery::Standard } else { Endpoint::<P>::DELIVERY };
+        self.end.send_slowly(form, self.route, tag, data, delivery)
     }
 }
 
@@ -165,16 +186,14 @@ impl<P: Splittable> Receiver<P> {
     where
         T: FromBytes + IntoBytes + ?Sized,
     {
-        let operation = self.incoming(buffer.as_mut_bytes(), accept_any);
-        self.end.block_on("recv", operation)
+        self.recv_on("recv", buffer.as_mut_bytes(), accept_any)
     }
 
     /// As [`Endpoint::recv_value`].
     #[inline]
     pub fn recv_value<T: FromBytes + IntoBytes>(&mut self) -> Result<(T, Envelope), Error> {
         let mut value = T::new_zeroed();
-        let operation = self.incoming(value.as_mut_bytes(), exactly(size_of::<T>()));
-        let envelope = self.end.block_on("recv_value", operation)?;
+        let envelope = self.recv_on("recv_value", value.as_mut_bytes(), exactly(size_of::<T>()))?;
         Ok((value, envelope))
     }
 
@@ -185,8 +204,8 @@ impl<P: Splittable> Receiver<P> {
     where
         T: FromBytes + IntoBytes + ?Sized,
     {
-        let operation = self.incoming(buffer.as_mut_bytes(), at_most(self.eager_limit()));
-        self.end.try_once(operation)
+        let accept = at_most(self.eager_limit());
+        self.receive(Form::Try, buffer.as_mut_bytes(), accept)
     }
 
     /// As [`Endpoint::recv_async`].
@@ -194,37 +213,44 @@ impl<P: Splittable> Receiver<P> {
     where
         T: FromBytes + IntoBytes + ?Sized,
     {
-        let operation = self.incoming(buffer.as_mut_bytes(), accept_any);
-        self.end.run_async(|| "recv_async", operation).await
+        let mut operation = self.end.on_peer(self.route, buffer.as_mut_bytes(), accept_any);
+        let result = self.end.run_async(|| "recv_async", &mut operation).await;
+        operation.outcome(result)
+    }
+
+    #[inline]
+    fn recv_on(
+        &mut self,
+        call: &'static str,
+        buffer: &mut [u8],
+        accept: impl Accept,
+    ) -> Result<Envelope, Error> {
+        Span::begin(self, Event::Call(call)).0.receive(Form::Blocking(call), buffer, accept)
     }
 
     #[inline(always)]
-    fn incoming<'b, A>(&mut self, buffer: &'b mut [u8], accept: A) -> FromPeer<'b, A> {
-        let receiving = Receiving::new(&mut self.end.platform, self.route.into());
-        FromPeer(Incoming { receiving, buffer, accept })
-    }
-}
-
-/// A receive with no other source to choose, and no other receive to queue behind.
-struct FromPeer<'b, A>(Incoming<'b, A>);
-
-impl<E: Receive, A: Accept> Operation<E> for FromPeer<'_, A> {
-    type Output = Envelope;
-
-    #[inline(always)]
-    fn step(&mut self, end: &mut E) -> Step<Envelope> {
-        self.0.receiving.step_on(end, self.0.buffer, self.0.accept)
+    fn receive(
+        &mut self,
+        form: Form,
+        buffer: &mut [u8],
+        accept: impl Accept,
+    ) -> Result<Envelope, Error> {
+        let is_wanted = wanted_at_once(accept, buffer.len());
+        match self.end.platform.recv_at_once(self.route, buffer, is_wanted, false).done() {
+            Some(envelope) => Ok(envelope),
+            None => self.receive_slowly(form, buffer, accept),
+        }
     }
 
-    #[inline(always)]
-    fn first_step(&mut self, end: &mut E) -> Step<Envelope> {
-        let Incoming { receiving, buffer, accept } = &mut self.0;
-        Ok(Progress::done_with(receiving.finish_at_once_on(end, buffer, *accept)))
-    }
-
-    #[inline(always)]
-    fn peer(&self, _: &mut E) -> Source {
-        self.0.receiving.source().source
+    #[cold]
+    #[inline(never)]
+    fn receive_slowly(
+        &mut self,
+        form: Form,
+        buffer: &mut [u8],
+        accept: impl Accept,
+    ) -> Result<Envelope, Error> {
+        self.end.recv_from_peer(form, self.route, buffer, accept)
     }
 }
 
@@ -242,7 +268,7 @@ pub(crate) mod sealed {
 }
 
 macro_rules! either_half {
-    ($half:ident, $restore:ident) => {
+    ($half:ident) => {
         impl<P: Splittable> $half<P> {
             /// The rank at the other end.
             pub fn peer(&self) -> Rank {
@@ -278,9 +304,16 @@ macro_rules! either_half {
 
         impl<P: Splittable> Half<P> for $half<P> {}
 
+        impl<P: Splittable> Trace for $half<P> {
+            #[inline]
+            fn trace(&mut self, event: Event<'_>) {
+                self.end.trace(event);
+            }
+        }
+
         impl<P: Splittable> sealed::Restore<P> for $half<P> {
             fn restore(&mut self, endpoint: &mut Endpoint<P>) -> bool {
-                endpoint.transport().$restore(&mut self.end.platform)
+                endpoint.transport().local().restore_half(&mut self.end.platform)
             }
         }
 
@@ -298,8 +331,8 @@ macro_rules! either_half {
     };
 }
 
-either_half!(Sender, restore_sender);
-either_half!(Receiver, restore_receiver);
+either_half!(Sender);
+either_half!(Receiver);
 
 /// A half with a deadline, which lasts until this is dropped.
 #[derive(Debug)]

@@ -97,7 +97,7 @@ impl<P: Platform> Endpoint<P> {
     ) -> Result<impl Operation<P, Output = Place> + use<P>, Error> {
         check_len(len, self.in_place_limit_on(route))?;
         Ok(Polling(route.peer.into(), move |platform: &mut P| {
-            platform.transport_mut().peer_state(route).check(route.peer)?;
+            platform.transport_mut().peer_state(route).check().map_err(|fault| fault.on(route))?;
             if !platform.is_sending(route)
                 && let Some(place) =
                     platform.transport_mut().reserve(route, len).map_err(|it| it.on(route))?
@@ -105,7 +105,12 @@ impl<P: Platform> Endpoint<P> {
                 return Ok(Progress::Done(place));
             }
             // The transport may have learnt of a restart just now.
-            platform.transport_mut().peer_state(route).check(route.peer).map(|()| Progress::Idle)
+            platform
+                .transport_mut()
+                .peer_state(route)
+                .check()
+                .map_err(|fault| fault.on(route))
+                .map(|()| Progress::Idle)
         }))
     }
 
@@ -169,7 +174,11 @@ impl<P: Platform> Reservation<'_, P> {
         if transport.deliver(route, self.place, tag, self.len).map_err(|fault| fault.on(route))? {
             return Ok(());
         }
-        transport.peer_state(route).check(route.peer).and(Err(Error::Gone(route.peer)))
+        transport
+            .peer_state(route)
+            .check()
+            .map_err(|fault| fault.on(route))
+            .and(Err(Error::Gone(route.peer)))
     }
 }
 

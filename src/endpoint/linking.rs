@@ -49,7 +49,7 @@ impl<W: Platform, D: Datagrams, S: Storage> Endpoint<Linked<W, D, S>> {
     }
 
     pub(crate) fn meet_nodes(&mut self, timeout: Duration) -> Result<(), Error> {
-        self.within(timeout).wait_for("link", Joining).map_err(|error| match error {
+        self.within(timeout).block_on("link", Joining).map_err(|error| match error {
             Error::TimedOut(Source::Rank(rank)) => Error::Absent(rank),
             other => other,
         })

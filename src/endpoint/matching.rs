@@ -104,7 +104,7 @@ impl<P: MatchesTags> Endpoint<P> {
         self.try_once(probing(receiving))
     }
 
-    #[inline(always)]
+    #[inline]
     fn incoming_tagged<'b>(
         &mut self,
         from: OnLane<Source>,
@@ -128,17 +128,17 @@ impl<P: Platform> Layer for Matching<'_, P> {
         self.store.advance(self.below.transport_mut()) | self.below.advance()
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_sending(&self, route: Route) -> bool {
         self.below.is_sending(route)
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_receiving(&self, route: Route) -> bool {
         self.below.is_receiving(route)
     }
 
-    #[inline(always)]
+    #[inline]
     fn unexpected(&mut self) -> Option<(Store<'_>, &mut Self::Transport)> {
         Some((self.store.reborrow(), self.below.transport_mut()))
     }

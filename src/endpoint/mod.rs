@@ -1,7 +1,7 @@
 //! The user's handle: one poll, and its blocking, try and future forms.
 
 mod attach;
-mod blocking;
+pub(crate) mod blocking;
 mod deadline;
 mod futures;
 pub mod halves;

@@ -4,7 +4,7 @@ use super::poll::Operation;
 use crate::error::SendFailure;
 use crate::memory::data::Data;
 use crate::protocol::{
-    Accept, Delivery, Layer, Platform, Progress, Receiving, Sending, Step, Transmit, Wanted,
+    Accept, Fault, Layer, Platform, Progress, Receive, Receiving, Sending, Step, Transmit, Wanted,
 };
 use crate::{Envelope, Error, Source};
 
@@ -16,41 +16,84 @@ pub(crate) struct Outgoing<D> {
 impl<L: Layer<Transport: Transmit>, D: Data> Operation<L> for Outgoing<D> {
     type Output = ();
 
-    #[inline(always)]
+    #[inline]
     fn step(&mut self, layer: &mut L) -> Step<()> {
         self.sending.step(layer, self.data)
     }
 
-    #[inline(always)]
-    fn first_step(&mut self, layer: &mut L) -> Step<()> {
-        if self.sending.delivery() == Delivery::Synchronous {
-            return self.step(layer);
-        }
-        Ok(Progress::done_with(self.sending.finish_at_once(layer, self.data).then_some(())))
-    }
-
-    #[inline(always)]
+    #[inline]
     fn peer(&self, _: &mut L) -> Source {
         self.sending.route().peer.into()
     }
 
-    #[inline(always)]
+    #[inline]
     fn abandon(&mut self, layer: &mut L) {
         self.sending.abandon(layer.transport_mut());
     }
 }
 
-/// Unless it `MAY_CHOOSE` its source, it names one, and brings no code for wildcards.
-pub(crate) struct Incoming<'b, A, const MAY_CHOOSE: bool = true> {
+/// A send whose size has been checked.
+pub(crate) struct ToPeer<D>(pub Outgoing<D>);
+
+impl<L: Layer<Transport: Transmit>, D: Data> Operation<L, Fault> for ToPeer<D> {
+    type Output = ();
+
+    #[inline]
+    fn step(&mut self, layer: &mut L) -> Result<Progress<()>, Fault> {
+        self.0.sending.advance(layer, self.0.data)
+    }
+
+    #[inline]
+    fn peer(&self, layer: &mut L) -> Source {
+        self.0.peer(layer)
+    }
+
+    #[inline]
+    fn abandon(&mut self, layer: &mut L) {
+        self.0.abandon(layer);
+    }
+}
+
+/// A receive from one rank, where no tags are matched. It brings no code for wildcards.
+pub(crate) struct FromPeer<'b, A>(pub Incoming<'b, A>);
+
+impl<A: Accept> FromPeer<'_, A> {
+    #[inline]
+    pub fn outcome(&self, result: Result<(), Fault>) -> Result<Envelope, Error> {
+        let Incoming { receiving, buffer, accept } = &self.0;
+        result
+            .map(|()| receiving.envelope())
+            .map_err(|fault| receiving.explain(fault, buffer.len(), *accept))
+    }
+}
+
+impl<L: Layer<Transport: Receive>, A: Accept> Operation<L, Fault> for FromPeer<'_, A> {
+    type Output = ();
+
+    #[inline]
+    fn step(&mut self, layer: &mut L) -> Result<Progress<()>, Fault> {
+        if self.0.receiving.is_behind(layer) {
+            return Ok(Progress::Idle);
+        }
+        self.0.receiving.advance(layer.transport_mut(), self.0.buffer, self.0.accept)
+    }
+
+    #[inline]
+    fn peer(&self, _: &mut L) -> Source {
+        self.0.receiving.route().peer.into()
+    }
+}
+
+pub(crate) struct Incoming<'b, A> {
     pub receiving: Receiving,
     pub buffer: &'b mut [u8],
     pub accept: A,
 }
 
-impl<P: Platform, A: Accept, const MAY_CHOOSE: bool> Operation<P> for Incoming<'_, A, MAY_CHOOSE> {
+impl<P: Platform, A: Accept> Operation<P> for Incoming<'_, A> {
     type Output = Envelope;
 
-    #[inline(always)]
+    #[inline]
     fn step(&mut self, platform: &mut P) -> Step<Envelope> {
         if P::Wanted::IS_MATCHED {
             self.abandon(platform);
@@ -64,31 +107,24 @@ impl<P: Platform, A: Accept, const MAY_CHOOSE: bool> Operation<P> for Incoming<'
                     .for_each(|(store, _)| store.index.waiting = waiting);
             }
             step
-        } else if MAY_CHOOSE {
-            self.receiving.step(platform, self.buffer, self.accept)
         } else {
-            self.receiving.step_from(platform, self.buffer, self.accept)
+            self.receiving.step(platform, self.buffer, self.accept)
         }
     }
 
-    #[inline(always)]
-    fn first_step(&mut self, platform: &mut P) -> Step<Envelope> {
-        Ok(Progress::done_with(self.receiving.finish_at_once(platform, self.buffer, self.accept)))
-    }
-
-    #[inline(always)]
+    #[inline]
     fn peer(&self, _: &mut P) -> Source {
         self.receiving.source().source
     }
 
-    #[inline(always)]
+    #[inline]
     fn abandon(&mut self, platform: &mut P) {
         platform.end_receive();
     }
 }
 
 /// Accepts only a message of `expected` bytes.
-#[inline(always)]
+#[inline]
 pub(crate) fn exactly(expected: usize) -> impl Accept {
     move |Envelope { from, len, .. }| {
         if len == expected { Ok(()) } else { Err(Error::WrongSize { from, len, expected }) }
@@ -96,12 +132,12 @@ pub(crate) fn exactly(expected: usize) -> impl Accept {
 }
 
 /// Accepts only a message of up to `max` bytes.
-#[inline(always)]
+#[inline]
 pub(crate) fn at_most(max: usize) -> impl Accept {
     move |Envelope { len, .. }| check_len(len, max)
 }
 
-#[inline(always)]
+#[inline]
 pub(crate) fn check_len(len: usize, max: usize) -> Result<(), Error> {
     if len <= max { Ok(()) } else { Err(Error::TooLarge { len, max }) }
 }

@@ -6,78 +6,71 @@
 //! Busy -> Idle (pauses between polls) -> Enabling -> Enabled (one more poll) -> sleep
 //! ```
 
+use core::marker::PhantomData;
 use core::ops::ControlFlow;
 
 use super::handle::Endpoint;
 use crate::memory::layout::MAX_BOX_DEPTH;
-use crate::protocol::{Events, Layer, Path, Progress, Step};
-use crate::trace::Event;
+use crate::platform::event::Event;
+use crate::protocol::{Events, Fault, Layer, Progress, Step};
 use crate::{Error, Instant, Port, Source, Wait};
 
-/// Something that a call waits for.
-pub(crate) trait Operation<L> {
+/// Something that a call waits for. The commonest fail with a [`Fault`], which is cheaper to pass on.
+pub(crate) trait Operation<L, E = Error> {
     type Output;
 
     /// Does bounded work. Once it is done or has failed, it is not called again.
-    fn step(&mut self, layer: &mut L) -> Step<Self::Output>;
-
-    /// Comes before any `step`, in the caller's own code. It may leave all but the usual case to them.
-    #[inline(always)]
-    fn first_step(&mut self, layer: &mut L) -> Step<Self::Output> {
-        self.step(layer)
-    }
+    fn step(&mut self, layer: &mut L) -> Result<Progress<Self::Output>, E>;
 
     /// Whom it is waiting for now.
     fn peer(&self, layer: &mut L) -> Source;
 
     /// Called if it ends in any other way than by being done: an error, a drop or a panic.
-    #[inline(always)]
+    #[inline]
     fn abandon(&mut self, layer: &mut L) {
         let _ = layer;
     }
 }
 
-impl<L, O: Operation<L> + ?Sized> Operation<L> for &mut O {
+impl<L, E, O: Operation<L, E> + ?Sized> Operation<L, E> for &mut O {
     type Output = O::Output;
 
-    #[inline(always)]
-    fn step(&mut self, layer: &mut L) -> Step<O::Output> {
+    #[inline]
+    fn step(&mut self, layer: &mut L) -> Result<Progress<O::Output>, E> {
         O::step(self, layer)
     }
 
-    #[inline(always)]
+    #[inline]
     fn peer(&self, layer: &mut L) -> Source {
         O::peer(self, layer)
     }
 
-    #[inline(always)]
+    #[inline]
     fn abandon(&mut self, layer: &mut L) {
         O::abandon(self, layer);
     }
 }
 
-impl<L: Layer> Endpoint<L> {
-    /// Most calls end in their first step. Made in the caller, it keeps the operation in registers.
-    #[inline(always)]
-    pub(super) fn start<O: Operation<L>>(
-        &mut self,
-        operation: &mut O,
-    ) -> Option<Result<O::Output, Error>> {
-        if !Path::HAS_FAST {
-            return None;
-        }
-        match operation.first_step(&mut self.platform) {
-            Ok(Progress::Done(output)) => {
-                self.platform.transport_mut().check_liveness();
-                Some(Ok(output))
-            }
-            Ok(_) => None,
-            Err(error) => {
-                core::hint::cold_path();
-                operation.abandon(&mut self.platform);
-                Waiter::default().finish(self.platform.transport_mut(), true);
-                Some(Err(error))
-            }
+/// What an operation fails with.
+pub(crate) trait Failure {
+    /// That of a wait for `peer` which has ended with `fault`.
+    fn of_wait(fault: Fault, peer: Source) -> Self;
+}
+
+impl Failure for Fault {
+    #[inline]
+    fn of_wait(fault: Fault, _: Source) -> Fault {
+        fault
+    }
+}
+
+impl Failure for Error {
+    #[inline]
+    fn of_wait(fault: Fault, peer: Source) -> Error {
+        match fault {
+            Fault::WouldBlock => Error::WouldBlock,
+            Fault::WaitsForItself => Error::WaitsForItself,
+            _ => Error::TimedOut(peer),
         }
     }
 }
@@ -88,12 +81,12 @@ pub(crate) struct Polling<F>(pub Source, pub F);
 impl<L, T, F: FnMut(&mut L) -> Step<T>> Operation<L> for Polling<F> {
     type Output = T;
 
-    #[inline(always)]
+    #[inline]
     fn step(&mut self, layer: &mut L) -> Step<T> {
         self.1(layer)
     }
 
-    #[inline(always)]
+    #[inline]
     fn peer(&self, _: &mut L) -> Source {
         self.0
     }
@@ -113,9 +106,18 @@ pub(crate) enum Next {
 /// How long a call may wait.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Limit {
-    Deadline(Option<Instant>),
+    /// There is no deadline, or it has yet to pass.
+    NotYet,
+    Reached,
     /// For a `try_` call, which reads no clock.
     NotAtAll,
+}
+
+impl Limit {
+    #[inline]
+    pub fn of(deadline: Option<Instant>, port: &impl Port) -> Limit {
+        if deadline.is_some_and(|end| port.now() >= end) { Limit::Reached } else { Limit::NotYet }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -141,7 +143,7 @@ pub(crate) struct Waiter {
 impl Waiter {
     /// The rest of a poll whose operation has taken its step, and now waits for `peer`. Gives all
     /// pending work one step too, and says what comes next.
-    #[inline(always)]
+    #[inline]
     pub fn next(
         &mut self,
         layer: &mut impl Layer,
@@ -156,8 +158,7 @@ impl Waiter {
                 return Next::Again;
             }
             _ if self.activity == Activity::Overdue => return Next::GiveUp,
-            Limit::NotAtAll => true,
-            Limit::Deadline(end) => end.is_some_and(|end| layer.transport().port().now() >= end),
+            limit => !matches!(limit, Limit::NotYet),
         };
         // A peer that turns out to be gone is a better error than a timeout, and pending work may
         // bring what the operation waits for. So it has the last word after both.
@@ -166,7 +167,7 @@ impl Waiter {
         let has_news = match (is_due, is_enabled) {
             (true, _) => events.watch(peer),
             (false, true) => events.watch(Source::Any),
-            (false, false) => events.check_liveness(),
+            (false, false) => events.while_idle(self.polls),
         };
         let advanced = advanced | has_news | layer.advance();
         if advanced || is_due {
@@ -183,21 +184,15 @@ impl Waiter {
             Activity::Enabled => return Next::Sleep,
             Activity::Enabling => {
                 self.activity = Activity::Enabled;
-                layer.transport_mut().enable_notifications();
+                layer.transport_mut().set_asleep(true);
             }
             _ => self.activity = Activity::Idle,
         }
         Next::Again
     }
 
-    /// As `next`, in one copy for all the `try_` calls.
-    #[inline]
-    pub fn next_try(&mut self, layer: &mut impl Layer, peer: Source, advanced: bool) -> Next {
-        self.next(layer, peer, advanced, Limit::NotAtAll)
-    }
-
     /// Comes between two polls. After one that found nothing, the port pauses or asks to sleep.
-    #[inline(always)]
+    #[inline]
     pub fn pause(&mut self, port: &mut impl Port) {
         if self.activity == Activity::Idle {
             if !port.linger(self.polls) {
@@ -207,17 +202,8 @@ impl Waiter {
         }
     }
 
-    /// As `pause`, for a caller that keeps hold of the transport meanwhile.
-    #[inline(always)]
-    pub fn pause_on(&mut self, events: &mut impl Events) {
-        self.pause(events.port_mut());
-        if self.activity == Activity::Idle {
-            events.before_poll();
-        }
-    }
-
     /// Whether the next poll may answer `Sleep`, so that a waker must be listening before it.
-    #[inline(always)]
+    #[inline]
     pub fn may_sleep(&self) -> bool {
         self.activity == Activity::Enabled
     }
@@ -237,13 +223,13 @@ impl Waiter {
     #[inline]
     fn wake(&mut self, events: &mut impl Events) {
         if core::mem::take(&mut self.activity) == Activity::Enabled {
-            events.disable_notifications();
+            events.set_asleep(false);
         }
     }
 }
 
 /// The sleep that a poll has asked for.
-#[inline(always)]
+#[inline]
 pub(crate) fn wait(
     events: &mut impl Events,
     call: &'static str,
@@ -257,13 +243,14 @@ pub(crate) fn wait(
 
 /// One call: an operation and its wait, on an endpoint or on a lock that leads to one. Dropping it,
 /// as a panic does too, gives the operation up unless it is done.
-pub(crate) struct Call<'w, H: Host, O: Operation<H::Layer>> {
+pub(crate) struct Call<'w, H: Host, O: Operation<H::Layer, E>, E = Error> {
     pub host: H,
     pub operation: O,
     /// Borrowed, so that passing it to a function does not keep the operation out of registers.
     pub waiter: &'w mut Waiter,
     /// Whether a step has ended it, and how.
     has_succeeded: Option<bool>,
+    failure: PhantomData<fn() -> E>,
 }
 
 /// Where a call finds its endpoint.
@@ -276,25 +263,25 @@ pub(crate) trait Host {
 impl<L: Layer> Host for &mut Endpoint<L> {
     type Layer = L;
 
-    #[inline(always)]
+    #[inline]
     fn endpoint(&mut self) -> &mut Endpoint<L> {
         self
     }
 }
 
-impl<'w, H: Host, O: Operation<H::Layer>> Call<'w, H, O> {
-    #[inline(always)]
+impl<'w, H: Host, O: Operation<H::Layer, E>, E> Call<'w, H, O, E> {
+    #[inline]
     pub fn new(host: H, operation: O, waiter: &'w mut Waiter) -> Self {
-        Call { host, operation, waiter, has_succeeded: None }
+        Call { host, operation, waiter, has_succeeded: None, failure: PhantomData }
     }
 
     /// Steps the operation. If that does not end it, `then` gets whom it waits for and whether it
     /// advanced, and must go on with [`Waiter::next`].
-    #[inline(always)]
+    #[inline]
     pub fn poll<T>(
         &mut self,
-        then: impl FnOnce(&mut Endpoint<H::Layer>, &mut Waiter, Source, bool) -> Result<T, Error>,
-    ) -> Result<ControlFlow<O::Output, T>, Error> {
+        then: impl FnOnce(&mut Endpoint<H::Layer>, &mut Waiter, Source, bool) -> Result<T, E>,
+    ) -> Result<ControlFlow<O::Output, T>, E> {
         let ep = self.host.endpoint();
         let advanced = match self.operation.step(&mut ep.platform) {
             Ok(Progress::Done(output)) => {
@@ -312,8 +299,8 @@ impl<'w, H: Host, O: Operation<H::Layer>> Call<'w, H, O> {
     }
 }
 
-impl<H: Host, O: Operation<H::Layer>> Drop for Call<'_, H, O> {
-    #[inline(always)]
+impl<H: Host, O: Operation<H::Layer, E>, E> Drop for Call<'_, H, O, E> {
+    #[inline]
     fn drop(&mut self) {
         let layer = &mut self.host.endpoint().platform;
         if self.has_succeeded != Some(true) {

@@ -4,10 +4,13 @@ use zerocopy::{FromBytes, IntoBytes};
 
 use super::blocking::Form;
 use super::handle::Endpoint;
-use super::operations::{Incoming, at_most, exactly};
+use super::operations::{FromPeer, Incoming, at_most, exactly};
 use super::poll::{Operation, Polling};
+use crate::platform::event::Event;
+use crate::protocol::wildcard::pass_turn;
 use crate::protocol::{
-    Accept, Platform, Receiving, Record, Route, SourceLane, Topology, accept_any,
+    Accept, Layer, Platform, Receive, Receiving, Record, Route, SourceLane, Topology, Wanted,
+    accept_any, recv_at_once, wanted_at_once,
 };
 use crate::{Envelope, Error, OnLane, Source};
 
@@ -82,7 +85,7 @@ impl<P: Platform> Endpoint<P> {
         self.try_once(probing(receiving))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn receiving(&mut self, from: OnLane<Source>) -> Result<Receiving, Error> {
         let source = self.source_lane(from)?;
         Ok(Receiving::new(self.transport(), source))
@@ -97,7 +100,7 @@ impl<P: Platform> Endpoint<P> {
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
-        self.receive(Form::Blocking(call), source, buffer, accept)
+        self.begin(Event::Call(call)).0.receive(Form::Blocking(call), source, buffer, accept)
     }
 
     #[inline(always)]
@@ -108,27 +111,38 @@ impl<P: Platform> Endpoint<P> {
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
-        if source.source == Source::Any {
-            return self.receive_from_any(form, source, buffer, accept);
+        let Source::Rank(peer) = source.source else {
+            let operation = self.incoming(source, buffer, accept);
+            return self.run(form, operation);
+        };
+        let route = Route { peer, lane: source.lane };
+        let is_wanted = wanted_at_once(accept, buffer.len());
+        match recv_at_once(&mut self.platform, route, buffer, is_wanted).done() {
+            Some(envelope) => Ok(envelope),
+            None => self.receive_slowly(form, route, buffer, accept),
         }
-        let receiving = Receiving::new(self.transport(), source);
-        self.run(form, Incoming::<_, false> { receiving, buffer, accept })
     }
 
+    #[cold]
     #[inline(never)]
-    fn receive_from_any(
+    fn receive_slowly(
         &mut self,
         form: Form,
-        source: SourceLane,
+        route: Route,
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
-        let operation = self.incoming(source, buffer, accept);
-        self.run(form, operation)
+        if P::Wanted::IS_MATCHED {
+            let operation = self.incoming(route.into(), buffer, accept);
+            return self.run(form, operation);
+        }
+        let outcome = self.recv_from_peer(form, route, buffer, accept);
+        outcome.is_ok().then(|| pass_turn(self.transport(), route));
+        outcome
     }
 
     /// A receive that leaves a message on the lane if `accept` objects to it.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn incoming<'b, A: Accept>(
         &mut self,
         source: SourceLane,
@@ -149,7 +163,37 @@ impl<P: Platform> Endpoint<P> {
     }
 }
 
-#[inline(always)]
+/// The receives of an endpoint and of a half.
+impl<L: Layer<Transport: Receive>> Endpoint<L> {
+    #[inline]
+    pub(super) fn recv_from_peer(
+        &mut self,
+        form: Form,
+        route: Route,
+        buffer: &mut [u8],
+        accept: impl Accept,
+    ) -> Result<Envelope, Error> {
+        let mut operation = self.on_peer(route, buffer, accept);
+        let result = self.run(form, &mut operation);
+        operation.outcome(result)
+    }
+
+    #[inline]
+    pub(super) fn on_peer<'b, A>(
+        &mut self,
+        route: Route,
+        buffer: &'b mut [u8],
+        accept: A,
+    ) -> FromPeer<'b, A> {
+        FromPeer(Incoming {
+            receiving: Receiving::new(self.platform.transport_mut(), route.into()),
+            buffer,
+            accept,
+        })
+    }
+}
+
+#[inline]
 pub(super) fn probing<P: Platform>(
     mut receiving: Receiving,
 ) -> impl Operation<P, Output = Envelope> {

@@ -2,10 +2,15 @@
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use super::blocking::Form;
 use super::handle::Endpoint;
-use super::operations::{Exchange, Outgoing, check_len};
+use super::operations::{Exchange, Outgoing, ToPeer, check_len};
 use crate::memory::data::{Data, Parts};
-use crate::protocol::{Delivery, Platform, Route, Sending, SourceLane, Topology, accept_any};
+use crate::platform::event::Event;
+use crate::protocol::{
+    Delivery, Layer, Platform, Route, Sending, SourceLane, Topology, Transmit, accept_any,
+    check_size,
+};
 use crate::{Envelope, Error, OnLane, Rank, Source, Tag};
 
 impl<P: Platform> Endpoint<P> {
@@ -77,17 +82,6 @@ impl<P: Platform> Endpoint<P> {
         self.try_send_on(route, tag, data.as_bytes())
     }
 
-    #[inline]
-    pub(crate) fn try_send_on(
-        &mut self,
-        route: Route,
-        tag: Tag,
-        data: impl Data,
-    ) -> Result<(), Error> {
-        let operation = self.outgoing(route, tag, data, Delivery::Standard);
-        self.try_once(operation)
-    }
-
     /// Sends and receives at once, so that ranks can swap or shift data of any size.
     ///
     /// If one half fails, the other is given up as if it had timed out. A message that was received
@@ -120,10 +114,12 @@ impl<P: Platform> Endpoint<P> {
         let outgoing = self.outgoing(route, tag, data, Self::DELIVERY);
         let incoming = self.incoming(source, buffer, accept_any);
         let mut exchange = Exchange::new(outgoing, incoming);
-        self.wait_for("sendrecv", &mut exchange).map_err(|error| exchange.report(error))
+        self.block_on("sendrecv", &mut exchange).map_err(|error| exchange.report(error))
     }
+}
 
-    /// Not generic in the message's type, so that a program has it once, unless inlining pays.
+/// The sends of an endpoint and of a half.
+impl<L: Layer<Transport: Transmit>> Endpoint<L> {
     #[inline]
     pub(crate) fn send_on(
         &mut self,
@@ -133,11 +129,55 @@ impl<P: Platform> Endpoint<P> {
         data: impl Data,
         delivery: Delivery,
     ) -> Result<(), Error> {
-        let operation = self.outgoing(route, tag, data, delivery);
-        self.block_on(call, operation)
+        let span = self.begin(Event::Call(call));
+        if span.0.send_at_once(route, tag, data, delivery) {
+            return Ok(());
+        }
+        span.0.send_slowly(Form::Blocking(call), route, tag, data, delivery)
+    }
+
+    #[inline]
+    pub(crate) fn try_send_on(
+        &mut self,
+        route: Route,
+        tag: Tag,
+        data: impl Data,
+    ) -> Result<(), Error> {
+        if self.send_at_once(route, tag, data, Delivery::Standard) {
+            return Ok(());
+        }
+        self.send_slowly(Form::Try, route, tag, data, Delivery::Standard)
     }
 
     #[inline(always)]
+    pub(super) fn send_at_once(
+        &mut self,
+        route: Route,
+        tag: Tag,
+        data: impl Data,
+        delivery: Delivery,
+    ) -> bool {
+        delivery == Delivery::Standard
+            && !self.platform.is_sending(route)
+            && self.platform.transport_mut().send_at_once(route, tag, data)
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(super) fn send_slowly(
+        &mut self,
+        form: Form,
+        route: Route,
+        tag: Tag,
+        data: impl Data,
+        delivery: Delivery,
+    ) -> Result<(), Error> {
+        check_size(data)?;
+        let operation = ToPeer(self.outgoing(route, tag, data, delivery));
+        self.run(form, operation).map_err(|fault| fault.on(route))
+    }
+
+    #[inline]
     pub(crate) fn outgoing<D: Data>(
         &mut self,
         route: Route,
@@ -145,6 +185,9 @@ impl<P: Platform> Endpoint<P> {
         data: D,
         delivery: Delivery,
     ) -> Outgoing<D> {
-        Outgoing { sending: Sending::new(self.transport(), route, tag, delivery), data }
+        Outgoing {
+            sending: Sending::new(self.platform.transport_mut(), route, tag, delivery),
+            data,
+        }
     }
 }

@@ -2,8 +2,8 @@
 
 use super::handle::Endpoint;
 use super::poll::{Call, Operation};
+use crate::platform::event::Event;
 use crate::protocol::{Events, Layer};
-use crate::trace::Event;
 use crate::{Platform, Port};
 
 impl<P: Platform> Endpoint<P> {
@@ -28,14 +28,14 @@ pub(crate) trait Trace {
 }
 
 impl<L: Layer> Trace for Endpoint<L> {
-    #[inline(always)]
+    #[inline]
     fn trace(&mut self, event: Event<'_>) {
         self.platform.transport().port().trace(event);
     }
 }
 
-impl<L: Layer, O: Operation<L>> Trace for Call<'_, &mut Endpoint<L>, O> {
-    #[inline(always)]
+impl<L: Layer, O: Operation<L, E>, E> Trace for Call<'_, &mut Endpoint<L>, O, E> {
+    #[inline]
     fn trace(&mut self, event: Event<'_>) {
         self.host.trace(event);
     }
@@ -45,7 +45,7 @@ impl<L: Layer, O: Operation<L>> Trace for Call<'_, &mut Endpoint<L>, O> {
 pub(crate) struct Span<'t, T: Trace>(pub &'t mut T);
 
 impl<'t, T: Trace> Span<'t, T> {
-    #[inline(always)]
+    #[inline]
     pub fn begin(owner: &'t mut T, event: Event<'_>) -> Self {
         owner.trace(event);
         Span(owner)
@@ -53,14 +53,14 @@ impl<'t, T: Trace> Span<'t, T> {
 }
 
 impl<T: Trace> Drop for Span<'_, T> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         self.0.trace(Event::End);
     }
 }
 
 impl<L: Layer> Endpoint<L> {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn begin(&mut self, event: Event<'_>) -> Span<'_, Self> {
         Span::begin(self, event)
     }

@@ -88,10 +88,17 @@ impl MappedMpbs {
     }
 }
 
-impl Map for MappedMpbs {
+#[expect(unsafe_code)]
+// SAFETY: all clones share the mapping, which lasts as long as any of them.
+unsafe impl Map for MappedMpbs {
     #[inline]
     fn mpb(&self, rank: Rank) -> &[AtomicU32] {
         Adjacent::new(self.mapping.words(), self.mpb_size as usize).get(rank)
+    }
+
+    #[inline]
+    fn start(&self, rank: Rank) -> *const AtomicU32 {
+        Adjacent::new(self.mapping.words(), self.mpb_size as usize).start(rank)
     }
 
     fn is_supervised(&self) -> bool {

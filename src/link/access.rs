@@ -12,8 +12,9 @@ use super::Datagrams;
 use super::pools::Storage;
 use super::remote::{Remote, StreamId};
 use crate::memory::layout::{MAX_LINE, WORD};
+use crate::parts::record::Receipt;
 use crate::protocol::remote_memory::Access;
-use crate::protocol::{Label, Progress, Receipt, RemoteMemory, Step, Topology};
+use crate::protocol::{Label, Progress, RemoteMemory, Step, Topology};
 use crate::{Rank, Tag};
 
 const PUT: Tag = Tag(1);
@@ -48,7 +49,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     fn requests(&mut self, peer: usize, access: &mut Access) -> Result<StreamId, crate::Error> {
         let id = StreamId { peer, lane: self.access_lane() };
         let state = &mut self.stream(id).state;
-        let unchanged = state.check_epoch(access.rank, state.known_epoch());
+        let unchanged = state.check_restart().map_err(|fault| fault.of(access.rank));
         if access.progress & HAS_BEGUN != 0 {
             unchanged?;
         }
@@ -57,7 +58,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     }
 
     fn idle<T>(&mut self, id: StreamId, rank: Rank) -> Step<T> {
-        self.stream(id).state.check_alive(rank).map(|()| Progress::Idle)
+        self.stream(id).state.check_alive().map(|()| Progress::Idle).map_err(|fault| fault.of(rank))
     }
 
     /// A put or, with a `flag` value, the writing of a flag.

@@ -45,7 +45,7 @@ impl Checksum {
     }
 
     /// Zeros fill up the last pair.
-    #[inline(always)]
+    #[inline]
     fn nh(&self, block: &[u8]) -> u128 {
         let (pairs, rest) = block.as_chunks();
         let mut sum = 0u128;
@@ -61,7 +61,7 @@ impl Checksum {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn product(pair: &[u8; PAIR], key: &[u64; 2]) -> u128 {
     let words = u128::from_le_bytes(*pair);
     let (low, high) = (words as u64, (words >> u64::BITS) as u64);

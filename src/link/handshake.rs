@@ -15,6 +15,7 @@ use super::stream::{Inward, NEVER, Outward, streams};
 use super::terms::Terms;
 use crate::memory::layout::MAX_LANES;
 use crate::parts::peer_state::Health;
+use crate::ring::Session;
 use crate::{Error, LayoutField, Rank};
 
 const GREETING_INTERVAL: Duration = Duration::from_millis(20);
@@ -109,13 +110,12 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             (self.epoch, self.now, self.link_state == LinkState::Running);
         let peer = self.peer(index);
         (peer.epoch, peer.last_heard, peer.last_heartbeat) = (epoch, now, 0);
-        peer.incarnations = peer.incarnations.wrapping_add(1);
         peer.set_health(Health::Joining);
         for stream in &mut peer.streams {
             (stream.outward, stream.inward) =
                 (Outward::at(own_epoch as u32), Inward::at(epoch as u32));
             if is_restart {
-                stream.state.note_restart();
+                stream.state.begin(Session(stream.state.session().0.wrapping_add(1).max(1)), true);
             }
         }
         self.next_greeting = self.next_greeting.min(self.alarm_in(GREETING_INTERVAL));

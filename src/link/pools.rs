@@ -14,8 +14,6 @@ pub struct Peer {
     pub(super) rank: Rank,
     /// 0 until it has said hello.
     pub(super) epoch: u64,
-    /// How many of its incarnations have been met. The count wraps.
-    pub(super) incarnations: u16,
     /// When it last told something new.
     pub(super) last_heard: Instant,
     /// The time in its latest heartbeat, on its own clock.
@@ -28,7 +26,6 @@ impl Peer {
     pub(super) const UNUSED: Peer = Peer {
         rank: Rank(0),
         epoch: 0,
-        incarnations: 0,
         last_heard: Instant::from_nanos(0),
         last_heartbeat: 0,
         round_trip: RoundTrip::GUESS,

@@ -25,7 +25,7 @@ pub(super) struct Stream {
 
 impl Stream {
     pub const UNUSED: Stream =
-        Stream { outward: Outward::at(0), inward: Inward::at(0), state: PeerState::UNKNOWN };
+        Stream { outward: Outward::at(0), inward: Inward::at(0), state: PeerState::REMOTE };
 }
 
 /// `taken`, `arrived` and `next` follow one another within a window.

@@ -6,9 +6,9 @@ use super::remote::{Remote, StreamId};
 use crate::Tag;
 use crate::memory::data::Data;
 use crate::parts::peer_state::PeerState;
+use crate::parts::record::{Fault, Receipt};
 use crate::protocol::{
-    Decision, Fault, Found, InPlace, Label, Path, Peers, Place, Receipt, Receive, Record, Route,
-    Sent, Transmit,
+    Decision, Head, InPlace, Label, Peers, Place, Receive, Record, Route, Sent, Transmit,
 };
 
 impl From<Route> for StreamId {
@@ -27,9 +27,8 @@ impl<D: Datagrams, S: Storage> Peers for Remote<D, S> {
 
 impl<D: Datagrams, S: Storage> Transmit for Remote<D, S> {
     #[inline(never)]
-    fn send(&mut self, route: Route, label: Label, rest: impl Data, path: Path) -> Sent {
-        if path == Path::Fast && rest.size() > self.capacity() || self.reserve(route, 0)?.is_none()
-        {
+    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Sent {
+        if self.reserve(route, 0)?.is_none() {
             return Ok(None);
         }
         // A first record that carried the whole of a long message would not wait for its receipt.
@@ -61,28 +60,27 @@ impl<D: Datagrams, S: Storage> Transmit for Remote<D, S> {
 
 impl<D: Datagrams, S: Storage> Receive for Remote<D, S> {
     #[inline(never)]
-    fn recv(
-        &mut self,
-        route: Route,
-        into: &mut [u8],
-        _: Path,
-        decide: impl FnOnce(&Record) -> Decision,
-    ) -> Result<Found, Fault> {
-        let id = route.into();
-        let Some(record) = self.next_record(id)? else {
+    fn head(&mut self, route: Route) -> Result<Head, Fault> {
+        let Some(record) = self.next_record(route.into())? else {
             self.until_step = 0;
-            return Ok(if self.stream(id).inward.was_cut { Found::Cut } else { Found::Nothing });
+            return Ok(if self.stream(route.into()).inward.was_cut {
+                Head::Cut
+            } else {
+                Head::Empty
+            });
         };
-        let (decision, len) = (decide(&record), record.len.min(into.len()));
-        match decision {
-            Decision::Leave => {}
-            Decision::Take => self.take(id, &record, &mut into[..len]),
-            Decision::Refuse => {
-                self.refuse_stream(id);
-                self.take(id, &record, &mut []);
-            }
+        Ok(Head::Record(record))
+    }
+
+    #[inline(never)]
+    fn pass(&mut self, route: Route, record: &Record, decision: Decision, into: &mut [u8]) -> bool {
+        let mut len = record.len.min(into.len());
+        if decision != Decision::Take {
+            self.refuse_stream(route.into());
+            len = 0;
         }
-        Ok(Found::Record(record, decision))
+        self.take(route.into(), record, &mut into[..len]);
+        true
     }
 }
 

@@ -7,19 +7,19 @@ pub trait Data: Copy {
     /// The first `len` bytes, or all if there are fewer, and the rest.
     fn divide(self, len: usize) -> (Self, Self);
 
-    #[inline(always)]
+    #[inline]
     fn size(self) -> usize {
         self.parts().head.len() + self.parts().body.len()
     }
 }
 
 impl Data for &[u8] {
-    #[inline(always)]
+    #[inline]
     fn parts(&self) -> Parts<'_> {
         Parts { head: &[], body: self }
     }
 
-    #[inline(always)]
+    #[inline]
     fn divide(self, len: usize) -> (Self, Self) {
         self.split_at(len.min(self.len()))
     }
@@ -33,7 +33,7 @@ pub struct Parts<'a> {
 }
 
 impl Data for Parts<'_> {
-    #[inline(always)]
+    #[inline]
     fn parts(&self) -> Parts<'_> {
         *self
     }

@@ -4,9 +4,8 @@
 //! disagree on everything else can still find that out.
 
 use super::geometry::Geometry;
-use super::layout::WORD;
-use super::lines::Lines;
-use crate::platform::{Address, Memory};
+use super::lines::{Lines, MIN_LINE, WORD};
+use crate::platform::{Address, Location, Memory};
 use crate::{Error, Exit, LayoutField, Rank};
 
 /// "MPB" in the upper three bytes of the first word; the version is the lowest.
@@ -14,14 +13,17 @@ const MAGIC: u32 = u32::from_be_bytes(*b"MPB\0");
 pub(crate) const VERSION: u32 = 3;
 
 const SIGNATURE: usize = 0;
-const PRESENCE: usize = 1;
-const GEOMETRY: usize = 2;
+const PRESENCE: usize = WORD;
+const GEOMETRY: usize = 2 * WORD;
 /// Apart from the presence, so that going to sleep cannot undo a mark.
-const REST: usize = 5;
+const REST: usize = 5 * WORD;
+/// A word that is left to the locks.
+pub(crate) const LOCKS: usize = 6 * WORD;
 
+/// Where the header of `rank` starts. It panics if there is no such rank.
 #[inline]
-const fn word(rank: Rank, index: usize) -> Address {
-    Address { rank, offset: (index * WORD) as u32 }
+pub(crate) fn header_of<M: Memory>(memory: &M, rank: Rank) -> M::Location {
+    Lines(memory).locate(Address { rank, offset: 0 }, MIN_LINE)
 }
 
 /// Tells one attachment of a rank from the one before.
@@ -67,37 +69,46 @@ impl Presence {
     /// What zeroed memory holds.
     pub const NONE: Presence = Presence(0);
 
+    /// What no rank announces.
+    pub const NEVER: Presence = Presence(u32::MAX);
+
     /// The rank comes and goes by itself. It runs without having met all the others, and if it has
     /// left it may return.
     const HOTPLUG: u32 = 1 << 15;
 
-    #[inline(always)]
+    #[inline]
     pub fn new(incarnation: Incarnation, phase: Phase) -> Self {
         Presence(u32::from(incarnation.0) << 16 | phase as u32)
     }
 
-    #[inline(always)]
-    pub fn of(memory: &impl Memory, rank: Rank) -> Self {
-        Presence(memory.poll(word(rank, PRESENCE)))
+    #[inline]
+    pub fn of<M: Memory>(memory: &M, header: M::Location) -> Self {
+        Presence(Lines(memory).poll(header.plus(PRESENCE)))
+    }
+
+    /// Whether `header` still says this.
+    #[inline]
+    pub fn is_in<M: Memory>(self, memory: &M, header: M::Location) -> bool {
+        Lines(memory).glance(header.plus(PRESENCE)) == self.0
     }
 
     /// As `of`, for the rank that the caller is.
-    #[inline(always)]
-    pub fn own(memory: &impl Memory, rank: Rank) -> Self {
-        Presence(memory.poll_own(word(rank, PRESENCE)))
+    #[inline]
+    pub fn own<M: Memory>(memory: &M, header: M::Location) -> Self {
+        Presence(Lines(memory).glance_own(header.plus(PRESENCE)))
     }
 
-    #[inline(always)]
-    pub fn announce(self, memory: &impl Memory, rank: Rank) {
-        memory.signal(word(rank, PRESENCE), self.0);
+    #[inline]
+    pub fn announce<M: Memory>(self, memory: &M, header: M::Location) {
+        Lines(memory).signal(header.plus(PRESENCE), self.0);
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn incarnation(self) -> Incarnation {
         Incarnation((self.0 >> 16) as u16)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn phase(self) -> Phase {
         match self.0 & 3 {
             0 => Phase::Attaching,
@@ -107,18 +118,18 @@ impl Presence {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn in_phase(self, phase: Phase) -> Self {
         Presence::new(self.incarnation(), phase)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn with_hotplug(self) -> Self {
         Presence(self.0 | Self::HOTPLUG)
     }
 
     /// Whether it says `phase` and nothing else: neither hotplug nor bits that no rank sets.
-    #[inline(always)]
+    #[inline]
     pub fn is_only(self, phase: Phase) -> bool {
         self.0 as u16 == phase as u16
     }
@@ -136,60 +147,56 @@ bitflags::bitflags! {
 }
 
 impl Rest {
-    #[inline(always)]
-    pub fn of(memory: &impl Memory, rank: Rank) -> Self {
-        Rest::from_bits_retain(memory.poll(word(rank, REST)))
+    #[inline]
+    pub fn of<M: Memory>(memory: &M, header: M::Location) -> Self {
+        Rest::from_bits_retain(Lines(memory).poll(header.plus(REST)))
     }
 
-    #[inline(always)]
-    pub fn announce(self, memory: &impl Memory, rank: Rank) {
-        memory.signal(word(rank, REST), self.bits());
+    #[inline]
+    pub fn announce<M: Memory>(self, memory: &M, header: M::Location) {
+        Lines(memory).signal(header.plus(REST), self.bits());
     }
 }
 
-/// Whether any version of mpb has ever attached as `rank`. If none has, its header is garbage.
-#[inline(always)]
-pub(crate) fn has_header(memory: &impl Memory, rank: Rank) -> bool {
-    Description::is_signature(memory.poll(word(rank, SIGNATURE)))
+/// Whether any version of mpb has ever written this header. If none has, it is garbage.
+#[inline]
+pub(crate) fn has_header<M: Memory>(memory: &M, header: M::Location) -> bool {
+    Description::is_signature(Lines(memory).glance(header.plus(SIGNATURE)))
 }
 
-#[inline(always)]
-pub(crate) fn is_asleep(memory: &impl Memory, rank: Rank) -> bool {
-    Rest::of(memory, rank).contains(Rest::ASLEEP)
-}
-
-#[inline(always)]
-pub(crate) fn set_asleep(memory: &impl Memory, rank: Rank, is_asleep: bool) {
-    Rest::from_bits_retain(is_asleep.into()).announce(memory, rank);
+#[inline]
+pub(crate) fn is_asleep<M: Memory>(memory: &M, header: M::Location) -> bool {
+    Lines(memory).glance(header.plus(REST)) & Rest::ASLEEP.bits() != 0
 }
 
 /// The part of the header that is fixed for an incarnation: the signature, then the geometry.
-#[derive(Debug)]
-pub(crate) struct Description([u32; 4]);
+/// Its words are in their places, so the second is unused.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Description([u32; 5]);
 
 impl Description {
-    /// Where its words lie in the header.
-    const PLACES: [u8; 4] =
-        [SIGNATURE as u8, GEOMETRY as u8, GEOMETRY as u8 + 1, GEOMETRY as u8 + 2];
-
-    pub fn new([counts, mpb_size, window_size]: [u32; 3]) -> Self {
-        Description([MAGIC | VERSION, counts, mpb_size, window_size])
+    pub const fn new([counts, mpb_size, window_size]: [u32; 3]) -> Self {
+        Description([MAGIC | VERSION, 0, counts, mpb_size, window_size])
     }
 
-    /// The description that came with the presence last read from `rank`.
-    pub fn of(memory: &impl Memory, rank: Rank) -> Self {
-        let mut words = [0; 4];
-        for (index, read) in words.iter_mut().enumerate() {
-            *read = memory.staged_word(word(rank, Self::PLACES[index].into()));
-        }
-        Description(words)
+    /// The description that came with the presence last read from `header`.
+    pub fn of<M: Memory>(memory: &M, header: M::Location) -> Self {
+        Description(core::array::from_fn(|index| {
+            Lines(memory).staged_word(header.plus(index * WORD))
+        }))
     }
 
     /// Writes the description for the next presence to carry along.
-    pub fn stage(&self, memory: &impl Memory, rank: Rank) {
-        for index in 0..4 {
-            memory.stage_word(word(rank, Self::PLACES[index].into()), self.0[index]);
+    #[inline]
+    pub fn stage<M: Memory>(&self, memory: &M, header: M::Location) {
+        Lines(memory).stage_word(header.plus(SIGNATURE), self.0[0]);
+        for index in GEOMETRY / WORD..self.0.len() {
+            Lines(memory).stage_word(header.plus(index * WORD), self.0[index]);
         }
+    }
+
+    pub const fn geometry_words(&self) -> [u32; 3] {
+        [self.0[2], self.0[3], self.0[4]]
     }
 
     /// Whether any version of mpb could have written it.
@@ -197,7 +204,7 @@ impl Description {
         Self::is_signature(self.0[0])
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_signature(word: u32) -> bool {
         word >> 8 == MAGIC >> 8
     }
@@ -208,23 +215,22 @@ impl Description {
 
     /// It is unchecked, and means nothing in another version.
     pub fn geometry(&self) -> Geometry {
-        Geometry::from_words([self.0[1], self.0[2], self.0[3]])
-    }
-
-    /// Word by word, as `==` on the array would bring `memcmp`.
-    pub fn is_same(&self, other: &Description) -> bool {
-        let ([a, b, c, d], [w, x, y, z]) = (self.0, other.0);
-        (a ^ w) | (b ^ x) | (c ^ y) | (d ^ z) == 0
+        Geometry::from_words(self.geometry_words())
     }
 
     /// The first field in which `rank` differs, unless its header is not a header at all.
     pub fn mismatch(&self, rank: Rank, theirs: &Description) -> Option<Error> {
-        if !theirs.is_header() {
-            return None;
-        }
+        let difference = self.difference(|index| theirs.0[index]).filter(|_| theirs.is_header());
+        difference.map(|(field, ours, theirs)| Error::Mismatch { rank, field, ours, theirs })
+    }
+
+    /// The first field that differs in the words that `read` gives by their index, and both values.
+    #[inline]
+    pub fn difference(&self, read: impl Fn(usize) -> u32) -> Option<(LayoutField, u32, u32)> {
         FIELDS.iter().find_map(|packed| {
-            let (field, ours, theirs) = (packed.field, packed.get(self), packed.get(theirs));
-            (ours != theirs).then_some(Error::Mismatch { rank, field, ours, theirs })
+            let index = usize::from(packed.word);
+            let (ours, theirs) = (packed.get(*self.0.get(index)?), packed.get(read(index)));
+            (ours != theirs).then_some((packed.field, ours, theirs))
         })
     }
 }
@@ -241,15 +247,15 @@ struct Packed {
 /// In the order in which a difference is best reported.
 const FIELDS: &[Packed] = &[
     Packed::at(LayoutField::Version, 0, 0..8),
-    Packed::at(LayoutField::Ranks, 1, 0..8),
-    Packed::at(LayoutField::LineSize, 1, 11..16),
-    Packed::at(LayoutField::MpbSize, 2, 0..32),
-    Packed::at(LayoutField::UserLanes, 1, 16..20),
-    Packed::at(LayoutField::Services, 1, 20..24),
-    Packed::at(LayoutField::BoxDepth, 1, 24..28),
-    Packed::at(LayoutField::WindowSize, 3, 0..32),
-    Packed::at(LayoutField::DeepLaneDepth, 1, 28..32),
-    Packed::at(LayoutField::DeepLane, 1, 8..11),
+    Packed::at(LayoutField::Ranks, 2, 0..8),
+    Packed::at(LayoutField::LineSize, 2, 11..16),
+    Packed::at(LayoutField::MpbSize, 3, 0..32),
+    Packed::at(LayoutField::UserLanes, 2, 16..20),
+    Packed::at(LayoutField::Services, 2, 20..24),
+    Packed::at(LayoutField::BoxDepth, 2, 24..28),
+    Packed::at(LayoutField::WindowSize, 4, 0..32),
+    Packed::at(LayoutField::DeepLaneDepth, 2, 28..32),
+    Packed::at(LayoutField::DeepLane, 2, 8..11),
 ];
 
 impl Packed {
@@ -257,8 +263,8 @@ impl Packed {
         Packed { field, word, above: 32 - bits.end, below: bits.start }
     }
 
-    fn get(&self, description: &Description) -> u32 {
-        let word = description.0[usize::from(self.word) % 4];
+    #[inline(never)]
+    fn get(&self, word: u32) -> u32 {
         let bits = word << self.above >> self.above >> self.below;
         match self.field {
             LayoutField::LineSize => bits << 3,

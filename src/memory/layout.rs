@@ -5,17 +5,16 @@
 //! ```
 
 use super::geometry::{Geometry, Services};
+use super::header::Description;
+pub(crate) use super::lines::{MAX_LINE, MIN_LINE, WORD};
 use crate::platform::Address;
 use crate::{Error, GeometryError, Lane, LayoutField, Rank, Service};
 
-pub(crate) const WORD: usize = size_of::<u32>();
-pub(crate) const MIN_LINE: usize = 32;
-pub(crate) const MAX_LINE: usize = 128;
 pub(crate) const MAX_CHUNKS: usize = 16;
 const MAX_USER_LANES: usize = 8;
 pub(crate) const MAX_LANES: usize = MAX_USER_LANES + Services::all().lanes();
 
-/// Four laps of a box must differ in a record's 12-bit stamp.
+/// Two laps of a box must differ in the 11-bit count of a stamp.
 pub(crate) const MAX_BOX_DEPTH: usize = 1024;
 const MAX_MPB_SIZE: usize = 1 << 30;
 const MAX_CHUNK_SIZE: usize = 32 << 10;
@@ -57,7 +56,7 @@ pub struct Route {
 
 /// A word in the flag lines that one rank writes in another's MPB.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Flag {
+pub(crate) enum PeerWord {
     Greeting,
     LockTicket,
     CounterTicket,
@@ -65,41 +64,28 @@ pub(crate) enum Flag {
     Lane(LaneId),
 }
 
-/// Where one direction of one lane lies.
-#[derive(Clone, Copy, Debug)]
-pub struct Ring {
-    /// The fast box, in the receiver's MPB.
-    pub lines: Address,
-    /// The receiver's ready flag, in the sender's MPB.
-    pub ready: Address,
-    /// The lines in the box, a power of two.
-    pub depth: u16,
-    /// The bytes in the box, less one.
-    pub mask: u32,
-    pub line_size: u8,
-    pub line_shift: u8,
-}
-
 /// A checked geometry, with its offsets worked out. All sizes are in bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
-    geometry: [u32; 3],
     ranks: u8,
     user_lanes: u8,
     lanes: u8,
     services: Services,
     line_shift: u8,
-    line_size: u8,
-    flags_size: u8,
     chunks: u8,
     /// Past the last lane if none is deeper than the others.
     deep_lane: u8,
-    deep_depth: u16,
-    box_depth: u16,
-    box_size: u32,
-    boxes_at: u32,
+    line_size: usize,
+    flags_size: usize,
+    /// The index of the last line in a box of any other lane.
+    box_last: u32,
+    box_size: usize,
+    /// The bytes by which a box of that lane is larger.
+    deep_extra: usize,
+    boxes_at: usize,
     chunks_at: u32,
     chunk_size: u32,
+    description: Description,
 }
 
 macro_rules! require {
@@ -148,31 +134,32 @@ impl Layout {
             divide(free + deep_lines - box_lines, MAX_CHUNK_SIZE >> line_shift);
 
         Ok(Layout {
-            geometry: geometry.to_words(),
+            description: Description::new(geometry.to_words()),
             ranks: ranks as u8,
             user_lanes: user_lanes as u8,
             lanes: lanes as u8,
             services,
             line_shift: line_shift as u8,
-            line_size: line_size as u8,
-            flags_size: (flag_lines << line_shift) as u8,
+            line_size,
+            flags_size: flag_lines << line_shift,
             chunks: chunks as u8,
-            box_depth: box_depth as u16,
             deep_lane: if extra_depth > 0 { geometry.deep_lane.0 } else { u8::MAX },
-            deep_depth: (box_depth + extra_depth) as u16,
-            box_size: (box_depth << line_shift) as u32,
-            boxes_at: (boxes_at << line_shift) as u32,
+            box_last: box_depth as u32 - 1,
+            deep_extra: extra_depth << line_shift,
+            box_size: box_depth << line_shift,
+            boxes_at: boxes_at << line_shift,
             chunks_at: ((boxes_at + box_lines) << line_shift) as u32,
             chunk_size: (chunk_lines << line_shift) as u32,
         })
     }
 
     pub(crate) fn geometry(&self) -> Geometry {
-        Geometry::from_words(self.geometry)
+        self.description.geometry()
     }
 
-    pub(crate) fn geometry_words(&self) -> [u32; 3] {
-        self.geometry
+    #[inline]
+    pub(crate) fn description(&self) -> &Description {
+        &self.description
     }
 
     #[inline]
@@ -184,27 +171,14 @@ impl Layout {
         (0..self.lanes).map(LaneId)
     }
 
-    /// For a loop that the compiler can do away with if a fixed geometry has one lane.
-    #[inline(always)]
-    pub(crate) fn lane_after(&self, lane: LaneId) -> Option<LaneId> {
-        (lane.0 < self.lanes - 1).then(|| lane.next())
-    }
-
-    /// `lane.index()`. Where one lane is all that a fixed geometry has, no code need pass it around.
-    #[inline(always)]
-    fn place_of(&self, lane: LaneId) -> usize {
-        if usize::BITS < 64 && self.lanes == 1 { 0 } else { lane.index() }
-    }
-
-    /// The place of a peer's lane among a rank's channels.
-    #[inline(always)]
-    pub(crate) fn channel(&self, peer: Rank, lane: LaneId) -> usize {
-        self.place_of(lane) * self.ranks() + peer.index()
+    #[inline]
+    pub(crate) fn lane_count(&self) -> usize {
+        self.lanes.into()
     }
 
     #[inline]
     pub(crate) fn user_lane(&self, lane: Lane) -> Result<LaneId, Error> {
-        if lane.0 < self.user_lanes {
+        if lane.0 == 0 || lane.0 < self.user_lanes {
             Ok(LaneId(lane.0))
         } else {
             Err(Error::NoSuchLane { lane, lanes: self.user_lanes.into() })
@@ -223,7 +197,7 @@ impl Layout {
 
     #[inline]
     pub(crate) fn line_size(&self) -> usize {
-        self.line_size.into()
+        self.line_size
     }
 
     #[inline]
@@ -236,69 +210,84 @@ impl Layout {
         self.chunk_size as usize
     }
 
-    /// The words of the flag lines that `writer` has in the MPB of `owner`.
+    /// The words in the flag lines that one rank has in another's MPB.
     #[inline]
-    pub(crate) fn flags(&self, owner: Rank, writer: Rank) -> impl Iterator<Item = Address> + use<> {
-        let first = self.flag(owner, writer, Flag::Greeting);
-        (0..PEER_WORDS + usize::from(self.lanes)).map(move |word| first.plus(word * WORD))
+    pub(crate) fn flag_words(&self) -> usize {
+        PEER_WORDS + self.lane_count()
     }
 
-    #[inline(always)]
-    pub(crate) fn flag(&self, owner: Rank, writer: Rank, flag: Flag) -> Address {
+    /// The offset of a word that `writer` has in each MPB.
+    #[inline]
+    pub(crate) fn flag(&self, writer: Rank, flag: PeerWord) -> usize {
         let word = match flag {
-            Flag::Greeting => 0,
-            Flag::LockTicket => 1,
-            Flag::CounterTicket => 2,
-            Flag::CounterShare => 3,
-            Flag::Lane(lane) => PEER_WORDS + self.place_of(lane),
+            PeerWord::Greeting => 0,
+            PeerWord::LockTicket => 1,
+            PeerWord::CounterTicket => 2,
+            PeerWord::CounterShare => 3,
+            PeerWord::Lane(lane) => PEER_WORDS + lane.index(),
         };
-        let offset = self.line_size() + writer.index() * usize::from(self.flags_size) + word * WORD;
-        Address { rank: owner, offset: offset as u32 }
+        self.line_size + writer.index() * self.flags_size + word * WORD
     }
 
+    /// The offset of the fast box that `sender` has on the first lane in each MPB, unless that is deep.
+    #[inline]
+    pub(crate) fn first_box(&self, sender: Rank) -> usize {
+        self.boxes_at + sender.index() * self.box_size
+    }
+
+    /// The offset of the fast box that `sender` has on `lane` in each MPB, and the index of its last line.
+    #[inline]
+    pub(crate) fn fast_box(&self, sender: Rank, lane: LaneId) -> (usize, u32) {
+        self.fast_box_after(self.first_box(sender), sender, lane)
+    }
+
+    /// As `fast_box`, for one who knows the sender's `first_box`.
     #[inline(always)]
-    pub(crate) fn ring(&self, receiver: Rank, sender: Rank, lane: LaneId) -> Ring {
-        let (mut depth, mut size) = (self.box_depth, self.box_size as usize);
-        let mut offset = self.channel(sender, lane) * size;
-        if lane.0 >= self.deep_lane && (usize::BITS >= 64 || self.deep_lane != u8::MAX) {
-            core::hint::cold_path();
-            let deep_size = usize::from(self.deep_depth) * self.line_size();
-            let deeper = if lane.0 == self.deep_lane { sender.index() } else { self.ranks() };
-            offset += deeper * (deep_size - size);
-            if lane.0 == self.deep_lane {
-                (depth, size) = (self.deep_depth, deep_size);
-            }
+    pub(crate) fn fast_box_after(
+        &self,
+        first_box: usize,
+        sender: Rank,
+        lane: LaneId,
+    ) -> (usize, u32) {
+        let offset = first_box + lane.index() * self.ranks() * self.box_size;
+        if lane.0 < self.deep_lane {
+            return (offset, self.box_last);
         }
-        Ring {
-            lines: Address { rank: receiver, offset: self.boxes_at }.plus(offset),
-            ready: self.flag(sender, receiver, Flag::Lane(lane)),
-            depth,
-            mask: size as u32 - 1,
-            line_size: self.line_size,
-            line_shift: self.line_shift,
+        core::hint::cold_path();
+        let extra = self.deep_extra;
+        if lane.0 == self.deep_lane {
+            (offset + sender.index() * extra, self.box_last + (extra >> self.line_shift) as u32)
+        } else {
+            (offset + self.ranks() * extra, self.box_last)
         }
+    }
+
+    #[inline]
+    pub(crate) fn line_shift(&self) -> u8 {
+        self.line_shift
     }
 
     /// The lines in a fast box of any lane but a deep one.
     #[inline]
-    pub(crate) fn box_depth(&self) -> u16 {
-        self.box_depth
+    pub(crate) fn box_depth(&self) -> u32 {
+        self.box_last + 1
     }
 
     #[inline]
     pub(crate) fn window_size(&self) -> usize {
-        self.geometry[2] as usize
+        self.description.geometry_words()[2] as usize
     }
 
     #[inline]
     pub(crate) fn window(&self, owner: Rank) -> Address {
-        let [_, mpb_size, window_size] = self.geometry;
+        let [_, mpb_size, window_size] = self.description.geometry_words();
         Address { rank: owner, offset: mpb_size - window_size }
     }
 
+    /// The offset of a chunk in each MPB.
     #[inline]
-    pub(crate) fn chunk(&self, sender: Rank, index: usize) -> Address {
-        Address { rank: sender, offset: self.chunks_at }.plus(index * self.chunk_size())
+    pub(crate) fn chunk(&self, index: u8) -> usize {
+        self.chunks_at as usize + usize::from(index) * self.chunk_size()
     }
 }
 

@@ -6,152 +6,153 @@
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::data::{Data, Parts};
-use super::layout::{MAX_LINE, MIN_LINE, WORD};
-use crate::platform::{Address, CacheLine, Memory};
+use crate::platform::{Address, CacheLine, Location, Memory};
+
+pub(crate) const WORD: usize = size_of::<u32>();
+pub(crate) const MIN_LINE: usize = 32;
+pub(crate) const MAX_LINE: usize = 128;
 
 /// The protocol's verbs on any [`Memory`].
-pub(crate) trait Lines {
-    /// Reads a flag afresh. What was written before it was signalled can then be read.
-    fn poll(&self, at: Address) -> u32;
+pub(crate) struct Lines<'m, M>(pub &'m M);
 
-    /// As `poll`, in a line that code which this call has interrupted may be writing.
-    fn poll_own(&self, at: Address) -> u32;
+impl<M> Copy for Lines<'_, M> {}
 
-    /// Flushes whatever the code which this call has interrupted has written in these bytes.
-    fn write_back(&self, at: Address, len: usize);
-
-    /// Publishes a flag, after all that this rank has read or written so far.
-    fn signal(&self, at: Address, value: u32);
-
-    /// Keeps a later `poll` from passing an earlier `signal` or `get`.
-    fn signal_before_poll(&self);
-
-    /// Writes a word within the same `MIN_LINE` bytes as a flag that is yet to be signalled.
-    fn stage_word(&self, at: Address, value: u32);
-
-    /// As `stage_word`, for bytes anywhere in the line that the flag starts.
-    fn stage(&self, at: Address, data: impl Data);
-
-    /// Reads a word that was staged for a flag that has been polled.
-    fn staged_word(&self, at: Address) -> u32;
-
-    /// As `staged_word`, for bytes.
-    fn staged(&self, at: Address, into: &mut [u8]);
-
-    /// Whether a record's first line is moved apart from the rest. That saves time and cache
-    /// maintenance, but a microcontroller that needs none would rather have the code space.
-    fn favours_first_line(&self) -> bool;
-
-    /// Makes ready to write in lines that another rank wrote last, so that the rest of those lines
-    /// is not written back stale.
-    fn take_over(&self, at: Address, len: usize);
-
-    /// Writes bytes that a flag in another line will announce.
-    fn put(&self, at: Address, data: impl Data);
-
-    /// Reads bytes that a flag in another line has announced.
-    fn get(&self, at: Address, into: &mut [u8]);
-
-    /// As `put`, but moves only whole lines through a cache that is not coherent. The tail then goes
-    /// through a padline, so that no byte past the end of `data` is read.
-    fn put_lines(&self, at: Address, data: impl Data, line_size: usize);
-
-    /// As `get`, but moves only whole lines through a cache that is not coherent. The tail then goes
-    /// through a padline, so that no byte past the end of `into` is written.
-    fn get_lines(&self, at: Address, into: &mut [u8], line_size: usize);
+impl<M> Clone for Lines<'_, M> {
+    fn clone(&self) -> Self {
+        *self
+    }
 }
 
-impl<M: Memory + ?Sized> Lines for M {
-    #[inline]
-    fn poll(&self, at: Address) -> u32 {
-        self.invalidate(at, WORD);
-        // Partner: the `Release` in `signal`.
-        self.load(at, Acquire)
+impl<M: Memory> Lines<'_, M> {
+    /// Resolves `at` for an access to `len` bytes, and panics unless those lie in an MPB.
+    #[expect(unsafe_code)]
+    pub fn locate(self, at: Address, len: usize) -> M::Location {
+        let end = (at.offset as usize).saturating_add(len);
+        assert!(end <= self.0.mpb_len(at.rank), "an access outside the MPBs");
+        // SAFETY: the bytes are in bounds, and the caller uses the location at once.
+        unsafe { self.0.mpb(at.rank) }.plus(at.offset as usize)
     }
 
-    #[inline(always)]
-    fn poll_own(&self, at: Address) -> u32 {
+    /// Reads a flag afresh. What was written before it was signalled can then be read.
+    #[inline]
+    pub fn poll(self, at: M::Location) -> u32 {
+        self.0.invalidate(at, WORD);
+        // Partner: the `Release` in `signal`.
+        self.0.load(at, Acquire)
+    }
+
+    /// Reads a flag afresh, for its own sake: nothing else is read on the strength of it.
+    #[inline]
+    pub fn glance(self, at: M::Location) -> u32 {
+        self.0.invalidate(at, WORD);
+        self.0.load(at, Relaxed)
+    }
+
+    /// As `glance`, in a line that code which this call has interrupted may be writing.
+    #[inline]
+    pub fn glance_own(self, at: M::Location) -> u32 {
+        self.write_back(at, WORD);
+        self.glance(at)
+    }
+
+    /// As `poll`, in such a line.
+    #[inline]
+    pub fn poll_own(self, at: M::Location) -> u32 {
         self.write_back(at, WORD);
         self.poll(at)
     }
 
-    #[inline(always)]
-    fn write_back(&self, at: Address, len: usize) {
-        self.flush(at, len);
-    }
-
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
-    #[cfg_attr(not(target_pointer_width = "64"), inline(never))]
-    fn signal(&self, at: Address, value: u32) {
-        // Partner: the `Acquire` in `poll`.
-        self.store(at, value, Release);
-        self.flush(at, WORD);
-    }
-
+    /// Flushes whatever the code which this call has interrupted has written in these bytes.
     #[inline]
-    fn signal_before_poll(&self) {
+    pub fn write_back(self, at: M::Location, len: usize) {
+        self.0.flush(at, len);
+    }
+
+    /// Publishes a flag, after all that this rank has read or written so far.
+    #[inline]
+    pub fn signal(self, at: M::Location, value: u32) {
+        // Partner: the `Acquire` in `poll`.
+        self.0.store(at, value, Release);
+        self.0.flush(at, WORD);
+    }
+
+    /// Overwrites a word that its reader polls only after a flag that is yet to be signalled.
+    #[inline]
+    pub fn scrub(self, at: M::Location, value: u32) {
+        self.0.store(at, value, Relaxed);
+        self.0.flush(at, WORD);
+    }
+
+    /// Keeps a later `poll` from passing an earlier `signal` or `get`.
+    #[inline]
+    pub fn signal_before_poll(self) {
         // Partner: this same fence on the other rank. Of two ranks that each signal and then poll
         // what the other signals, at least one sees the other.
-        self.fence(SeqCst);
+        self.0.fence(SeqCst);
     }
 
+    /// Writes a word within the same `MIN_LINE` bytes as a flag that is yet to be signalled.
     #[inline]
-    fn stage_word(&self, at: Address, value: u32) {
-        self.store(at, value, Relaxed);
-        if !moves_whole_lines(self) {
-            self.flush(at, WORD);
+    pub fn stage_word(self, at: M::Location, value: u32) {
+        self.0.store(at, value, Relaxed);
+        if !moves_whole_lines(self.0) {
+            self.0.flush(at, WORD);
         }
     }
 
+    /// As `stage_word`, for bytes from `offset` on in the line that `flag` starts.
     #[inline(always)]
-    fn stage(&self, at: Address, data: impl Data) {
-        write_parts(self, at, data);
-        if let Some((apart, len)) = apart_from_flag(self, at, data.size()) {
-            self.flush(apart, len);
+    pub fn stage(self, flag: M::Location, offset: usize, data: impl Data) {
+        write_parts(self.0, flag.plus(offset), data);
+        if let Some((apart, len)) = apart_from_flag(self.0, offset, data.size()) {
+            self.0.flush(flag.plus(apart), len);
         }
     }
 
+    /// Reads a word that was staged for a flag that has been polled.
     #[inline]
-    fn staged_word(&self, at: Address) -> u32 {
-        if !moves_whole_lines(self) {
-            self.invalidate(at, WORD);
+    pub fn staged_word(self, at: M::Location) -> u32 {
+        if !moves_whole_lines(self.0) {
+            self.0.invalidate(at, WORD);
         }
-        self.load(at, Relaxed)
+        self.0.load(at, Relaxed)
     }
 
+    /// As `staged_word`, for bytes from `offset` on in the line that `flag` starts.
     #[inline(always)]
-    fn staged(&self, at: Address, into: &mut [u8]) {
-        if let Some((apart, len)) = apart_from_flag(self, at, into.len()) {
-            self.invalidate(apart, len);
+    pub fn staged(self, flag: M::Location, offset: usize, into: &mut [u8]) {
+        if let Some((apart, len)) = apart_from_flag(self.0, offset, into.len()) {
+            self.0.invalidate(flag.plus(apart), len);
         }
-        self.read(at, into);
+        self.0.read(flag.plus(offset), into);
     }
 
-    #[inline(always)]
-    fn favours_first_line(&self) -> bool {
-        usize::BITS >= 64 || self.cache_line() != CacheLine::Coherent
-    }
-
+    /// Makes ready to write in lines that another rank wrote last, so that the rest of those lines
+    /// is not written back stale.
     #[inline]
-    fn take_over(&self, at: Address, len: usize) {
-        self.invalidate(at, len);
+    pub fn take_over(self, at: M::Location, len: usize) {
+        self.0.invalidate(at, len);
     }
 
-    #[inline(always)]
-    fn put(&self, at: Address, data: impl Data) {
-        write_parts(self, at, data);
-        self.flush(at, data.size());
-    }
-
-    #[inline(always)]
-    fn get(&self, at: Address, into: &mut [u8]) {
-        self.invalidate(at, into.len());
-        self.read(at, into);
-    }
-
+    /// Writes bytes that a flag in another line will announce.
     #[inline]
-    fn put_lines(&self, at: Address, data: impl Data, line_size: usize) {
-        if self.cache_line() == CacheLine::Coherent {
+    pub fn put(self, at: M::Location, data: impl Data) {
+        write_parts(self.0, at, data);
+        self.0.flush(at, data.size());
+    }
+
+    /// Reads bytes that a flag in another line has announced.
+    #[inline]
+    pub fn get(self, at: M::Location, into: &mut [u8]) {
+        self.0.invalidate(at, into.len());
+        self.0.read(at, into);
+    }
+
+    /// As `put`, but moves only whole lines through a cache that is not coherent. The tail then goes
+    /// through a padline, so that no byte past the end of `data` is read.
+    #[inline]
+    pub fn put_lines(self, at: M::Location, data: impl Data, line_size: usize) {
+        if self.0.cache_line() == CacheLine::Coherent {
             return self.put(at, data);
         }
         let (whole, tail) = data.divide(data.size() & !(line_size - 1));
@@ -165,9 +166,11 @@ impl<M: Memory + ?Sized> Lines for M {
         }
     }
 
+    /// As `get`, but moves only whole lines through a cache that is not coherent. The tail then goes
+    /// through a padline, so that no byte past the end of `into` is written.
     #[inline]
-    fn get_lines(&self, at: Address, into: &mut [u8], line_size: usize) {
-        if self.cache_line() == CacheLine::Coherent {
+    pub fn get_lines(self, at: M::Location, into: &mut [u8], line_size: usize) {
+        if self.0.cache_line() == CacheLine::Coherent {
             return self.get(at, into);
         }
         let (whole, tail) = into.split_at_mut(into.len() & !(line_size - 1));
@@ -180,8 +183,8 @@ impl<M: Memory + ?Sized> Lines for M {
     }
 }
 
-#[inline(always)]
-fn write_parts<M: Memory + ?Sized>(memory: &M, at: Address, data: impl Data) {
+#[inline]
+fn write_parts<M: Memory>(memory: &M, at: M::Location, data: impl Data) {
     let Parts { head, body } = data.parts();
     if !head.is_empty() {
         memory.write(at, head);
@@ -190,7 +193,7 @@ fn write_parts<M: Memory + ?Sized>(memory: &M, at: Address, data: impl Data) {
 }
 
 /// Copies as much as the shorter holds. `copy_from_slice` would bring formatting code for its panic.
-#[inline(always)]
+#[inline]
 fn copy(from: &[u8], into: &mut [u8]) {
     for (into, from) in into.iter_mut().zip(from) {
         *into = *from;
@@ -198,20 +201,15 @@ fn copy(from: &[u8], into: &mut [u8]) {
 }
 
 /// Whether a flag is never seen without what was written before it in the same `MIN_LINE` bytes.
-#[inline(always)]
-fn moves_whole_lines<M: Memory + ?Sized>(memory: &M) -> bool {
+#[inline]
+fn moves_whole_lines<M: Memory>(memory: &M) -> bool {
     matches!(memory.cache_line(), CacheLine::Coherent | CacheLine::Whole(MIN_LINE..))
 }
 
-/// Those of the staged bytes that the cache may move apart from the flag at the start of their line.
-/// Even a whole cache line may be shorter than the geometry's.
-#[inline(always)]
-fn apart_from_flag<M: Memory + ?Sized>(
-    memory: &M,
-    at: Address,
-    len: usize,
-) -> Option<(Address, usize)> {
-    let with_flag =
-        if moves_whole_lines(memory) { MIN_LINE - at.offset as usize % MIN_LINE } else { 0 };
-    (len > with_flag).then(|| (at.plus(with_flag), len - with_flag))
+/// The offset and length of those staged bytes that the cache may move apart from their flag. Even a
+/// whole cache line may be shorter than the geometry's.
+#[inline]
+fn apart_from_flag<M: Memory>(memory: &M, offset: usize, len: usize) -> Option<(usize, usize)> {
+    let with_flag = if moves_whole_lines(memory) { MIN_LINE - offset } else { 0 };
+    (len > with_flag).then(|| (offset + with_flag, len - with_flag))
 }

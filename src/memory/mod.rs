@@ -5,7 +5,6 @@
 //! to [`Endpoint::attach`](crate::Endpoint::attach).
 
 pub(crate) mod data;
-pub(crate) mod flags;
 pub(crate) mod geometry;
 pub(crate) mod header;
 pub(crate) mod layout;
@@ -16,5 +15,6 @@ pub(crate) mod shape;
 mod tests;
 
 pub use crate::platform::{
-    Address, Adjacent, Cache, CacheLine, Coherent, Direct, Intent, Map, Memory, Uncached,
+    Address, Adjacent, Cache, CacheLine, Coherent, Direct, Location, Map, Memory, RawLocation,
+    Uncached,
 };

@@ -98,7 +98,7 @@ pub struct Stored(Layout);
 impl Deref for Stored {
     type Target = Layout;
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &Layout {
         &self.0
     }
@@ -116,7 +116,7 @@ impl<F> Clone for Constant<F> {
 impl<F: FixedGeometry> Deref for Constant<F> {
     type Target = Layout;
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &Layout {
         &const {
             match Layout::of(F::GEOMETRY) {

@@ -1,18 +1,16 @@
 //! Builds of one layout version must agree on all of this. If it changes, so must the version.
 
-use super::layout::{Flag, LaneId, Layout};
+use super::layout::{LaneId, Layout, PeerWord};
 use crate::{Geometry, Lane, Rank};
 
 /// Rank 1's flag line and its box on the second lane, the first chunk, and the window.
-fn offsets(layout: &Layout) -> [u32; 4] {
-    let (owner, peer) = (Rank(0), Rank(1));
+fn offsets(layout: &Layout) -> [usize; 4] {
     [
-        layout.flag(owner, peer, Flag::Greeting),
-        layout.ring(owner, peer, LaneId::FIRST.next()).lines,
-        layout.chunk(owner, 0),
-        layout.window(owner),
+        layout.flag(Rank(1), PeerWord::Greeting),
+        layout.fast_box(Rank(1), LaneId::FIRST.next()).0,
+        layout.chunk(0),
+        layout.window(Rank(0)).offset as usize,
     ]
-    .map(|at| at.offset)
 }
 
 #[test]
@@ -28,17 +26,17 @@ fn the_parts_of_an_mpb_stay_where_they_are() {
     ];
     for (geometry, starts, sizes) in listing {
         let layout = Layout::of(geometry).unwrap();
-        let found = [layout.box_depth().into(), layout.chunks(), layout.chunk_size()];
+        let found = [layout.box_size() / layout.line_size(), layout.chunks(), layout.chunk_size()];
         assert_eq!((offsets(&layout), found), (starts, sizes), "{geometry:?}");
     }
 }
 
 #[test]
 fn the_words_of_a_flag_line_stay_where_they_are() {
-    use Flag::*;
+    use PeerWord::*;
     let layout = Layout::of(Geometry::scc(2)).unwrap();
     let words = [Greeting, LockTicket, CounterTicket, CounterShare, Lane(LaneId::FIRST)];
-    assert_eq!(words.map(|flag| layout.flag(Rank(0), Rank(0), flag).offset), [32, 36, 40, 44, 48]);
+    assert_eq!(words.map(|flag| layout.flag(Rank(0), flag)), [32, 36, 40, 44, 48]);
 }
 
 #[test]
@@ -47,14 +45,14 @@ fn the_boxes_follow_one_another_whichever_lane_is_deep() {
         let geometry = Geometry::scc(2).with_user_lanes(3).with_deep_lane(Lane(lane), depth);
         assert_eq!(Geometry::from_words(geometry.to_words()), geometry);
         let layout = Layout::of(geometry).unwrap();
-        let mut end = layout.ring(Rank(0), Rank(0), LaneId::FIRST).lines.offset;
+        let mut end = layout.fast_box(Rank(0), LaneId::FIRST).0;
         for (id, sender) in layout.lanes().flat_map(|id| Rank::all(2).map(move |it| (id, it))) {
-            let ring = layout.ring(Rank(0), sender, id);
-            let least = if id.to_user() == Lane(lane) { depth as u16 } else { 1 };
-            assert_eq!((ring.lines.offset, ring.depth), (end, layout.box_depth().max(least)));
-            end += u32::from(ring.depth) * 32;
+            let least = if id.to_user() == Lane(lane) { depth * 32 } else { 0 };
+            let size = layout.box_size().max(least);
+            assert_eq!(layout.fast_box(sender, id), (end, size));
+            end += size;
         }
-        assert_eq!(end, layout.chunk(Rank(0), 0).offset);
-        assert!(layout.chunk(Rank(0), layout.chunks()).offset <= layout.window(Rank(0)).offset);
+        assert_eq!(end, layout.chunk(0));
+        assert!(layout.chunk(layout.chunks() as u8) <= layout.window(Rank(0)).offset as usize);
     }
 }

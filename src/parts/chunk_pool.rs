@@ -1,36 +1,15 @@
 //! Which of a rank's chunks are lent to whom.
 
 use crate::Rank;
-use crate::memory::flags::Position;
 use crate::memory::layout::{LaneId, Layout, MAX_CHUNKS, Route};
-
-/// The word with which a record names a chunk.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct ChunkName {
-    pub index: u8,
-    pub len: usize,
-}
-
-impl ChunkName {
-    #[inline]
-    pub fn to_word(self) -> u32 {
-        u32::from(self.index) << 24 | self.len as u32
-    }
-
-    /// `None` if the word names no bytes, or bytes outside the chunks.
-    #[inline]
-    pub fn from_word(word: u32, layout: &Layout) -> Option<Self> {
-        let name = ChunkName { index: (word >> 24) as u8, len: (word & 0xff_ffff) as usize };
-        let exists = usize::from(name.index) < layout.chunks();
-        (exists && name.len.wrapping_sub(1) < layout.chunk_size()).then_some(name)
-    }
-}
+use crate::ring::Position;
 
 /// A chunk is lent until the credit on `route` passes the record that names it.
 #[derive(Clone, Copy, Debug)]
 struct Loan {
     route: Route,
-    record: Position,
+    /// The upper half of that record's position, which has its count, and a 1. 0 for a free chunk.
+    record: u16,
 }
 
 /// Whether there is a chunk for a lane.
@@ -43,23 +22,18 @@ pub(crate) enum Vacancy {
     None,
 }
 
+/// A chunk is written only while it is not lent.
 #[derive(Debug)]
-pub(crate) struct ChunkPool {
-    /// One bit for each entry of `loans` that is in force. A chunk is written only while it is not.
-    lent: u32,
-    loans: [Loan; MAX_CHUNKS],
-}
+pub(crate) struct ChunkPool([Loan; MAX_CHUNKS]);
 
 impl ChunkPool {
-    pub const ALL_FREE: ChunkPool = {
-        let route = Route { peer: Rank(0), lane: LaneId::FIRST };
-        ChunkPool { lent: 0, loans: [Loan { route, record: Position::ZERO }; MAX_CHUNKS] }
-    };
+    pub const ALL_FREE: ChunkPool =
+        ChunkPool([Loan { route: Route { peer: Rank(0), lane: LaneId::FIRST }, record: 0 }; _]);
 
     /// Who has chunk `index`.
-    #[inline(always)]
+    #[inline]
     pub fn borrower(&self, index: usize) -> Option<Route> {
-        (self.lent >> index & 1 != 0).then_some(self.loans[index % MAX_CHUNKS].route)
+        self.0.get(index).filter(|loan| loan.record != 0).map(|loan| loan.route)
     }
 
     /// Whether `route` may have a chunk. Where others could need the last one, it is kept from a
@@ -83,21 +57,19 @@ impl ChunkPool {
 
     #[inline]
     pub fn lend(&mut self, index: u8, route: Route, record: Position) {
-        self.loans[usize::from(index) % MAX_CHUNKS] = Loan { route, record };
-        self.lent |= 1 << index;
+        self.0[usize::from(index) % MAX_CHUNKS] =
+            Loan { route, record: (record.word() >> 16) as u16 | 1 };
     }
 
-    /// Takes back the chunks named on `route`, but for those in the `unread` lines from `credit` on.
-    pub fn reclaim(&mut self, route: Route, credit: Position, unread: u16) {
-        let mut bit = 1;
-        for loan in &self.loans {
-            if self.lent < bit {
-                break;
+    /// Takes back the chunks named on `route`, but for those that are `unread` from `credit` on.
+    #[inline]
+    pub fn reclaim(&mut self, route: Route, credit: Position, unread: u32, layout: &Layout) {
+        for loan in self.0.iter_mut().take(layout.chunks()) {
+            if loan.route == route
+                && (u32::from(loan.record) << 16 | 0xffff).wrapping_sub(credit.word()) >= unread
+            {
+                loan.record = 0;
             }
-            if loan.route == route && loan.record.since(credit) >= unread {
-                self.lent &= !bit;
-            }
-            bit <<= 1;
         }
     }
 }

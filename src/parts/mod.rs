@@ -1,14 +1,23 @@
-//! The parts that the protocol is made of.
+//! A lane between two ranks, built on the [ring](crate::ring).
 //!
-//! Each owns its fields and states their invariants, is given the memory that it works on, and
-//! knows nothing of the others. The two ends of a ring share only the format in `record`.
+//! A [`Channel`] is one rank's two ends of a lane, and all that it knows of the peer. Whatever holds
+//! channels also holds a [`Node`], through which they reach memory and the doorbells.
 
+mod channel;
 pub(crate) mod chunk_pool;
+mod fast_box;
 pub(crate) mod membership;
-pub(crate) mod notifier;
+pub(crate) mod node;
 pub(crate) mod peer_state;
+pub(crate) mod progress;
+mod receiver;
 pub(crate) mod record;
-pub(crate) mod ring_receiver;
-pub(crate) mod ring_sender;
+mod sender;
 #[cfg(test)]
 mod tests;
+
+pub use channel::Channel;
+pub(crate) use channel::Ends;
+pub(crate) use fast_box::{FastBox, LINE, LaneRing};
+pub(crate) use node::Node;
+pub(crate) use sender::scrub;

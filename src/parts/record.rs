@@ -1,181 +1,220 @@
-//! The records in a ring.
+//! What a lane carries: a stream of *records*.
+//!
+//! A *short* message is one record, and is sent or received in one step or not at all. A *long* one is
+//! several pieces, and stays the sender's until the receiver has taken the last, so that a receiver that
+//! gives up halfway can have it sent again. In a fast box, a record starts on a line:
 //!
 //! ```text
-//! word 0   tag (16 bits) | stamp (12) | cut | first | kind (2)     the sent flag, written last
-//! word 1   bytes of the message from this record on
-//! then     those bytes, running on into further lines; or one word that names a chunk
+//! short   stamp | tag (16 bits), length (16) | its bytes, running on into further lines
+//! piece   stamp | tag (16), chunk (16)        | bytes from this piece on | its bytes, unless it names a chunk
+//! call    stamp | the function's signature   | 24 bytes
 //! ```
-//!
-//! A record is there when its stamp is the position at which the receiver expects it.
 
-use crate::Tag;
-use crate::memory::flags::Position;
-use crate::memory::layout::{MIN_LINE, Ring, WORD};
-use crate::platform::{Address, Memory};
+use crate::memory::layout::{LaneId, MIN_LINE, Route, WORD};
+use crate::ring::Kind;
+use crate::{Envelope, Error, Rank, Tag};
 
+/// The bytes before those of a short message,
 pub(crate) const HEADER: usize = 2 * WORD;
+/// and before those of a piece.
+pub(crate) const PIECE_HEADER: usize = 3 * WORD;
+/// What one line holds in any geometry.
+pub(crate) const LINE_CAPACITY: usize = MIN_LINE - HEADER;
 
-const KIND: u32 = 3;
-const FIRST: u32 = 1 << 2;
-const CUT: u32 = 1 << 3;
+/// `Kind::PLAIN` is a short message whose credit can wait. All others get theirs at once.
+impl Kind {
+    /// A short message whose sender waits for the credit.
+    pub(crate) const URGENT: Kind = Kind(1);
+    pub(crate) const FIRST_PIECE: Kind = Kind(2);
+    pub(crate) const NEXT_PIECE: Kind = Kind(3);
+    /// A call that nobody waits for, one that is answered by its credit, and one that wants a result.
+    pub(crate) const POST: Kind = Kind(4);
+    pub(crate) const CALL: Kind = Kind(5);
+    pub(crate) const COLLECT: Kind = Kind(6);
+    pub(crate) const RESULT: Kind = Kind(7);
+}
 
-/// Where a record's bytes are, and how soon its sender wants the credit for it.
+/// The bytes of the longest short message in a box of `depth` lines. Its record takes half the box,
+/// which is more than the credit that a receiver sits on, so an empty lane always has room for it.
+#[inline]
+pub(crate) fn capacity(depth: u32, line_size: usize) -> usize {
+    depth.div_ceil(2) as usize * line_size - HEADER
+}
+
+/// What a record says of the message that it is part of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
-    /// In the ring. The credit can wait.
-    Plain = 0,
-    /// In the ring. The sender wants the credit at once.
-    Urgent = 1,
-    /// In one of the sender's chunks, which it wants back at once.
-    Chunk = 2,
-    /// As `Urgent`, and a sender half sleeps until its doorbell is rung for that credit.
-    Awaited = 3,
-}
-
-/// Word 0 of a line.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct SentFlag(pub u32);
-
-impl SentFlag {
-    /// One with no stamp yet.
-    #[inline(always)]
-    pub fn new(tag: Tag, is_first: bool, kind: Kind) -> Self {
-        SentFlag(u32::from(tag.0) << 16 | (u32::from(is_first) * FIRST) | kind as u32)
-    }
-
-    #[inline(always)]
-    pub fn tag(self) -> Tag {
-        Tag((self.0 >> 16) as u16)
-    }
-
+pub struct Label {
+    pub tag: Tag,
     /// Whether the record starts a message.
-    #[inline(always)]
-    pub fn is_first(self) -> bool {
-        self.0 & FIRST != 0
-    }
+    pub first: bool,
+    /// Whether the sender waits to hear that the message's last record was taken. The sender of a
+    /// long message always does.
+    pub wants_receipt: bool,
+}
 
-    #[inline(always)]
-    pub fn is(self, kind: Kind) -> bool {
-        self.0 & KIND == kind as u32
-    }
-
-    /// Whether its sender wants the credit at once.
-    #[inline(always)]
-    pub fn is_urgent(self) -> bool {
-        !self.is(Kind::Plain)
-    }
-
-    #[inline(always)]
-    pub fn awaited(self) -> Self {
-        SentFlag(self.0 | Kind::Awaited as u32)
-    }
-
-    #[inline(always)]
-    pub fn is_record_at(self, position: Position) -> bool {
-        Position::from_word(self.0) == position
-    }
-
-    /// Whether it is, and starts a message that wants no receipt.
-    #[inline(always)]
-    pub fn is_plain_start_at(self, position: Position) -> bool {
-        self.0 as u16 == (position.to_word() | FIRST | Kind::Plain as u32) as u16
-    }
-
-    /// Whether it says that the message under way ends before `position`, unfinished.
-    ///
-    /// A cut has the stamp of the lap before. In a full ring it can therefore share the flag of the
-    /// oldest record, and so needs no room.
-    #[inline(always)]
-    pub fn is_cut_at(self, ring: &Ring, position: Position) -> bool {
-        self.0 & (Position::MASK | CUT) == position.minus(ring.depth).to_word() | CUT
-    }
-
-    #[inline(always)]
-    pub fn cut_at(self, ring: &Ring, position: Position) -> Self {
-        SentFlag(self.0 & !Position::MASK | position.minus(ring.depth).to_word() | CUT)
+impl Label {
+    /// That of a message in one record, whose sender does not wait.
+    #[inline]
+    pub(crate) const fn short(tag: Tag) -> Label {
+        Label { tag, first: true, wants_receipt: false }
     }
 }
 
-/// The bytes that one record holds, in a ring of `depth` lines of `line_size`.
-#[inline(always)]
-pub(crate) fn capacity(depth: u16, line_size: usize) -> usize {
-    usize::from(half(depth)) * line_size - HEADER
+/// Where a record's bytes are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// On the lane itself.
+    Inline,
+    Chunk(u8),
 }
 
-/// The most lines that a record takes, and the credit that a receiver may sit on. So whenever the
-/// receiver has taken everything, the sender has room for any record.
-#[inline(always)]
-pub(crate) fn half(depth: u16) -> u16 {
-    depth - depth / 2
+/// The next record on a lane, checked.
+#[derive(Clone, Copy, Debug)]
+pub struct Record {
+    pub label: Label,
+    /// The bytes of the message in this record and all that follow.
+    pub remaining: usize,
+    /// The bytes in this record; at least one unless `remaining` is 0.
+    pub len: usize,
+    pub place: Place,
 }
 
-impl Ring {
-    #[inline(always)]
-    pub(crate) fn capacity(&self) -> usize {
-        capacity(self.depth, self.line_size.into())
+impl Record {
+    /// Whether it is all of a message.
+    #[inline]
+    pub(crate) fn is_whole(&self) -> bool {
+        self.label.first && self.len == self.remaining
     }
 
-    /// The bytes that a record of one line holds.
-    #[inline(always)]
-    pub(crate) fn line_capacity(&self) -> usize {
-        usize::from(self.line_size) - HEADER
-    }
-
-    /// Whether one line holds `len` bytes. The compiler can tell for a small constant.
-    #[inline(always)]
-    pub(crate) fn fits_line(&self, len: usize) -> bool {
-        usize::BITS >= 64 && len <= MIN_LINE - HEADER || len <= self.line_capacity()
-    }
-
-    /// The lines of a record that holds `len` bytes, at most the capacity.
-    #[inline(always)]
-    pub(crate) fn lines_for(&self, len: usize) -> u16 {
-        if usize::BITS >= 64 && self.fits_line(len) {
-            return 1;
+    /// The bytes before its own in a ring, and all that it takes there.
+    #[inline]
+    pub(crate) fn extent(&self) -> (usize, usize) {
+        match self.place {
+            Place::Chunk(_) => (PIECE_HEADER, PIECE_HEADER),
+            Place::Inline if self.is_whole() => (HEADER, HEADER + self.len),
+            Place::Inline => (PIECE_HEADER, PIECE_HEADER + self.len),
         }
-        ((HEADER + len - 1) >> self.line_shift) as u16 + 1
     }
 
-    /// Where the line at `position` would be if the box never wrapped.
-    #[inline(always)]
-    fn unwrapped(&self, position: Position) -> usize {
-        usize::from(position.since(Position::ZERO)) * usize::from(self.line_size)
+    /// That of the message which this record starts.
+    #[inline]
+    pub(crate) fn envelope(&self, from: Rank) -> Envelope {
+        Envelope { from, tag: self.label.tag, len: self.remaining }
+    }
+}
+
+/// What is at the head of a lane.
+#[derive(Clone, Copy, Debug)]
+pub enum Head {
+    Empty,
+    /// Nothing, and the sender has cut its latest long message.
+    Cut,
+    Record(Record),
+}
+
+/// What a receive found.
+#[derive(Clone, Copy, Debug)]
+pub enum Found {
+    Nothing,
+    /// Nothing, and the sender has cut its latest long message.
+    Cut,
+    /// A record, and what was done with it.
+    Record(Record, Decision),
+}
+
+/// What is done with the next record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    /// It stays on the lane.
+    Leave,
+    /// As much of it as fits is copied to the start of the buffer. A first record ends any refusal.
+    Take,
+    /// It is discarded, and the sender is asked to send its message again. Not for a first record.
+    Refuse,
+    /// It is discarded, and the sender is told so if it waits.
+    Reject,
+}
+
+impl Head {
+    /// Has `decide` say what is done with a record, and `pass` do that, unless it finds the record void.
+    #[inline]
+    pub(crate) fn settle(
+        self,
+        decide: impl FnOnce(&Record) -> Decision,
+        pass: impl FnOnce(&Record, Decision) -> bool,
+    ) -> Found {
+        let record = match self {
+            Head::Empty => return Found::Nothing,
+            Head::Cut => return Found::Cut,
+            Head::Record(record) => record,
+        };
+        let decision = decide(&record);
+        let is_done = decision == Decision::Leave || pass(&record, decision);
+        if is_done { Found::Record(record, decision) } else { Found::Nothing }
+    }
+}
+
+impl Decision {
+    #[inline]
+    pub(crate) fn take_if(is_wanted: bool) -> Decision {
+        if is_wanted { Decision::Take } else { Decision::Leave }
+    }
+}
+
+/// What became of the latest message that wants a receipt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Receipt {
+    /// The receiver has yet to take some of what was sent.
+    Pending,
+    /// It has taken all that was sent so far.
+    Taken,
+    /// It gave up halfway, and wants the message again from the start.
+    Refused,
+    /// It has discarded the message.
+    Rejected,
+}
+
+/// Why a transfer failed: an [`Error`] in one byte, which its route completes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// The peer wrote what the protocol never does.
+    Corrupt,
+    /// That direction is a half's.
+    Taken,
+    /// This rank has attached again; or, for a half, has left the job.
+    Detached,
+    Gone,
+    Restarted,
+    Rejected,
+    Aborted,
+    /// The next message is not one that the receive can take.
+    Unwanted,
+    WouldBlock,
+    TimedOut,
+    WaitsForItself,
+}
+
+impl Fault {
+    /// The error for a fault of the peer's own, which is the same on any lane.
+    #[inline]
+    pub(crate) fn of(self, peer: Rank) -> Error {
+        self.on(Route { peer, lane: LaneId::FIRST })
     }
 
-    #[inline(always)]
-    pub(crate) fn line(&self, position: Position) -> Address {
-        self.lines.plus(self.unwrapped(position) & self.mask as usize)
-    }
-
-    /// `memory` for the line at `position` alone, and for at most `len` bytes of a record in it.
-    #[cfg(target_pointer_width = "64")]
-    #[inline(always)]
-    pub(crate) fn focus<'m, M: Memory>(
-        &self,
-        memory: &'m M,
-        position: Position,
-        len: usize,
-    ) -> (impl Memory + use<'m, M>, Address) {
-        let size = if len <= MIN_LINE - HEADER { MIN_LINE } else { self.line_size.into() };
-        memory.focus_line(self.line(position), size)
-    }
-
-    /// Another type of memory would bring a microcontroller another copy of each access.
-    #[cfg(not(target_pointer_width = "64"))]
-    #[inline(always)]
-    pub(crate) fn focus<'m, M: Memory>(
-        &self,
-        memory: &'m M,
-        position: Position,
-        _: usize,
-    ) -> (&'m M, Address) {
-        (memory, self.line(position))
-    }
-
-    /// Where byte `offset` of the record at `position` is, and the bytes from there to the wrap.
-    #[inline(always)]
-    pub(crate) fn locate(&self, position: Position, offset: usize) -> (Address, usize) {
-        let at = (self.unwrapped(position) + HEADER + offset) & self.mask as usize;
-        (self.lines.plus(at), self.mask as usize + 1 - at)
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn on(self, Route { peer: rank, lane }: Route) -> Error {
+        match self {
+            Fault::Corrupt | Fault::Unwanted => Error::Corrupt(rank),
+            Fault::WouldBlock => Error::WouldBlock,
+            Fault::TimedOut => Error::TimedOut(rank.into()),
+            Fault::WaitsForItself => Error::WaitsForItself,
+            Fault::Aborted => Error::Aborted(rank),
+            Fault::Taken => Error::LaneTaken { rank, lane: lane.to_user() },
+            Fault::Detached => Error::Detached,
+            Fault::Gone => Error::Gone(rank),
+            Fault::Restarted => Error::Restarted(rank),
+            Fault::Rejected => Error::Rejected(rank),
+        }
     }
 }

@@ -23,7 +23,7 @@ pub enum CacheLine {
 
 impl CacheLine {
     /// Its length, if two ranks could write one such line in a geometry with lines of `line_size`.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn misfit(self, line_size: usize) -> Option<usize> {
         match self {
             Self::Whole(bytes) | Self::Torn(bytes) => {
@@ -44,7 +44,7 @@ pub trait Cache {
     const DEVICE: bool = false;
 
     /// What this cache's lines are like. The default promises nothing.
-    #[inline(always)]
+    #[inline]
     fn line(&self) -> CacheLine {
         CacheLine::Unknown
     }
@@ -64,7 +64,7 @@ pub trait Cache {
 pub struct Coherent;
 
 impl Cache for Coherent {
-    #[inline(always)]
+    #[inline]
     fn line(&self) -> CacheLine {
         CacheLine::Coherent
     }
@@ -83,7 +83,7 @@ pub struct Uncached;
 impl Cache for Uncached {
     const DEVICE: bool = true;
 
-    #[inline(always)]
+    #[inline]
     fn line(&self) -> CacheLine {
         CacheLine::Coherent
     }

@@ -1,9 +1,11 @@
 //! MPBs that a core reaches with its own loads and stores.
+#![expect(unsafe_code)]
 
+use core::slice;
 use core::sync::atomic::{self, AtomicU32, Ordering};
 
 use super::copy::{Copier, Span, device};
-use super::{Address, Cache, CacheLine, Coherent, Map, Memory};
+use super::{Cache, CacheLine, Coherent, Location, Map, Memory};
 use crate::{Exit, Rank};
 
 /// The [`Memory`] of real hardware: a [`Map`] of the MPBs, and the [`Cache`] in front of them.
@@ -32,42 +34,64 @@ impl<M: Map> Direct<M> {
     }
 }
 
-impl<M: Map, C: Cache> Direct<M, C> {
+impl Direct<[&'static [AtomicU32]; 0]> {
+    /// Coherent memory that has no MPBs, for a ring that lies elsewhere.
+    pub(crate) const UNMAPPED: Self = Direct { map: [], cache: Coherent, copier: Copier::PLAIN };
+}
+
+/// The [`Location`] of a [`Direct`] memory. Whoever makes one vouches for each access through it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RawLocation(*const AtomicU32);
+
+// SAFETY: what it points to is shared memory, which is made for several threads.
+unsafe impl Send for RawLocation {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for RawLocation {}
+
+impl RawLocation {
+    /// # Safety
+    ///
+    /// The result is used only for accesses to `word`, and only while that lives.
     #[inline]
-    fn word(&self, at: Address) -> &AtomicU32 {
-        &self.map.mpb(at.rank)[at.offset as usize / size_of::<u32>()]
+    pub(crate) unsafe fn of(word: *const AtomicU32) -> RawLocation {
+        RawLocation(word)
     }
 
-    /// For a hint, which needs no check of bounds.
-    #[cfg(target_arch = "x86_64")]
-    #[inline(always)]
-    fn pointer(&self, at: Address) -> *const AtomicU32 {
-        self.map.mpb(at.rank).as_ptr().wrapping_byte_add(at.offset as usize)
+    /// The words that hold `len` bytes from here, and the offset of this byte in the first.
+    #[inline]
+    fn words<'m>(self, len: usize) -> (&'m [AtomicU32], usize) {
+        let offset = self.0.addr() % size_of::<u32>();
+        let count = offset.wrapping_add(len).div_ceil(size_of::<u32>());
+        // SAFETY: the bytes lie in an MPB, which is made of whole words.
+        (unsafe { slice::from_raw_parts(self.0.byte_sub(offset), count) }, offset)
     }
+}
 
+impl Location for RawLocation {
+    #[inline]
+    fn plus(self, bytes: usize) -> Self {
+        RawLocation(self.0.wrapping_byte_add(bytes))
+    }
+}
+
+impl<M: Map, C: Cache> Direct<M, C> {
     /// Extends an ordering to device memory: after a load, before a store, or with a fence.
-    #[inline(always)]
+    #[inline]
     fn order_device(order: Ordering) {
         if C::DEVICE && !matches!(order, Ordering::Relaxed) {
             device::barrier();
         }
     }
-
-    #[inline]
-    fn span(&self, at: Address, len: usize) -> Span<'_> {
-        Span::new(self.map.mpb(at.rank), at.offset as usize, len)
-    }
-
-    /// The words that hold these bytes. It cannot panic, so it vanishes when the cache ignores it.
-    #[inline]
-    fn words(&self, at: Address, len: usize) -> &[AtomicU32] {
-        let start = at.offset as usize;
-        let range = start / size_of::<u32>()..start.wrapping_add(len).div_ceil(size_of::<u32>());
-        self.map.mpb(at.rank).get(range).unwrap_or_default()
-    }
 }
 
 impl<M: Map, C: Cache> Memory for Direct<M, C> {
+    type Location = RawLocation;
+
+    #[inline]
+    unsafe fn mpb(&self, rank: Rank) -> RawLocation {
+        RawLocation(self.map.start(rank))
+    }
+
     fn mpb_len(&self, rank: Rank) -> usize {
         size_of_val(self.map.mpb(rank))
     }
@@ -80,43 +104,45 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
         self.map.exit(rank)
     }
 
-    fn identity(&self) -> usize {
-        self.map.mpb(Rank(0)).as_ptr().addr()
-    }
-
-    #[inline(always)]
+    #[inline]
     fn cache_line(&self) -> CacheLine {
         self.cache.line()
     }
 
     #[inline]
-    fn load(&self, at: Address, order: Ordering) -> u32 {
-        let value = self.word(at).load(order);
+    fn load(&self, at: RawLocation, order: Ordering) -> u32 {
+        // SAFETY: the maker of the location has vouched for it.
+        let value = unsafe { &*at.0 }.load(order);
         Self::order_device(order);
         value
     }
 
     #[inline]
-    fn store(&self, at: Address, value: u32, order: Ordering) {
+    fn store(&self, at: RawLocation, value: u32, order: Ordering) {
         Self::order_device(order);
-        self.word(at).store(value, order);
+        // SAFETY: as in `load`.
+        unsafe { &*at.0 }.store(value, order);
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
-    fn read(&self, at: Address, into: &mut [u8]) {
+    #[inline]
+    fn read(&self, at: RawLocation, into: &mut [u8]) {
         if C::DEVICE {
-            device::read(self.map.mpb(at.rank), at.offset as usize, into);
+            let (words, offset) = at.words(into.len());
+            device::read(words, offset, into);
         } else {
-            self.copier.read(self.span(at, into.len()), into);
+            // SAFETY: as in `load`.
+            self.copier.read(unsafe { Span::new(at.0.cast(), into.len()) }, into);
         }
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
-    fn write(&self, at: Address, bytes: &[u8]) {
+    #[inline]
+    fn write(&self, at: RawLocation, bytes: &[u8]) {
         if C::DEVICE {
-            device::write(self.map.mpb(at.rank), at.offset as usize, bytes);
+            let (words, offset) = at.words(bytes.len());
+            device::write(words, offset, bytes);
         } else {
-            self.copier.write(self.span(at, bytes.len()), bytes);
+            // SAFETY: as in `load`.
+            self.copier.write(unsafe { Span::new(at.0.cast(), bytes.len()) }, bytes);
         }
     }
 
@@ -127,42 +153,12 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
     }
 
     #[inline]
-    fn flush(&self, at: Address, len: usize) {
-        self.cache.flush(self.words(at, len));
+    fn flush(&self, at: RawLocation, len: usize) {
+        self.cache.flush(at.words(len).0);
     }
 
     #[inline]
-    fn invalidate(&self, at: Address, len: usize) {
-        self.cache.invalidate(self.words(at, len));
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    #[inline(always)]
-    fn prefetch(&self, at: Address, intent: super::Intent) {
-        // Only a coherent cache has a line to take from another core.
-        if self.cache.line() == CacheLine::Coherent && !C::DEVICE {
-            match intent {
-                super::Intent::Read => self.copier.prepare_to_read(self.pointer(at)),
-                super::Intent::Write => self.copier.prepare_to_write(self.pointer(at)),
-            }
-        }
-    }
-
-    #[cfg(target_pointer_width = "64")]
-    #[inline(always)]
-    fn focus(&self, rank: Rank) -> impl Memory {
-        use super::focus::{Lent, OneMpb};
-        Direct { map: OneMpb(self.map.mpb(rank)), cache: Lent(&self.cache), copier: self.copier }
-    }
-
-    #[cfg(target_pointer_width = "64")]
-    #[inline(always)]
-    fn focus_line(&self, at: Address, len: usize) -> (impl Memory, Address) {
-        use super::focus::{Lent, OneMpb};
-        let start = at.offset as usize / size_of::<u32>();
-        let map = OneMpb(
-            &self.map.mpb(at.rank)[start..start.wrapping_add(len.div_ceil(size_of::<u32>()))],
-        );
-        (Direct { map, cache: Lent(&self.cache), copier: self.copier }, Address { offset: 0, ..at })
+    fn invalidate(&self, at: RawLocation, len: usize) {
+        self.cache.invalidate(at.words(len).0);
     }
 }

@@ -35,7 +35,7 @@ pub enum Event<'a> {
 #[cfg(any(feature = "sim", feature = "trace"))]
 impl<'a> Event<'a> {
     /// A call takes the name of any `outer` one that it is part of.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn within(self, outer: impl FnOnce() -> Option<&'a str>) -> Self {
         if let Event::Call(name) = self { Event::Call(outer().unwrap_or(name)) } else { self }
     }

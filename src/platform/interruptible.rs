@@ -53,7 +53,7 @@ impl<P: Interruptible, T> Masked<P, T> {
         Masked { port, value: RefCell::new(value) }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn port(&self) -> &P {
         &self.port
     }
@@ -63,12 +63,12 @@ impl<P: Interruptible, T> Masked<P, T> {
     }
 
     /// Masks interrupts for a `section` that uses the value several times, with other code between.
-    #[inline(always)]
+    #[inline]
     pub fn section<R>(&self, section: impl FnOnce(Section<'_, T>) -> R) -> R {
         self.port.masked(|| section(Section(&self.value)))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn with<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
         self.section(|section| section.with(access))
     }
@@ -79,7 +79,7 @@ pub(crate) struct Section<'s, T>(&'s RefCell<T>);
 
 impl<T> Section<'_, T> {
     /// `access` runs none of the user's code, which might come here again.
-    #[inline(always)]
+    #[inline]
     pub fn with<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
         // `borrow_mut` would bring formatting code for its panic.
         let Ok(mut value) = self.0.try_borrow_mut() else { panic!("a handler ran while masked") };

@@ -1,4 +1,5 @@
 //! Where the MPBs are in one rank's address space.
+#![expect(unsafe_code)]
 
 use core::sync::atomic::AtomicU32;
 
@@ -7,9 +8,20 @@ use crate::{Exit, Rank};
 /// Finds each rank's MPB. Each must start on a line.
 ///
 /// [`Adjacent`] serves MPBs that follow one another, and an array of slices those that do not.
-pub trait Map {
+///
+/// # Safety
+///
+/// A rank's MPB is the same each time and for each clone. It stays where it is when the map moves, for
+/// as long as the map or a clone lives.
+pub unsafe trait Map {
     /// The MPB of `rank`; empty if there is none.
     fn mpb(&self, rank: Rank) -> &[AtomicU32];
+
+    /// Where the MPB of `rank` starts, if there is one.
+    #[inline]
+    fn start(&self, rank: Rank) -> *const AtomicU32 {
+        self.mpb(rank).as_ptr()
+    }
 
     /// Whether a launcher zeroed the memory before the job and marks each rank that ends.
     ///
@@ -30,42 +42,35 @@ pub trait Map {
 #[derive(Clone, Copy)]
 pub struct Adjacent<'a> {
     region: &'a [AtomicU32],
-    /// Narrow, so that on 64-bit targets no sum below can overflow and need a check.
-    words_each: u32,
+    /// A whole number of words.
+    bytes_each: usize,
 }
 
 impl<'a> Adjacent<'a> {
     /// Divides `region` into MPBs of `mpb_size` bytes.
     pub const fn new(region: &'a [AtomicU32], mpb_size: usize) -> Self {
-        let words = mpb_size / size_of::<u32>();
-        Adjacent {
-            region,
-            words_each: if words as u32 as usize == words { words as u32 } else { u32::MAX },
-        }
+        Adjacent { region, bytes_each: mpb_size - mpb_size % size_of::<u32>() }
     }
 
     /// The MPB of `rank`, for as long as the region lives.
     #[inline]
     pub(crate) fn get(self, rank: Rank) -> &'a [AtomicU32] {
-        let len = self.words_each as usize;
-        let start = rank.index().wrapping_mul(len);
-        if usize::BITS < 64 {
-            // Less code, as it needs no check for overflow.
-            let rest = &self.region[start.min(self.region.len())..];
-            return rest.get(..len).unwrap_or(&rest[..0]);
-        }
-        self.region.get(start..start.wrapping_add(len)).unwrap_or_else(|| {
-            // A branch, where a conditional move would delay every access.
-            core::hint::cold_path();
-            &[]
-        })
+        let len = self.bytes_each / size_of::<u32>();
+        let rest = self.region.get(rank.index().wrapping_mul(len)..).unwrap_or_default();
+        rest.get(..len).unwrap_or_default()
     }
 }
 
-impl Map for Adjacent<'_> {
+// SAFETY: the region is borrowed.
+unsafe impl Map for Adjacent<'_> {
     #[inline]
     fn mpb(&self, rank: Rank) -> &[AtomicU32] {
         self.get(rank)
+    }
+
+    #[inline]
+    fn start(&self, rank: Rank) -> *const AtomicU32 {
+        self.region.as_ptr().wrapping_byte_add(rank.index().wrapping_mul(self.bytes_each))
     }
 }
 
@@ -75,7 +80,8 @@ impl core::fmt::Debug for Adjacent<'_> {
     }
 }
 
-impl<const RANKS: usize> Map for [&[AtomicU32]; RANKS] {
+// SAFETY: the MPBs are borrowed.
+unsafe impl<const RANKS: usize> Map for [&[AtomicU32]; RANKS] {
     #[inline]
     fn mpb(&self, rank: Rank) -> &[AtomicU32] {
         self.get(rank.index()).copied().unwrap_or_default()

@@ -5,17 +5,15 @@ mod cache;
 mod copy;
 mod direct;
 pub(crate) mod event;
-#[cfg(target_pointer_width = "64")]
-mod focus;
 pub(crate) mod handlers;
 mod interruptible;
 mod map;
 mod port;
 pub mod ports;
 
-pub use access::{Address, Intent, Memory};
+pub use access::{Address, Location, Memory};
 pub use cache::{Cache, CacheLine, Coherent, Uncached};
-pub use direct::Direct;
+pub use direct::{Direct, RawLocation};
 pub use interruptible::Interruptible;
 pub(crate) use interruptible::{Masked, Section};
 pub use map::{Adjacent, Map};

@@ -71,7 +71,7 @@ pub trait Port {
     ///
     /// If it has, a rank that streams to a busy peer calls this after each message, in place of a
     /// full fence. It must keep the compiler from moving accesses across it.
-    #[inline(always)]
+    #[inline]
     fn light_fence(&self) -> bool {
         false
     }
@@ -86,14 +86,14 @@ pub trait Port {
 
     /// Hears what this rank does, also from interrupt handlers. The default leaves no code behind.
     /// [`Traced`](crate::trace::Traced) is a port that keeps the events.
-    #[inline(always)]
+    #[inline]
     fn trace(&self, event: Event<'_>) {
         let _ = event;
     }
 
     /// Whether [`trace`](Port::trace) does anything. If so, even a 32-bit rank spends the code to
     /// publish how far it has read, for a [post-mortem](crate::inspect).
-    #[inline(always)]
+    #[inline]
     fn is_traced(&self) -> bool {
         false
     }

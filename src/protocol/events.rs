@@ -10,25 +10,37 @@ pub trait Events {
     fn port_mut(&mut self) -> &mut Self::Port;
 
     /// Looks for news of `peers` leaving, failing or restarting, and says if there was any.
-    fn watch(&mut self, peers: Source) -> bool;
+    #[inline]
+    fn watch(&mut self, _peers: Source) -> bool {
+        false
+    }
 
     /// Called once for each call and each idle poll. Now and then it watches a peer, so that a rank
     /// that never sleeps still answers a restart. Says if there was news.
-    fn check_liveness(&mut self) -> bool;
+    #[inline]
+    fn check_liveness(&mut self) -> bool {
+        false
+    }
 
-    /// Comes just before each poll that follows a pause.
-    #[inline(always)]
-    fn before_poll(&mut self) {}
+    /// Called for each idle poll, and says if there was news.
+    #[inline]
+    fn while_idle(&mut self, _polls: u32) -> bool {
+        self.check_liveness()
+    }
 
-    /// Asks peers to ring the doorbell. Poll once more after this, and only then sleep.
-    fn enable_notifications(&mut self);
-
-    /// Undoes one `enable_notifications`.
-    fn disable_notifications(&mut self);
+    /// Asks the peers for the doorbell, or takes one such request back. Poll once more after asking,
+    /// and only then sleep.
+    fn set_asleep(&mut self, is_asleep: bool);
 
     /// Comes last before a sleep, whose deadline it may bring forward.
-    fn before_sleep(&mut self, wait: &mut Wait);
+    #[inline]
+    fn before_sleep(&mut self, wait: &mut Wait) {
+        wait.shared = true;
+    }
 
     /// Whether nobody but the caller could end a wait for `peer`.
-    fn is_alone_with(&self, peer: Source) -> bool;
+    #[inline]
+    fn is_alone_with(&self, _peer: Source) -> bool {
+        false
+    }
 }

@@ -3,10 +3,9 @@
 use core::fmt::Debug;
 use core::panic::{RefUnwindSafe, UnwindSafe};
 
-use super::attachment::Attachment;
 use super::events::Events;
 use super::remote_memory::RemoteMemory;
-use super::topology::Topology;
+use super::topology::{Attachment, Topology};
 use super::transport::{InPlace, Transport};
 use super::unexpected::Store;
 use crate::memory::layout::Route;
@@ -38,7 +37,7 @@ pub trait Layer {
 
     /// In place of that where tags are matched: whether another receive wants a message with `tag`
     /// from `route` or, with no tag, has started on one.
-    #[inline(always)]
+    #[inline]
     fn claim(&self, route: Route, _tag: Option<Tag>) -> Claim {
         if self.is_receiving(route) { Claim::Earlier } else { Claim::None }
     }
@@ -47,7 +46,7 @@ pub trait Layer {
     fn unexpected(&mut self) -> Option<(Store<'_>, &mut Self::Transport)>;
 
     /// Says that no call is waiting to receive: it has ended, or its future was forgotten.
-    #[inline(always)]
+    #[inline]
     fn end_receive(&mut self) {
         self.unexpected().into_iter().for_each(|(store, _)| store.index.waiting = None);
     }
@@ -104,37 +103,37 @@ impl<T: Events> Layer for T {
     type Transport = T;
     type Wanted = ();
 
-    #[inline(always)]
+    #[inline]
     fn unexpected(&mut self) -> Option<(Store<'_>, &mut T)> {
         None
     }
 
-    #[inline(always)]
+    #[inline]
     fn sources(&self) -> Option<&RankSet> {
         None
     }
 
-    #[inline(always)]
+    #[inline]
     fn transport(&self) -> &T {
         self
     }
 
-    #[inline(always)]
+    #[inline]
     fn transport_mut(&mut self) -> &mut T {
         self
     }
 
-    #[inline(always)]
+    #[inline]
     fn advance(&mut self) -> bool {
         false
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_sending(&self, _: Route) -> bool {
         false
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_receiving(&self, _: Route) -> bool {
         false
     }
@@ -150,13 +149,13 @@ macro_rules! on_top_of {
     ($below:tt: $layer:ty, tags) => {
         type Wanted = <$layer as $crate::protocol::layer::Layer>::Wanted;
 
-        #[inline(always)]
+        #[inline]
         fn unexpected(&mut self) -> Option<($crate::protocol::unexpected::Store<'_>, &mut Self::Transport)> {
             self.$below.unexpected()
         }
     };
     ($below:tt: $layer:ty, sources) => {
-        #[inline(always)]
+        #[inline]
         fn sources(&self) -> Option<&$crate::RankSet> {
             self.$below.sources()
         }
@@ -164,12 +163,12 @@ macro_rules! on_top_of {
     ($below:tt: $layer:ty, transport) => {
         type Transport = <$layer as $crate::protocol::layer::Layer>::Transport;
 
-        #[inline(always)]
+        #[inline]
         fn transport(&self) -> &Self::Transport {
             self.$below.transport()
         }
 
-        #[inline(always)]
+        #[inline]
         fn transport_mut(&mut self) -> &mut Self::Transport {
             self.$below.transport_mut()
         }

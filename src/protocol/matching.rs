@@ -4,13 +4,14 @@
 //! that matches it and, if none does, into the store.
 
 use super::layer::{Claim, Layer, Platform, on_top_of};
-use super::progress::{Progress, Step};
 use super::topology::Topology;
-use super::transport::{Decision, Found, Path, Peers, Receive};
+use super::transport::{Peers, Receive, idle_unless_gone};
 use super::unexpected::{Entry, Pattern};
 use super::wildcard;
 use crate::memory::layout::Route;
-use crate::parts::peer_state::Epoch;
+use crate::parts::progress::{Progress, Step};
+use crate::parts::record::{Decision, Found};
+use crate::ring::Session;
 use crate::{Envelope, Error, Source};
 
 #[derive(Clone, Copy, Debug)]
@@ -29,9 +30,13 @@ impl Match {
     }
 }
 
-/// Finds the next message that matches, or moves one out of its way. `epoch` is that of a named source.
+/// Finds the next message that matches, or moves one out of its way. `since` is the session of a named source.
 #[inline]
-pub(crate) fn seek(layer: &mut impl Platform, pattern: &Pattern, epoch: Epoch) -> Step<Match> {
+pub(crate) fn seek(
+    layer: &mut impl Platform,
+    pattern: &Pattern,
+    since: &mut Session,
+) -> Step<Match> {
     let lane = pattern.lane;
     let store = layer.unexpected().filter(|(store, _)| !store.is_empty());
     if let Some(entry) = store.and_then(|(mut store, transport)| store.find(transport, pattern)) {
@@ -41,7 +46,11 @@ pub(crate) fn seek(layer: &mut impl Platform, pattern: &Pattern, epoch: Epoch) -
     }
     if let Source::Rank(peer) = pattern.source {
         let route = Route { peer, lane };
-        layer.transport_mut().peer_state(route).check_epoch(peer, epoch)?;
+        layer
+            .transport_mut()
+            .peer_state(route)
+            .check_session(since)
+            .map_err(|fault| fault.of(peer))?;
         return seek_on(layer, pattern, route);
     }
     // Another source may have a match, and need no room.
@@ -74,14 +83,13 @@ fn seek_on(layer: &mut impl Platform, pattern: &Pattern, route: Route) -> Step<M
     {
         return Ok(Progress::Idle);
     }
-    let found = transport.recv(route, &mut [], Path::Full, |it| {
-        if it.label.first { Decision::Leave } else { Decision::Refuse }
-    });
+    let found = transport
+        .recv(route, &mut [], |it| if it.label.first { Decision::Leave } else { Decision::Refuse });
     let record = match found.map_err(|fault| fault.on(route))? {
         Found::Record(record, Decision::Leave) => record,
         Found::Record(..) => return Ok(Progress::Advanced),
         Found::Nothing | Found::Cut => {
-            return transport.peer_state(route).check_alive(route.peer).map(|()| Progress::Idle);
+            return idle_unless_gone(transport, route).map_err(|fault| fault.on(route));
         }
     };
     let matches =
@@ -113,7 +121,7 @@ impl<L: Layer> Layer for Unclaimed<'_, L> {
         self.0.is_sending(route)
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_receiving(&self, _: Route) -> bool {
         false
     }

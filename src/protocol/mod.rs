@@ -3,12 +3,10 @@
 //!
 //! Nothing here waits or reads a clock. A step does bounded work and says whether it advanced.
 
-pub(crate) mod attachment;
 pub(crate) mod events;
 pub(crate) mod layer;
 pub(crate) mod local;
 pub(crate) mod matching;
-mod progress;
 pub(crate) mod receiving;
 pub(crate) mod remote_memory;
 mod sending;
@@ -17,24 +15,24 @@ pub(crate) mod transport;
 pub(crate) mod unexpected;
 pub(crate) mod wildcard;
 
-pub(crate) use attachment::Attachment;
+#[cfg(any(feature = "hosted", feature = "sim"))]
+pub(crate) use crate::parts::Channel;
+pub(crate) use crate::parts::progress::{Progress, Step};
+pub(crate) use crate::parts::record::{Decision, Fault, Found, Head, Label, Place, Record};
 pub(crate) use events::Events;
 pub(crate) use layer::{Claim, Layer, Wanted, on_top_of};
 pub use layer::{MatchesTags, Platform};
-#[cfg(any(feature = "hosted", feature = "sim"))]
-pub(crate) use local::Channel;
 pub(crate) use local::Table;
 pub use local::{Channels, LentChannels, Local, mark};
-pub(crate) use progress::{Progress, Step};
-pub(crate) use receiving::{Accept, Receiving, SourceLane, accept_any};
-pub(crate) use remote_memory::RemoteMemory;
-pub(crate) use sending::{Delivery, Sending};
-pub(crate) use topology::Topology;
-pub(crate) use transport::{
-    Decision, Found, InPlace, Label, Path, Peers, Place, Receive, Record, Transmit, Transport,
+pub(crate) use receiving::{
+    Accept, Receiving, SourceLane, accept_any, recv_at_once, wanted_at_once,
 };
+pub(crate) use remote_memory::RemoteMemory;
+pub(crate) use sending::{Delivery, Sending, check_size};
+pub(crate) use topology::{Attachment, Topology};
 #[cfg(feature = "link")]
-pub(crate) use transport::{Fault, Receipt, Sent};
+pub(crate) use transport::Sent;
+pub(crate) use transport::{InPlace, Peers, Receive, Transmit, Transport};
 pub use unexpected::Unexpected;
 
 pub(crate) use crate::memory::layout::Route;

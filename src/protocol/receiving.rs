@@ -1,14 +1,15 @@
 //! The receive state machine.
 
-use super::layer::{Platform, Wanted};
+use super::layer::{Layer, Platform, Wanted};
 use super::matching::{Match, seek};
-use super::progress::{Progress, Step};
 use super::topology::Topology;
-use super::transport::{Decision, Fault, Found, Path, Peers, Receive, Record};
+use super::transport::{Peers, Receive, idle_unless_gone};
 use super::unexpected::Pattern;
 use super::wildcard;
 use crate::memory::layout::{LaneId, Route};
-use crate::parts::peer_state::Epoch;
+use crate::parts::progress::{Progress, Step};
+use crate::parts::record::{Decision, Fault, Found, Head, LINE_CAPACITY, Record};
+use crate::ring::Session;
 use crate::{Envelope, Error, Rank, Source, Tag};
 
 /// Where a receive listens. The rank, if it names one, and the lane are known to exist.
@@ -19,7 +20,7 @@ pub(crate) struct SourceLane {
 }
 
 impl From<Route> for SourceLane {
-    #[inline(always)]
+    #[inline]
     fn from(route: Route) -> SourceLane {
         SourceLane { source: route.peer.into(), lane: route.lane }
     }
@@ -31,9 +32,44 @@ pub(crate) trait Accept: Fn(Envelope) -> Result<(), Error> + Copy {}
 impl<F: Fn(Envelope) -> Result<(), Error> + Copy> Accept for F {}
 
 /// Accepts any message. Its callers share their code, which those with a closure each would not.
-#[inline(always)]
+#[inline]
 pub(crate) fn accept_any(_: Envelope) -> Result<(), Error> {
     Ok(())
+}
+
+/// [`Receive::recv_at_once`], unless another receive or a stored message comes first.
+#[inline(always)]
+pub(crate) fn recv_at_once(
+    layer: &mut impl Platform,
+    route: Route,
+    buffer: &mut [u8],
+    is_wanted: impl FnOnce(Envelope) -> bool,
+) -> Progress<Envelope> {
+    let is_stored = layer
+        .unexpected()
+        .is_some_and(|(store, _)| !store.is_empty() || store.index.waiting.is_some());
+    if is_stored || layer.is_receiving(route) {
+        return Progress::Advanced;
+    }
+    let progress = layer.transport_mut().recv_at_once(route, buffer, is_wanted, false);
+    progress.map(|envelope| (wildcard::pass_turn(layer.transport_mut(), route), envelope).1)
+}
+
+/// Whether a message has at least `least` bytes, and `accept` takes it. All who ask through this share
+/// their code.
+#[inline]
+fn accepted_by(accept: impl Accept, least: usize) -> impl FnOnce(Envelope) -> bool {
+    move |envelope| envelope.len >= least && accept(envelope).is_ok()
+}
+
+/// What a call takes into `capacity` bytes with no detour. For a small value that is only a message which fills
+/// it, as the compiler then knows how much to copy.
+#[inline]
+pub(crate) fn wanted_at_once(
+    accept: impl Accept,
+    capacity: usize,
+) -> impl FnOnce(Envelope) -> bool {
+    accepted_by(accept, if capacity <= LINE_CAPACITY { capacity } else { 0 })
 }
 
 /// One receive. It holds no pointer to the buffer, which each step is given again.
@@ -44,46 +80,56 @@ pub(crate) fn accept_any(_: Envelope) -> Result<(), Error> {
 pub(crate) struct Receiving {
     /// For a wildcard, that of the source which it looked at last.
     route: Route,
-    epoch: Epoch,
+    session: Session,
     /// A wildcard narrows to one rank once it has started.
     is_wildcard: bool,
     /// Whether a wildcard has found every source empty.
     has_waited: bool,
+    /// The only tag that it takes, if it has one.
+    wanted: Option<Tag>,
     /// The bytes in the buffer. Once there are any, `tag` and `len` are those of their message.
-    /// Until then, `len` is 1 if it wants only that `tag`.
     received: u32,
     tag: Tag,
     len: u32,
 }
 
 impl Receiving {
-    #[inline(always)]
+    #[inline]
     pub fn new(peers: &mut impl Peers, SourceLane { source, lane }: SourceLane) -> Self {
         let peer = if let Source::Rank(peer) = source { peer } else { Rank(0) };
         let route = Route { peer, lane };
-        let (epoch, is_wildcard) = (peers.peer_state(route).known_epoch(), source == Source::Any);
-        Receiving { route, epoch, is_wildcard, has_waited: false, received: 0, tag: Tag(0), len: 0 }
+        let (session, is_wildcard) = (peers.peer_state(route).session(), source == Source::Any);
+        Receiving {
+            route,
+            session,
+            is_wildcard,
+            has_waited: false,
+            wanted: None,
+            received: 0,
+            tag: Tag(0),
+            len: 0,
+        }
     }
 
     /// Has it take only a message with `tag`. The layer must match tags.
-    #[inline(always)]
+    #[inline]
     pub fn with_tag(self, tag: Tag) -> Self {
-        Receiving { tag, len: 1, ..self }
+        Receiving { wanted: Some(tag), ..self }
     }
 
     /// The tag that it wants or, once it has started, that of its message.
-    #[inline(always)]
+    #[inline]
     pub fn tag(&self) -> Option<Tag> {
-        (self.len > 0).then_some(self.tag)
+        if self.received > 0 { Some(self.tag) } else { self.wanted }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn admits(&self, tag: Tag) -> bool {
         self.tag().is_none_or(|wanted| wanted == tag)
     }
 
     /// What it takes, if `layer` matches tags on its lane. No layer does on those of the services.
-    #[inline(always)]
+    #[inline]
     pub fn pattern<L: Platform>(&self, layer: &L) -> Option<Pattern> {
         let SourceLane { source, lane } = self.source();
         (L::Wanted::IS_MATCHED && layer.transport().layout().user_lane(lane.to_user()).is_ok())
@@ -91,71 +137,37 @@ impl Receiving {
     }
 
     /// Where it listens now.
-    #[inline(always)]
+    #[inline]
     pub fn source(&self) -> SourceLane {
         let source = if self.is_wildcard { Source::Any } else { self.route.peer.into() };
         SourceLane { source, lane: self.route.lane }
     }
 
     /// The lane of the long message whose start the buffer holds.
-    #[inline(always)]
+    #[inline]
     pub fn started_on(&self) -> Option<Route> {
         (self.received > 0).then_some(self.route)
     }
 
-    /// As `finish_at_once_on`, unless an earlier receive of `layer` has a claim on the source.
-    #[inline(always)]
-    pub fn finish_at_once<L: Platform>(
+    /// Takes a short message if nothing else is to be done, and else changes nothing. It has not started.
+    #[inline]
+    pub fn finish_at_once(
         &self,
-        layer: &mut L,
+        layer: &mut impl Platform,
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Option<Envelope> {
-        if self.is_wildcard || layer.is_receiving(self.route) {
+        if self.is_wildcard
+            || layer.transport_mut().peer_state(self.route).session() != self.session
+        {
             return None;
         }
-        let envelope = if L::Wanted::IS_MATCHED {
-            let (store, transport) = layer.unexpected()?;
-            (store.is_empty() && store.index.waiting.is_none()).then_some(())?;
-            let if_wanted = move |it: Envelope| {
-                if self.admits(it.tag) { accept(it) } else { Err(Error::WouldBlock) }
-            };
-            self.finish_at_once_on(transport, buffer, if_wanted)?
-        } else {
-            self.finish_at_once_on(layer.transport_mut(), buffer, accept)?
-        };
-        wildcard::pass_turn(layer.transport_mut(), self.route);
-        Some(envelope)
+        recv_at_once(layer, self.route, buffer, |it| self.admits(it.tag) && accept(it).is_ok())
+            .done()
     }
 
-    /// Takes a whole message by the fast path, or changes nothing. It has not started.
-    #[inline(always)]
-    pub fn finish_at_once_on(
-        &self,
-        transport: &mut impl Receive,
-        buffer: &mut [u8],
-        accept: impl Accept,
-    ) -> Option<Envelope> {
-        let (from, capacity) = (self.route.peer, buffer.len());
-        if transport.peer_state(self.route).epoch() != self.epoch {
-            return None;
-        }
-        let found = transport.recv(
-            self.route,
-            buffer,
-            Path::Fast,
-            #[inline(always)]
-            |record| {
-                let is_wanted = record.len <= capacity && accept(record.envelope(from)).is_ok();
-                Decision::take_if(record.is_whole() && is_wanted)
-            },
-        );
-        let Ok(Found::Record(record, Decision::Take)) = found else { return None };
-        Some(record.envelope(from))
-    }
-
-    /// As `step_on`, once it has a source, and no earlier receive of `layer` has a claim on that.
-    #[inline(always)]
+    /// As `advance`, once it has a source, and no earlier receive of `layer` has a claim on that.
+    #[inline]
     pub fn step<L: Platform>(
         &mut self,
         layer: &mut L,
@@ -171,7 +183,10 @@ impl Receiving {
         if self.is_wildcard && !self.choose(layer).map_err(|why| self.error(why))? {
             return Ok(Progress::Idle);
         }
-        self.step_from(layer, buffer, accept)
+        if self.is_behind(layer) {
+            return Ok(Progress::Idle);
+        }
+        self.step_unclaimed(layer, buffer, accept)
     }
 
     #[inline]
@@ -182,15 +197,13 @@ impl Receiving {
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Step<Envelope> {
-        if let Some(envelope) =
-            Path::HAS_FAST.then(|| self.finish_at_once(layer, buffer, accept)).flatten()
-        {
+        if let Some(envelope) = self.finish_at_once(layer, buffer, accept) {
             return Ok(Progress::Done(envelope));
         }
-        match seek(layer, pattern, self.epoch)? {
+        match seek(layer, pattern, &mut self.session)? {
             Progress::Done(Match::OnLane(route, _)) => {
-                (self.route, self.epoch) =
-                    (route, layer.transport_mut().peer_state(route).known_epoch());
+                (self.route, self.session) =
+                    (route, layer.transport_mut().peer_state(route).session());
                 self.step_unclaimed(layer, buffer, accept)
             }
             Progress::Done(Match::Stored(entry)) => {
@@ -206,40 +219,36 @@ impl Receiving {
         }
     }
 
-    /// As `step`, for one that has its source.
-    #[inline(always)]
-    pub fn step_from(
-        &mut self,
-        layer: &mut impl Platform,
-        buffer: &mut [u8],
-        accept: impl Accept,
-    ) -> Step<Envelope> {
-        if self.received == 0 && layer.is_receiving(self.route) {
-            return Ok(Progress::Idle);
-        }
-        self.step_unclaimed(layer, buffer, accept)
+    /// Whether an earlier receive has a claim on its source.
+    #[inline]
+    pub fn is_behind(&self, layer: &impl Layer) -> bool {
+        self.received == 0 && layer.is_receiving(self.route)
     }
 
-    #[inline(always)]
+    #[inline]
+    pub fn route(&self) -> Route {
+        self.route
+    }
+
+    #[inline]
     fn step_unclaimed(
         &mut self,
         layer: &mut impl Platform,
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Step<Envelope> {
-        let step = self.step_on(layer.transport_mut(), buffer, accept);
-        if let Ok(Progress::Done(_)) = step {
-            wildcard::pass_turn(layer.transport_mut(), self.route);
-        }
-        step
+        let progress = self.advance(layer.transport_mut(), buffer, accept);
+        let progress = progress.map_err(|fault| self.explain(fault, buffer.len(), accept))?;
+        Ok(progress
+            .map(|()| (wildcard::pass_turn(layer.transport_mut(), self.route), self.envelope()).1))
     }
 
     /// Describes the message that `step` would take.
-    #[inline(always)]
+    #[inline]
     pub fn probe(&mut self, layer: &mut impl Platform) -> Step<Envelope> {
         layer.end_receive();
         Ok(match self.pattern(layer) {
-            Some(pattern) => seek(layer, &pattern, self.epoch)?.map(Match::envelope),
+            Some(pattern) => seek(layer, &pattern, &mut self.session)?.map(Match::envelope),
             None => self.find(layer)?.map(|(route, record)| record.envelope(route.peer)),
         })
     }
@@ -253,92 +262,108 @@ impl Receiving {
             return Ok(Progress::Idle);
         }
         let (transport, route) = (layer.transport_mut(), self.route);
-        transport.peer_state(route).check_epoch(route.peer, self.epoch)?;
         let decide = |it: &Record| if it.label.first { Decision::Leave } else { Decision::Refuse };
-        match transport.recv(route, &mut [], Path::Full, decide).map_err(|fault| fault.on(route))? {
-            Found::Record(record, Decision::Leave) => Ok(Progress::Done((route, record))),
-            Found::Record(..) => Ok(Progress::Advanced),
-            Found::Nothing | Found::Cut => {
-                transport.peer_state(route).check_alive(route.peer).map(|()| Progress::Idle)
-            }
+        let in_session = transport.peer_state(route).check_session(&mut self.session);
+        match in_session.and_then(|()| transport.recv(route, &mut [], decide)) {
+            Ok(Found::Record(record, Decision::Leave)) => Ok(Progress::Done((route, record))),
+            Ok(Found::Record(..)) => Ok(Progress::Advanced),
+            Ok(Found::Nothing | Found::Cut) => idle_unless_gone(transport, route),
+            Err(fault) => Err(fault),
         }
+        .map_err(|fault| fault.on(route))
     }
 
-    /// Takes at most one record. Once this is done or has failed, it must not be stepped again.
-    // Not in a debug build, which would only take longer to make.
-    #[cfg_attr(all(target_pointer_width = "64", not(debug_assertions)), inline(always))]
-    pub fn step_on(
+    /// That of its message, once it is done.
+    #[inline]
+    pub fn envelope(&self) -> Envelope {
+        Envelope { from: self.route.peer, tag: self.tag, len: self.len as usize }
+    }
+
+    /// The error for a `fault` of [`advance`](Self::advance).
+    #[cold]
+    #[inline]
+    pub fn explain(&self, fault: Fault, capacity: usize, accept: impl Accept) -> Error {
+        if fault != Fault::Unwanted {
+            return fault.on(self.route);
+        }
+        let Envelope { from, len: needed, .. } = self.envelope();
+        accept(self.envelope()).err().unwrap_or(Error::BufferTooSmall { from, needed, capacity })
+    }
+
+    /// Takes at most one record. Once this is done or has failed, it must not be called again.
+    #[inline]
+    pub fn advance(
         &mut self,
         transport: &mut impl Receive,
         buffer: &mut [u8],
         accept: impl Accept,
-    ) -> Step<Envelope> {
-        let Receiving { route, received, .. } = *self;
-        let (from, capacity, has_started) = (route.peer, buffer.len(), received > 0);
-        transport.peer_state(route).check_epoch(from, self.epoch)?;
-        let unfilled = buffer.split_at_mut(capacity.min(received as usize)).1;
-        let found = transport.recv(
-            route,
-            unfilled,
-            Path::Full,
-            #[inline(always)]
-            |record| match (has_started, record.label.first) {
-                (false, true) => Decision::take_if(
-                    record.remaining <= capacity && accept(record.envelope(from)).is_ok(),
-                ),
-                // Of a message whose receive was given up.
-                (false, false) => Decision::Refuse,
-                (true, false) => {
-                    Decision::take_if(record.remaining == (self.len - received) as usize)
+    ) -> Result<Progress<()>, Fault> {
+        transport.peer_state(self.route).check_session(&mut self.session)?;
+        if self.received == 0 {
+            match transport.recv_at_once(self.route, buffer, accepted_by(accept, 0), true) {
+                Progress::Advanced => {}
+                progress => {
+                    return Ok(progress.map(|it| (self.tag, self.len) = (it.tag, it.len as u32)));
                 }
-                (true, true) => Decision::Leave,
-            },
-        );
-        match found.map_err(|fault| fault.on(route))? {
-            Found::Record(record, Decision::Take) => {
-                if !has_started {
-                    (self.tag, self.len) = (record.label.tag, record.remaining as u32);
-                }
-                if record.len == record.remaining {
-                    let (tag, len) = (self.tag, self.len as usize);
-                    return Ok(Progress::Done(Envelope { from, tag, len }));
-                }
-                (self.received, self.is_wildcard) = (received + record.len as u32, false);
-                Ok(Progress::Advanced)
-            }
-            Found::Cut if has_started => Err(Error::Aborted(from)),
-            Found::Nothing | Found::Cut => {
-                transport.peer_state(route).check_alive(from).map(|()| Progress::Idle)
-            }
-            Found::Record(_, Decision::Refuse) => Ok(Progress::Advanced),
-            Found::Record(record, Decision::Leave) => {
-                core::hint::cold_path();
-                if has_started {
-                    return Err(if record.label.first {
-                        Error::Aborted(from)
-                    } else {
-                        Error::Corrupt(from)
-                    });
-                }
-                accept(record.envelope(from))?;
-                Err(Error::BufferTooSmall { from, needed: record.remaining, capacity })
             }
         }
+        self.take_record(transport, buffer, accept)
     }
 
-    #[inline(always)]
+    #[inline]
+    fn take_record(
+        &mut self,
+        transport: &mut impl Receive,
+        buffer: &mut [u8],
+        accept: impl Accept,
+    ) -> Result<Progress<()>, Fault> {
+        let head = transport.head(self.route);
+        let record = match &head {
+            Ok(Head::Record(record)) => record,
+            Ok(Head::Cut) if self.received > 0 => return Err(Fault::Aborted),
+            Ok(_) => return idle_unless_gone(transport, self.route),
+            Err(fault) => return Err(*fault),
+        };
+        match (self.received > 0, record.label.first) {
+            (false, true) => {
+                (self.tag, self.len) = (record.label.tag, record.remaining as u32);
+                if record.remaining > buffer.len() || accept(self.envelope()).is_err() {
+                    return Err(Fault::Unwanted);
+                }
+            }
+            // It is of a message whose receive was given up.
+            (false, false) => {
+                transport.pass(self.route, record, Decision::Refuse, &mut []);
+                return Ok(Progress::Advanced);
+            }
+            (true, true) => return Err(Fault::Aborted),
+            (true, false) if record.remaining != (self.len - self.received) as usize => {
+                return Err(Fault::Corrupt);
+            }
+            (true, false) => {}
+        }
+        let unfilled = buffer.split_at_mut(buffer.len().min(self.received as usize)).1;
+        if !transport.pass(self.route, record, Decision::Take, unfilled) {
+            return idle_unless_gone(transport, self.route);
+        }
+        self.received += record.len as u32;
+        self.is_wildcard &= self.received == self.len;
+        Ok(if self.received == self.len { Progress::Done(()) } else { Progress::Advanced })
+    }
+
+    #[inline]
     fn error(&self, (fault, peer): (Fault, Rank)) -> Error {
         fault.on(Route { peer, lane: self.route.lane })
     }
 
     /// Has a wildcard look at the source whose turn it is, and says if there is one.
-    #[inline(always)]
+    #[inline]
     fn choose(&mut self, layer: &mut impl Platform) -> Result<bool, (Fault, Rank)> {
         let chosen = wildcard::choose(layer, self.route.lane, self.has_waited)?;
         self.has_waited |= chosen.is_none();
         let Some(peer) = chosen else { return Ok(false) };
         self.route.peer = peer;
-        self.epoch = layer.transport_mut().peer_state(self.route).known_epoch();
+        self.session = layer.transport_mut().peer_state(self.route).session();
         Ok(true)
     }
 }

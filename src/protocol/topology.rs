@@ -1,7 +1,8 @@
 //! The shape of a job, as one rank sees it, and what its calls leave for later ones.
 
-use crate::Rank;
+use crate::memory::header::Incarnation;
 use crate::memory::layout::{LaneId, Layout, MAX_LANES};
+use crate::{Error, Lane, Rank, RankSet};
 
 pub trait Topology {
     /// That of this node's MPBs.
@@ -27,6 +28,10 @@ pub struct EndpointState {
     /// Counts the sets of requests.
     pub(crate) sets: u32,
     pub(crate) services: ServiceState,
+    /// The owners of the locks that this rank holds, whose words a restart may lose.
+    pub(crate) locks: RankSet,
+    /// The lane that is taken for calls.
+    pub(crate) calls: Option<Lane>,
     /// For each lane, the source that a wildcard tries first.
     turns: [Rank; MAX_LANES + 1],
 }
@@ -35,10 +40,34 @@ pub struct EndpointState {
 pub(crate) type ServiceState = [u32; 10];
 
 impl EndpointState {
-    pub(crate) const NEW: Self = EndpointState { sets: 0, services: [0; _], turns: [Rank(0); _] };
+    pub(crate) const NEW: Self = EndpointState {
+        sets: 0,
+        services: [0; _],
+        locks: RankSet::EMPTY,
+        calls: None,
+        turns: [Rank(0); _],
+    };
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn turn(&mut self, lane: LaneId) -> &mut Rank {
         &mut self.turns[lane.index().min(MAX_LANES)]
     }
+}
+
+/// A rank's own part in the job, which it can end and begin again.
+pub trait Attachment {
+    /// Tells the peers that this rank has left. It writes nothing more until `rejoin`.
+    fn leave(&mut self) -> Result<(), Error>;
+
+    /// Begins a new incarnation, and waits for nobody.
+    fn rejoin(&mut self) -> Result<(), Error>;
+
+    /// Fails if this rank has left, or has attached again.
+    fn check_attached(&self) -> Result<(), Error>;
+
+    /// The incarnation of `rank` that this rank saw last.
+    fn incarnation(&mut self, rank: Rank) -> Incarnation;
+
+    /// How the header of `rank` differs from this rank's. It may be left over from an earlier run.
+    fn mismatch(&self, rank: Rank) -> Option<Error>;
 }

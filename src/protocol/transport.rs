@@ -1,16 +1,12 @@
-//! What the state machines need from whatever carries a lane. No method here waits.
-//!
-//! A lane is a stream of *records*. A *short* message is one record, and is sent or received in one
-//! step or not at all. A *long* one is several, and stays the sender's until the receiver has taken
-//! the last, so that a receiver that gives up halfway can have it sent again.
+//! What the state machines need from whatever carries a lane's records. No method here waits.
 
 use core::ops::Range;
 
 use crate::memory::data::Data;
-use crate::memory::flags::Session;
 use crate::memory::layout::{LaneId, Route};
 use crate::parts::peer_state::PeerState;
-pub(crate) use crate::parts::ring_sender::Receipt;
+use crate::parts::progress::Progress;
+use crate::parts::record::{Decision, Fault, Found, Head, Label, Place, Receipt, Record};
 use crate::{Envelope, Error, Rank, Tag};
 
 /// What both directions of a lane need.
@@ -21,10 +17,22 @@ pub trait Peers {
 
 /// The sending direction.
 pub trait Transmit: Peers {
+    /// Sends a short message if nothing else is to be done, and else changes nothing.
+    fn send_at_once(&mut self, _route: Route, _tag: Tag, _data: impl Data) -> bool {
+        false
+    }
+
     /// Sends a record with the start of `rest`, which is all that remains of the message, and
     /// returns the bytes taken. `None` if there is no room, the peer cannot be sent to, or it turns
     /// out to have restarted.
-    fn send(&mut self, route: Route, label: Label, rest: impl Data, path: Path) -> Sent;
+    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Sent;
+
+    /// Sends a message of at most the eager limit, whose sender does not wait, and says if it did.
+    #[inline]
+    fn send_short(&mut self, route: Route, tag: Tag, data: impl Data) -> Result<bool, Fault> {
+        Ok(self.send_at_once(route, tag, data)
+            || self.send(route, Label::short(tag), data)?.is_some())
+    }
 
     /// What became of the latest message that wants a receipt.
     fn receipt(&mut self, route: Route) -> Result<Receipt, Fault>;
@@ -35,14 +43,39 @@ pub trait Transmit: Peers {
 
 /// The receiving direction.
 pub trait Receive: Peers {
+    /// Takes a short message that fits and `is_wanted`, if nothing else is to be done. Else it changes
+    /// nothing, and is idle only if there is nothing to take and nothing to report.
+    ///
+    /// For a call that `is_waiting`, it also gives credit.
+    #[inline]
+    fn recv_at_once(
+        &mut self,
+        _route: Route,
+        _into: &mut [u8],
+        _is_wanted: impl FnOnce(Envelope) -> bool,
+        _is_waiting: bool,
+    ) -> Progress<Envelope> {
+        Progress::Advanced
+    }
+
+    fn head(&mut self, route: Route) -> Result<Head, Fault>;
+
+    /// Does with the `record` at the head what `decision` says, which is not to leave it. `false` if
+    /// it turns out to be void.
+    fn pass(&mut self, route: Route, record: &Record, decision: Decision, into: &mut [u8]) -> bool;
+
     /// Looks at the next record, and does with it what the caller decides.
+    #[inline]
     fn recv(
         &mut self,
         route: Route,
         into: &mut [u8],
-        path: Path,
         decide: impl FnOnce(&Record) -> Decision,
-    ) -> Result<Found, Fault>;
+    ) -> Result<Found, Fault> {
+        Ok(self
+            .head(route)?
+            .settle(decide, |record, decision| self.pass(route, record, decision, into)))
+    }
 
     /// How far it has read, if it can tell.
     fn position(&mut self, _route: Route) -> Option<u16> {
@@ -52,9 +85,8 @@ pub trait Receive: Peers {
     /// The next record, which stays on the lane.
     #[inline]
     fn peek(&mut self, route: Route) -> Result<Option<Record>, Error> {
-        let found = self.recv(route, &mut [], Path::Full, |_| Decision::Leave);
-        match found.map_err(|fault| fault.on(route))? {
-            Found::Record(record, _) => Ok(Some(record)),
+        match self.head(route).map_err(|fault| fault.on(route))? {
+            Head::Record(record) => Ok(Some(record)),
             _ => Ok(None),
         }
     }
@@ -63,20 +95,14 @@ pub trait Receive: Peers {
     #[inline]
     fn discard(&mut self, route: Route) {
         // A fault comes again at the next look.
-        _ = self.recv(route, &mut [], Path::Full, |_| Decision::Take);
+        _ = self.recv(route, &mut [], |_| Decision::Take);
     }
 }
 
 /// Carries records between this rank and all its peers.
 pub trait Transport: Transmit + Receive {
-    /// The first of `peers` for which `lane` is not simply empty, with its peer in good health.
+    /// The first of `peers` for which `lane` is not simply empty, with both ranks in good health.
     fn find_news(&mut self, lane: LaneId, peers: Range<u8>) -> Option<Rank>;
-
-    /// A quick look, which says `true` only if a record is there and its peer is in good health.
-    fn surely_has_record(&mut self, route: Route) -> bool;
-
-    /// Changes whenever this rank restarts, or hears that `peer` has.
-    fn session(&mut self, peer: Rank) -> Session;
 
     /// Whether the sending direction of `route` has been taken out.
     fn has_sender_half(&mut self, route: Route) -> bool;
@@ -105,123 +131,11 @@ pub trait InPlace {
 /// See [`Transmit::send`].
 pub type Sent = Result<Option<u32>, Fault>;
 
-/// How much a transport does for one record. Every caller gives a constant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Path {
-    /// It moves only a short message that wants no receipt, and may act as if there were no room or
-    /// no record whenever anything else is to be done. That makes code worth inlining.
-    Fast,
-    Full,
-}
-
-impl Path {
-    /// Whether `Fast` is ever taken. A microcontroller would rather have the code space.
-    pub(crate) const HAS_FAST: bool = usize::BITS >= 64;
-}
-
-/// What a record says of the message that it is part of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Label {
-    pub tag: Tag,
-    /// Whether the record starts a message.
-    pub first: bool,
-    /// Whether the sender waits to hear that the message's last record was taken. The sender of a
-    /// long message always does.
-    pub wants_receipt: bool,
-}
-
-impl Label {
-    /// That of a message in one record, whose sender does not wait.
-    #[inline(always)]
-    pub(crate) const fn short(tag: Tag) -> Label {
-        Label { tag, first: true, wants_receipt: false }
-    }
-}
-
-/// Where a record's bytes are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
-    /// On the lane itself.
-    Inline,
-    Chunk(u8),
-}
-
-/// The next record on a lane, checked.
-#[derive(Clone, Copy, Debug)]
-pub struct Record {
-    pub label: Label,
-    /// The bytes of the message in this record and all that follow.
-    pub remaining: usize,
-    /// The bytes in this record; at least one unless `remaining` is 0.
-    pub len: usize,
-    pub place: Place,
-}
-
-impl Record {
-    /// Whether it is all of a message.
-    #[inline(always)]
-    pub(crate) fn is_whole(&self) -> bool {
-        self.label.first && self.len == self.remaining
-    }
-
-    /// That of the message which this record starts.
-    #[inline(always)]
-    pub(crate) fn envelope(&self, from: Rank) -> Envelope {
-        Envelope { from, tag: self.label.tag, len: self.remaining }
-    }
-}
-
-/// What [`Receive::recv`] found.
-#[derive(Clone, Copy, Debug)]
-pub enum Found {
-    Nothing,
-    /// Nothing, and the sender has cut its latest long message.
-    Cut,
-    /// A record, and what was done with it.
-    Record(Record, Decision),
-}
-
-/// What is done with the next record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Decision {
-    /// It stays on the lane.
-    Leave,
-    /// As much of it as fits is copied to the start of the buffer. A first record ends any refusal.
-    Take,
-    /// It is discarded, and the sender is asked to send its message again. Not for a first record.
-    Refuse,
-}
-
-impl Decision {
-    #[inline(always)]
-    pub(crate) fn take_if(is_wanted: bool) -> Decision {
-        if is_wanted { Decision::Take } else { Decision::Leave }
-    }
-}
-
-/// Why a lane cannot be used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
-    /// The peer wrote what the protocol never does.
-    Corrupt,
-    /// That direction is a half's.
-    Taken,
-    /// This rank has attached again; or, for a half, has left the job.
-    Detached,
-    Gone,
-    Restarted,
-}
-
-impl Fault {
-    #[inline]
-    pub(crate) fn on(self, Route { peer: rank, lane }: Route) -> Error {
-        core::hint::cold_path();
-        match self {
-            Fault::Corrupt => Error::Corrupt(rank),
-            Fault::Taken => Error::LaneTaken { rank, lane: lane.to_user() },
-            Fault::Detached => Error::Detached,
-            Fault::Gone => Error::Gone(rank),
-            Fault::Restarted => Error::Restarted(rank),
-        }
-    }
+/// The outcome of a step that found nothing to do.
+#[inline]
+pub(crate) fn idle_unless_gone<T>(
+    peers: &mut impl Peers,
+    route: Route,
+) -> Result<Progress<T>, Fault> {
+    peers.peer_state(route).check_alive().map(|()| Progress::Idle)
 }

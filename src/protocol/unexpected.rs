@@ -7,11 +7,12 @@ use core::fmt;
 
 use zerocopy::{IntoBytes, transmute};
 
-use super::progress::Progress;
 use super::topology::Topology;
-use super::transport::{Decision, Found, Path, Record, Transport};
-use crate::memory::flags::Session;
+use super::transport::Receive;
 use crate::memory::layout::{LaneId, Route};
+use crate::parts::progress::Progress;
+use crate::parts::record::{Decision, Found, Record};
+use crate::ring::Session;
 use crate::{Envelope, Error, Lane, Rank, RankSet, Source, Tag};
 
 const HEADER: usize = 16;
@@ -122,7 +123,6 @@ pub(crate) struct Entry {
     lane: Lane,
     /// The bytes that have arrived.
     filled: usize,
-    /// That in which it was sent.
     session: Session,
     /// How far its lane had been read when the last of those arrived.
     position: u16,
@@ -139,9 +139,10 @@ impl Entry {
             .then_some(Route { peer: self.envelope.from, lane })
     }
 
-    /// Whether its sender or this rank has restarted since.
-    fn is_void(&self, transport: &mut (impl Transport + Topology)) -> bool {
-        self.route(transport).is_none_or(|route| transport.session(route.peer) != self.session)
+    /// Whether either rank has restarted since.
+    fn is_void(&self, transport: &mut (impl Receive + Topology)) -> bool {
+        self.route(transport)
+            .is_none_or(|route| transport.peer_state(route).session() != self.session)
     }
 
     fn is_partial(&self) -> bool {
@@ -156,12 +157,12 @@ pub struct Store<'a> {
 }
 
 impl Store<'_> {
-    #[inline(always)]
+    #[inline]
     pub(crate) fn reborrow(&mut self) -> Store<'_> {
         Store { index: self.index, bytes: self.bytes }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.index.used == 0
     }
@@ -169,7 +170,7 @@ impl Store<'_> {
     /// The oldest whole message that matches.
     pub(crate) fn find(
         &mut self,
-        transport: &mut (impl Transport + Topology),
+        transport: &mut (impl Receive + Topology),
         pattern: &Pattern,
     ) -> Option<Entry> {
         let entry = self.search(pattern)?;
@@ -180,7 +181,7 @@ impl Store<'_> {
         self.search(pattern)
     }
 
-    fn remove_void(&mut self, transport: &mut (impl Transport + Topology)) {
+    fn remove_void(&mut self, transport: &mut (impl Receive + Topology)) {
         let mut from = 0;
         while let Some(entry) = {
             self.entries(from)
@@ -235,7 +236,7 @@ impl Store<'_> {
     /// fetches any more of it.
     pub(crate) fn keep(
         &mut self,
-        transport: &mut (impl Transport + Topology),
+        transport: &mut (impl Receive + Topology),
         route: Route,
         record: Record,
     ) -> Result<(), Error> {
@@ -250,7 +251,7 @@ impl Store<'_> {
         if size > capacity - self.index.end {
             self.close_gaps();
         }
-        let (lane, session) = (route.lane.to_user(), transport.session(route.peer));
+        let (lane, session) = (route.lane.to_user(), transport.peer_state(route).session());
         let entry =
             Entry { at: self.index.end, envelope, lane, filled: record.len, session, position: 0 };
         let is_same = |it: &Record| {
@@ -258,12 +259,7 @@ impl Store<'_> {
                 (it.label, it.remaining, it.len) == (record.label, record.remaining, record.len),
             )
         };
-        let found = transport.recv(
-            route,
-            &mut self.bytes[entry.at + HEADER..entry.end()],
-            Path::Full,
-            is_same,
-        );
+        let found = transport.recv(route, &mut self.bytes[entry.at + HEADER..entry.end()], is_same);
         if let Found::Record(_, Decision::Take) = found.map_err(|fault| fault.on(route))? {
             self.write(Entry { position: transport.position(route).unwrap_or(0), ..entry });
             (self.index.end, self.index.used) = (entry.end(), self.index.used + size);
@@ -281,13 +277,13 @@ impl Store<'_> {
 
     /// Gives each message that is still arriving one step, and says if any advanced.
     #[inline]
-    pub(crate) fn advance(&mut self, transport: &mut (impl Transport + Topology)) -> bool {
+    pub(crate) fn advance(&mut self, transport: &mut (impl Receive + Topology)) -> bool {
         self.index.partial > 0 && self.each_partial(|store, entry| store.fill(transport, entry))
     }
 
     /// Forgets what was under way on lanes that other receives may have used since. Their senders
     /// start again.
-    pub(crate) fn resume(&mut self, transport: &mut (impl Transport + Topology)) {
+    pub(crate) fn resume(&mut self, transport: &mut (impl Receive + Topology)) {
         self.index.waiting = None;
         self.each_partial(|_, entry| {
             (transport.position(entry.route(transport)?)? == entry.position)
@@ -320,14 +316,14 @@ impl Store<'_> {
 
     fn fill(
         &mut self,
-        transport: &mut (impl Transport + Topology),
+        transport: &mut (impl Receive + Topology),
         entry: Entry,
     ) -> Option<Progress<()>> {
         let route = entry.route(transport).filter(|_| !entry.is_void(transport))?;
         let unfilled = &mut self.bytes[entry.at + HEADER + entry.filled..entry.end()];
         let remaining = unfilled.len();
         let is_next = |it: &Record| Decision::take_if(!it.label.first && it.remaining == remaining);
-        match transport.recv(route, unfilled, Path::Full, is_next).ok()? {
+        match transport.recv(route, unfilled, is_next).ok()? {
             Found::Record(record, Decision::Take) => {
                 let position = transport.position(route).unwrap_or(0);
                 self.write(Entry { filled: entry.filled + record.len, position, ..entry });
@@ -388,12 +384,11 @@ impl Store<'_> {
     }
 
     fn write(&mut self, Entry { at, envelope, lane, filled, session, position }: Entry) {
-        let [low, high] = session.0.to_le_bytes();
         let words = [
             envelope.len as u32,
             filled as u32,
             u32::from(envelope.tag.0) << 16 | u32::from(position),
-            u32::from_le_bytes([envelope.from.0, lane.0, low, high]),
+            u32::from(session.0) << 16 | u32::from(u16::from_le_bytes([envelope.from.0, lane.0])),
         ];
         self.bytes[at..][..HEADER].copy_from_slice(words.as_bytes());
     }
@@ -416,12 +411,13 @@ mod tests {
         let (from, lane) = (Rank(0), LaneId::FIRST);
         for tag in (0..200).map(Tag) {
             let (at, envelope) = (store.index.end, Envelope { from, tag, len: 0 });
+            let session = Session(0);
             store.write(Entry {
                 at,
                 envelope,
                 lane: lane.to_user(),
                 filled: 0,
-                session: Session(0),
+                session,
                 position: 0,
             });
             (store.index.end, store.index.used) = (at + HEADER, store.index.used + HEADER);

@@ -2,15 +2,16 @@
 
 use super::layer::Platform;
 use super::topology::Topology;
-use super::transport::{Decision, Fault, Found, Path, Peers, Receive, Transport};
+use super::transport::{Peers, Receive, Transport};
 use crate::Rank;
 use crate::memory::layout::{LaneId, Route};
+use crate::parts::record::{Decision, Fault, Found};
 
 /// A receive that waits looks at the rank that was served last once for so many others.
 pub(crate) const BETWEEN_GLANCES: u8 = 8;
 
 /// Moves the turn on if the rank that has it was just served, whichever receive did that.
-#[inline(always)]
+#[inline]
 pub(crate) fn pass_turn(job: &mut impl Topology, Route { peer, lane }: Route) {
     let next = peer.next(job.ranks());
     let turn = job.state().turn(lane);
@@ -40,11 +41,11 @@ pub(crate) fn choose(
     while left > 0 {
         let likely = Route { peer: last, lane };
         if has_waited
-            && layer.transport_mut().surely_has_record(likely)
-            && !layer.is_receiving(likely)
+            && ranks > BETWEEN_GLANCES.into()
+            && layer.transport_mut().find_news(lane, last.0..last.0 + 1).is_some()
             && is_heard(layer, last)
+            && matches!(look(layer, likely).map_err(|fault| (fault, last))?, Look::Ready)
         {
-            *layer.transport_mut().state().turn(lane) = last;
             return Ok(Some(last));
         }
         let count =
@@ -78,7 +79,7 @@ pub(crate) fn choose(
     if may_come { Ok(None) } else { Err(why) }
 }
 
-#[inline(always)]
+#[inline]
 fn is_heard(layer: &impl Platform, peer: Rank) -> bool {
     layer.sources().is_none_or(|sources| sources.contains(peer))
 }
@@ -97,14 +98,14 @@ enum Look {
 #[inline]
 fn look(layer: &mut impl Platform, route: Route) -> Result<Look, Fault> {
     let (is_claimed, transport) = (layer.is_receiving(route), layer.transport_mut());
-    let found = transport.recv(route, &mut [], Path::Full, |_| Decision::Leave);
+    let found = transport.recv(route, &mut [], |_| Decision::Leave);
     let peer = transport.peer_state(route);
     let look = match found {
         Err(Fault::Taken) => return Ok(Look::Taken),
         Err(fault) => Err(fault),
-        Ok(_) if peer.check_epoch(route.peer, peer.known_epoch()).is_err() => Err(Fault::Restarted),
+        Ok(_) if peer.check_restart().is_err() => Err(Fault::Restarted),
         Ok(Found::Record(..)) => Ok(if is_claimed { Look::Claimed } else { Look::Ready }),
-        Ok(_) if peer.has_news() && peer.check_alive(route.peer).is_err() => Err(Fault::Gone),
+        Ok(_) if peer.has_news() && peer.check_alive().is_err() => Err(Fault::Gone),
         Ok(_) => Ok(if peer.is_gone() { Look::Gone } else { Look::NotYet }),
     };
     match look {

@@ -1,73 +1,128 @@
-//! The end that empties a ring's slots. It alone writes the credit and the flag.
+//! The end that empties a ring's slots. It alone writes the flag and the credit.
 
-use super::slots::{Ring, Word};
-use super::words::{AWAITED, CLOSED, CUT, Position, WAITING};
+use super::slots::Ring;
+use super::words::{Flag, Kind, Position, Session, Signals, Stamp};
+use crate::platform::Memory;
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Consumer {
     /// The slot to empty next.
     next: Position,
+    /// The credit that the flag was last given, and the signals that it is to carry.
+    flag: Flag,
 }
 
+/// What the next slot holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Next {
-    Full {
-        after: Position,
-    },
+    Full(Kind),
     Empty,
-    /// Empty for good, as the producer has [cut](super::Producer::cut) the stream here.
+    /// Nothing, as the producer has [cut](super::Producer::cut) the stream here.
     Cut,
 }
 
 impl Consumer {
-    pub const fn at(next: Position) -> Consumer {
-        Consumer { next }
+    #[inline]
+    pub const fn at(position: Position) -> Consumer {
+        Consumer { next: position, flag: Flag(position.word() & !Signals::all().bits()) }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn position(&self) -> Position {
         self.next
     }
 
-    /// What the next slot holds.
+    /// The slots that it has emptied and not given credit for, as a distance between positions.
+    #[inline]
+    pub fn owed(&self) -> u32 {
+        self.next.since(self.flag.credit())
+    }
+
+    #[inline]
+    pub fn owes_credit(&self) -> bool {
+        self.next.word() ^ self.flag.0 >= Position::SLOT
+    }
+
+    #[inline]
+    pub fn has(&self, signal: Signals) -> bool {
+        self.flag.has(signal)
+    }
+
+    /// Voids all that is in the ring, and tells the producer of `session` where to start.
+    ///
+    /// A producer of an earlier session may be halfway through a write. That can put nothing but a
+    /// stamp in the slot at the last credit, so the ring starts again there.
+    #[inline]
+    pub fn open(&mut self, ring: impl Ring, session: Session) {
+        let memory = ring.lines();
+        let former = Flag(memory.glance_own(ring.flag()));
+        *self = Consumer::at(former.credit().plus(ring.lap()).with_session(session));
+        // A ring that is known to be all zeros is not read, so that its pages stay untouched.
+        if !(memory.0.is_supervised() && former == Flag(0)) && self.is_full(ring) {
+            *self = Consumer::at(self.next.plus(ring.lap()));
+        }
+        self.write_signals(ring);
+    }
+
     #[inline(always)]
-    pub fn peek<R: Ring>(&self, ring: &R) -> Next {
-        let (after, cut) = (R::after(self.next), R::former_stamp(self.next) | CUT);
-        match ring.stamp(self.next).poll() {
-            stamp if Position::in_word(stamp) == after => Next::Full { after },
-            stamp if stamp == cut => Next::Cut,
+    pub fn peek(&self, ring: impl Ring) -> Next {
+        let (after, stamp) =
+            (ring.after(self.next), Stamp(ring.lines().poll(ring.slot(self.next))));
+        match stamp {
+            _ if stamp.is_before(after) => Next::Full(stamp.kind()),
+            _ if stamp.is_marked(after.minus(ring.lap()), Stamp::CUT) => Next::Cut,
             _ => Next::Empty,
         }
     }
 
-    /// Gives the next slot back, for which `peek` said `after`, and notifies a producer that waits for it.
+    #[inline]
+    pub fn is_full(&self, ring: impl Ring) -> bool {
+        matches!(self.peek(ring), Next::Full(_))
+    }
+
+    /// Moves on to `position`. The producer is not told.
+    #[inline]
+    pub fn advance(&mut self, position: Position) {
+        self.next = position;
+    }
+
+    /// Moves past one slot, and gives credit for it apart from the flag.
     #[inline(always)]
-    pub fn release(&mut self, ring: &impl Ring, after: Position) {
-        let position = core::mem::replace(&mut self.next, after);
-        ring.credit().signal(after.word());
-        Self::notify(ring, position);
-    }
-
-    /// Asks for the doorbell at the next slot. Look at that once more before sleeping.
-    pub fn await_slot<R: Ring>(&self, ring: &R) {
-        ring.flag().signal(self.next.word() | WAITING);
-        R::Word::signal_before_poll();
-    }
-
-    /// Tells the producer that no more slots will be emptied.
-    pub fn close(&self, ring: &impl Ring) {
-        ring.flag().signal(CLOSED);
-        Self::notify(ring, self.next);
-    }
-
-    /// A producer that waits has marked the oldest slot that it knows to be full.
-    #[inline(always)]
-    fn notify<R: Ring>(ring: &R, oldest: Position) {
-        if R::SLEEPS {
-            R::Word::signal_before_poll();
-            if ring.stamp(oldest).poll() == R::after(oldest).word() | AWAITED {
-                ring.notify();
-            }
+    pub fn release<R: Ring>(&mut self, ring: R, position: Position) {
+        self.next = ring.after(position);
+        ring.lines().signal(ring.credit(), ring.after(position).word());
+        if R::SLEEPS && Self::is_awaited(ring, position) {
+            ring.notify();
         }
+    }
+
+    /// Raises or lowers `signals` for the next flag to carry, and says if any was raised before.
+    #[inline]
+    pub fn set(&mut self, signals: Signals, is_raised: bool) -> bool {
+        let former = self.flag;
+        self.flag.0 = former.0 & !signals.bits() | if is_raised { signals.bits() } else { 0 };
+        former.has(signals)
+    }
+
+    /// Writes the flag with the credit that it has already.
+    #[inline]
+    pub fn write_signals(&self, ring: impl Ring) {
+        ring.lines().signal(ring.flag(), self.flag.0);
+    }
+
+    /// Writes the flag with all credit, and fences. Says if the producer has asked to be notified of it.
+    #[inline]
+    pub fn write_flag(&mut self, ring: impl Ring) -> bool {
+        let former = self.flag.credit();
+        self.flag = Flag::new(self.next, self.flag.signals());
+        self.write_signals(ring);
+        Self::is_awaited(ring, former)
+    }
+
+    /// A producer that waits has marked the `oldest` slot that it knows to be full.
+    #[inline(always)]
+    fn is_awaited(ring: impl Ring, oldest: Position) -> bool {
+        ring.lines().signal_before_poll();
+        Stamp(ring.lines().glance(ring.slot(oldest))).is_marked(ring.after(oldest), Stamp::AWAITED)
     }
 }

@@ -1,77 +1,134 @@
-//! The end that fills a ring's slots. It alone writes their stamps.
+//! The end that fills a ring's slots. It alone writes them.
 
-use super::slots::{Ring, Word};
-use super::words::{AWAITED, CLOSED, CUT, Position, WAITING};
+use super::slots::{Location, Ring};
+use super::words::{Flag, Kind, Position, Session, Signals, Stamp};
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Producer {
     /// The slot to fill next.
     next: Position,
-    /// The first slot that is not known to be free: a lap after the latest credit that was read.
+    /// The first slot that is not known to be free: a lap after the latest credit that was read. It
+    /// equals `next` while the ring is closed, so one compare stands for both.
     limit: Position,
 }
 
+/// The consumer has given credit for slots that were never filled, or has taken credit back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct BadCredit;
+
 impl Producer {
-    /// That of an empty ring whose credit is `start`.
-    pub const fn at(start: Position) -> Producer {
-        Producer { next: start, limit: start }
+    /// One that has no room until it reads a credit.
+    #[inline]
+    pub const fn at(position: Position) -> Producer {
+        Producer { next: position, limit: position }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn position(&self) -> Position {
         self.next
     }
 
-    /// Whether the next slot is free. It reads the credit only when the last that it read is used up.
-    #[inline(always)]
-    pub fn has_room<R: Ring>(&mut self, ring: &R) -> bool {
-        self.next != self.limit || self.read_credit(ring).plus(R::LAP) != self.next
-    }
-
-    /// The oldest slot that the consumer has not finished with.
+    /// The free slots, as a distance between positions.
     #[inline]
-    pub fn read_credit<R: Ring>(&mut self, ring: &R) -> Position {
-        let credit = Position::in_word(ring.credit().poll());
-        self.limit = credit.plus(R::LAP);
-        credit
+    pub fn room(&self) -> u32 {
+        self.limit.since(self.next)
     }
 
-    /// Whether the consumer has [closed](super::Consumer::close) the ring.
+    /// The latest credit that was read.
+    #[inline]
+    pub fn credit(&self, ring: impl Ring) -> Position {
+        self.limit.minus(ring.lap())
+    }
+
+    /// What the consumer's flag says now.
     #[inline(always)]
-    pub fn is_closed(ring: &impl Ring) -> bool {
-        ring.flag().poll() & CLOSED != 0
+    pub fn flag(ring: impl Ring) -> Flag {
+        Flag(ring.lines().poll(ring.flag()))
     }
 
-    /// Hands over the next slot, which was free and has been filled. `stamp` is that slot's.
+    /// Takes in the credit of a consumer that is trusted.
     #[inline(always)]
-    pub fn publish<R: Ring>(&mut self, ring: &R, stamp: &R::Word) {
-        let position = self.next;
-        self.next = R::after(position);
-        stamp.signal(self.next.word());
-        Self::notify(ring, position);
+    pub fn read_credit(&mut self, ring: impl Ring) {
+        self.limit = Flag(ring.lines().poll(ring.credit())).credit().plus(ring.lap());
     }
 
-    /// Tells the consumer that nothing follows what has been published.
-    pub fn cut<R: Ring>(&self, ring: &R) {
-        ring.stamp(self.next).signal(R::former_stamp(self.next) | CUT);
-        Self::notify(ring, self.next);
+    /// Takes in the credit of `flag`, and gives the room that this adds. `None` if the consumer has
+    /// yet to open `session`. Its first credit there says where to start.
+    #[inline]
+    pub fn take_credit(
+        &mut self,
+        ring: impl Ring,
+        flag: Flag,
+        session: Session,
+    ) -> Result<Option<u32>, BadCredit> {
+        if flag.session() != session {
+            return Ok(None);
+        }
+        if self.next == Position::CLOSED {
+            *self = Producer::at(flag.credit());
+        }
+        let (former, limit) = (self.limit, flag.credit().plus(ring.lap()));
+        if limit.since(former) > ring.lap() - self.room() {
+            return Err(BadCredit);
+        }
+        self.limit = limit;
+        Ok(Some(limit.since(former)))
     }
 
-    /// Asks for the doorbell at the next credit, once `has_room` has said no. Ask that once more before
-    /// sleeping.
-    pub fn await_credit<R: Ring>(&self, ring: &R) {
-        ring.stamp(self.next).signal(R::former_stamp(self.next) | AWAITED);
-        R::Word::signal_before_poll();
+    /// Whether `flag` gives credit, in this session, for all the slots before `position`.
+    #[inline]
+    pub fn is_credited(&self, position: Position, flag: Flag) -> bool {
+        let unread = self.next.since(flag.credit());
+        unread.is_multiple_of(Position::SLOT_WITH_SESSION) && unread <= self.next.since(position)
     }
 
-    /// A request names one position, so a burst notifies once, and nothing needs to be withdrawn.
+    /// Hands over `slots` free slots that have been filled, of which the first is at `first`. Then
+    /// notifies the consumer, if that has asked.
     #[inline(always)]
-    fn notify<R: Ring>(ring: &R, written: Position) {
+    pub fn publish<R: Ring>(&mut self, ring: R, first: Location<R>, kind: Kind, slots: u32) {
+        let (position, after) = (self.next, ring.after(self.next));
+        self.next = after.plus((slots - 1) * R::SLOT);
+        ring.lines().signal(first, Stamp::new(after, kind).0);
+        if R::SLEEPS && !(ring.light_fence() && Self::flag(ring).has(Signals::BUSY)) {
+            Self::notify(ring, position, kind);
+        }
+    }
+
+    /// Tells the consumer that what was under way has been broken off.
+    #[inline]
+    pub fn cut<R: Ring>(&self, ring: R) {
+        Self::mark(ring, self.next.minus(ring.lap()), Stamp::CUT);
         if R::SLEEPS {
-            R::Word::signal_before_poll();
-            if ring.flag().poll() == written.word() | WAITING {
-                ring.notify();
-            }
+            Self::notify(ring, self.next, Kind::PLAIN);
+        }
+    }
+
+    /// Asks for the doorbell at the credit that follows the latest one read, and fences. Read the
+    /// credit once more before sleeping, and ask again if it has moved.
+    #[inline]
+    pub fn await_credit(&self, ring: impl Ring) {
+        if self.next.is_open() && self.credit(ring) != self.next {
+            Self::mark(ring, self.credit(ring), Stamp::AWAITED);
+        }
+        ring.lines().signal_before_poll();
+    }
+
+    /// Adds `mark` to the stamp of a slot that was filled at `position`.
+    #[inline]
+    fn mark(ring: impl Ring, position: Position, mark: u32) {
+        let (memory, slot) = (ring.lines(), ring.slot(position));
+        memory.signal(slot, Stamp(memory.glance(slot)).marked(ring.after(position), mark).0);
+    }
+
+    #[inline]
+    fn notify(ring: impl Ring, position: Position, kind: Kind) {
+        ring.lines().signal_before_poll();
+        let flag = Flag(ring.lines().glance(ring.flag()));
+        if flag.has(Signals::WAITING) | ring.is_peer_asleep() {
+            core::hint::cold_path();
+            ring.notify_consumer(
+                flag.has(Signals::WAITING) && ring.is_news(kind, flag.credit() == position),
+            );
         }
     }
 }

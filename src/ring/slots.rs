@@ -1,100 +1,70 @@
-//! What the two ends need to know of their ring, and every ordering that they use.
+//! What the two ends need to know of their ring.
 
-use core::sync::atomic::Ordering::{self, Acquire, Release, SeqCst};
-use core::sync::atomic::{self, AtomicU32};
+use super::words::{Kind, Position};
+use crate::memory::lines::Lines;
+use crate::platform::Memory;
 
-use super::words::Position;
+pub(crate) type Location<R> = <<R as Ring>::Memory as Memory>::Location;
 
 /// Where a ring lies, and how the peer at its other end is notified.
-pub(crate) trait Ring {
-    type Word: Word;
+pub(crate) trait Ring: Copy {
+    type Memory: Memory;
 
-    /// How many slots it has.
-    const SLOTS: usize;
-
-    /// What a lap adds to a position. Positions skip the indices from `SLOTS` to the next power of
-    /// two, so that a mask finds a slot.
-    const LAP: u32 = Self::SLOTS.next_power_of_two() as u32 * Position::SLOT;
+    /// What one slot adds to a position. The bits below it hold the session and the flags.
+    const SLOT: u32;
 
     /// Whether either end ever sleeps. If neither does, nothing fences.
-    const SLEEPS: bool;
+    const SLEEPS: bool = true;
 
-    /// The stamp of the slot at `position`.
-    fn stamp(&self, position: Position) -> &Self::Word;
+    fn lines(&self) -> Lines<'_, Self::Memory>;
 
-    /// The position before which the consumer has finished with all slots.
-    fn credit(&self) -> &Self::Word;
+    /// What a whole lap adds to a position.
+    fn lap(self) -> u32;
 
-    /// The consumer's signals.
-    fn flag(&self) -> &Self::Word;
-
-    /// Sends the doorbell of the other end.
-    fn notify(&self);
-
-    /// Which slot lies at `position`. It is under `SLOTS` for each position that follows from 0.
-    #[inline(always)]
-    fn index(position: Position) -> usize {
-        (position.word() % Self::LAP / Position::SLOT) as usize
-    }
-
-    /// The position of the next slot.
-    #[inline(always)]
-    fn after(position: Position) -> Position {
-        let unused = Self::LAP - Self::SLOTS as u32 * Position::SLOT;
-        let skipped = if Self::index(position) == Self::SLOTS - 1 { unused } else { 0 };
-        position.plus(Position::SLOT + skipped)
-    }
-
-    /// What the stamp of the slot at `position` holds until that is published.
+    /// The position of the next slot, which is also what the stamp of this one will hold.
     #[inline]
-    fn former_stamp(position: Position) -> u32 {
-        Self::after(position).minus(Self::LAP).word()
-    }
-}
-
-/// A word that two cores share. The model check puts its own in the place of an atomic.
-pub(crate) trait Word {
-    fn load(&self, order: Ordering) -> u32;
-
-    fn store(&self, value: u32, order: Ordering);
-
-    fn fence(order: Ordering);
-
-    /// Reads it. What was written before it was signalled can then be read.
-    #[inline(always)]
-    fn poll(&self) -> u32 {
-        // Partner: the `Release` in `signal`.
-        self.load(Acquire)
+    fn after(self, position: Position) -> Position {
+        position.plus(Self::SLOT)
     }
 
-    /// Writes it, after all that this core has read or written so far.
-    #[inline(always)]
-    fn signal(&self, value: u32) {
-        // Partner: the `Acquire` in `poll`.
-        self.store(value, Release);
+    /// Where the slot at `position` starts.
+    fn slot(self, position: Position) -> Location<Self>;
+
+    /// Where the consumer's flag lies.
+    fn flag(self) -> Location<Self>;
+
+    /// Where the credit lies. A consumer that gives it for each slot keeps it apart from the flag,
+    /// which the producer reads as often.
+    #[inline]
+    fn credit(self) -> Location<Self> {
+        self.flag()
     }
 
-    /// Keeps a later `poll` from passing an earlier `signal`.
-    #[inline(always)]
-    fn signal_before_poll() {
-        // Partner: this same fence at the other end.
-        Self::fence(SeqCst);
-    }
-}
-
-impl Word for AtomicU32 {
-    #[inline(always)]
-    fn load(&self, order: Ordering) -> u32 {
-        AtomicU32::load(self, order)
+    /// See [`Port::light_fence`](crate::Port::light_fence).
+    #[inline]
+    fn light_fence(self) -> bool {
+        false
     }
 
-    #[inline(always)]
-    fn store(&self, value: u32, order: Ordering) {
-        AtomicU32::store(self, value, order);
+    /// Whether a consumer that waits is notified of a slot of `kind`. One that `is_first` follows all
+    /// that the consumer has given credit for, so by default a burst notifies once.
+    #[inline]
+    fn is_news(self, _kind: Kind, is_first: bool) -> bool {
+        is_first
     }
 
-    #[inline(always)]
-    fn fence(order: Ordering) {
-        atomic::fence(order);
+    /// Whether the other end wants its doorbell for whatever is written, and has not asked through the ring.
+    #[inline]
+    fn is_peer_asleep(self) -> bool {
+        false
+    }
+
+    /// Sends the other end's doorbell.
+    fn notify(self);
+
+    /// Notifies a consumer that `has_asked` through the ring, or that is asleep.
+    #[inline]
+    fn notify_consumer(self, has_asked: bool) {
+        has_asked.then(|| self.notify());
     }
 }

@@ -116,7 +116,7 @@ impl<P: Platform> Endpoint<P> {
     /// A new view hears first of each rank that is there. A rank that comes and goes between two calls
     /// goes unreported, and one that returns several times counts once.
     pub fn next_change(&mut self, view: &mut View) -> Result<Change, Error> {
-        self.wait_for("next_change", changing(view))
+        self.block_on("next_change", changing(view))
     }
 
     /// As [`next_change`](Self::next_change), but fails with [`Error::WouldBlock`] if there is none.

@@ -10,6 +10,7 @@ use super::line::{Cached, Line, Mask, copy_masked, mask};
 use super::{Access, Cause};
 use crate::memory::layout::{MAX_LINE, WORD};
 use crate::memory::{Address, CacheLine};
+use crate::platform::Location;
 use crate::{Geometry, Rank};
 
 /// How the simulated caches behave. With each, a line that was read stays as it was until the
@@ -192,17 +193,6 @@ impl SharedMemory {
             self.write_back(rank, place);
         }
         self.stir(rank, at);
-        Ok(())
-    }
-
-    /// Claims a line as a write does, and leaves garbage in one word, at no cost in transfers.
-    pub fn prepare_to_write(&mut self, rank: Rank, at: Address) -> Result<(), Cause> {
-        let (place, word) = self.locate(at, WORD);
-        self.claim(rank, place)?;
-        let (line, garbage) = (&mut self.lines[place], self.rng.u32(..).to_ne_bytes());
-        let index = line.copy_of(rank);
-        line.bytes[word.clone()].copy_from_slice(&garbage);
-        line.copies[index].bytes[word].copy_from_slice(&garbage);
         Ok(())
     }
 

@@ -16,8 +16,7 @@ use super::confined::Confined;
 use super::machine::{Activity, CoreState, Machine, NEVER};
 use super::{Access, Cause, Counts, Event, Recording, fiber};
 use crate::memory::layout::WORD;
-use crate::memory::{Address, CacheLine, Memory};
-use crate::platform::Intent;
+use crate::memory::{Address, CacheLine, Location, Memory};
 use crate::protocol::Channel;
 use crate::{Endpoint, Error, Geometry, Instant, Interruptible, Local, Port, Rank, Wait, trace};
 
@@ -253,6 +252,13 @@ impl Core {
 
 /// A core's accesses reach its cache in program order, so orderings and fences change nothing.
 impl Memory for Core {
+    type Location = Address;
+
+    #[expect(unsafe_code)]
+    unsafe fn mpb(&self, rank: Rank) -> Address {
+        Address { rank, offset: 0 }
+    }
+
     fn mpb_len(&self, rank: Rank) -> usize {
         let geometry = self.machine.borrow().geometry;
         if rank.index() < geometry.ranks() { geometry.mpb_size() } else { 0 }
@@ -315,16 +321,6 @@ impl Memory for Core {
     fn invalidate(&self, at: Address, len: usize) {
         self.each_line((Access::Maintain, at, len), None, |memory, at, _| {
             memory.invalidate(self.rank, at)
-        });
-    }
-
-    fn prefetch(&self, at: Address, intent: Intent) {
-        if intent == Intent::Read {
-            return;
-        }
-        self.check_alignment(at);
-        self.each_line((Access::Maintain, at, WORD), None, |memory, at, _| {
-            memory.prepare_to_write(self.rank, at)
         });
     }
 }

@@ -11,7 +11,7 @@ use super::error::Error;
 use super::typed::{Slot, Typed};
 use crate::Port;
 use crate::on_drop::OnDrop;
-use crate::ring::{Consumer, Next, Position};
+use crate::ring::{Consumer, Next, Position, Ring, Signals};
 
 /// The receiving end of a [`Queue`](super::Queue).
 pub struct Receiver<'q, T, const N: usize, D: Doorbell = Polling> {
@@ -42,15 +42,16 @@ impl<'q, T, const N: usize, D: Doorbell> Receiver<'q, T, N, D> {
     /// The oldest item, to be read where it lies.
     #[inline(always)]
     pub fn try_borrow(&mut self) -> Result<Item<'_, 'q, T, N, D>, Error> {
-        let (slot, after) = self.full_slot()?;
-        Ok(Item { receiver: self, slot, after })
+        let (slot, position) = self.full_slot()?;
+        Ok(Item { receiver: self, slot, position })
     }
 
     #[inline(always)]
     fn full_slot(&self) -> Result<(&'q Slot<T>, Position), Error> {
-        let slot = self.ring.slot(self.consumer.position());
+        let position = self.consumer.position();
+        let slot = self.ring.typed_slot(position);
         match self.consumer.peek(&self.ring) {
-            Next::Full { after } => Ok((slot, after)),
+            Next::Full(_) => Ok((slot, position)),
             Next::Empty => Err(Error::WouldBlock),
             Next::Cut => Err(Error::Gone),
         }
@@ -107,7 +108,8 @@ impl<T, const N: usize, P: Port> Waiting for Receiver<'_, T, N, Notifying<P>> {
     }
 
     fn ask(&mut self) {
-        self.consumer.await_slot(&self.ring);
+        self.consumer.set(Signals::WAITING, true);
+        self.consumer.write_flag(&self.ring);
     }
 }
 
@@ -115,16 +117,20 @@ impl<T, const N: usize, P: Port> Waiting for Receiver<'_, T, N, Notifying<P>> {
 impl<T, const N: usize, D: Doorbell> Drop for Receiver<'_, T, N, D> {
     fn drop(&mut self) {
         let mut end = Consumer::at(self.consumer.position());
-        while needs_drop::<T>()
-            && let Next::Full { after } = end.peek(&self.ring)
-        {
-            end = Consumer::at(after);
+        while needs_drop::<T>() && end.is_full(&self.ring) {
+            end.advance((&self.ring).after(end.position()));
         }
         if needs_drop::<T>() && end.peek(&self.ring) == Next::Cut {
             // SAFETY: the sender has gone, and left these items.
             unsafe { self.ring.drop_items(self.consumer.position(), end.position()) };
         } else {
-            self.consumer.close(&self.ring);
+            end = Consumer::at(self.consumer.position());
+            end.set(Signals::REJECTING, true);
+            if !D::SLEEPS {
+                end.write_signals(&self.ring);
+            } else if end.write_flag(&self.ring) {
+                (&self.ring).notify();
+            }
         }
     }
 }
@@ -140,7 +146,7 @@ impl<T, const N: usize, D: Doorbell> fmt::Debug for Receiver<'_, T, N, D> {
 pub struct Item<'r, 'q, T, const N: usize, D: Doorbell = Polling> {
     receiver: &'r mut Receiver<'q, T, N, D>,
     slot: &'q Slot<T>,
-    after: Position,
+    position: Position,
 }
 
 // SAFETY: a shared `Item` gives out only `&T`. Without this it would be `Sync` for any `T: Send`.
@@ -152,7 +158,7 @@ impl<T, const N: usize, D: Doorbell> Item<'_, '_, T, N, D> {
         let this = &mut *ManuallyDrop::new(self);
         // SAFETY: the slot is full, and is freed with no drop.
         let value = unsafe { this.as_ptr().read() };
-        this.receiver.consumer.release(&this.receiver.ring, this.after);
+        this.receiver.consumer.release(&this.receiver.ring, this.position);
         value
     }
 
@@ -182,7 +188,7 @@ impl<T, const N: usize, D: Doorbell> Drop for Item<'_, '_, T, N, D> {
     fn drop(&mut self) {
         let (item, Receiver { consumer, ring }) = (self.as_ptr(), &mut *self.receiver);
         // The slot is freed even if the item's drop panics, or that would run twice.
-        let _free = OnDrop(|| consumer.release(ring, self.after));
+        let _free = OnDrop(|| consumer.release(&*ring, self.position));
         // SAFETY: as in `deref`.
         unsafe { item.drop_in_place() }
     }

@@ -11,7 +11,7 @@ use super::doorbell::{Doorbell, Notifying, Polling, Waiting};
 use super::error::{Error, SendError};
 use super::typed::{Slot, Typed};
 use crate::Port;
-use crate::ring::{Position, Producer};
+use crate::ring::{Kind, Position, Producer, Signals};
 
 /// The sending end of a [`Queue`](super::Queue).
 pub struct Sender<'q, T, const N: usize, D: Doorbell = Polling> {
@@ -40,13 +40,21 @@ impl<'q, T, const N: usize, D: Doorbell> Sender<'q, T, N, D> {
     /// The next free slot, to be written in place.
     #[inline(always)]
     pub fn try_reserve(&mut self) -> Result<Reservation<'_, 'q, T, N, D>, Error> {
-        if Producer::is_closed(&self.ring) {
+        if self.is_closed() {
             return Err(Error::Gone);
         }
-        if !self.producer.has_room(&self.ring) {
-            return Err(Error::WouldBlock);
+        if self.producer.room() == 0 {
+            self.producer.read_credit(&self.ring);
+            if self.producer.room() == 0 {
+                return Err(Error::WouldBlock);
+            }
         }
-        Ok(Reservation { slot: self.ring.slot(self.producer.position()), sender: self })
+        Ok(Reservation { slot: self.ring.typed_slot(self.producer.position()), sender: self })
+    }
+
+    #[inline(always)]
+    fn is_closed(&self) -> bool {
+        Producer::flag(&self.ring).has(Signals::REJECTING)
     }
 }
 
@@ -108,8 +116,9 @@ impl<T, const N: usize, P: Port> Waiting for Sender<'_, T, N, Notifying<P>> {
 /// Each end looks for the other's mark before it makes its own, so at most one finds itself last.
 impl<T, const N: usize, D: Doorbell> Drop for Sender<'_, T, N, D> {
     fn drop(&mut self) {
-        if needs_drop::<T>() && Producer::is_closed(&self.ring) {
-            let oldest = self.producer.read_credit(&self.ring);
+        if needs_drop::<T>() && self.is_closed() {
+            self.producer.read_credit(&self.ring);
+            let oldest = self.producer.credit(&self.ring);
             // SAFETY: the receiver has gone, and left these items.
             unsafe { self.ring.drop_items(oldest, self.producer.position()) };
         } else {
@@ -168,7 +177,7 @@ impl<T, const N: usize, D: Doorbell> Reservation<'_, '_, T, N, D> {
     /// A whole `T` has been written through [`as_uninit`](Self::as_uninit).
     #[inline(always)]
     pub unsafe fn commit(self) {
-        self.sender.producer.publish(&self.sender.ring, &self.slot.stamp);
+        self.sender.producer.publish(&self.sender.ring, self.slot.location(), Kind::PLAIN, 1);
     }
 }
 

@@ -6,6 +6,8 @@ use core::mem::MaybeUninit;
 use core::sync::atomic::AtomicU32;
 
 use super::doorbell::Doorbell;
+use crate::memory::lines::Lines;
+use crate::platform::{Direct, RawLocation};
 use crate::ring::{Position, Ring};
 
 #[repr(C)]
@@ -61,8 +63,16 @@ pub(super) struct Typed<'q, T, const N: usize, D> {
 }
 
 impl<'q, T, const N: usize, D: Doorbell> Typed<'q, T, N, D> {
+    /// Positions skip the indices from `N` to the next power of two, so that a mask finds a slot.
+    const LAP: u32 = N.next_power_of_two() as u32 * Position::SLOT;
+
+    #[inline]
+    fn index(position: Position) -> usize {
+        (position.word() % Self::LAP / Position::SLOT) as usize
+    }
+
     #[inline(always)]
-    pub fn slot(&self, position: Position) -> &'q Slot<T> {
+    pub fn typed_slot(&self, position: Position) -> &'q Slot<T> {
         // SAFETY: each position of this ring follows from 0, so its index is under `N`.
         unsafe { &*(&raw const self.storage.slots).cast::<Slot<T>>().add(Self::index(position)) }
     }
@@ -73,35 +83,65 @@ impl<'q, T, const N: usize, D: Doorbell> Typed<'q, T, N, D> {
     pub unsafe fn drop_items(&self, mut first: Position, end: Position) {
         while first != end {
             // SAFETY: the caller's promise.
-            unsafe { (*self.slot(first).item.get()).assume_init_drop() };
-            first = Self::after(first);
+            unsafe { (*self.typed_slot(first).item.get()).assume_init_drop() };
+            first = self.after(first);
         }
     }
 }
 
-impl<T, const N: usize, D: Doorbell> Ring for Typed<'_, T, N, D> {
-    type Word = AtomicU32;
+impl<T> Slot<T> {
+    #[inline]
+    pub fn location(&self) -> RawLocation {
+        locate(&self.stamp)
+    }
+}
 
-    const SLOTS: usize = N;
+#[inline]
+fn locate(word: &AtomicU32) -> RawLocation {
+    // SAFETY: the ends only load and store such a word, and only while they borrow the queue.
+    unsafe { RawLocation::of(word) }
+}
+
+impl<T, const N: usize, D: Doorbell> Ring for &Typed<'_, T, N, D> {
+    type Memory = Direct<[&'static [AtomicU32]; 0]>;
+
+    const SLOT: u32 = Position::SLOT;
     const SLEEPS: bool = D::SLEEPS;
 
-    #[inline(always)]
-    fn stamp(&self, position: Position) -> &AtomicU32 {
-        &self.slot(position).stamp
-    }
-
-    #[inline(always)]
-    fn credit(&self) -> &AtomicU32 {
-        &self.storage.credit.0
-    }
-
-    #[inline(always)]
-    fn flag(&self) -> &AtomicU32 {
-        &self.storage.flag.0
+    #[inline]
+    fn lines(&self) -> Lines<'_, Self::Memory> {
+        Lines(&Direct::UNMAPPED)
     }
 
     #[inline]
-    fn notify(&self) {
+    fn lap(self) -> u32 {
+        Typed::<T, N, D>::LAP
+    }
+
+    #[inline(always)]
+    fn after(self, position: Position) -> Position {
+        let is_last = Typed::<T, N, D>::index(position) == N - 1;
+        let skipped = if is_last { N.next_power_of_two() - N } else { 0 };
+        position.plus((1 + skipped as u32) * Self::SLOT)
+    }
+
+    #[inline(always)]
+    fn slot(self, position: Position) -> RawLocation {
+        self.typed_slot(position).location()
+    }
+
+    #[inline]
+    fn flag(self) -> RawLocation {
+        locate(&self.storage.flag.0)
+    }
+
+    #[inline]
+    fn credit(self) -> RawLocation {
+        locate(&self.storage.credit.0)
+    }
+
+    #[inline]
+    fn notify(self) {
         self.doorbell.notify();
     }
 }

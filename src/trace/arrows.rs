@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use crate::platform::event::Message;
 use crate::{Lane, Rank};
 
-/// A lane holds at most so many lines, and its positions wrap at four times that.
+/// A lane holds at most so many lines, and its positions wrap at twice that.
 const DEEPEST: u16 = 1024;
 
 /// A send or a receive.
@@ -20,7 +20,7 @@ pub(super) struct End {
 impl End {
     /// The lines from `earlier` up to this one.
     fn since(&self, earlier: &End) -> u16 {
-        self.message.position.wrapping_sub(earlier.message.position) % (4 * DEEPEST)
+        self.message.position.wrapping_sub(earlier.message.position) % (2 * DEEPEST)
     }
 }
 

@@ -218,7 +218,7 @@ impl<'a> Ring<'a> {
     ///
     /// Calls that overlap may garble the trace, and nothing else. [`Traced`](super::Traced) masks
     /// interrupts for each.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub fn record(&self, event: Event<'_>, now: impl FnOnce() -> Instant) {
         let (depth, wait_depth) = (self.get(Field::Depth), self.get(Field::WaitDepth));
         // What an interrupt handler does inside a wait is deeper, and does not end it.
@@ -309,7 +309,7 @@ impl<'a> Ring<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn push(&self, Slot(words): Slot) {
         let index = self.get(Field::Head) as usize & self.slots.len().wrapping_sub(1);
         if let Some(slot) = self.slots.get(index) {
@@ -405,44 +405,44 @@ impl<'a> Ring<'a> {
         upper.fetch_add((lower.fetch_add(1, Relaxed) == u32::MAX).into(), Relaxed);
     }
 
-    #[inline(always)]
+    #[inline]
     fn get(&self, field: Field) -> u32 {
         self.header[field as usize].load(Relaxed)
     }
 
-    #[inline(always)]
+    #[inline]
     fn set(&self, field: Field, value: u32) {
         self.header[field as usize].store(value, Relaxed);
     }
 
-    #[inline(always)]
+    #[inline]
     fn pair(&self, field: Field) -> &[AtomicU32; 2] {
         &self.header.as_chunks().0[field as usize / 2]
     }
 
-    #[inline(always)]
+    #[inline]
     fn count(&self, field: Field) -> u64 {
         load(self.pair(field))
     }
 
-    #[inline(always)]
+    #[inline]
     fn add(&self, field: Field, amount: u64) {
         add(self.pair(field), amount);
     }
 }
 
-#[inline(always)]
+#[inline]
 fn load([lower, upper]: &[AtomicU32; 2]) -> u64 {
     u64::from(upper.load(Relaxed)) << 32 | u64::from(lower.load(Relaxed))
 }
 
-#[inline(always)]
+#[inline]
 fn store([lower, upper]: &[AtomicU32; 2], value: u64) {
     lower.store(value as u32, Release);
     upper.store((value >> 32) as u32, Release);
 }
 
-#[inline(always)]
+#[inline]
 fn add(counter: &[AtomicU32; 2], amount: u64) {
     match u32::try_from(amount).ok().and_then(|it| counter[0].load(Relaxed).checked_add(it)) {
         Some(sum) => counter[0].store(sum, Release),

@@ -41,39 +41,39 @@ pub(super) enum Kind {
 pub(super) struct Slot(pub [u32; 4]);
 
 impl Slot {
-    #[inline(always)]
+    #[inline]
     pub fn new(kind: Kind) -> Slot {
         Slot([kind as u32, 0, 0, 0])
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn about(kind: Kind, peer: crate::Rank) -> Slot {
         Slot([kind as u32 | u32::from(peer.0) << 8, 0, 0, 0])
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn of_message(kind: Kind, Message { peer, lane, tag, len, position }: Message) -> Slot {
         let label = u32::from(tag.0) << 16 | u32::from(lane.0 & 0xf) << 4;
         Slot([Slot::about(kind, peer).0[0] | label, len, 0, u32::from(position) << 20])
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn named(kind: Kind, name: &[u8]) -> Slot {
         Slot([kind as u32 | (name.len() as u32) << 16, word_of(name, 0), 0, 0])
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn of_name(piece: &[u8]) -> Slot {
         Slot([Kind::Name as u32, word_of(piece, 0), word_of(piece, 4), word_of(piece, 8)])
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn at(self, time: u64, ends_wait: bool) -> Slot {
         let ([label, value, _, position], upper) = (self.0, (time >> 32) as u32 & (ENDS_WAIT - 1));
         Slot([label, value, time as u32, position | upper | (u32::from(ends_wait) * ENDS_WAIT)])
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is(self, kind: Kind) -> bool {
         self.0[0] & 0xf == kind as u32
     }
@@ -115,7 +115,7 @@ impl Slot {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn word_of(bytes: &[u8], start: usize) -> u32 {
     u32::from_le_bytes(core::array::from_fn(|index| *bytes.get(start + index).unwrap_or(&0)))
 }

@@ -68,7 +68,7 @@ impl<P: Port> Port for Traced<'_, P> {
         self.port.wake_at(deadline)
     }
 
-    #[inline(always)]
+    #[inline]
     fn light_fence(&self) -> bool {
         self.port.light_fence()
     }
@@ -77,7 +77,7 @@ impl<P: Port> Port for Traced<'_, P> {
         self.port.heavy_fence();
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_traced(&self) -> bool {
         true
     }

@@ -14,7 +14,9 @@ use crate::{A, B};
 /// Counts the looks at the MPBs.
 struct Counting(Mpbs, Rc<Cell<u64>>);
 
-impl Map for Counting {
+#[expect(unsafe_code)]
+// SAFETY: the inner map answers.
+unsafe impl Map for Counting {
     fn mpb(&self, rank: Rank) -> &[AtomicU32] {
         self.1.set(self.1.get() + 1);
         self.0.mpb(rank)

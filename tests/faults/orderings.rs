@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use mpb::calls::{Function, Functions, Targets};
-use mpb::memory::{Address, Direct, Memory};
+use mpb::memory::{Address, Direct, Location, Memory, RawLocation};
 use mpb::ports::{Clock, Doorbell, Halting, Interrupts};
 use mpb::{Channels, Endpoint, Instant, Lane, Tag};
 
@@ -26,9 +26,22 @@ impl Recorder {
         self.1.lock().unwrap().push(access);
         &self.0
     }
+
+    #[expect(unsafe_code)]
+    fn locate(&self, at: Address) -> RawLocation {
+        // SAFETY: the protocol stays within `mpb_len`, which is that of the inner memory.
+        unsafe { self.0.mpb(at.rank) }.plus(at.offset as usize)
+    }
 }
 
 impl Memory for Recorder {
+    type Location = Address;
+
+    #[expect(unsafe_code)]
+    unsafe fn mpb(&self, rank: Rank) -> Address {
+        Address { rank, offset: 0 }
+    }
+
     fn mpb_len(&self, rank: Rank) -> usize {
         self.0.mpb_len(rank)
     }
@@ -38,19 +51,19 @@ impl Memory for Recorder {
     }
 
     fn load(&self, at: Address, order: Ordering) -> u32 {
-        self.note(Access::Load(at.rank)).load(at, order)
+        self.note(Access::Load(at.rank)).load(self.locate(at), order)
     }
 
     fn store(&self, at: Address, value: u32, order: Ordering) {
-        self.0.store(at, value, order);
+        self.0.store(self.locate(at), value, order);
     }
 
     fn read(&self, at: Address, into: &mut [u8]) {
-        self.note(Access::Copy(at.rank)).read(at, into);
+        self.note(Access::Copy(at.rank)).read(self.locate(at), into);
     }
 
     fn write(&self, at: Address, bytes: &[u8]) {
-        self.0.write(at, bytes);
+        self.0.write(self.locate(at), bytes);
     }
 
     fn fence(&self, order: Ordering) {

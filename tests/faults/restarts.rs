@@ -136,7 +136,6 @@ fn a_rank_that_never_waits_still_answers_a_restart() {
     crash(&rig, b);
     let restarted = rig.start(B);
     assert_eq!(c.try_probe(B), Err(Error::Restarted(B)));
-    // Too few for any credit to be due, so this rank writes nothing to anyone.
     expect_numbers(&mut a, C, 0..100);
     drop(restarted.finish());
 }

@@ -29,7 +29,9 @@ impl Mpbs {
     }
 }
 
-impl Map for Mpbs {
+#[expect(unsafe_code)]
+// SAFETY: the clones share one allocation.
+unsafe impl Map for Mpbs {
     fn mpb(&self, rank: Rank) -> &[AtomicU32] {
         self.0.get(rank.index()).map_or(&[], |mpb| mpb)
     }

@@ -190,6 +190,13 @@ impl View {
 }
 
 impl Memory for View {
+    type Location = Address;
+
+    #[expect(unsafe_code)]
+    unsafe fn mpb(&self, rank: Rank) -> Address {
+        Address { rank, offset: 0 }
+    }
+
     fn mpb_len(&self, rank: Rank) -> usize {
         self.core.mpb_len(self.fellows[rank.index()])
     }

@@ -10,14 +10,14 @@ use loom::cell::Cell;
 use loom::sync::atomic::{self, AtomicU32};
 use loom::sync::{Condvar, Mutex};
 use loom::thread::spawn;
-use mpb::memory::{Address, CacheLine, Intent, Memory};
+use mpb::memory::{Address, CacheLine, Memory};
 use mpb::{Channels, Endpoint, Error, Geometry, Instant, Interruptible, Local, Port, Rank, Wait};
 
 const LINE: usize = 32;
 const WORD: usize = 4;
 
 /// The signal in a ready flag that lets the sender skip its fence.
-const BUSY: u32 = 1 << 2;
+const BUSY: u32 = 1 << 1;
 
 pub type Ep = Endpoint<Local<Chip, Core, Channels<3>>>;
 
@@ -157,6 +157,13 @@ impl Chip {
 }
 
 impl Memory for Chip {
+    type Location = Address;
+
+    #[expect(unsafe_code)]
+    unsafe fn mpb(&self, rank: Rank) -> Address {
+        Address { rank, offset: 0 }
+    }
+
     fn mpb_len(&self, _: Rank) -> usize {
         self.0.geometry.mpb_size()
     }
@@ -213,16 +220,6 @@ impl Memory for Chip {
     fn flush(&self, _: Address, _: usize) {}
 
     fn invalidate(&self, _: Address, _: usize) {}
-
-    /// Spoils the word for loads and for copies, so a reader that still needs it fails.
-    fn prefetch(&self, at: Address, intent: Intent) {
-        if intent == Intent::Read {
-            return;
-        }
-        let word = self.word(at.rank, at.offset as usize);
-        word.flag.store(u32::MAX, Relaxed);
-        word.bytes.set([u8::MAX; WORD]);
-    }
 }
 
 /// Sleeps as soon as it is idle, and has no timer: a lost wake-up is a deadlock.

@@ -125,15 +125,3 @@ fn only_torn_caches_tear_write_backs_and_fills() {
         assert_eq!(torn, [caches == Caches::Torn; 2], "{caches:?}");
     }
 }
-
-#[test]
-fn preparing_to_write_spoils_the_word_and_counts_as_a_write() {
-    // Through `focus`, as the protocol calls it.
-    let prepare = |core: &Core| core.focus(LINE.rank).prefetch(LINE, mpb::memory::Intent::Write);
-    let run = Sim::new(Geometry::scc(1)).boot(|core| {
-        prepare(core);
-        core.load(LINE, Relaxed)
-    });
-    assert_ne!(run.unwrap().results, [Some(0)]);
-    assert!(matches!(pair().boot(prepare).unwrap_err().cause, Cause::TwoWriters { .. }));
-}

@@ -10,6 +10,7 @@ mod deadlocks;
 mod delivery;
 mod detection;
 mod halves;
+mod holders;
 mod hotplug;
 mod mishaps;
 mod model;

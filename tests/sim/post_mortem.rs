@@ -56,7 +56,7 @@ fn the_report_tells_unread_from_not_known_to_have_been_read_and_writes_nothing()
     for sim in sims(GEOMETRY, 6) {
         let report = inspect(&sim, |core| {
             let before = core.counts().lines_written;
-            let report = PostMortem::new(core, GEOMETRY).unwrap().to_string();
+            let report = PostMortem::new(core.clone(), GEOMETRY).unwrap().to_string();
             assert_eq!(core.counts().lines_written, before);
             report
         });
@@ -122,7 +122,7 @@ fn a_long_lane_is_shown_by_its_ends_and_a_restart_voids_it() {
     sim.run(|ep| match ep.rank() {
         Rank(0) => {
             let core = ep.port().clone();
-            let post_mortem = PostMortem::new(&core, geometry).unwrap();
+            let post_mortem = PostMortem::new(core.clone(), geometry).unwrap();
             (0..20).for_each(|tag| ep.send(Rank(1), Tag(tag), &()).unwrap());
             let report = post_mortem.to_string();
             assert!(report.contains("with tag 3; 12 more; 0 bytes with tag 16"), "{report}");

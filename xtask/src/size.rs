@@ -11,24 +11,24 @@ use xshell::Shell;
 use crate::machine::Machine;
 use crate::table::Table;
 
-const MOST_RAM: u64 = 256;
+const MOST_RAM: u64 = 448;
 
-/// The features of `bench/footprint`, and the most code that some may take.
-const USES: &[(&str, &str, Option<u64>)] = &[
-    ("spsc", "`spsc`, with the `try_` forms", Some(600)),
-    ("messages", "attach, send and receive", Some(6 << 10)),
-    ("by-value", "the same, by `attach` with a `Geometry`", None),
-    ("halves", "attach, and a pair of halves in their place", None),
-    ("any-source", "and receive from any rank", None),
-    ("requests", "and requests", Some(11_000)),
-    ("collectives", "and barrier, broadcast, allreduce", None),
-    ("active-messages", "and active messages", None),
-    ("one-sided", "and put, get, flags, counters", None),
-    ("zero-copy", "and zero copy", None),
-    ("calls", "and calls on other cores, by interrupt", None),
-    ("hotplug", "and leave, rejoin, next change", None),
-    ("channels", "and a typed channel between tasks", None),
-    ("services", "and that, and a service through `postcard`", None),
+/// The features of `bench/footprint`, and the most code that each may take.
+const USES: &[(&str, &str, u64)] = &[
+    ("spsc", "`spsc`, with the `try_` forms", 600),
+    ("messages", "attach, send and receive", 4999),
+    ("by-value", "the same, by `attach` with a `Geometry`", 8056),
+    ("halves", "attach, and a pair of halves in their place", 7142),
+    ("any-source", "and receive from any rank", 7186),
+    ("requests", "and requests", 10_838),
+    ("collectives", "and barrier, broadcast, allreduce", 21_538),
+    ("active-messages", "and active messages", 13_226),
+    ("one-sided", "and put, get, flags, counters", 8664),
+    ("zero-copy", "and zero copy", 9086),
+    ("calls", "and calls on other cores, by interrupt", 7999),
+    ("hotplug", "and leave, rejoin, next change", 6984),
+    ("channels", "and a typed channel between tasks", 31_434),
+    ("services", "and that, and a service through `postcard`", 37_742),
 ];
 
 /// Report the code and RAM that each part of mpb takes on thumbv6m at opt-level "z"
@@ -76,8 +76,8 @@ fn run(sh: &Shell, args: &Args) -> Result<()> {
             ram.to_string(),
             formatting.into(),
         ]);
-        if most.is_some_and(|most| code > most || ram > MOST_RAM || has_formatting) {
-            excesses.push(feature);
+        if code > most || ram > MOST_RAM || has_formatting {
+            excesses.push(format!("{feature} ({most})"));
         }
     }
     print!("{table}");

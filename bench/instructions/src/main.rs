@@ -4,6 +4,7 @@
 #![no_std]
 #![no_main]
 
+mod calls;
 mod machine;
 mod queue;
 
@@ -135,6 +136,7 @@ extern "C" fn main() -> ! {
     let second = RefCell::new(Coroutine::with_stack(Second, second));
     sender(Turns(&|| _ = second.borrow_mut().resume(()))).unwrap();
     queue::run();
+    calls::run();
     machine::exit(33)
 }
 

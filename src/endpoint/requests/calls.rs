@@ -274,7 +274,7 @@ impl<P: Platform, C: Capacity> Operation<Queues<'_, '_, P, C>> for Until {
         Ok(Progress::done_with(is_over.then_some(())))
     }
 
-    #[inline(always)]
+    #[inline]
     fn abandon(&mut self, queues: &mut Queues<'_, '_, P, C>) {
         queues.collects_wildcards = false;
     }

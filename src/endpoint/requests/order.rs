@@ -26,7 +26,7 @@ impl Key {
     }
 
     /// Whether its receives listen on `route`. A wildcard hears `sources`, or else all.
-    #[inline(always)]
+    #[inline]
     fn hears(self, route: Route, sources: Option<&RankSet>) -> bool {
         let wildcard = SourceLane { source: Source::Any, lane: route.lane };
         let is_source = sources.is_none_or(|sources| sources.contains(route.peer));
@@ -52,7 +52,7 @@ pub(super) struct Queue {
 }
 
 /// Whether a receive from before `serial` could take the next record from `route`.
-#[cfg_attr(target_pointer_width = "64", inline(always))]
+#[inline]
 pub(super) fn has_claim(
     queues: &[Queue],
     route: Route,
@@ -71,7 +71,7 @@ struct Entry {
 }
 
 impl Entry {
-    #[inline(always)]
+    #[inline]
     fn of(Slot { serial, next, state, .. }: &Slot<'_>) -> Entry {
         let receiving = if let State::Receiving(it) = state { Some(*it) } else { None };
         Entry { serial: *serial, next: *next, receiving }
@@ -97,7 +97,7 @@ impl<'a, 'b> Others<'a, 'b> {
         Others { before: slots, own, after: &[] }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn around(slots: &'a mut [Slot<'b>], id: SlotId) -> (&'a mut Slot<'b>, Self) {
         let Some((before, [slot, after @ ..])) = slots.split_at_mut_checked(id.0) else {
             panic!("no such slot")
@@ -155,13 +155,13 @@ pub(super) struct Behind<'a, 'b, P> {
 }
 
 impl<'a, 'b, P> Behind<'a, 'b, P> {
-    #[inline(always)]
+    #[inline]
     pub fn new(below: &'a mut P, queues: &'a [Queue], others: Others<'a, 'b>) -> Self {
         Behind { below, queues, others, is_awaited: false, claimant: Cell::new(None) }
     }
 
     /// A later receive that wants a message which the request has come across.
-    #[inline(always)]
+    #[inline]
     pub fn claimant(&self) -> Option<SlotId> {
         self.claimant.get()
     }
@@ -175,7 +175,7 @@ impl<P: Layer> Layer for Behind<'_, '_, P> {
     }
 
     /// A receive asks this of its own rank, for which a later send counts too.
-    #[inline(always)]
+    #[inline]
     fn is_sending(&self, route: Route) -> bool {
         let Entry { serial, receiving, .. } = self.others.own;
         let counts = |it: &Queue| receiving.is_some() || it.seniority < serial;
@@ -184,7 +184,7 @@ impl<P: Layer> Layer for Behind<'_, '_, P> {
             || self.below.is_sending(route)
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_receiving(&self, route: Route) -> bool {
         has_claim(self.queues, route, self.others.own.serial, self.sources())
             || self.below.is_receiving(route)

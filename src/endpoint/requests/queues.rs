@@ -9,7 +9,7 @@ use super::buffer::Buffer;
 use super::order::{Behind, Key, Others, Queue, has_claim};
 use super::slots::{Completion, List, Request, Serial, SetId, Slot, SlotId, Spill, State};
 use super::storage::Capacity;
-use crate::protocol::{Claim, Layer, Path, Platform, Route, Topology, Wanted, on_top_of};
+use crate::protocol::{Claim, Layer, Platform, Route, Topology, Wanted, on_top_of};
 use crate::{Error, Source, Tag};
 
 /// The most requests of one queue that finish in one step.
@@ -56,8 +56,6 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     }
 
     /// Gives a new request its first step, unless it has to queue, and keeps it.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
-    #[cfg_attr(not(target_pointer_width = "64"), inline(never))]
     pub(super) fn post(
         &mut self,
         mut state: State,
@@ -68,14 +66,11 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         }
         let serial = Serial(self.last_serial.0 + 1);
         self.last_serial = serial;
-        let (mut queue, mut is_done) = (None, false);
-        if Path::HAS_FAST {
-            queue = Key::of(&state).and_then(|key| self.queue_of(key));
-            is_done = queue.is_none() && state.finish_at_once(self, &mut buffer);
-            // A receive by tag looks in the store, whatever is ahead of it.
-            queue =
-                queue.filter(|_| !(P::Wanted::IS_MATCHED && matches!(state, State::Receiving(_))));
-        }
+        let queue = Key::of(&state).and_then(|key| self.queue_of(key));
+        let is_done = queue.is_none() && state.finish_at_once(self, &mut buffer);
+        // A receive by tag looks in the store, whatever is ahead of it.
+        let queue =
+            queue.filter(|_| !(P::Wanted::IS_MATCHED && matches!(state, State::Receiving(_))));
         let slot = self.vacate();
         // Field by field, as moving a whole slot would bring a microcontroller `memcpy`.
         let vacant = &mut self.slots[slot.0];
@@ -88,7 +83,6 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         Ok(Request { set: self.id, slot, serial })
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(never))]
     fn start(&mut self, id: SlotId) {
         self.step(id, true);
         self.file(id);
@@ -97,8 +91,6 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
 
     /// Gives a pending request one step, and says if it advanced. If not, it may name a later
     /// receive in its queue, which wants the message that it has found.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
-    #[cfg_attr(not(target_pointer_width = "64"), inline(never))]
     fn step(&mut self, id: SlotId, is_first: bool) -> (bool, Option<SlotId>) {
         let (slot, others) = Others::around(&mut self.slots, id);
         let mut layer = Behind::new(self.below, &self.queues, others);
@@ -155,7 +147,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     }
 
     /// A slot that holds nothing and is in no list. There is room.
-    #[inline(always)]
+    #[inline]
     fn vacate(&mut self) -> SlotId {
         if let Some(slot) = self.free.head() {
             self.free.remove(&mut self.slots, slot);
@@ -198,7 +190,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
 
     /// Finishes up to `most` requests at the head of a queue by the fast path, and counts them. None of
     /// them has started.
-    #[inline(always)]
+    #[inline]
     fn finish_burst(&mut self, index: usize, most: usize) -> usize {
         let mut finished = 0;
         while let Some(head) = self.queues[index].requests.head() {
@@ -206,7 +198,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
                 Others::around(&mut self.slots, head);
             self.queues[index].seniority = *serial;
             let mut layer = Behind::new(self.below, &self.queues, others);
-            if !Path::HAS_FAST || finished == most || !state.finish_at_once(&mut layer, buffer) {
+            if finished == most || !state.finish_at_once(&mut layer, buffer) {
                 break;
             }
             self.queues[index].requests.remove(&mut self.slots, head);

@@ -53,7 +53,7 @@ pub(super) type Spill<'b> = fn(usize) -> &'b mut [u8];
 
 impl State {
     /// Says whether the fast path has finished a request that had not started.
-    #[inline(always)]
+    #[inline]
     pub fn finish_at_once(&mut self, layer: &mut impl Platform, buffer: &mut Buffer<'_>) -> bool {
         let envelope = match self {
             State::Sending(sending) => {
@@ -116,7 +116,7 @@ impl State {
     }
 
     /// Takes in what a step achieved, and says if that was anything.
-    #[inline(always)]
+    #[inline]
     fn note(&mut self, progress: Progress<Envelope>, buffer: &mut Buffer<'_>) -> bool {
         if let Progress::Done(envelope) = progress {
             buffer.set_len(envelope.len);
@@ -125,7 +125,7 @@ impl State {
         !matches!(progress, Progress::Idle)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn abandon(&mut self, transport: &mut impl Transport) {
         if let State::Sending(sending) = self {
             sending.abandon(transport);
@@ -174,7 +174,7 @@ pub(super) struct List {
 impl List {
     pub const EMPTY: List = List { head: SlotId(usize::MAX) };
 
-    #[inline(always)]
+    #[inline]
     pub fn head(self) -> Option<SlotId> {
         (self.head != Self::EMPTY.head).then_some(self.head)
     }

@@ -21,7 +21,7 @@ impl<const N: usize> Capacity for Fixed<N> {
     const LIMIT: usize = N;
     type Table<T> = heapless::Vec<T, N>;
 
-    #[inline(always)]
+    #[inline]
     fn push<T>(table: &mut Self::Table<T>, entry: T) {
         let pushed = table.push(entry);
         debug_assert!(pushed.is_ok());
@@ -49,7 +49,7 @@ impl Capacity for Growing {
     const LIMIT: usize = usize::MAX;
     type Table<T> = std::vec::Vec<T>;
 
-    #[inline(always)]
+    #[inline]
     fn push<T>(table: &mut Self::Table<T>, entry: T) {
         table.push(entry);
     }

@@ -143,7 +143,7 @@ impl Port for Futex {
         self.linger.pause(idle_polls, &self.claim.controls, &System)
     }
 
-    #[inline(always)]
+    #[inline]
     fn light_fence(&self) -> bool {
         compiler_fence(Ordering::SeqCst);
         true
@@ -168,7 +168,7 @@ impl Port for Futex {
     }
 
     #[cfg(feature = "trace")]
-    #[inline(always)]
+    #[inline]
     fn trace(&self, event: Event<'_>) {
         if let Some(tracks) = &self.tracks {
             tracks.record(self.claim.rank, event.within(|| OUTER_CALL.get()));
@@ -176,7 +176,7 @@ impl Port for Futex {
     }
 
     #[cfg(feature = "trace")]
-    #[inline(always)]
+    #[inline]
     fn is_traced(&self) -> bool {
         self.tracks.is_some()
     }

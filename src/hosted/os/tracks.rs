@@ -77,7 +77,7 @@ impl Tracks {
 
     /// The events of each message get code of their own, which has no `match` to guess and takes no
     /// event through memory.
-    #[inline(always)]
+    #[inline]
     pub fn record(self: &Arc<Self>, rank: Rank, event: Event<'_>) {
         match event {
             Event::Call(name) => self.record_made(rank, move || Event::Call(name)),
@@ -149,7 +149,7 @@ impl Drop for Lease {
 }
 
 /// The time for an event. It is not in nanoseconds where a cheaper clock has half the cost.
-#[inline(always)]
+#[inline]
 pub(crate) fn ticks() -> Instant {
     cfg_select! {
         target_arch = "x86_64" => {

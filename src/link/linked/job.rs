@@ -109,7 +109,7 @@ impl<P: Platform, D: Datagrams, S: Storage> Linked<P, D, S> {
         Some((&mut remote.datagrams, beats))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn via(&mut self, rank: Rank) -> Via<'_, P::Transport, D, S> {
         match self.locations[rank.index()] {
             Location::Local(rank) => Via::Mpbs(self.local.transport_mut(), rank),
@@ -118,6 +118,16 @@ impl<P: Platform, D: Datagrams, S: Storage> Linked<P, D, S> {
                 Via::Link(self.remote.as_mut().expect("there is a link to each remote rank"), place)
             }
         }
+    }
+
+    /// Steps the link once in so many calls, and says if that brought news.
+    #[inline]
+    pub(super) fn check_link(&mut self) -> bool {
+        let mut is_due = false;
+        if let Some(remote) = &mut self.remote {
+            (remote.until_step, is_due) = remote.until_step.overflowing_sub(1);
+        }
+        is_due && self.step()
     }
 
     #[inline(never)]
@@ -133,7 +143,7 @@ impl<P: Platform, D: Datagrams, S: Storage> Linked<P, D, S> {
 
     /// Comes before each record. As within a node, what was sent before a collective has arrived
     /// after it, so a record of a collective may have to wait.
-    #[inline(always)]
+    #[inline]
     pub(super) fn may_send(&mut self, route: Route) -> bool {
         !self.has_sent && self.in_node(route.peer).is_some() || self.may_send_beside_link(route)
     }
@@ -194,22 +204,22 @@ impl<P: Platform, D: Datagrams, S: Storage> Linked<P, D, S> {
 }
 
 impl<P: Platform, D: Datagrams, S: Storage> Topology for Linked<P, D, S> {
-    #[inline(always)]
+    #[inline]
     fn layout(&self) -> &Layout {
         self.local.transport().layout()
     }
 
-    #[inline(always)]
+    #[inline]
     fn rank(&self) -> Rank {
         self.rank
     }
 
-    #[inline(always)]
+    #[inline]
     fn ranks(&self) -> usize {
         self.ranks.into()
     }
 
-    #[inline(always)]
+    #[inline]
     fn in_node(&self, rank: Rank) -> Option<Rank> {
         if let Location::Local(rank) = self.locations[rank.index()] { Some(rank) } else { None }
     }
@@ -221,7 +231,7 @@ impl<P: Platform, D: Datagrams, S: Storage> Topology for Linked<P, D, S> {
             .map_or(self.local.transport().eager_limit(lane), InPlace::in_place_limit)
     }
 
-    #[inline(always)]
+    #[inline]
     fn state(&mut self) -> &mut EndpointState {
         self.local.transport_mut().state()
     }
@@ -230,12 +240,12 @@ impl<P: Platform, D: Datagrams, S: Storage> Topology for Linked<P, D, S> {
 impl<P: Platform, D: Datagrams, S: Storage> Events for Linked<P, D, S> {
     type Port = <P::Transport as Events>::Port;
 
-    #[inline(always)]
+    #[inline]
     fn port(&self) -> &Self::Port {
         self.local.transport().port()
     }
 
-    #[inline(always)]
+    #[inline]
     fn port_mut(&mut self) -> &mut Self::Port {
         self.local.transport_mut().port_mut()
     }
@@ -251,26 +261,13 @@ impl<P: Platform, D: Datagrams, S: Storage> Events for Linked<P, D, S> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn check_liveness(&mut self) -> bool {
-        let mut is_due = false;
-        if let Some(remote) = &mut self.remote {
-            (remote.until_step, is_due) = remote.until_step.overflowing_sub(1);
-        }
-        self.local.transport_mut().check_liveness() | (is_due && self.step())
+        self.local.transport_mut().check_liveness() | self.check_link()
     }
 
-    #[inline(always)]
-    fn before_poll(&mut self) {
-        self.local.transport_mut().before_poll();
-    }
-
-    fn enable_notifications(&mut self) {
-        self.local.transport_mut().enable_notifications();
-    }
-
-    fn disable_notifications(&mut self) {
-        self.local.transport_mut().disable_notifications();
+    fn set_asleep(&mut self, is_asleep: bool) {
+        self.local.transport_mut().set_asleep(is_asleep);
     }
 
     fn before_sleep(&mut self, wait: &mut Wait) {

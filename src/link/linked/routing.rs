@@ -6,16 +6,15 @@ use super::job::{Linked, Via};
 use crate::link::Datagrams;
 use crate::link::pools::Storage;
 use crate::memory::data::Data;
-use crate::memory::flags::Session;
 use crate::memory::layout::LaneId;
 use crate::parts::peer_state::PeerState;
+use crate::parts::record::{Fault, Receipt};
 use crate::protocol::local::halves::Split;
-use crate::protocol::local::whole_lane::HasNode;
 use crate::protocol::{
-    Decision, Fault, Found, InPlace, Label, Local, Path, Peers, Place, Platform, Receipt, Receive,
-    Record, Route, Sent, Transmit, Transport,
+    Decision, Head, InPlace, Label, Local, Peers, Place, Platform, Progress, Receive, Record,
+    Route, Sent, Transmit, Transport,
 };
-use crate::{Rank, Tag};
+use crate::{Envelope, Rank, Tag};
 
 /// Calls a method of the transport for `$route`, with that route in the transport's own ranks.
 macro_rules! routed {
@@ -28,19 +27,25 @@ macro_rules! routed {
 }
 
 impl<P: Platform, D: Datagrams, S: Storage> Peers for Linked<P, D, S> {
-    #[inline(always)]
+    #[inline]
     fn peer_state(&mut self, route: Route) -> &mut PeerState {
         routed!(self.peer_state(route))
     }
 }
 
 impl<P: Platform, D: Datagrams, S: Storage> Transmit for Linked<P, D, S> {
-    #[inline(always)]
-    fn send(&mut self, route: Route, label: Label, rest: impl Data, path: Path) -> Sent {
+    #[inline]
+    fn send_at_once(&mut self, route: Route, tag: Tag, data: impl Data) -> bool {
+        let is_sent = self.may_send(route) && routed!(self.send_at_once(route, tag, data));
+        is_sent.then(|| self.check_link()).is_some()
+    }
+
+    #[inline]
+    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Sent {
         if !self.may_send(route) {
             return Ok(None);
         }
-        routed!(self.send(route, label, rest, path))
+        routed!(self.send(route, label, rest))
     }
 
     fn receipt(&mut self, route: Route) -> Result<Receipt, Fault> {
@@ -57,15 +62,28 @@ impl<P: Platform, D: Datagrams, S: Storage> Receive for Linked<P, D, S> {
         routed!(self.position(route))
     }
 
-    #[inline(always)]
-    fn recv(
+    #[inline]
+    fn recv_at_once(
         &mut self,
         route: Route,
         into: &mut [u8],
-        path: Path,
-        decide: impl FnOnce(&Record) -> Decision,
-    ) -> Result<Found, Fault> {
-        routed!(self.recv(route, into, path, decide))
+        is_wanted: impl FnOnce(Envelope) -> bool,
+        is_waiting: bool,
+    ) -> Progress<Envelope> {
+        let in_job = |envelope| Envelope { from: route.peer, ..envelope };
+        let progress =
+            routed!(self.recv_at_once(route, into, |it| is_wanted(in_job(it)), is_waiting));
+        progress.map(|envelope| (self.check_link(), in_job(envelope)).1)
+    }
+
+    #[inline]
+    fn head(&mut self, route: Route) -> Result<Head, Fault> {
+        routed!(self.head(route))
+    }
+
+    #[inline]
+    fn pass(&mut self, route: Route, record: &Record, decision: Decision, into: &mut [u8]) -> bool {
+        routed!(self.pass(route, record, decision, into))
     }
 }
 
@@ -83,22 +101,6 @@ impl<P: Platform, D: Datagrams, S: Storage> Transport for Linked<P, D, S> {
                 !(stream.state.is_untroubled() && stream.inward.is_empty())
             }
         })
-    }
-
-    #[inline(always)]
-    fn surely_has_record(&mut self, route: Route) -> bool {
-        let Via::Mpbs(local, peer) = self.via(route.peer) else { return false };
-        local.surely_has_record(Route { peer, ..route })
-    }
-
-    fn session(&mut self, peer: Rank) -> Session {
-        match self.via(peer) {
-            Via::Mpbs(local, peer) => local.session(peer),
-            Via::Link(remote, peer) => {
-                let own = remote.epoch as u16;
-                Session(own.wrapping_add(remote.peer(peer.index()).incarnations))
-            }
-        }
     }
 
     fn has_sender_half(&mut self, route: Route) -> bool {
@@ -131,34 +133,13 @@ impl<P: Platform, D: Datagrams, S: Storage> InPlace for Linked<P, D, S> {
     }
 }
 
-/// Halves are made of rings, so their routes are in the node's own ranks already.
+/// Halves are made of rings, so their routes are in the node's own ranks.
 impl<P: Platform<Transport: Split>, D: Datagrams, S: Storage> Split for Linked<P, D, S> {
-    type Sender = <P::Transport as Split>::Sender;
-    type Receiver = <P::Transport as Split>::Receiver;
+    type Memory = <P::Transport as Split>::Memory;
+    type Doorbell = <P::Transport as Split>::Doorbell;
+    type Table = <P::Transport as Split>::Table;
 
-    fn take_sender(&mut self, route: Route) -> Result<Option<Self::Sender>, Fault> {
-        self.local.transport_mut().take_sender(route)
-    }
-
-    fn take_receiver(&mut self, route: Route) -> Result<Self::Receiver, Fault> {
-        self.local.transport_mut().take_receiver(route)
-    }
-
-    fn restore_sender(&mut self, half: &mut Self::Sender) -> bool {
-        self.local.transport_mut().restore_sender(half)
-    }
-
-    fn restore_receiver(&mut self, half: &mut Self::Receiver) -> bool {
-        self.local.transport_mut().restore_receiver(half)
-    }
-}
-
-impl<P: Platform<Transport: HasNode>, D: Datagrams, S: Storage> HasNode for Linked<P, D, S> {
-    type Memory = <P::Transport as HasNode>::Memory;
-    type Interrupts = <P::Transport as HasNode>::Interrupts;
-    type Table = <P::Transport as HasNode>::Table;
-
-    fn local(&mut self) -> &mut Local<Self::Memory, Self::Interrupts, Self::Table> {
+    fn local(&mut self) -> &mut Local<Self::Memory, Self::Doorbell, Self::Table> {
         self.local.transport_mut().local()
     }
 }

@@ -14,7 +14,7 @@ mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
 
-use core::sync::atomic::{AtomicU8, AtomicU32};
+use core::sync::atomic::AtomicU8;
 
 #[cfg(not(target_arch = "x86_64"))]
 pub(super) use portable::Copier;
@@ -25,16 +25,16 @@ pub(super) use x86_64::Copier;
 #[derive(Clone, Copy)]
 pub(super) struct Span<'a>(&'a [AtomicU8]);
 
-impl<'a> Span<'a> {
-    /// The `len` bytes at `offset` in `mpb`. Panics if they are not all inside it.
+impl Span<'_> {
+    /// # Safety
+    /// The `len` bytes at `start` lie in words of shared memory that outlive the span.
     #[inline]
-    pub(super) fn new(mpb: &'a [AtomicU32], offset: usize, len: usize) -> Self {
-        // SAFETY: an `AtomicU32` is four initialised bytes of interior-mutable memory.
-        let bytes = unsafe { core::slice::from_raw_parts(mpb.as_ptr().cast(), size_of_val(mpb)) };
-        Span(&bytes[offset..offset.wrapping_add(len)])
+    pub(super) unsafe fn new(start: *const AtomicU8, len: usize) -> Self {
+        // SAFETY: such words are initialised and interior-mutable.
+        Span(unsafe { core::slice::from_raw_parts(start, len) })
     }
 
-    #[inline(always)]
+    #[inline]
     fn start(self) -> *mut u8 {
         self.0.as_ptr().cast_mut().cast()
     }

@@ -9,7 +9,7 @@
 
 macro_rules! in_assembly {
     ($type:ty, $class:ident, $load:ident: $loads:literal, $store:ident: $stores:literal) => {
-        #[inline(always)]
+        #[inline]
         pub unsafe fn $load(at: *mut $type) -> $type {
             let value;
             // SAFETY: the caller's promise.
@@ -22,7 +22,7 @@ macro_rules! in_assembly {
             value
         }
 
-        #[inline(always)]
+        #[inline]
         pub unsafe fn $store(at: *mut $type, value: $type) {
             // SAFETY: the caller's promise.
             unsafe {
@@ -69,13 +69,13 @@ cfg_select! {
 
         pub type Word = u32;
 
-        #[inline(always)]
+        #[inline]
         pub unsafe fn load_word(at: *mut u32) -> u32 {
             // SAFETY: the caller's promise.
             unsafe { AtomicU32::from_ptr(at) }.load(Relaxed)
         }
 
-        #[inline(always)]
+        #[inline]
         pub unsafe fn store_word(at: *mut u32, value: u32) {
             // SAFETY: the caller's promise.
             unsafe { AtomicU32::from_ptr(at) }.store(value, Relaxed);

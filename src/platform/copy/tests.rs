@@ -39,12 +39,18 @@ fn agrees_with_a_plain_copy(
     }
 }
 
+fn span(mpb: &[AtomicU32], offset: usize, len: usize) -> Span<'_> {
+    assert!(offset + len <= size_of_val(mpb));
+    // SAFETY: the bytes lie in `mpb`.
+    unsafe { Span::new(mpb.as_ptr().byte_add(offset).cast(), len) }
+}
+
 macro_rules! check_copier {
     ($copier:expr) => {
         agrees_with_a_plain_copy(
             &format!("{:?}", $copier),
-            |mpb, at, bytes| $copier.write(Span::new(mpb, at, bytes.len()), bytes),
-            |mpb, at, into| $copier.read(Span::new(mpb, at, into.len()), into),
+            |mpb, at, bytes| $copier.write(span(mpb, at, bytes.len()), bytes),
+            |mpb, at, into| $copier.read(span(mpb, at, into.len()), into),
         )
     };
 }
@@ -62,7 +68,7 @@ fn a_ragged_end_never_undoes_a_write_to_the_rest_of_its_word() {
         for at in [0, 2] {
             scope.spawn(move || {
                 for written in (0..=u16::MAX).cycle().take(500_000).map(u16::to_ne_bytes) {
-                    let (span, mut read) = (Span::new(word, at, 2), [0; 2]);
+                    let (span, mut read) = (span(word, at, 2), [0; 2]);
                     portable::Copier.write(span, &written);
                     portable::Copier.read(span, &mut read);
                     assert_eq!(read, written);

@@ -37,6 +37,8 @@ enum Bulk {
 }
 
 impl Copier {
+    pub const PLAIN: Copier = Copier { bulk: Bulk::StringMove, has_prefetchw: false };
+
     pub fn without_vectors() -> Self {
         // Every x86_64 CPU has this leaf, which is where it reports long mode.
         let has_prefetchw = __cpuid(0x8000_0001).ecx & (1 << 8) != 0;
@@ -113,21 +115,26 @@ impl Copier {
         // SAFETY: the caller's promise, with each length that the callee needs checked here.
         unsafe {
             match len {
-                8..=16 => by_two_quadwords(from, to, len),
-                17..=CACHE_LINE => by_quadwords(from, to, len),
                 0 => {}
-                _ => self.copy_odd_or_long(from, to, len),
+                8 => by_quadword(from, to),
+                9..=16 => by_two_quadwords(from, to, len),
+                17..=24 => {
+                    by_quadword(from, to);
+                    by_two_quadwords(from.add(8), to.add(8), len - 8);
+                }
+                25..=CACHE_LINE => by_quadwords(from, to, len),
+                1..8 => by_bytes(from, to, len),
+                _ => self.copy_long(from, to, len),
             }
         }
     }
 
     /// # Safety
-    /// As for `copy`, with `len` from 1 to 7 or more than a cache line.
-    unsafe fn copy_odd_or_long(self, from: *const u8, to: *mut u8, len: usize) {
+    /// As for `copy`, with `len` more than a cache line.
+    unsafe fn copy_long(self, from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: the caller's promise; `available` hands out only variants that the CPU has.
         unsafe {
             match self.bulk {
-                _ if len < 8 => by_bytes(from, to, len),
                 #[cfg(feature = "hosted")]
                 Bulk::Avx | Bulk::Streaming => by_avx(from, to, len),
                 #[cfg(feature = "hosted")]
@@ -172,7 +179,17 @@ unsafe fn by_bytes(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
-#[inline(always)]
+#[inline]
+unsafe fn by_quadword(from: *const u8, to: *mut u8) {
+    let value: u64;
+    // SAFETY: as for `Copier::copy`, with a length of 8.
+    unsafe {
+        asm!("mov {}, [{}]", lateout(reg) value, in(reg) from, options(nostack, preserves_flags, readonly));
+        asm!("mov [{}], {}", in(reg) to, in(reg) value, options(nostack, preserves_flags));
+    }
+}
+
+#[inline]
 unsafe fn by_two_quadwords(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: as for `Copier::copy`, with `len` from 8 to 16.
     unsafe {

@@ -7,7 +7,7 @@
 ///
 /// Rust's fences are too weak for that, because they order only memory. An x2APIC's registers are
 /// MSRs, a GICv3's are system registers, and RISC-V orders devices apart from memory.
-#[inline(always)]
+#[inline]
 pub fn doorbell_barrier() {
     cfg_select! {
         target_arch = "x86_64" => {

@@ -41,17 +41,17 @@ impl<P: Port> Port for Polling<P> {
     }
 
     /// Nobody waits for a ring, so neither half has anything to do.
-    #[inline(always)]
+    #[inline]
     fn light_fence(&self) -> bool {
         true
     }
 
-    #[inline(always)]
+    #[inline]
     fn trace(&self, event: Event<'_>) {
         self.inner.trace(event);
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_traced(&self) -> bool {
         self.inner.is_traced()
     }

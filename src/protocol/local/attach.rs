@@ -1,19 +1,20 @@
 //! How an endpoint's transport begins and ends.
 
-use super::node::Node;
-use super::rings::{LastSent, Local};
-use super::table::{Channel, LayoutOf, Table};
-use crate::memory::header::{Phase, Presence};
+use super::endpoint::Local;
+use super::table::{LayoutOf, Table};
+use crate::memory::header::{Incarnation, Phase, Presence, Rest, has_header, header_of};
 use crate::memory::layout::{MIN_LINE, Route};
 use crate::memory::shape::LayOut;
 use crate::parts::chunk_pool::ChunkPool;
-use crate::parts::membership::{Membership, Peer};
-use crate::parts::notifier::{self, Notifier};
+use crate::parts::node::notify_rank;
 use crate::parts::peer_state::Health;
+use crate::parts::progress::Progress;
+use crate::parts::record::Fault;
+use crate::parts::{Channel, Node};
 use crate::platform::Memory;
-use crate::protocol::attachment::Attachment;
-use crate::protocol::progress::{Progress, Step};
-use crate::protocol::topology::EndpointState;
+use crate::protocol::events::Events;
+use crate::protocol::topology::{Attachment, EndpointState};
+use crate::ring::{Position, Producer};
 use crate::{Error, Exit, Geometry, Port, Rank, Source};
 
 /// Tells all the other ranks that `rank` has ended. The mark stays until that rank attaches again.
@@ -21,16 +22,17 @@ use crate::{Error, Exit, Geometry, Port, Rank, Source};
 /// Call it from that rank's panic handler, or from a supervisor once the rank has stopped. It takes
 /// no lock and never waits. Ranks that are not in `memory` are passed over.
 pub fn mark(memory: &impl Memory, geometry: Geometry, rank: Rank, port: &impl Port, exit: Exit) {
-    let has_header = |rank: &Rank| memory.mpb_len(*rank) >= geometry.line_size().max(MIN_LINE);
-    if has_header(&rank) {
-        Presence::own(memory, rank).in_phase(exit.into()).announce(memory, rank);
-        for peer in Rank::all(geometry.ranks()).filter(has_header) {
-            notifier::after_news(memory, port, peer);
+    let exists = |rank: &Rank| memory.mpb_len(*rank) >= geometry.line_size().max(MIN_LINE);
+    if exists(&rank) {
+        let header = header_of(memory, rank);
+        Presence::own(memory, header).in_phase(exit.into()).announce(memory, header);
+        for peer in Rank::all(geometry.ranks()).filter(exists) {
+            notify_rank(memory, port, peer, header_of(memory, peer));
         }
     }
 }
 
-#[inline(always)]
+#[inline]
 pub(crate) fn check_mpbs(memory: &impl Memory, geometry: Geometry) -> Result<(), Error> {
     for rank in Rank::all(geometry.ranks()) {
         let (len, needed) = (memory.mpb_len(rank), geometry.mpb_size());
@@ -51,33 +53,39 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         rank: Rank,
     ) -> Result<LayoutOf<T>, Error> {
         let (geometry, layout) = (shape.geometry(), shape.lay_out()?);
-        let ranks = geometry.ranks();
+        let (ranks, line_size) = (geometry.ranks(), geometry.line_size());
+        let (len, needed) = (table.channels().len(), geometry.channels());
         if rank.index() >= ranks {
             return Err(Error::NoSuchRank { rank, ranks });
         }
-        let (len, needed) = (table.channels().len(), geometry.channels());
         if len < needed {
             return Err(Error::TooFewChannels { len, needed });
         }
         check_mpbs(memory, geometry)?;
-        let line_size = geometry.line_size();
-        if let Some(cache_line) = memory.cache_line().misfit(line_size) {
-            return Err(Error::CacheLineMisfit { cache_line, line_size });
+        match memory.cache_line().misfit(line_size) {
+            Some(cache_line) => Err(Error::CacheLineMisfit { cache_line, line_size }),
+            None => Ok(layout),
         }
-        Ok(layout)
     }
 
-    /// Nothing is written until `begin_attach`.
+    /// `layout` is what `check` has given for these arguments. Nothing is written until `begin_attach`.
     #[inline]
+    #[expect(unsafe_code)]
     pub(crate) fn new(memory: M, port: P, table: T, layout: LayoutOf<T>, rank: Rank) -> Self {
-        let (membership, notifier) = (Membership::new(rank), Notifier::AWAKE);
+        // SAFETY: `check` has measured the MPBs. A route is checked where it is made, and a chunk's
+        // index where it is read.
+        let node = unsafe { Node::new(memory, port, layout, rank) };
+        let (chunks, state) = (ChunkPool::ALL_FREE, EndpointState::NEW);
         Local {
-            node: Node { memory, membership, notifier, layout, port },
-            last_sent: LastSent::NOWHERE,
+            node,
+            checked: Rank(0),
+            calls: 0,
             halves: 0,
+            on_meeting: None,
+            reserved: (Producer::at(Position::ZERO), 0),
             table,
-            chunks: ChunkPool::ALL_FREE,
-            state: EndpointState::NEW,
+            chunks,
+            state,
         }
     }
 
@@ -86,81 +94,124 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     pub(crate) fn begin_attach(&mut self) {
         // A header that changes after this belongs to a live rank. Of two ranks that disagree, the
         // one that looked first sees the other's change.
-        for peer in Rank::all(self.node.layout.ranks()) {
-            let before = Peer::before(Presence::of(&self.node.memory, peer));
+        for peer in self.node.ranks() {
+            let before = self.node.presence_of(peer);
             for lane in self.node.layout.lanes() {
-                *self.channel(Route { peer, lane }) = Channel { peer: before, ..Channel::UNUSED };
+                *self.channel(Route { peer, lane }) = Channel::before(before);
             }
         }
-        self.node.membership.begin(&self.node.memory, &self.node.layout);
+        self.node.begin();
         // So that the requests of one incarnation mean nothing to the next.
-        self.state.sets = u32::from(self.node.membership.incarnation().0) << 16;
-        self.wake_all();
+        self.state.sets = u32::from(self.node.incarnation().0) << 16;
     }
 
     /// Done once every peer is up or known to be gone. Until then, it leaves the first one that has yet
-    /// to answer in `missing`. One with another layout is `Absent`.
+    /// to answer in `missing`. One with another layout is `Rejected`.
     #[inline]
-    pub(crate) fn step_attach(&mut self, missing: &mut Rank) -> Step<()> {
-        let (mut has_news, mut is_done) = (false, true);
-        self.check_attached()?;
-        for rank in Rank::all(self.node.layout.ranks()) {
-            has_news |= self.watch_peer(rank);
+    pub(crate) fn step_attach(&mut self, missing: &mut Rank) -> Result<Progress<()>, Fault> {
+        self.node.check_current()?;
+        let mut progress = Progress::Done(());
+        let has_news = self.watch(Source::Any);
+        for rank in self.node.ranks().rev() {
             let health = self.peer(rank).state.health();
             if health == Health::Mismatched {
-                return Err(Error::Absent(rank));
-            }
-            if is_done && health < Health::Up {
-                (*missing, is_done) = (rank, false);
+                *missing = rank;
+                return Err(Fault::Rejected);
+            } else if health < Health::Up {
+                (*missing, progress) = (rank, Progress::advanced_if(has_news));
             }
         }
-        if !is_done {
-            return Ok(Progress::advanced_if(has_news));
+        if progress == Progress::Done(()) {
+            // A peer may be waiting for this before it believes a mark.
+            self.node.enter(Phase::Running, false);
         }
-        // A peer may be waiting for this before it believes a mark.
-        self.enter(Phase::Running);
-        Ok(Progress::Done(()))
+        Ok(progress)
     }
 
-    /// Tells the peers that attaching failed, and says what is best reported for `error`.
+    /// Tells the peers that attaching failed with `fault`, and says what is best reported.
     #[inline]
-    pub(crate) fn fail_attach(&mut self, mut error: Error) -> Error {
-        self.node.membership.give_up(&self.node.memory, matches!(error, Error::Absent(_)));
-        if let Error::Absent(peer) | Error::TimedOut(Source::Rank(peer)) = error {
-            error = self.mismatch(peer).unwrap_or(Error::Absent(peer));
+    pub(crate) fn fail_attach(&mut self, fault: Fault, missing: Rank) -> Error {
+        let reported = match fault {
+            Fault::Rejected | Fault::TimedOut => {
+                self.mismatch(missing).unwrap_or(Error::Absent(missing))
+            }
+            _ => fault.of(missing),
+        };
+        self.node.give_up(fault == Fault::Rejected);
+        reported
+    }
+
+    /// Starts a new incarnation, answers the ranks that seem to be there, and runs.
+    pub(crate) fn join(&mut self) {
+        self.begin_attach();
+        for peer in self.node.ranks() {
+            let before = self.peer(peer).presence;
+            if self.node.is_absent(peer, before) {
+                for lane in self.node.layout.lanes() {
+                    self.channel(Route { peer, lane }).state.set_health(Health::Absent);
+                }
+            }
+            self.watch_peer(peer);
         }
-        self.wake_all();
-        error
+        self.node.enter(Phase::Running, true);
     }
 
-    fn enter(&mut self, phase: Phase) {
-        self.node.membership.enter(&self.node.memory, phase);
-        self.wake_all();
-    }
-
-    /// For a rank that has left, which `wake_all` passes over.
-    #[inline(always)]
-    pub(super) fn wake_halves(&self) {
+    /// Notifies the halves of a rank that has left, which `notify_all` passes over.
+    #[inline]
+    fn notify_halves(&self) {
         if self.halves > 0 {
-            self.node.port.ring(self.node.rank());
+            self.node.port.ring(self.node.rank);
         }
     }
+}
 
-    pub(super) fn wake_all(&self) {
-        for peer in Rank::all(self.node.layout.ranks()) {
-            notifier::after_news(&self.node.memory, &self.node.port, peer);
-        }
+impl<M: Memory, P: Port, T: Table> Attachment for Local<M, P, T> {
+    fn leave(&mut self) -> Result<(), Error> {
+        self.check_attached()?;
+        self.come_to_rest(Rest::empty());
+        self.node.leave();
+        self.notify_halves();
+        Ok(())
+    }
+
+    /// Its last doorbell wakes the former halves too, as this rank is then running.
+    fn rejoin(&mut self) -> Result<(), Error> {
+        (self.chunks, self.state) = (ChunkPool::ALL_FREE, EndpointState::NEW);
+        (self.halves, self.on_meeting) = (0, None);
+        self.join();
+        Ok(())
+    }
+
+    #[inline]
+    fn check_attached(&self) -> Result<(), Error> {
+        self.node.check_current().map_err(|_| Error::Detached)
+    }
+
+    fn incarnation(&mut self, rank: Rank) -> Incarnation {
+        self.peer(rank).presence.incarnation()
+    }
+
+    #[inline]
+    fn mismatch(&self, rank: Rank) -> Option<Error> {
+        let (field, ours, theirs) = self.node.difference(rank)?;
+        has_header(&self.node.memory, self.node.mpb(rank)).then_some(Error::Mismatch {
+            rank,
+            field,
+            ours,
+            theirs,
+        })
     }
 }
 
 impl<M: Memory, P: Port, T: Table> Drop for Local<M, P, T> {
     fn drop(&mut self) {
-        if self.node.membership.is_running()
-            && let Some(exit) = self.node.memory.exit(self.node.rank())
+        if self.node.is_running()
+            && self.node.check_current().is_ok()
+            && let Some(exit) = self.node.memory.exit(self.node.rank)
         {
-            self.publish_last_positions();
-            self.enter(exit.into());
-            self.wake_halves();
+            self.come_to_rest(Rest::empty());
+            self.node.enter(exit.into(), false);
+            self.notify_halves();
         }
     }
 }

@@ -1,424 +1,244 @@
-//! The transports of halves: one end of one ring each, with a hold on the node of their own.
+//! A half's transport: one end of one ring, with a node of its own.
 //!
 //! A half shares no private state with its endpoint. It watches its peer, and answers a restart, by
-//! itself. It sleeps by a word in its ring, as the header's is the endpoint's.
+//! itself. It asks for the doorbell through its ring, as the header is the endpoint's.
 
-use core::fmt;
-use core::ops::Deref;
-
-use super::node::Node;
-use super::rings::Local;
-use super::table::{LayoutOf, Table};
+use super::endpoint::Local;
+use super::table::{HoldOf, Table};
 use crate::memory::data::Data;
-use crate::memory::flags::{Position, Signals};
-use crate::memory::layout::{Layout, Ring, Route, WORD};
-use crate::memory::lines::Lines;
-use crate::parts::membership::Peer;
-use crate::parts::notifier;
+use crate::memory::layout::Route;
+use crate::parts::node::{Hold, LocationOf};
 use crate::parts::peer_state::PeerState;
-use crate::parts::ring_receiver::RingReceiver;
-use crate::parts::ring_sender::RingSender;
-use crate::platform::{Address, CacheLine, Memory};
+use crate::parts::progress::Progress;
+use crate::parts::record::{Decision, Fault, Head, Label, Place, Receipt, Record};
+use crate::parts::{Channel, Ends, FastBox, Node};
+use crate::platform::Memory;
 use crate::protocol::events::Events;
-use crate::protocol::transport::{
-    Decision, Fault, Found, Label, Path, Peers, Place, Receipt, Receive, Record, Sent, Transmit,
-};
-use crate::trace::Event;
-use crate::{Port, Source, Wait};
+use crate::protocol::transport::{Peers, Receive, Sent, Transmit};
+use crate::ring::{Position, Signals};
+use crate::{Envelope, Port, Source, Tag};
 
-/// A transport out of which the ends of a ring can be taken.
+/// A transport with a node, out of which the ends of rings can be taken.
 pub trait Split {
-    type Sender: Transmit + Events + Eager;
-    type Receiver: Receive + Events + Eager;
+    type Memory: Memory + Clone;
+    type Doorbell: Port + Clone;
+    type Table: Table;
 
-    /// `None` while a chunk is lent on `route`, which is in the node's own ranks.
-    fn take_sender(&mut self, route: Route) -> Result<Option<Self::Sender>, Fault>;
-
-    fn take_receiver(&mut self, route: Route) -> Result<Self::Receiver, Fault>;
-
-    /// Says whether it was taken from here. If so, it must not be used again.
-    fn restore_sender(&mut self, half: &mut Self::Sender) -> bool;
-
-    /// As `restore_sender`.
-    fn restore_receiver(&mut self, half: &mut Self::Receiver) -> bool;
+    fn local(&mut self) -> &mut Local<Self::Memory, Self::Doorbell, Self::Table>;
 }
 
-/// A half knows the eager limit of its ring.
-pub trait Eager {
-    fn eager_limit(&self) -> usize;
+impl<M: Memory + Clone, P: Port + Clone, T: Table> Split for Local<M, P, T> {
+    type Memory = M;
+    type Doorbell = P;
+    type Table = T;
+
+    #[inline]
+    fn local(&mut self) -> &mut Self {
+        self
+    }
 }
 
-pub struct Half<M, P, L, E> {
-    node: Node<M, P, L>,
-    /// In the node's own ranks. The routes that its callers give it are ignored.
-    route: Route,
-    peer: Peer,
-    end: E,
-    ring: Ring,
-}
+pub(crate) type HoldIn<S> =
+    HoldOf<<S as Split>::Memory, <S as Split>::Doorbell, <S as Split>::Table>;
 
-#[derive(Debug)]
-pub struct SendEnd {
-    sender: RingSender,
-    /// The credit after which it has asked to be rung.
+/// It ignores the routes that it is given, which are in the ranks of the whole job.
+#[repr(C)]
+pub(crate) struct Half<H: Hold> {
+    channel: Channel,
+    /// The credit after which a sender has asked for the doorbell.
     awaited: Position,
+    fast_box: FastBox<LocationOf<H>>,
+    node: Node<H>,
 }
 
-#[derive(Debug)]
-pub struct ReceiveEnd(RingReceiver);
-
-/// What the two kinds of half do differently.
-pub trait End: Sized {
-    /// Starts the ring again for a new incarnation of the peer.
-    fn restart<M: Memory, P: Port, L: Deref<Target = Layout>>(half: &mut Half<M, P, L, Self>);
-
-    /// Asks to be rung, and fences.
-    fn enable<M: Memory, P: Port, L: Deref<Target = Layout>>(half: &mut Half<M, P, L, Self>);
-
-    /// Whether what it asked for has gone by, so that it must ask again before it sleeps.
-    fn must_ask_again(&self, _: &Ring) -> bool {
-        false
+impl<H: Hold> Half<H> {
+    #[inline]
+    pub fn eager_limit(&self) -> usize {
+        self.node.on(&self.fast_box).capacity()
     }
 
-    /// A request that stands costs at most one ring, so it is not withdrawn in shared memory.
-    fn disable(&mut self) {}
-}
-
-impl End for SendEnd {
-    fn restart<M: Memory, P: Port, L: Deref<Target = Layout>>(half: &mut Half<M, P, L, Self>) {
-        half.end.sender = RingSender::CLOSED;
+    fn is_sender(&self) -> bool {
+        self.channel.check_held(Ends::SENDER).is_ok()
     }
 
-    fn enable<M: Memory, P: Port, L: Deref<Target = Layout>>(half: &mut Half<M, P, L, Self>) {
-        let Half { node, end, ring, .. } = half;
-        end.sender.await_credit(&node.memory, ring);
-        end.awaited = end.sender.credit(ring);
-        notifier::fence(&node.memory, &node.port, false);
-    }
-
-    fn must_ask_again(&self, ring: &Ring) -> bool {
-        self.awaited != self.sender.credit(ring)
-    }
-}
-
-impl End for ReceiveEnd {
-    fn restart<M: Memory, P: Port, L: Deref<Target = Layout>>(half: &mut Half<M, P, L, Self>) {
-        let session = half.node.membership.session(&half.peer);
-        half.end.0.open(&half.node.memory, &half.ring, session);
-    }
-
-    fn enable<M: Memory, P: Port, L: Deref<Target = Layout>>(half: &mut Half<M, P, L, Self>) {
-        half.end.0.set(Signals::WAITING, true);
-        half.stop_being_busy();
-    }
-
-    fn disable(&mut self) {
-        self.0.set(Signals::WAITING, false);
-    }
-}
-
-impl<M: Memory, P: Port, L: Deref<Target = Layout>, E: End> Half<M, P, L, E> {
-    /// A half of a ring to its own rank reads lines that the code which it has interrupted may be
-    /// writing. They are flushed first, as an invalidation may drop what was not.
-    #[inline(always)]
-    fn flush_own_lines(&self) {
-        let (memory, ring) = (&self.node.memory, &self.ring);
-        if memory.cache_line() != CacheLine::Coherent && self.route.peer == self.node.rank() {
-            let line_size = usize::from(ring.line_size);
-            memory.write_back(Address { offset: 0, ..ring.lines }, line_size);
-            memory.write_back(ring.ready, WORD);
-            memory.write_back(ring.lines, usize::from(ring.depth) * line_size);
-        }
-    }
-
-    #[inline(never)]
     fn watch_peer(&mut self) -> bool {
-        let before = self.peer.status();
-        // It goes round again only for a peer that has restarted meanwhile.
-        while let Half { node, route, peer, .. } = self
-            && let Some(seen) = node.membership.look(&node.memory, &node.layout, route.peer, peer)
-            && node.membership.update(peer, &seen)
-        {
-            E::restart(self);
-            self.node.greet(self.route.peer, &self.peer);
-        }
-        self.peer.status() != before
+        self.node.watch(self.fast_box.route, &mut self.channel, |_, _| ())
     }
 }
 
-impl<M: Memory, P: Port, L: Deref<Target = Layout>> Half<M, P, L, SendEnd> {
-    /// The fast path of a message that one line does not hold.
-    #[inline(never)]
-    fn send_lines(&mut self, label: Label, data: impl Data) -> bool {
-        self.node.send_lines(
-            (self.route, &self.peer, &mut self.end.sender),
-            &self.ring,
-            label,
-            data,
-        )
+impl<H: Hold> Peers for Half<H> {
+    #[inline]
+    fn peer_state(&mut self, _: Route) -> &mut PeerState {
+        &mut self.channel.state
+    }
+}
+
+impl<H: Hold> Transmit for Half<H> {
+    #[inline]
+    fn send_at_once(&mut self, _: Route, tag: Tag, data: impl Data) -> bool {
+        let ring = self.node.on(&self.fast_box);
+        ring.flush_own_lines();
+        self.channel.may_send(&self.node, self.fast_box.theirs)
+            && self.channel.send_at_once(ring, tag, data)
     }
 
-    /// Sends as much of `rest` as one record carries. The chunks are the endpoint's, so a long
-    /// message goes through the ring.
-    #[cfg_attr(target_pointer_width = "64", inline(never))]
-    fn send_record(&mut self, mut label: Label, rest: impl Data) -> Sent {
-        if !self.node.membership.is_unmarked(&self.node.memory) {
+    /// The chunks are the endpoint's, so a long message goes through the ring.
+    fn send(&mut self, _: Route, label: Label, rest: impl Data) -> Sent {
+        self.node.on(&self.fast_box).flush_own_lines();
+        if !self.node.is_unmarked() {
             return Err(Fault::Detached);
         }
-        if !self.peer.is_reachable(&self.node.memory, self.route.peer) {
-            let epoch = self.peer.state.epoch();
-            self.watch_peer();
-            let peer = &self.peer;
-            if peer.state.epoch() != epoch || !peer.is_reachable(&self.node.memory, self.route.peer)
-            {
-                return Ok(None);
-            }
+        let before = self.channel.state;
+        self.watch_peer();
+        let ring = self.node.on(&self.fast_box);
+        self.channel.receipt(ring)?;
+        if !self.channel.state.is_still_up(before) {
+            return Ok(None);
         }
-        let Half { node, peer, end: SendEnd { sender, .. }, ring, route } = self;
-        let (piece, _) = rest.divide(ring.capacity());
-        let lines = ring.lines_for(piece.size());
-        if !sender.has_room(lines) {
-            node.read_credit(*route, peer, sender)?;
-            if !sender.has_room(lines) {
-                node.port.trace(Event::Full(route.peer));
-                return Ok(None);
-            }
-        }
-        label.wants_receipt |= piece.size() < rest.size();
-        node.publish(
-            (*route, ring),
-            sender,
-            label.header(Place::Inline, rest.size()),
-            lines,
-            piece,
-        );
-        Ok(Some(piece.size() as u32))
-    }
-}
-
-impl<M: Memory, P: Port, L: Deref<Target = Layout>> Half<M, P, L, ReceiveEnd> {
-    /// Writes the ready flag, and makes sure that the sender fences from its next record on.
-    fn stop_being_busy(&mut self) {
-        let Half { node, end: ReceiveEnd(receiver), route, .. } = self;
-        node.notifier.stop_being_busy(&node.port);
-        let was_busy = receiver.set(Signals::BUSY, false);
-        node.tell_sender(*route, receiver);
-        notifier::fence(&node.memory, &node.port, was_busy);
-    }
-}
-
-impl<M, P, L, E: fmt::Debug> fmt::Debug for Half<M, P, L, E> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Half").field(&self.route).field(&self.end).finish()
-    }
-}
-
-impl<M, P, L, E> Peers for Half<M, P, L, E> {
-    #[inline(always)]
-    fn peer_state(&mut self, _: Route) -> &mut PeerState {
-        &mut self.peer.state
-    }
-}
-
-impl<M, P, L, E> Eager for Half<M, P, L, E> {
-    #[inline(always)]
-    fn eager_limit(&self) -> usize {
-        self.ring.capacity()
-    }
-}
-
-impl<M: Memory, P: Port, L: Deref<Target = Layout>> Transmit for Half<M, P, L, SendEnd> {
-    #[inline(always)]
-    fn send(&mut self, _: Route, label: Label, rest: impl Data, path: Path) -> Sent {
-        self.flush_own_lines();
-        let Half { node, route, peer, end: SendEnd { sender, .. }, ring } = self;
-        let is_sent = Path::HAS_FAST
-            && if ring.fits_line(rest.size()) {
-                node.send_whole((*route, peer, sender), || &*ring, label, (rest, 1))
-            } else {
-                self.send_lines(label, rest)
-            };
-        if is_sent || path == Path::Fast {
-            return Ok(is_sent.then_some(rest.size() as u32));
-        }
-        self.send_record(label, rest)
+        Ok(self.channel.send(ring, label, (Place::Inline, rest.size()), rest))
     }
 
     fn receipt(&mut self, _: Route) -> Result<Receipt, Fault> {
-        self.node.read_credit(self.route, &self.peer, &mut self.end.sender)
+        self.channel.receipt(self.node.on(&self.fast_box))
     }
 
     fn cut(&mut self, _: Route) {
-        self.node.cut(self.route, &self.end.sender);
+        self.channel.cut(self.node.on(&self.fast_box));
     }
 }
 
-impl<M: Memory, P: Port, L: Deref<Target = Layout>> Receive for Half<M, P, L, ReceiveEnd> {
-    #[inline(always)]
-    fn recv(
+impl<H: Hold> Receive for Half<H> {
+    #[inline]
+    fn recv_at_once(
         &mut self,
-        _: Route,
+        route: Route,
         into: &mut [u8],
-        path: Path,
-        decide: impl FnOnce(&Record) -> Decision,
-    ) -> Result<Found, Fault> {
-        self.flush_own_lines();
-        let mut found = Found::Nothing;
-        if self.end.0.is_open() {
-            found =
-                self.node.recv((self.route, &self.ring), &mut self.end.0, (into, path), decide)?;
+        is_wanted: impl FnOnce(Envelope) -> bool,
+        is_waiting: bool,
+    ) -> Progress<Envelope> {
+        let ring = self.node.on(&self.fast_box);
+        ring.flush_own_lines();
+        if !self.channel.is_well(&self.node) {
+            return Progress::Advanced;
         }
+        let progress = self.channel.recv_at_once(ring, route.peer, into, is_wanted, is_waiting);
+        if is_waiting && matches!(progress, Progress::Done(_)) && self.channel.is_credit_due() {
+            self.channel.return_credit(ring);
+        }
+        progress
+    }
+
+    #[inline]
+    fn head(&mut self, _: Route) -> Result<Head, Fault> {
+        let ring = self.node.on(&self.fast_box);
+        ring.flush_own_lines();
+        let head = self.channel.head(ring);
         // Once this rank has left, nothing more will come, and its peer takes the chunks back.
-        let is_sound = path == Path::Fast
-            || matches!(found, Found::Record(Record { place: Place::Inline, .. }, _))
-            || self.node.membership.is_unmarked(&self.node.memory);
-        if is_sound { Ok(found) } else { Err(Fault::Detached) }
+        let is_inline = matches!(head, Ok(Head::Record(Record { place: Place::Inline, .. })));
+        if is_inline || self.node.is_unmarked() { head } else { Err(Fault::Detached) }
+    }
+
+    #[inline]
+    fn pass(&mut self, _: Route, record: &Record, decision: Decision, into: &mut [u8]) -> bool {
+        self.channel.pass(self.node.on(&self.fast_box), record, decision, into)
+            && (record.place == Place::Inline || self.node.is_unmarked())
     }
 }
 
-impl<M: Memory, P: Port, L: Deref<Target = Layout>, E: End> Events for Half<M, P, L, E> {
-    type Port = P;
+impl<H: Hold> Events for Half<H> {
+    type Port = H::Port;
 
-    #[inline(always)]
-    fn port(&self) -> &P {
+    #[inline]
+    fn port(&self) -> &H::Port {
         &self.node.port
     }
 
-    #[inline(always)]
-    fn port_mut(&mut self) -> &mut P {
+    #[inline]
+    fn port_mut(&mut self) -> &mut H::Port {
         &mut self.node.port
     }
 
+    /// A wait watches all peers just before it sleeps. If the credit that a sender asked about has
+    /// gone by, it must ask again first.
     #[inline]
     fn watch(&mut self, peers: Source) -> bool {
-        // A wait watches all peers just before it sleeps.
-        self.watch_peer() || peers == Source::Any && self.end.must_ask_again(&self.ring)
+        let credit = self.channel.producer.credit(self.node.on(&self.fast_box));
+        self.watch_peer() || peers == Source::Any && self.is_sender() && self.awaited != credit
     }
 
-    #[inline(always)]
-    fn check_liveness(&mut self) -> bool {
-        self.node.membership.is_check_due() && self.watch_peer()
+    /// Each send looks at the peer, and a receiver that never idles has messages of a live one.
+    #[inline]
+    fn while_idle(&mut self, polls: u32) -> bool {
+        polls.is_multiple_of(64) && self.watch_peer()
     }
 
-    fn enable_notifications(&mut self) {
-        if self.node.check_current().is_ok() {
-            E::enable(self);
+    /// A request that stands costs at most one doorbell, so it is not withdrawn in shared memory.
+    fn set_asleep(&mut self, is_asleep: bool) {
+        let ring = self.node.on(&self.fast_box);
+        self.channel.consumer.set(Signals::WAITING, is_asleep);
+        if is_asleep && self.node.check_current().is_ok() {
+            self.awaited = self.channel.producer.credit(ring);
+            self.channel.producer.await_credit(ring);
+            self.node.fence_before_sleep(self.channel.rest(ring));
         }
     }
+}
 
+impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
+    /// Whether `ends` of `route` can be taken now. A chunk comes back with the ring's credit, which only
+    /// the sender's next holder would read, so that end cannot while one is lent.
     #[inline]
-    fn disable_notifications(&mut self) {
-        self.end.disable();
+    pub(crate) fn is_free(&mut self, route: Route, ends: Ends) -> Result<bool, Fault> {
+        self.node.check_current()?;
+        self.channel(route).check_held(ends)?;
+        if !ends.contains(Ends::SENDER) {
+            return Ok(true);
+        }
+        self.receipt(route)?;
+        Ok((0..self.node.layout.chunks()).all(|index| self.chunks.borrower(index) != Some(route)))
     }
 
-    #[inline(always)]
-    fn before_sleep(&mut self, wait: &mut Wait) {
-        wait.shared = true;
-    }
-
-    #[inline(always)]
-    fn is_alone_with(&self, _: Source) -> bool {
-        false
+    /// Puts back the `ends` that `channel` has of `route`, with their news.
+    pub(super) fn restore(&mut self, route: Route, channel: &mut Channel, ends: Ends) {
+        // This endpoint then knows the peer at least as well as the other holder did.
+        self.watch_peer(route.peer);
+        let (node, ours) = self.open(route);
+        ours.exchange(channel, ends);
+        ours.state.merge(channel.state);
+        if node.check_current().is_ok() {
+            if ours.state.is_met() && ours.state.session() != channel.state.session() {
+                ours.follow_session(node, route);
+                node.notify_rank(route.peer);
+            }
+            if ends.contains(Ends::RECEIVER) {
+                ours.consumer.set(Signals::WAITING | Signals::MUTED, false);
+                node.fence_before_sleep(ours.rest(node.on(&node.inbox(route))));
+            }
+        }
     }
 }
 
 impl<M: Memory + Clone, P: Port + Clone, T: Table> Local<M, P, T> {
+    /// Takes one end of `route`, which [is free](Self::is_free).
     #[inline]
-    fn half<E>(&mut self, route: Route, ring: Ring, end: E) -> Half<M, P, LayoutOf<T>, E> {
+    pub(crate) fn take_half(&mut self, route: Route, is_sender: bool) -> Half<HoldOf<M, P, T>> {
         self.halves += 1;
         let (node, channel) = self.open(route);
-        let Node { memory, membership, layout, port, .. } = &*node;
-        let (memory, layout, port) = (memory.clone(), layout.clone(), port.clone());
-        let node = Node {
-            memory,
-            membership: *membership,
-            notifier: notifier::Notifier::AWAKE,
-            layout,
-            port,
+        let (end, fast_box) = if is_sender {
+            (Ends::SENDER, node.outbox(route))
+        } else {
+            (Ends::RECEIVER, node.inbox(route))
         };
-        Half { node, route, peer: channel.peer, end, ring }
+        Half { channel: channel.take(end), awaited: Position::ZERO, fast_box, node: node.share() }
     }
 
-    /// Whether `half` was taken from this incarnation. If so, both then know the same of its peer,
-    /// unless that has restarted yet again, which the half alone has missed.
-    fn catch_up<E: End>(&mut self, half: &mut Half<M, P, LayoutOf<T>, E>) -> bool {
-        let is_ours = self.node.is_same(&half.node);
+    /// Says whether `half` was taken from this incarnation. If so, it must not be used again.
+    pub(crate) fn restore_half(&mut self, half: &mut Half<HoldOf<M, P, T>>) -> bool {
+        let (route, end) =
+            (half.fast_box.route, if half.is_sender() { Ends::SENDER } else { Ends::RECEIVER });
+        let is_ours = self.node.is_same(&half.node) && self.channel(route).check_held(end).is_err();
         if is_ours {
-            self.watch_peer(half.route.peer);
-            let known = self.channel(half.route).peer;
-            let is_behind = half.peer.incarnation() != known.incarnation();
-            self.channel(half.route).peer.state.inherit(half.peer.state, is_behind);
-            if is_behind && self.node.check_current().is_ok() {
-                half.peer = known;
-                E::restart(half);
-                notifier::after_news(&half.node.memory, &half.node.port, half.route.peer);
-            }
-        }
-        is_ours
-    }
-}
-
-impl<M: Memory + Clone, P: Port + Clone, T: Table> Split for Local<M, P, T> {
-    type Sender = Half<M, P, LayoutOf<T>, SendEnd>;
-    type Receiver = Half<M, P, LayoutOf<T>, ReceiveEnd>;
-
-    #[inline]
-    fn take_sender(&mut self, route: Route) -> Result<Option<Self::Sender>, Fault> {
-        if self.channel(route).is_sender_taken {
-            return Err(Fault::Taken);
-        }
-        // A chunk comes back with the ring's credit, which only the half would read.
-        self.receipt(route)?;
-        if (0..self.node.layout.chunks()).any(|index| self.chunks.borrower(index) == Some(route)) {
-            return Ok(None);
-        }
-        let channel = self.channel(route);
-        channel.is_sender_taken = true;
-        let sender = core::mem::replace(&mut channel.sender, RingSender::CLOSED);
-        Ok(Some(self.half(
-            route,
-            self.node.outbox(route),
-            SendEnd { sender, awaited: Position::ZERO },
-        )))
-    }
-
-    #[inline]
-    fn take_receiver(&mut self, route: Route) -> Result<Self::Receiver, Fault> {
-        let channel = self.channel(route);
-        if core::mem::replace(&mut channel.is_receiver_taken, true) {
-            return Err(Fault::Taken);
-        }
-        let receiver = core::mem::replace(&mut channel.receiver, RingReceiver::CLOSED);
-        Ok(self.half(route, self.node.inbox(route), ReceiveEnd(receiver)))
-    }
-
-    fn restore_sender(&mut self, half: &mut Self::Sender) -> bool {
-        let is_ours = self
-            .table
-            .channels()
-            .get(self.node.layout.channel(half.route.peer, half.route.lane))
-            .is_some_and(|channel| channel.is_sender_taken)
-            && self.catch_up(half);
-        if is_ours {
-            let channel = self.channel(half.route);
-            (channel.sender, channel.is_sender_taken) = (half.end.sender, false);
-            self.halves -= 1;
-        }
-        is_ours
-    }
-
-    fn restore_receiver(&mut self, half: &mut Self::Receiver) -> bool {
-        let is_ours = self
-            .table
-            .channels()
-            .get(self.node.layout.channel(half.route.peer, half.route.lane))
-            .is_some_and(|channel| channel.is_receiver_taken)
-            && self.catch_up(half);
-        if is_ours {
-            half.end.disable();
-            half.stop_being_busy();
-            let channel = self.channel(half.route);
-            (channel.receiver, channel.is_receiver_taken) = (half.end.0, false);
+            self.restore(route, &mut half.channel, end);
             self.halves -= 1;
         }
         is_ours

@@ -1,14 +1,24 @@
 //! Records that are written and read where they lie: in the ring, or in one chunk.
 
-use super::rings::Local;
+use super::endpoint::Local;
 use super::table::Table;
 use crate::memory::layout::Route;
-use crate::memory::lines::Lines;
-use crate::parts::chunk_pool::{ChunkName, Vacancy};
-use crate::platform::Memory;
+use crate::parts::chunk_pool::Vacancy;
+use crate::parts::record::{Fault, HEADER, Label, Place};
+use crate::parts::{LINE, scrub};
+use crate::platform::event::Event;
+use crate::platform::{Address, Memory};
 use crate::protocol::topology::Topology;
-use crate::protocol::transport::{Fault, InPlace, Label, Place};
-use crate::{Port, Tag};
+use crate::protocol::transport::InPlace;
+use crate::{Port, Rank, Tag};
+
+impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
+    /// Where `len` bytes from `offset` on lie in a chunk of `owner`.
+    fn in_chunk(&self, owner: Rank, index: u8, offset: usize, len: usize) -> M::Location {
+        let offset = (self.node.layout.chunk(index) + offset) as u32;
+        self.node.lines().locate(Address { rank: owner, offset }, len)
+    }
+}
 
 impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
     fn in_place_limit(&self) -> usize {
@@ -20,60 +30,66 @@ impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
         if !self.is_reachable(route)? {
             return Ok(None);
         }
-        let ring = self.node.outbox(route);
-        let (place, lines) = if len <= ring.capacity() {
-            (Place::Inline, ring.lines_for(len))
-        } else {
+        let (mut place, mut size) = (Place::Inline, HEADER + len);
+        if len > self.eager_limit(Some(route.lane)) {
             let Vacancy::Free(index) = self.find_chunk(route) else { return Ok(None) };
-            (Place::Chunk(index), 1)
-        };
-        Ok(self.make_room(route, lines)?.then_some(place))
+            (place, size) = (Place::Chunk(index), HEADER);
+        }
+        let (node, channel) = self.open(route);
+        let lines = node.on(&node.outbox(route)).lines_for(size);
+        let has_room = channel.has_room(lines);
+        (!has_room).then(|| node.port.trace(Event::Full(route.peer)));
+        self.reserved = (channel.producer, lines);
+        Ok(has_room.then_some(place))
     }
 
     #[inline]
     fn write_in(&mut self, route: Route, place: Place, offset: usize, bytes: &[u8]) {
-        let ring = self.node.outbox(route);
+        let (_, lines) = self.reserved;
         let (node, channel) = self.open(route);
         match place {
             // Delivering will say so.
             _ if node.check_current().is_err() => {}
-            Place::Inline => channel.sender.write(&node.memory, &ring, offset, bytes),
+            Place::Inline => {
+                let outbox = node.outbox(route);
+                channel.write(node.on(&outbox), HEADER + offset, bytes);
+                (lines > 1).then(|| channel.spoil_room(node.on(&outbox)));
+            }
             Place::Chunk(index) => {
-                node.memory.put(node.layout.chunk(node.rank(), index.into()).plus(offset), bytes);
+                let at = self.in_chunk(self.node.rank, index, offset, bytes.len());
+                self.node.lines().put(at, bytes);
             }
         }
     }
 
     #[inline]
     fn deliver(&mut self, route: Route, place: Place, tag: Tag, len: usize) -> Result<bool, Fault> {
-        let ring = self.node.outbox(route);
+        self.node.check_current()?;
+        self.watch_peer(route.peer);
+        let (producer, reserved) = self.reserved;
+        let (node, channel) = self.open(route);
         // A restart that was seen since the room was reserved has closed the ring.
-        if !(self.is_reachable(route)? && self.channel(route).sender.has_room(1)) {
+        if channel.producer.position() != producer.position() || channel.state.is_gone() {
             return Ok(false);
         }
-        let (place, lines) = match place {
-            Place::Chunk(index) if len > 0 => {
-                self.lend_chunk(route, &ring, ChunkName { index, len });
-                (place, 1)
-            }
-            _ => (Place::Inline, ring.lines_for(len)),
-        };
-        let (node, channel) = self.open(route);
-        let header = Label::short(tag).header(place, len);
-        node.publish((route, &ring), &mut channel.sender, header, lines, &[][..]);
-        Ok(true)
+        channel.producer = producer;
+        let outbox = node.outbox(route);
+        let used = node.on(&outbox).lines_for(HEADER + len).min(reserved) - 1;
+        scrub(node.on(&outbox), producer.position().plus(used * LINE), reserved - used);
+        let place = if len > 0 { place } else { Place::Inline };
+        Ok(self.send_from(route, Label::short(tag), (place, len), &[][..]).is_some())
     }
 
     #[inline]
     fn read_in(&mut self, route: Route, place: Place, offset: usize, into: &mut [u8]) -> bool {
-        let ring = self.node.inbox(route);
-        let (node, channel) = self.open(route);
-        match place {
-            Place::Inline => channel.receiver.read_at(&node.memory, &ring, offset, into),
-            Place::Chunk(index) => {
-                node.memory.get(node.layout.chunk(route.peer, index.into()).plus(offset), into);
-            }
+        if let Place::Chunk(index) = place {
+            self.node.lines().get(self.in_chunk(route.peer, index, offset, into.len()), into);
         }
-        place == Place::Inline || node.is_in_session(route.peer, &channel.receiver)
+        let (node, channel) = self.open(route);
+        let inbox = node.inbox(route);
+        if place == Place::Inline {
+            channel.read_at(node.on(&inbox), HEADER + offset, into);
+        }
+        place == Place::Inline || channel.is_in_session(node.on(&inbox))
     }
 }

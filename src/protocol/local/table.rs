@@ -5,34 +5,8 @@ use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
 use crate::memory::shape::LayOut;
-use crate::parts::membership::Peer;
-use crate::parts::ring_receiver::RingReceiver;
-use crate::parts::ring_sender::RingSender;
+use crate::parts::Channel;
 use crate::{Geometry, Shape};
-
-/// A rank's private state for one lane to and from one peer.
-#[derive(Clone, Copy, Debug)]
-pub struct Channel {
-    pub(super) peer: Peer,
-    pub(super) receiver: RingReceiver,
-    pub(super) sender: RingSender,
-    /// An end that is taken is a half's. What is left of it here stays closed.
-    pub(super) is_sender_taken: bool,
-    pub(super) is_receiver_taken: bool,
-    /// On the first lane: whether this rank holds the peer's lock, whose words a restart may lose.
-    pub(super) holds_lock: bool,
-}
-
-impl Channel {
-    pub(crate) const UNUSED: Channel = Channel {
-        peer: Peer::UNKNOWN,
-        receiver: RingReceiver::CLOSED,
-        sender: RingSender::CLOSED,
-        is_sender_taken: false,
-        is_receiver_taken: false,
-        holds_lock: false,
-    };
-}
 
 /// Room for a rank's private state. `N` is at least [`Geometry::channels`], and `S` is the type of
 /// the geometry that it attaches with.
@@ -96,7 +70,8 @@ pub trait Table {
     fn channels(&mut self) -> &mut [Channel];
 }
 
-pub(super) type LayoutOf<T> = <<T as Table>::Shape as LayOut>::Layout;
+pub(crate) type LayoutOf<T> = <<T as Table>::Shape as LayOut>::Layout;
+pub(crate) type HoldOf<M, P, T> = (M, P, LayoutOf<T>);
 
 impl<const N: usize, S: Shape> Table for Channels<N, S> {
     type Shape = S;

@@ -201,7 +201,7 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
         is_done: impl FnMut(&mut S) -> bool,
     ) -> Result<(), Error> {
         let operation = self.serving(awaited.into(), is_done)?;
-        self.wait_for("serve_until", operation)
+        self.block_on("serve_until", operation)
     }
 
     /// As [`serve_until`](Self::serve_until), as a future that the doorbell wakes. Dropping it

@@ -15,8 +15,8 @@ use crate::memory::data::Parts;
 use crate::memory::layout::LaneId;
 use crate::protocol::wildcard::BETWEEN_GLANCES;
 use crate::protocol::{
-    Decision, Found, InPlace, Label, Layer, Path, Peers, Platform, Receive, Record, RemoteMemory,
-    Route, Topology, Transmit, Transport, on_top_of,
+    Decision, Found, InPlace, Layer, Peers, Platform, Receive, Record, RemoteMemory, Route,
+    Topology, Transmit, Transport, on_top_of,
 };
 use crate::{Block, Error, Rank};
 
@@ -132,7 +132,7 @@ impl<P: Platform, S> Server<'_, P, S> {
     }
 
     /// Serves at most one message from `peer`, and says if it did.
-    #[inline(always)]
+    #[inline]
     fn try_serve(&mut self, peer: Rank) -> Result<bool, Error> {
         let (inward, back) =
             (self.terms.route(peer, Kind::Request), self.terms.route(peer, Kind::Reply));
@@ -150,14 +150,14 @@ impl<P: Platform, S> Server<'_, P, S> {
         }
         let state = self.below.transport_mut().peer_state(inward);
         if self.trouble.is_none() && state.has_news() {
-            state.check(peer)?;
+            state.check().map_err(|fault| fault.of(peer))?;
         }
         Ok(false)
     }
 
     /// Takes the next message off `route`, if there is one, and only then runs its handler, which
     /// may panic.
-    #[inline(always)]
+    #[inline]
     fn serve_next(&mut self, kind: Kind, route: Route) -> Result<bool, Error> {
         let mut args = [0; MAX_ARGS];
         let short = |record: &Record| {
@@ -167,9 +167,8 @@ impl<P: Platform, S> Server<'_, P, S> {
             (is_short && record.len == record.remaining).then_some(heading.handler)
         };
         let transport = self.below.transport_mut();
-        let found = transport.recv(route, args.as_mut_bytes(), Path::Full, |it| {
-            Decision::take_if(short(it).is_some())
-        });
+        let found =
+            transport.recv(route, args.as_mut_bytes(), |it| Decision::take_if(short(it).is_some()));
         match found.map_err(|fault| fault.on(route))? {
             Found::Nothing | Found::Cut => return Ok(false),
             Found::Record(record, Decision::Leave) => {
@@ -219,7 +218,7 @@ impl<P: Platform, S> Server<'_, P, S> {
         self.run(kind, from, heading.handler, args, payload)
     }
 
-    #[inline(always)]
+    #[inline]
     fn run(
         &mut self,
         kind: Kind,
@@ -272,11 +271,10 @@ impl<T: Transmit + RemoteMemory + Topology, S> Post for Visit<'_, T, S> {
 
     fn reply(&mut self, heading: Heading, body: Parts<'_>) -> Result<(), Error> {
         self.terms.check(Kind::Reply, heading, body)?;
-        let label = Label::short(heading.to_tag());
         // There is room, so nothing is taken only if the source is lost.
         let route = self.terms.route(self.from, Kind::Reply);
         self.transport
-            .send(route, label, body, Path::Full)
+            .send_short(route, heading.to_tag(), body)
             .map(drop)
             .map_err(|fault| fault.on(route))
     }

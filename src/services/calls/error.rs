@@ -17,8 +17,8 @@ pub enum CallError {
         late: RankSet,
         /// They have left, failed or restarted.
         ended: RankSet,
-        /// They lack a function that this rank has called, or take other types for it, or their
-        /// lines were overwritten.
+        /// They have not run the function, as theirs has another name or other sizes, or there is none;
+        /// or their lines were overwritten.
         refused: RankSet,
     },
     /// The function is not in the table that was given to [`take_calls`](crate::Endpoint::take_calls).

@@ -5,12 +5,14 @@ use core::marker::PhantomData;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::Rank;
-use crate::memory::layout::MIN_LINE;
-use crate::parts::record::HEADER;
+use crate::parts::record::LINE_CAPACITY;
+use crate::{Rank, Tag};
 
 /// The most bytes in an argument or a result, so that each is one line in any geometry.
-pub const MAX_BYTES: usize = MIN_LINE - HEADER;
+pub const MAX_BYTES: usize = LINE_CAPACITY;
+
+/// The most functions in a table.
+pub(super) const MAX_FUNCTIONS: usize = 1 << 12;
 
 /// A function that takes the calling rank and an `A`, and returns an `R`. Both types are plain
 /// data of at most [`MAX_BYTES`], or the program does not compile.
@@ -29,8 +31,8 @@ pub const MAX_BYTES: usize = MIN_LINE - HEADER;
 /// ```
 pub struct Function<A, R = (), F = fn(Rank, A) -> R> {
     body: F,
-    /// Gives it an address of its own, even if `body` has no size.
-    _byte: u8,
+    /// A hash of the name. It also gives the function an address of its own, even if `body` has no size.
+    name: u32,
     types: PhantomData<fn(A) -> R>,
 }
 
@@ -38,11 +40,55 @@ impl<A, R, F: Fn(Rank, A) -> R> Function<A, R, F> {
     /// `body` runs with interrupts masked, and so must be short. The manual's page on calls says
     /// what it may do.
     pub const fn new(body: F) -> Self {
+        Self::named("", body)
+    }
+
+    /// As [`new`](Self::new), for a function that refuses a call unless the caller's has the same name.
+    /// Only 20 bits of a hash are compared.
+    ///
+    /// ```
+    /// static FLUSH: mpb::calls::Function<u64> = mpb::calls::Function::named("flush", |_, _page| ());
+    /// ```
+    pub const fn named(name: &str, body: F) -> Self {
         const {
             assert!(size_of::<A>() <= MAX_BYTES, "an argument has at most 24 bytes");
             assert!(size_of::<R>() <= MAX_BYTES, "a result has at most 24 bytes");
         }
-        Function { body, _byte: 0, types: PhantomData }
+        // FNV-1a.
+        let (mut hash, mut rest) = (0x811c_9dc5, name.as_bytes());
+        while let [byte, later @ ..] = rest {
+            (hash, rest) = ((hash ^ *byte as u32).wrapping_mul(0x0100_0193), later);
+        }
+        Function { body, name: hash, types: PhantomData }
+    }
+}
+
+impl<A, R, F> Function<A, R, F> {
+    /// Functions of one name that differ in a size always differ in this.
+    #[inline]
+    pub(super) fn signature(&self, place: usize) -> Signature {
+        let sizes = (size_of::<A>() << 5 | size_of::<R>()) as u32;
+        Signature(
+            (self.name & !(MAX_FUNCTIONS as u32 - 1)) ^ (sizes * MAX_FUNCTIONS as u32)
+                | place as u32,
+        )
+    }
+}
+
+/// The word with which a call names its function: a hash of its name and sizes, above its place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Signature(pub(super) u32);
+
+impl Signature {
+    #[inline]
+    pub(super) fn place(self) -> usize {
+        self.0 as usize % MAX_FUNCTIONS
+    }
+
+    /// What a timeline shows for the call.
+    #[inline]
+    pub(super) fn tag(self) -> Tag {
+        Tag((self.0 >> 16) as u16)
     }
 }
 
@@ -60,41 +106,34 @@ pub trait Registered: Sync + sealed::Run {}
 
 impl<T: Sync + sealed::Run> Registered for T {}
 
-/// An argument or a result.
-#[derive(Clone, Copy)]
-pub struct Payload {
-    pub(super) bytes: [u8; MAX_BYTES],
-    pub(super) len: u8,
-}
+/// An argument or a result, and whatever follows it in its line.
+#[derive(Clone, Copy, Debug)]
+#[repr(align(8))]
+pub struct Payload(pub(super) [u8; MAX_BYTES]);
 
 impl Payload {
-    pub(super) const EMPTY: Payload = Payload { bytes: [0; MAX_BYTES], len: 0 };
-
-    #[inline(always)]
-    pub(super) fn as_bytes(&self) -> &[u8] {
-        &self.bytes[..usize::from(self.len).min(MAX_BYTES)]
-    }
-}
-
-impl fmt::Debug for Payload {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.as_bytes().fmt(f)
-    }
+    pub(super) const LEN: usize = MAX_BYTES;
+    pub(super) const EMPTY: Payload = Payload([0; _]);
 }
 
 mod sealed {
     pub trait Run {
-        /// Puts the result in the argument's place. `false` if the argument has another size.
-        fn run(&self, caller: super::Rank, payload: &mut super::Payload) -> bool;
+        /// Puts the result in the argument's place. `false` if the caller means another function.
+        fn run(
+            &self,
+            caller: super::Rank,
+            signature: super::Signature,
+            payload: &mut super::Payload,
+        ) -> bool;
     }
 }
 
 impl<A: FromBytes, R: IntoBytes + Immutable, F: Fn(Rank, A) -> R> sealed::Run
     for Function<A, R, F>
 {
-    fn run(&self, caller: Rank, payload: &mut Payload) -> bool {
-        let Ok(argument) = A::read_from_bytes(payload.as_bytes()) else { return false };
-        payload.len = size_of::<R>() as u8;
-        (self.body)(caller, argument).write_to_prefix(&mut payload.bytes).is_ok()
+    fn run(&self, caller: Rank, signature: Signature, payload: &mut Payload) -> bool {
+        let Ok((argument, _)) = A::read_from_prefix(&payload.0) else { return false };
+        signature == self.signature(signature.place())
+            && (self.body)(caller, argument).write_to_prefix(&mut payload.0).is_ok()
     }
 }

@@ -6,12 +6,14 @@ use core::{fmt, ptr};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::error::CallError;
-use super::exchange::{Exchange, MAX_FUNCTIONS};
-use super::function::{Function, Functions};
-use super::server::Server;
-use super::waiting::{Request, Targets, Until};
+use super::function::{Function, Functions, MAX_FUNCTIONS, Signature};
+use super::server::{Exchange, Server};
+use super::waiting::{Request, Status, Targets, incomplete};
 use crate::endpoint::halves::{Half, sealed::Restore};
-use crate::services::delivery::drain::{Deliverable, Drain, OnDrop};
+use crate::on_drop::OnDrop;
+use crate::protocol::Topology;
+use crate::ring::Kind;
+use crate::services::delivery::drain::{Deliverable, Drain};
 use crate::{Endpoint, Error, Instant, Lane, Port, Rank};
 
 /// One rank's end of the calls between all ranks. See [`Endpoint::take_calls`].
@@ -24,7 +26,8 @@ impl<P: Deliverable> Endpoint<P> {
     /// Takes both directions of `lane` for calls among at most `RANKS` ranks. Each rank gives the
     /// same lane, and its `functions` in the same order. Delivery starts disabled.
     ///
-    /// Fails as [`take_halves`](Self::take_halves) does for any rank, and then takes nothing.
+    /// Fails as [`take_halves`](Self::take_halves) does for any rank, and then takes nothing. A rank has
+    /// one lane of calls at a time, so a second gives [`Error::LaneTaken`] with the first.
     /// [`give_back`](Self::give_back) undoes it, unless a result is still under way or a function
     /// has panicked.
     #[inline]
@@ -36,7 +39,13 @@ impl<P: Deliverable> Endpoint<P> {
         if functions.len() > MAX_FUNCTIONS {
             return Err(Error::TooLarge { len: functions.len(), max: MAX_FUNCTIONS });
         }
-        Ok(Calls(Server { functions, drain: Drain::take(self, lane)? }))
+        // Calls that cross on two lanes would each wait for the other.
+        if let Some(lane) = self.transport().state().calls {
+            return Err(Error::LaneTaken { rank: self.rank(), lane });
+        }
+        let calls = Drain::take(self, lane).map(|drain| Calls(Server { functions, drain }));
+        self.transport().state().calls = calls.is_ok().then_some(lane);
+        calls
     }
 }
 
@@ -90,9 +99,9 @@ impl<P: Deliverable, const RANKS: usize> Calls<'_, P, RANKS> {
         Timed { calls: self, deadline: Some(deadline) }
     }
 
-    /// The call for the doorbell's handler. Runs up to 64 of the functions that have been called,
-    /// with interrupts masked, and says if more may be waiting. No caller rings for those, so call
-    /// it again.
+    /// The call for the doorbell's handler. Runs the functions that have been called, one of each rank
+    /// in turn and with interrupts masked. After the round in which it reaches 64, it says that more may
+    /// be waiting. No caller notifies for those, so call it again.
     #[must_use = "no doorbell rings for the calls that it has left; `poll` sees to that"]
     #[inline]
     pub fn serve(&self) -> bool {
@@ -120,7 +129,10 @@ impl<P: Deliverable, const RANKS: usize> Calls<'_, P, RANKS> {
 
     /// Runs `body` with delivery enabled, and has the port's doorbell serve the calls meanwhile.
     pub fn serving<R>(&self, body: impl FnOnce() -> R) -> R {
-        self.0.drain.serving(&|| self.poll(), body)
+        let result = self.0.drain.serving(&|| self.poll(), body);
+        // A rank that has left gets no doorbell for the posts that were accepted just before.
+        while self.0.drain.shared.with(|state| state.lane.has_left()) && self.serve() {}
+        result
     }
 }
 
@@ -142,7 +154,7 @@ impl<P: Deliverable, const RANKS: usize> Timed<'_, P, RANKS> {
         function: &Function<A, R, F>,
         argument: A,
     ) -> Result<(), CallError> {
-        let request = &mut Request::new(self.find(function)?, argument.as_bytes(), Until::Answered);
+        let request = Request::new(Kind::CALL, self.find(function)?, argument.as_bytes());
         self.run(&targets.into(), request, None)
     }
 
@@ -155,10 +167,9 @@ impl<P: Deliverable, const RANKS: usize> Timed<'_, P, RANKS> {
         argument: A,
         mut each: impl FnMut(Rank, R),
     ) -> Result<(), CallError> {
-        let until = Until::Result(size_of::<R>());
-        let request = &mut Request::new(self.find(function)?, argument.as_bytes(), until);
+        let request = Request::new(Kind::COLLECT, self.find(function)?, argument.as_bytes());
         let each = &mut |rank, result: &[u8]| {
-            R::read_from_bytes(result).into_iter().for_each(|result| each(rank, result));
+            R::read_from_prefix(result).into_iter().for_each(|(result, _)| each(rank, result));
         };
         self.run(&targets.into(), request, Some(each))
     }
@@ -171,51 +182,51 @@ impl<P: Deliverable, const RANKS: usize> Timed<'_, P, RANKS> {
         function: &Function<A, R, F>,
         argument: A,
     ) -> Result<(), CallError> {
-        let request = &mut Request::new(self.find(function)?, argument.as_bytes(), Until::Sent);
+        let request = Request::new(Kind::POST, self.find(function)?, argument.as_bytes());
         self.run(&targets.into(), request, None)
     }
 
-    #[inline(always)]
-    fn find<T>(&self, function: &T) -> Result<u16, CallError> {
+    #[inline]
+    fn find<A, R, F>(&self, function: &Function<A, R, F>) -> Result<Signature, CallError> {
         let place = self.calls.0.functions.iter().position(|&it| ptr::addr_eq(it, function));
-        place.map(|place| place as u16).ok_or(CallError::NotRegistered)
+        place.map(|place| function.signature(place)).ok_or(CallError::NotRegistered)
     }
 
     #[inline]
     fn run(
         &self,
         targets: &Targets,
-        request: &mut Request<'_, RANKS>,
+        mut request: Request<'_>,
         each: Option<EachResult<'_>>,
     ) -> Result<(), CallError> {
-        let (server, wants_answers) = (&self.calls.0, request.wants_answers());
-        let shared = &server.drain.shared;
-        let is_in_function = shared.with(|state| {
-            if wants_answers && (state.is_draining || state.is_calling) {
+        let (server, waits) = (&self.calls.0, request.kind != Kind::POST);
+        let (shared, statuses) = (&server.drain.shared, &mut [Status::Uninvolved; RANKS]);
+        let (mut worst, must_wait) = shared.with(|state| {
+            if waits && (state.is_draining | state.is_calling) {
                 return Err(if state.is_draining {
                     CallError::InFunction
                 } else {
                     CallError::Busy
                 });
             }
-            request.begin(state, targets)?;
-            state.is_calling |= wants_answers;
-            Ok(state.is_draining)
+            state.lane.enter().map_err(|_| Error::Detached)?;
+            request.begin(state, targets, statuses)?;
+            let worst = request.advance(state, statuses);
+            let must_wait = worst.is_pending() && !state.is_draining || each.is_some();
+            state.is_calling |= waits && must_wait;
+            Ok((worst, must_wait))
         })?;
-        let _end = OnDrop(|| {
-            if wants_answers {
-                shared.with(|state| state.is_calling = false);
-            }
-        });
-        if wants_answers || !(is_in_function || request.is_over()) {
-            request.wait(server, self.deadline)?;
-        }
-        if let Some(each) = each {
-            for rank in request.answered() {
-                each(rank, shared.with(|state| state.lane.user(rank).incoming).as_bytes());
+        if must_wait {
+            let _end = OnDrop(|| _ = waits.then(|| shared.with(|state| state.is_calling = false)));
+            worst = request.wait(server, statuses, self.deadline).ok_or(Error::Detached)?;
+            if let Some(each) = each {
+                for (rank, _) in Rank::all(RANKS).zip(&*statuses).filter(|it| *it.1 == Status::Done)
+                {
+                    each(rank, &shared.with(|state| state.lane.user(rank).incoming).0);
+                }
             }
         }
-        request.verdict()
+        if worst <= Status::Done { Ok(()) } else { Err(incomplete(statuses)) }
     }
 }
 
@@ -228,10 +239,13 @@ impl<P: Deliverable, const RANKS: usize> Restore<P> for Calls<'_, P, RANKS> {
         let lane = &mut self.0.drain.shared.get_mut().lane;
         let is_settled = Rank::all(lane.ranks()).all(|rank| {
             let is_up = lane.watch(rank);
-            let Exchange { owes_result, has_outgoing, .. } = *lane.user(rank);
-            !(is_up && (owes_result || has_outgoing || lane.owes_credit(rank)))
+            let Exchange { owes_result, unsent, .. } = *lane.user(rank);
+            !(is_up && (owes_result || unsent.is_some()))
         });
-        is_settled && self.0.drain.restore(endpoint)
+        let has_failed = lane.enter().is_err() && !lane.has_left();
+        let is_restored = is_settled && !has_failed && self.0.drain.restore(endpoint);
+        endpoint.transport().state().calls.take_if(|_| is_restored);
+        is_restored
     }
 }
 

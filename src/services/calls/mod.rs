@@ -21,7 +21,6 @@
 //! ```
 
 mod error;
-mod exchange;
 mod function;
 mod handle;
 mod server;

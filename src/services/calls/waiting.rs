@@ -1,14 +1,15 @@
-//! The caller's side of a call: an operation for the one poll, and the wait that it runs in.
+//! The caller's side of a call.
 
 use super::error::CallError;
-use super::exchange::{Exchanges, WANTS_RESULT};
-use super::server::Server;
-use crate::endpoint::poll::Operation;
+use super::function::Signature;
+use super::server::{Exchanges, Server};
+use crate::on_drop::OnDrop;
 use crate::platform::Interruptible;
-use crate::protocol::transport::{Fault, Receipt};
-use crate::protocol::{Events, Progress, Step};
-use crate::services::delivery::drain::{Deliverable, PortOf};
-use crate::{Endpoint, Error, Instant, Port, Rank, RankSet, Source, Tag, Wait};
+use crate::platform::event::Event;
+use crate::protocol::local::whole_lane::Peer;
+use crate::ring::{Kind, Producer, Ring, Signals};
+use crate::services::delivery::drain::Deliverable;
+use crate::{Error, Instant, Port, Rank, RankSet, Source, Wait};
 
 /// The ranks that a call is for. A [`Rank`] and a [`RankSet`] convert into it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,350 +40,227 @@ impl From<RankSet> for Targets {
     }
 }
 
-/// What a caller waits for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Until {
-    Sent,
-    Answered,
-    /// A result of so many bytes.
-    Result(usize),
-}
-
-/// How far a call has got with one rank.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Status {
+/// How far a call has got with one rank. The greatest of all ranks' says how the call stands.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Status {
     /// It is no target, or has left a call on all ranks.
     Uninvolved,
-    Unsent,
-    Unanswered,
     Done,
     Ended,
     Refused,
+    Unanswered,
+    /// Its ring had no room, and it has been notified of that.
+    Blocked,
+    Unsent,
+}
+
+impl Status {
+    #[inline]
+    pub fn is_pending(self) -> bool {
+        self >= Status::Unanswered
+    }
 }
 
 /// One call.
-pub(super) struct Request<'r, const RANKS: usize> {
-    tag: Tag,
-    argument: &'r [u8],
-    until: Until,
+#[derive(Clone, Copy)]
+pub(super) struct Request<'r> {
+    pub kind: Kind,
     forgives_leaving: bool,
-    /// The targets that are waited for, and those that have ended or refused.
-    pending: u8,
-    failed: u8,
-    statuses: [Status; RANKS],
+    /// All targets are from the first of these ranks, and before the second.
+    among: (u8, u8),
+    signature: Signature,
+    argument: &'r [u8],
 }
 
-impl<'r, const RANKS: usize> Request<'r, RANKS> {
-    #[inline(always)]
-    pub fn new(function: u16, argument: &'r [u8], until: Until) -> Self {
-        let wants_result = if matches!(until, Until::Result(_)) { WANTS_RESULT } else { 0 };
-        let (tag, statuses) = (Tag(function << 1 | wants_result), [Status::Uninvolved; _]);
-        Request { tag, argument, until, forgives_leaving: false, pending: 0, failed: 0, statuses }
+impl<'r> Request<'r> {
+    #[inline]
+    pub fn new(kind: Kind, signature: Signature, argument: &'r [u8]) -> Self {
+        Request { kind, forgives_leaving: false, among: (0, 0), signature, argument }
     }
 
-    /// Finds the targets, and sends to each that has room.
+    /// Finds the targets, and makes them unsent.
     #[inline(always)]
-    pub fn begin<P: Deliverable>(
+    pub fn begin<P: Deliverable, const RANKS: usize>(
         &mut self,
         state: &mut Exchanges<P, RANKS>,
         targets: &Targets,
+        statuses: &mut [Status; RANKS],
     ) -> Result<(), Error> {
-        let (me, ranks) = (state.lane.rank(), state.lane.ranks());
-        state.lane.enter().map_err(|_| Error::Detached)?;
-        let last = match *targets {
-            Targets::Rank(rank) => Some(rank),
+        let (me, ranks) = (state.lane.node.rank, state.lane.ranks());
+        self.among = (0, ranks as u8);
+        let named = match *targets {
+            Targets::Rank(rank) => (self.among = (rank.0, rank.0.wrapping_add(1)), Some(rank)).1,
             Targets::Ranks(set) => set.iter().last(),
             Targets::All | Targets::Others => {
-                self.forgives_leaving = true;
-                state.lane.fence();
-                None
+                // A rank that arrives unseen then sees all that this one has written so far.
+                state.lane.node.lines().signal_before_poll();
+                (self.forgives_leaving = true, None).1
             }
         };
-        if let Some(rank) = last.filter(|rank| rank.index() >= ranks) {
+        if let Some(rank) = named.filter(|rank| rank.index() >= ranks) {
             return Err(Error::NoSuchRank { rank, ranks });
         }
-        for rank in Rank::all(ranks) {
+        for rank in (self.among.0..self.among.1).map(Rank) {
             let is_target = match targets {
-                Targets::Rank(target) => rank == *target,
+                Targets::Rank(_) => true,
                 Targets::Ranks(set) => set.contains(rank),
                 Targets::Others if rank == me => false,
                 Targets::All | Targets::Others => state.lane.is_present(rank),
             };
-            if is_target {
-                if rank == me && self.wants_answers() {
-                    // The caller is about to serve, so it needs no interrupt.
-                    state.lane.mute();
-                }
-                (self.statuses[rank.index()], self.pending) = (Status::Unsent, self.pending + 1);
-                self.advance(state, rank);
-            }
+            statuses[rank.index()] = if is_target { Status::Unsent } else { Status::Uninvolved };
         }
         Ok(())
     }
 
-    #[inline(always)]
-    pub fn wants_answers(&self) -> bool {
-        self.until != Until::Sent
-    }
-
-    #[inline(always)]
-    pub fn is_over(&self) -> bool {
-        self.pending == 0
-    }
-
-    /// The targets that have answered.
-    #[inline(always)]
-    pub fn answered(&self) -> impl Iterator<Item = Rank> {
-        self.ranks_that(|status| status == Status::Done)
-    }
-
-    #[inline(always)]
-    fn ranks_that(&self, is_chosen: impl Fn(Status) -> bool) -> impl Iterator<Item = Rank> {
-        Rank::all(RANKS.min(Rank::LIMIT)).filter(move |rank| is_chosen(self.statuses[rank.index()]))
-    }
-
-    #[inline(always)]
-    pub fn verdict(&self) -> Result<(), CallError> {
-        if self.pending == 0 && self.failed == 0 {
-            return Ok(());
-        }
-        core::hint::cold_path();
-        let set = |wanted| self.ranks_that(|status| status == wanted).collect::<RankSet>();
-        let late = set(Status::Unsent) | set(Status::Unanswered);
-        Err(CallError::Incomplete {
-            late,
-            ended: set(Status::Ended),
-            refused: set(Status::Refused),
+    /// Takes the next steps with each pending target, and says how the call then stands.
+    #[inline]
+    pub fn advance<P: Deliverable, const RANKS: usize>(
+        &self,
+        state: &mut Exchanges<P, RANKS>,
+        statuses: &mut [Status; RANKS],
+    ) -> Status {
+        (self.among.0..self.among.1).map(Rank).fold(Status::Uninvolved, |worst, rank| {
+            let status = &mut statuses[rank.index()];
+            if status.is_pending() {
+                *status = self.step(state, rank, *status);
+            }
+            if *status == Status::Ended
+                && self.forgives_leaving
+                && !state.lane.peer_state(rank).has_failed()
+            {
+                *status = Status::Uninvolved;
+            }
+            worst.max(*status)
         })
     }
 
-    #[inline(always)]
-    fn is_pending(&self, rank: Rank) -> bool {
-        matches!(self.statuses[rank.index()], Status::Unsent | Status::Unanswered)
-    }
-
-    /// Takes the next step with one pending target, and says if there was one to take.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
-    fn advance<P: Deliverable>(&mut self, state: &mut Exchanges<P, RANKS>, rank: Rank) -> bool {
-        let before = self.statuses[rank.index()];
-        let after =
-            if before == Status::Unsent { self.send(state, rank) } else { self.check(state, rank) };
-        let after = match after.unwrap_or(Status::Refused) {
-            Status::Ended if self.forgives_leaving && !state.lane.peer_state(rank).has_failed() => {
-                Status::Uninvolved
-            }
-            status => status,
-        };
-        self.statuses[rank.index()] = after;
-        self.pending -= u8::from(!self.is_pending(rank));
-        self.failed += u8::from(matches!(after, Status::Ended | Status::Refused));
-        after != before
-    }
-
-    #[inline(always)]
-    fn send<P: Deliverable>(
+    #[inline]
+    fn step<P: Deliverable, const RANKS: usize>(
         &self,
         state: &mut Exchanges<P, RANKS>,
         rank: Rank,
-    ) -> Result<Status, Fault> {
-        if !state.lane.watch(rank) {
-            return Ok(if state.lane.peer_state(rank).is_gone() {
-                Status::Ended
-            } else {
-                Status::Unsent
-            });
+        status: Status,
+    ) -> Status {
+        // A stream of calls must not keep a result from its caller.
+        if state.lane.user(rank).unsent.is_some() {
+            state.attend(rank);
         }
-        let wants_result = matches!(self.until, Until::Result(_));
-        if wants_result && state.lane.user(rank).owes_result {
-            let is_refused = state.lane.read_credit(rank)? == Receipt::Refused;
-            return Ok(if is_refused { Status::Refused } else { Status::Unsent });
-        }
-        // A stream of requests must not keep a result from its caller.
-        if state.lane.user(rank).has_outgoing {
-            state.send_result(rank);
-        }
-        if !state.send(rank, self.tag, self.argument)? {
-            return Ok(Status::Unsent);
-        }
-        if self.until == Until::Sent {
-            return Ok(Status::Done);
-        }
-        let exchange = state.lane.user(rank);
-        (exchange.sent_since, exchange.is_void) = (0, false);
-        exchange.owes_result |= wants_result;
-        Ok(Status::Unanswered)
-    }
-
-    /// Comes after a drain, which has watched the target.
-    #[inline(always)]
-    fn check<P: Deliverable>(
-        &self,
-        state: &mut Exchanges<P, RANKS>,
-        rank: Rank,
-    ) -> Result<Status, Fault> {
-        if state.lane.user(rank).is_void {
-            return Ok(Status::Ended);
-        }
-        if state.lane.read_credit(rank)? == Receipt::Refused {
-            return Ok(Status::Refused);
-        }
-        let (in_flight, exchange) = (state.lane.in_flight(rank), state.lane.user(rank));
-        Ok(match self.until {
-            Until::Result(len) if !exchange.owes_result => {
-                let is_sound = exchange.incoming.as_bytes().len() == len;
-                if is_sound { Status::Done } else { Status::Refused }
+        let is_up = state.lane.watch(rank);
+        if status != Status::Unanswered {
+            if !is_up || self.kind == Kind::COLLECT && state.lane.user(rank).owes_result {
+                return if state.lane.peer_state(rank).is_gone() { Status::Ended } else { status };
             }
-            Until::Answered if in_flight <= exchange.sent_since => Status::Done,
+            match state.send(rank, self.kind, self.signature.0, self.argument) {
+                Ok(true) => {}
+                // The doorbell for the posts that fill the ring may have been lost.
+                Ok(false) => {
+                    state.lane.to(rank).1.notify_consumer(status == Status::Unsent);
+                    return Status::Blocked;
+                }
+                Err(_) => return Status::Refused,
+            }
+            let (node, Peer { channel, user, .. }) = state.lane.open(rank);
+            if self.kind == Kind::POST {
+                // Either a rank that leaves finds the post afterwards, or this finds that it has left.
+                node.lines().signal_before_poll();
+                let session = channel.state.session();
+                let has_stayed =
+                    state.lane.watch(rank) && state.lane.peer_state(rank).session() == session;
+                return if has_stayed { Status::Done } else { Status::Ended };
+            }
+            user.called = Some(channel.producer.position());
+            user.owes_result |= self.kind == Kind::COLLECT;
+        }
+        let (node, Peer { channel, outbox, user, .. }) = state.lane.open(rank);
+        let Some(called) = user.called else { return Status::Ended };
+        let (mut is_answered, mut has_run) = (!user.owes_result, user.has_result);
+        if self.kind == Kind::CALL {
+            let flag = Producer::flag(node.on(outbox));
+            is_answered = channel.producer.is_credited(called, flag);
+            has_run = !flag.has(Signals::REJECTING);
+        }
+        match () {
+            _ if is_answered && has_run => Status::Done,
+            _ if is_answered => Status::Refused,
             // What it sent before it ended still counts.
-            _ if state.lane.peer_state(rank).is_gone() && !state.lane.has_record(rank) => {
-                Status::Ended
-            }
+            _ if channel.state.is_gone() && !state.lane.has_record(rank) => Status::Ended,
             _ => Status::Unanswered,
-        })
+        }
     }
 
     /// Serves, and waits until no target is pending or `deadline` has passed.
-    #[inline]
-    pub fn wait<P: Deliverable>(
-        &mut self,
+    #[inline(never)]
+    pub fn wait<P: Deliverable, const RANKS: usize>(
+        self,
         server: &Server<'_, P, RANKS>,
+        statuses: &mut [Status; RANKS],
         deadline: Option<Instant>,
-    ) -> Result<(), Error> {
-        let port = KeepsMask(server.drain.shared.port().clone());
-        let platform = Caller { server, port, may_be_asleep: false, has_left_some: true };
-        match (Endpoint { platform, deadline }).wait_for("call", self) {
-            Ok(()) | Err(Error::TimedOut(_)) => Ok(()),
-            Err(error) => Err(error),
-        }
-    }
-}
-
-impl<P: Deliverable, const RANKS: usize> Operation<Caller<'_, P, RANKS>> for Request<'_, RANKS> {
-    type Output = ();
-
-    #[inline(always)]
-    fn step(&mut self, caller: &mut Caller<'_, P, RANKS>) -> Step<()> {
-        caller.server.drain.shared.section(|section| {
-            caller.has_left_some = caller.server.serve(&section);
-            let mut has_advanced = caller.has_left_some;
-            section.with(|state| {
-                state.lane.enter().map_err(|_| Error::Detached)?;
-                for rank in Rank::all(state.lane.ranks()) {
-                    if !self.is_pending(rank) {
-                        continue;
+    ) -> Option<Status> {
+        let (shared, mut port) = (&server.drain.shared, server.drain.shared.port().clone());
+        port.trace(Event::Call("call"));
+        let _span = OnDrop(|| shared.port().trace(Event::End));
+        let (mut idle_polls, mut asleep) = (0, None);
+        loop {
+            let is_late = deadline.is_some_and(|deadline| port.now() >= deadline);
+            // A post with no time to wait runs none of the user's code.
+            let may_serve = !(is_late && self.kind == Kind::POST);
+            let (is_busy, worst) = shared.section(|section| {
+                let has_left_some = may_serve && server.serve(&section);
+                section.with(|state| {
+                    state.lane.enter().ok()?;
+                    let mut worst = self.advance(state, statuses);
+                    while asleep.is_some() && worst.is_pending() && ask(state, statuses) {
+                        worst = self.advance(state, statuses);
                     }
-                    state.lane.prepare_to_send(rank);
-                    let in_flight = caller.may_be_asleep.then(|| {
-                        state.lane.await_credit(rank);
-                        state.lane.in_flight(rank)
-                    });
-                    has_advanced |= self.advance(state, rank);
-                    // If the credit that it asked for has gone by, it must ask again.
-                    has_advanced |= in_flight.is_some_and(|it| it != state.lane.in_flight(rank));
-                }
-                Ok(if self.is_over() {
-                    Progress::Done(())
-                } else {
-                    Progress::advanced_if(has_advanced)
+                    Some((has_left_some, worst))
                 })
-            })
-        })
-    }
-
-    #[inline(always)]
-    fn peer(&self, _: &mut Caller<'_, P, RANKS>) -> Source {
-        Source::Any
-    }
-}
-
-/// What the poll waits on. Each step watches the peers, so it has no news of its own.
-struct Caller<'c, P: Deliverable, const RANKS: usize> {
-    server: &'c Server<'c, P, RANKS>,
-    port: KeepsMask<PortOf<P>>,
-    may_be_asleep: bool,
-    /// Whether the last drain has left the lane muted.
-    has_left_some: bool,
-}
-
-impl<P: Deliverable, const RANKS: usize> Drop for Caller<'_, P, RANKS> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if self.has_left_some {
-            self.server.drain.come_back();
+            })?;
+            if !worst.is_pending() || is_late {
+                is_busy.then(|| server.drain.come_back());
+                return Some(worst);
+            }
+            if is_busy {
+                continue;
+            }
+            port.trace(Event::Wait(Source::Any));
+            if asleep.is_some() {
+                port.sleep(&Wait {
+                    call: "call",
+                    peer: Source::Any,
+                    deadline,
+                    shared: true,
+                    needs_waker: false,
+                });
+            } else if !port.linger(idle_polls) && port.may_sleep() {
+                shared.with(|state| state.set_asleep(true));
+                asleep = Some(OnDrop(|| shared.with(|state| state.set_asleep(false))));
+            }
+            idle_polls = idle_polls.saturating_add(1);
         }
     }
 }
 
-impl<P: Deliverable, const RANKS: usize> Events for Caller<'_, P, RANKS> {
-    type Port = KeepsMask<PortOf<P>>;
-
-    #[inline(always)]
-    fn port(&self) -> &Self::Port {
-        &self.port
-    }
-
-    #[inline(always)]
-    fn port_mut(&mut self) -> &mut Self::Port {
-        &mut self.port
-    }
-
-    #[inline(always)]
-    fn watch(&mut self, _: Source) -> bool {
-        false
-    }
-
-    #[inline(always)]
-    fn check_liveness(&mut self) -> bool {
-        false
-    }
-
-    /// The next step asks the peers, and then looks once more.
-    fn enable_notifications(&mut self) {
-        self.server.drain.shared.with(|state| {
-            state.sleepers += 1;
-            self.may_be_asleep = true;
-        });
-    }
-
-    /// It also runs when `enable_notifications` has unwound before it could count this sleeper.
-    fn disable_notifications(&mut self) {
-        self.server.drain.shared.with(|state| {
-            state.sleepers -= u16::from(core::mem::take(&mut self.may_be_asleep));
-            state.mute_if_unwanted();
-        });
-    }
-
-    #[inline(always)]
-    fn before_sleep(&mut self, wait: &mut Wait) {
-        wait.shared = true;
-    }
-
-    #[inline(always)]
-    fn is_alone_with(&self, _: Source) -> bool {
-        false
-    }
+/// Asks each pending target for the doorbell at its next credit, and says if any credit has come.
+#[inline]
+fn ask<P: Deliverable, const RANKS: usize>(
+    state: &mut Exchanges<P, RANKS>,
+    statuses: &[Status; RANKS],
+) -> bool {
+    Rank::all(RANKS).zip(statuses).any(|(rank, status)| {
+        let (channel, ring) = state.lane.to(rank);
+        status.is_pending() && channel.await_credit(ring)
+    })
 }
 
-/// A port that goes on polling wherever a sleep might unmask interrupts.
-struct KeepsMask<P>(P);
-
-impl<P: Interruptible> Port for KeepsMask<P> {
-    #[inline(always)]
-    fn now(&self) -> Instant {
-        self.0.now()
-    }
-
-    fn sleep(&mut self, wait: &Wait) {
-        self.0.sleep(wait);
-    }
-
-    #[inline(always)]
-    fn linger(&mut self, idle_polls: u32) -> bool {
-        self.0.linger(idle_polls) || !self.0.may_sleep()
-    }
-
-    #[inline(always)]
-    fn trace(&self, event: crate::trace::Event<'_>) {
-        self.0.trace(event);
+/// The error of a call in which not every target is done.
+#[inline]
+pub(super) fn incomplete(statuses: &[Status]) -> CallError {
+    let all = |wanted: fn(Status) -> bool| {
+        Rank::all(statuses.len()).zip(statuses).filter(|it| wanted(*it.1)).map(|it| it.0).collect()
+    };
+    CallError::Incomplete {
+        late: all(Status::is_pending),
+        ended: all(|it| it == Status::Ended),
+        refused: all(|it| it == Status::Refused),
     }
 }

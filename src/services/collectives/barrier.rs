@@ -18,7 +18,7 @@ impl<'a, P: Platform> Team<'a, P> {
     #[inline]
     pub fn barrier(&mut self) -> Result<(), Error> {
         let passing = Barrier(self.members).arrive(self.ep.transport())?;
-        self.ep.wait_for(Collective::BARRIER.name, passing)
+        self.ep.block_on(Collective::BARRIER.name, passing)
     }
 
     /// Arrives at the barrier, unless this rank is there already, and fails with
@@ -54,7 +54,7 @@ pub type Arrived<'a, P> = Endpoint<AtBarrier<'a, P>>;
 impl<P: Platform> Endpoint<AtBarrier<'_, P>> {
     /// The second half of a barrier: waits until every member has arrived.
     pub fn wait(mut self) -> Result<(), Error> {
-        self.wait_for(Collective::BARRIER.name, self.platform.barrier)
+        self.block_on(Collective::BARRIER.name, self.platform.barrier)
     }
 }
 
@@ -63,13 +63,13 @@ impl<P: Platform> Endpoint<AtBarrier<'_, P>> {
 pub(crate) struct Barrier<'g>(pub Members<'g>);
 
 impl<'g> Barrier<'g> {
-    #[inline(always)]
+    #[inline]
     fn pending(&self, transport: &mut (impl Transport + Topology)) -> Option<Round> {
         CollectiveState::of(transport).barrier(self.0.fingerprint())
     }
 
     /// Starts its round, or takes that up where an earlier call left it.
-    #[inline(always)]
+    #[inline]
     fn arrive(&self, transport: &mut impl Topology) -> Result<Passing<'g>, Error> {
         let (members, state) = (self.0, CollectiveState::of(transport));
         let round = match state.status() {
@@ -84,7 +84,7 @@ impl<'g> Barrier<'g> {
 
     /// Arrives if need be, and goes as far as it can. Unless it is to `report` the end, the barrier
     /// stays pending even once it is over.
-    #[inline(always)]
+    #[inline]
     fn pass(&self, transport: &mut (impl Transport + Topology), report: bool) -> Step<()> {
         let mut passing = self.arrive(transport)?;
         let progress = passing.advance(transport);
@@ -104,7 +104,7 @@ struct Passing<'g> {
 }
 
 impl Passing<'_> {
-    #[inline(always)]
+    #[inline]
     fn advance(&mut self, transport: &mut (impl Transport + Topology)) -> Step<()> {
         let (call, nothing) =
             (Call::new(Collective::BARRIER, 0, 0).encode()?, Contribution::default());
@@ -112,7 +112,7 @@ impl Passing<'_> {
     }
 
     /// Ends a barrier whose round is over.
-    #[inline(always)]
+    #[inline]
     fn report(&self, transport: &mut impl Topology) -> Step<()> {
         let status = if self.round.is_clean(false) { Status::Idle } else { Status::OutOfStep };
         CollectiveState::of(transport).set_status(status);
@@ -120,7 +120,7 @@ impl Passing<'_> {
     }
 
     /// Leaves it pending.
-    #[inline(always)]
+    #[inline]
     fn keep(&self, transport: &mut impl Topology) {
         CollectiveState::of(transport).set_barrier(self.members.fingerprint(), self.round);
     }
@@ -129,7 +129,7 @@ impl Passing<'_> {
 impl<P: Platform> Operation<P> for Passing<'_> {
     type Output = ();
 
-    #[inline(always)]
+    #[inline]
     fn step(&mut self, platform: &mut P) -> Step<()> {
         match self.advance(platform.transport_mut())? {
             Progress::Done(()) => self.report(platform.transport_mut()),
@@ -137,12 +137,12 @@ impl<P: Platform> Operation<P> for Passing<'_> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn peer(&self, _: &mut P) -> Source {
         self.round.route(&self.members).peer.into()
     }
 
-    #[inline(always)]
+    #[inline]
     fn abandon(&mut self, platform: &mut P) {
         if !self.round.is_over() {
             self.keep(platform.transport_mut());
@@ -153,7 +153,7 @@ impl<P: Platform> Operation<P> for Passing<'_> {
 impl<P: Platform> Operation<P> for Barrier<'_> {
     type Output = ();
 
-    #[inline(always)]
+    #[inline]
     fn step(&mut self, platform: &mut P) -> Step<()> {
         self.pass(platform.transport_mut(), true)
     }

@@ -62,7 +62,7 @@ impl<P: Platform> Transfer<'_, '_, P> {
 
     /// Whether it pays to have every member work in every step: on a chip, and not among processes that
     /// share CPUs. All members give the same answer, as those of one node have one geometry.
-    #[inline(always)]
+    #[inline]
     fn is_bound_by_copying(&self, len: usize) -> bool {
         // With a fixed geometry of fewer ranks, this leaves no code.
         if self.ep.platform.transport().layout().ranks() < MANY {

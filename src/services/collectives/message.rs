@@ -5,7 +5,7 @@ use zerocopy::transmute;
 use super::fault::Fault;
 use super::members::Fingerprint;
 use super::reset::unexpected;
-use crate::protocol::{Decision, Found, Label, Path, Record, Route, Topology, Transport};
+use crate::protocol::{Decision, Found, Record, Route, Topology, Transport};
 use crate::{Error, Rank, Tag};
 
 /// What a message has room for. With its header it fills the shortest record that any transport carries.
@@ -23,11 +23,11 @@ const FAULT: Tag = Tag(u16::MAX);
 #[inline]
 fn has_restarted(transport: &mut (impl Transport + Topology), route: Route) -> bool {
     let state = transport.peer_state(route);
-    state.epoch() != state.known_epoch()
+    state.has_restarted()
 }
 
 /// Sends a message, unless there is no one to read it. `false` if that must wait.
-#[inline(always)]
+#[inline]
 pub(super) fn send(
     transport: &mut (impl Transport + Topology),
     route: Route,
@@ -38,19 +38,15 @@ pub(super) fn send(
     let (tag, body) = body.map_or_else(|fault| (FAULT, fault_body(fault)), |value| (tag, value));
     let [low, high]: [[u8; 8]; 2] = transmute!(body);
     let message: Message = [header.to_le_bytes(), low, high];
-    let label = Label::short(tag);
     // A send that fails may have learnt that the peer is lost.
     Ok(has_restarted(transport, route)
-        || transport
-            .send(route, label, message.as_flattened(), Path::Full)
-            .map_err(|it| it.on(route))?
-            .is_some()
+        || transport.send_short(route, tag, message.as_flattened()).map_err(|it| it.on(route))?
         || has_restarted(transport, route)
         || transport.peer_state(route).is_gone())
 }
 
 /// Takes the next message and compares it with this rank's own. `None` if there is none yet.
-#[inline(always)]
+#[inline]
 pub(super) fn receive(
     transport: &mut (impl Transport + Topology),
     route: Route,
@@ -63,7 +59,7 @@ pub(super) fn receive(
     }
     let if_whole =
         |it: &Record| Decision::take_if(it.label.first && it.len == LEN && it.remaining == LEN);
-    let found = transport.recv(route, message.as_flattened_mut(), Path::Full, if_whole);
+    let found = transport.recv(route, message.as_flattened_mut(), if_whole);
     let their_tag = match found.map_err(|it| it.on(route))? {
         Found::Record(record, Decision::Take) => record.label.tag,
         Found::Record(record, _) => return Err(unexpected(peer, record.label.tag)),

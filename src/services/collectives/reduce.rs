@@ -24,7 +24,7 @@ impl<P: Platform> Team<'_, P> {
     }
 
     /// As [`reduce`](Self::reduce), into the `output` of every member.
-    #[inline(always)]
+    #[inline]
     pub fn allreduce<T: Element>(
         &mut self,
         input: &[T],
@@ -46,7 +46,7 @@ impl<P: Platform> Team<'_, P> {
     }
 
     /// With no `root`, all members get the result.
-    #[inline(always)]
+    #[inline]
     fn reduce_to<T: Element, R: Reduction<T>>(
         &mut self,
         root: Option<usize>,
@@ -72,15 +72,10 @@ impl<P: Platform> Team<'_, P> {
         }
         let mut mine = Contribution::default();
         mine[..len].copy_from_slice(input);
-        let result = self.round_only(
-            call,
-            mine,
-            #[inline(always)]
-            move |mut earlier, later| {
-                fold(&mut reduction, &mut earlier[..len], &later[..len]);
-                earlier
-            },
-        )?;
+        let result = self.round_only(call, mine, move |mut earlier, later| {
+            fold(&mut reduction, &mut earlier[..len], &later[..len]);
+            earlier
+        })?;
         if gets_result {
             output.copy_from_slice(&result[..len]);
         }

@@ -10,7 +10,7 @@
 //! starts a new epoch, whose markers call them back.
 
 use super::members::Members;
-use crate::protocol::{InPlace, Label, Path, Progress, Record, Route, Step, Topology, Transport};
+use crate::protocol::{InPlace, Label, Progress, Record, Route, Step, Topology, Transport};
 use crate::{Error, Rank, Tag};
 
 /// Counts resets, in 56 bits, which would take centuries to fill.
@@ -121,7 +121,7 @@ impl Reset {
         route: Route,
     ) -> bool {
         let state = transport.peer_state(route);
-        if state.check_epoch(route.peer, state.known_epoch()).is_ok() {
+        if state.check_restart().is_ok() {
             return false;
         }
         let (byte, bit) = self.bit_of(route.peer);
@@ -145,10 +145,7 @@ impl Reset {
         let (label, epoch) = (Label::short(Tag(self.phase as u16)), self.epoch.to_bytes());
         let (byte, bit) = self.bit_of(route.peer);
         if *byte & bit == 0
-            && transport
-                .send(route, label, &epoch[..], Path::Full)
-                .map_err(|it| it.on(route))?
-                .is_some()
+            && transport.send(route, label, &epoch[..]).map_err(|it| it.on(route))?.is_some()
         {
             *byte |= bit;
         }

@@ -108,7 +108,7 @@ impl Round {
 
     /// Goes as far as it can without waiting. Once done it stays so, and `value` is what `combine`
     /// makes of all contributions in the order of their places. An error comes again at each step.
-    #[inline(always)]
+    #[inline]
     pub fn step(
         &mut self,
         transport: &mut (impl Transport + Topology),

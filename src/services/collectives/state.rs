@@ -31,14 +31,14 @@ pub(super) struct CollectiveState<'a> {
 }
 
 impl<'a> CollectiveState<'a> {
-    #[inline(always)]
+    #[inline]
     pub fn of(transport: &'a mut impl Topology) -> Self {
         let bytes: &mut [[u8; 8]; 5] = transmute_mut!(&mut transport.state().services);
         let [[status, epoch @ ..], pending @ ..] = bytes;
         CollectiveState { status, epoch, pending }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn status(&self) -> Status {
         match *self.status {
             0 => Status::Idle,
@@ -49,20 +49,20 @@ impl<'a> CollectiveState<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn set_status(&mut self, status: Status) {
         *self.status = status as u8;
     }
 
     /// The round of the pending barrier, if that is among `group`.
-    #[inline(always)]
+    #[inline]
     pub fn barrier(&self, group: Fingerprint) -> Option<Round> {
         let [round, theirs, ..] = *self.pending;
         let is_pending = self.status() == Status::AtBarrier && theirs == group_bytes(group);
         is_pending.then(|| Round::from_bytes(round))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn set_barrier(&mut self, group: Fingerprint, round: Round) {
         self.set_status(Status::AtBarrier);
         (self.pending[0], self.pending[1]) = (round.to_bytes(), group_bytes(group));
@@ -88,7 +88,7 @@ impl<'a> CollectiveState<'a> {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn group_bytes(group: Fingerprint) -> [u8; 8] {
     u64::from(group.bits()).to_ne_bytes()
 }

@@ -7,10 +7,11 @@ use super::message::Contribution;
 use super::round::Round;
 use super::state::{CollectiveState, Status};
 use super::transfer::Transfer;
+use crate::endpoint::blocking::Form;
 use crate::endpoint::poll::Operation;
 use crate::endpoint::span::{Span, Trace};
+use crate::platform::event::Event;
 use crate::protocol::{Events, Progress, Step, Topology};
-use crate::trace::Event;
 use crate::{Endpoint, Error, Platform, Rank, Service, Source};
 
 /// An [`Endpoint`] among the members of a [`Group`], made by [`Endpoint::among`].
@@ -68,7 +69,7 @@ impl<P: Platform> Team<'_, P> {
         // A member that has returned must not be passed over as gone.
         self.ep.transport().watch(Source::Any);
         let (members, awaited) = (self.members, self.ep.rank().next(self.ep.ranks()));
-        self.ep.wait_for("reset_collectives", Resetting { members, awaited })
+        self.ep.block_on("reset_collectives", Resetting { members, awaited })
     }
 
     pub(super) fn place_of(&self, root: Rank) -> Result<usize, Error> {
@@ -86,7 +87,7 @@ impl<P: Platform> Team<'_, P> {
     }
 
     /// A call that is nothing but a round. Returns what `combine` makes of the contributions.
-    #[inline(always)]
+    #[inline]
     pub(super) fn round_only(
         &mut self,
         call: Call,
@@ -108,7 +109,7 @@ impl<P: Platform> Team<'_, P> {
     }
 
     /// Comes after a round that says it has data.
-    #[inline(always)]
+    #[inline]
     pub(super) fn run_transfer(
         &mut self,
         call: Call,
@@ -119,12 +120,12 @@ impl<P: Platform> Team<'_, P> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn begin(&mut self, call: Call) -> Span<'_, Self> {
         Span::begin(self, Event::Call(call.operation.name))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn run_round(
         &mut self,
         call: Call,
@@ -142,7 +143,7 @@ impl<P: Platform> Team<'_, P> {
         }
         let operation =
             RoundOperation { round: Round::new(members), members, encoded, value, combine };
-        let (round, value) = self.ep.wait_inside(call.operation.name, operation)?;
+        let (round, value) = self.ep.run(Form::Blocking(call.operation.name), operation)?;
         if round.is_clean(has_data) {
             CollectiveState::of(self.ep.transport()).set_status(Status::Idle);
         }
@@ -151,7 +152,7 @@ impl<P: Platform> Team<'_, P> {
 }
 
 impl<P: Platform> Trace for Team<'_, P> {
-    #[inline(always)]
+    #[inline]
     fn trace(&mut self, event: Event<'_>) {
         self.ep.trace(event);
     }
@@ -201,7 +202,7 @@ impl<P: Platform, F: FnMut(Contribution, Contribution) -> Contribution> Operatio
 {
     type Output = (Round, Contribution);
 
-    #[inline(always)]
+    #[inline]
     fn step(&mut self, platform: &mut P) -> Step<Self::Output> {
         let RoundOperation { round, members, encoded, value, combine } = self;
         let progress = round.step(platform.transport_mut(), members, *encoded, value, combine)?;

@@ -2,6 +2,7 @@
 
 use super::members::Members;
 use super::reset::unexpected;
+use crate::endpoint::blocking::Form;
 use crate::endpoint::operations::Exchange;
 use crate::endpoint::poll::Operation;
 use crate::protocol::{Accept, Delivery, Peers, Progress, Step};
@@ -11,7 +12,7 @@ use crate::{Endpoint, Envelope, Error, Platform, Source, Tag};
 pub(super) const SEGMENT: usize = 512;
 
 /// The bytes of as many whole `T`s as a segment holds.
-#[inline(always)]
+#[inline]
 pub(super) const fn segment_of<T>() -> usize {
     const { assert!(matches!(size_of::<T>(), 1..=SEGMENT), "an element has 1 to 512 bytes") };
     SEGMENT - SEGMENT % size_of::<T>()
@@ -110,7 +111,7 @@ impl<P: Platform> Transfer<'_, '_, P> {
     }
 
     fn run<T: Operation<P>>(&mut self, operation: T) -> Result<T::Output, Error> {
-        self.ep.wait_inside(self.name, UnlessMemberLost(operation, self.members))
+        self.ep.run(Form::Blocking(self.name), UnlessMemberLost(operation, self.members))
     }
 }
 
@@ -126,7 +127,7 @@ struct UnlessMemberLost<'g, T>(T, Members<'g>);
 impl<P: Platform, T: Operation<P>> Operation<P> for UnlessMemberLost<'_, T> {
     type Output = T::Output;
 
-    #[inline(always)]
+    #[inline]
     fn step(&mut self, platform: &mut P) -> Step<T::Output> {
         let progress = self.0.step(platform);
         if matches!(progress, Ok(Progress::Idle)) {
@@ -134,7 +135,7 @@ impl<P: Platform, T: Operation<P>> Operation<P> for UnlessMemberLost<'_, T> {
                 let state = platform.transport_mut().peer_state(route);
                 if state.has_failed() {
                     return Err(Error::Gone(route.peer));
-                } else if state.epoch() != state.known_epoch() {
+                } else if state.has_restarted() {
                     return Err(Error::Restarted(route.peer));
                 }
             }

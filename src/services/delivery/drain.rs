@@ -4,10 +4,12 @@
 //! once again, so that a record either is seen or rings.
 
 use crate::halves::Splittable;
-use crate::platform::{Interruptible, Masked, Section};
-use crate::protocol::local::whole_lane::{HasNode, PerPeer, WholeLaneOf};
+use crate::on_drop::OnDrop;
+use crate::parts::Ends;
+use crate::platform::{Interruptible, Masked};
+use crate::protocol::local::halves::{HoldIn, Split};
+use crate::protocol::local::whole_lane::{PerPeer, WholeLane};
 use crate::protocol::{Events, Layer, Route};
-use crate::trace::Event;
 use crate::{Endpoint, Error, Lane, Port, Rank};
 
 /// The most records that one drain takes.
@@ -15,11 +17,20 @@ pub(crate) const BUDGET: u32 = 64;
 
 /// A [`Platform`](crate::Platform) whose port is [`Interruptible`], so that it can
 /// [take an inbox](Endpoint::take_inbox) and [make calls](Endpoint::take_calls).
-pub trait Deliverable: Splittable<Transport: HasNode + Events<Port: Interruptible>> {}
+pub trait Deliverable:
+    Splittable<Transport: Split<Memory: Send, Doorbell: Interruptible> + Events<Port: Interruptible>>
+{
+}
 
-impl<P: Splittable<Transport: HasNode + Events<Port: Interruptible>>> Deliverable for P {}
+impl<
+    P: Splittable<
+        Transport: Split<Memory: Send, Doorbell: Interruptible> + Events<Port: Interruptible>,
+    >,
+> Deliverable for P
+{
+}
 
-pub(crate) type PortOf<P> = <<P as Layer>::Transport as HasNode>::Interrupts;
+pub(crate) type PortOf<P> = <<P as Layer>::Transport as Split>::Doorbell;
 
 /// A lane that a rank shares with its doorbell's handler.
 pub(crate) struct Drain<P: Deliverable, X, const RANKS: usize> {
@@ -37,48 +48,61 @@ pub(crate) struct State<P: Deliverable, X, const RANKS: usize> {
     pub is_draining: bool,
     /// Whether a call waits for answers.
     pub is_calling: bool,
+    /// Whether a drain of calls has held credit back.
+    pub owes_credit: bool,
     /// The sender whose turn is next.
     turn: Rank,
     /// The callers that may be asleep. They want the doorbell even while delivery is disabled.
     pub sleepers: u16,
-    pub lane: WholeLaneOf<P::Transport, X, RANKS>,
+    pub lane: WholeLane<HoldIn<P::Transport>, X, RANKS>,
 }
 
 impl<P: Deliverable, X: PerPeer, const RANKS: usize> State<P, X, RANKS> {
     /// Takes all of `lane` out of `ep`, or nothing.
-    #[inline(always)]
+    #[inline]
     pub fn take(ep: &mut Endpoint<P>, user_lane: Lane) -> Result<Self, Error> {
         let (rank, ranks) = (ep.rank(), ep.ranks());
         let lane = ep.route(rank.on(user_lane))?.lane;
         if ranks > RANKS {
             return Err(Error::TooManyRanks { ranks, capacity: RANKS });
         }
-        if let Some(remote) = Rank::all(ranks).find(|&peer| !ep.is_local(peer)) {
-            return Err(Error::NotLocal(remote));
-        }
-        for route in Rank::all(ranks).map(|peer| Route { peer, lane }) {
-            let is_free = ep.transport().local().is_free(route, X::SENDS);
-            if !is_free.map_err(|fault| fault.on(route))?
-                || ep.platform.is_receiving(route)
-                || X::SENDS && ep.platform.is_sending(route)
-            {
-                return Err(Error::WouldBlock);
-            }
+        for peer in Rank::all(ranks) {
+            ep.check_free(Route { peer, lane }, X::ENDS)?;
         }
         Ok(State {
             is_enabled: false,
             servers: (0, false),
             is_draining: false,
             is_calling: false,
+            owes_credit: false,
             turn: Rank(0),
             sleepers: 0,
             lane: ep.transport().local().take_lane(lane),
         })
     }
 
-    #[inline(always)]
+    #[inline]
     fn wants_doorbell(&self) -> bool {
         self.is_enabled || self.sleepers > 0
+    }
+
+    /// Counts a caller that may go to sleep, or one that has woken. Look once more before sleeping.
+    pub fn set_asleep(&mut self, is_asleep: bool) {
+        self.sleepers = self.sleepers.saturating_add_signed(if is_asleep { 1 } else { -1 });
+        if is_asleep && self.lane.enter().is_ok() {
+            self.lane.unmute();
+        }
+        self.mute_if_unwanted();
+    }
+
+    /// Unmutes the lane, and says if a drain would find anything for which no doorbell will come.
+    fn has_news_after_unmuting(&mut self) -> bool {
+        self.lane.unmute();
+        Rank::all(self.lane.ranks()).fold(false, |has_news, rank| {
+            self.lane.watch(rank);
+            let is_news = !X::ENDS.contains(Ends::SENDER) && self.lane.peer_state(rank).has_news();
+            has_news || is_news || self.lane.user(rank).is_waiting() || self.lane.has_record(rank)
+        })
     }
 
     /// Comes after a change that may leave nobody who wants the doorbell.
@@ -89,7 +113,7 @@ impl<P: Deliverable, X: PerPeer, const RANKS: usize> State<P, X, RANKS> {
     }
 
     /// What `take` finds for the first rank for which it finds anything.
-    #[inline(always)]
+    #[inline]
     pub fn next<T>(&mut self, mut take: impl FnMut(&mut Self, Rank) -> Option<T>) -> Option<T> {
         self.lane.enter().ok()?;
         let ranks = self.lane.ranks();
@@ -122,41 +146,6 @@ impl<P: Deliverable, X: PerPeer, const RANKS: usize> Drain<P, X, RANKS> {
         ep.transport().local().restore_lane(&mut self.shared.get_mut().lane)
     }
 
-    /// Gives `handle` what `take` finds, for each rank in turn, and says if there may be more. Inside
-    /// a handler it does nothing.
-    #[inline(always)]
-    pub fn drain<T>(
-        &self,
-        section: &Section<'_, State<P, X, RANKS>>,
-        mut take: impl FnMut(&mut State<P, X, RANKS>, Rank) -> Option<T>,
-        mut handle: impl FnMut(T),
-    ) -> bool {
-        if section.with(|state| state.is_draining) {
-            return false;
-        }
-        let port = self.shared.port();
-        port.trace(Event::Call("drain"));
-        let _span = OnDrop(|| port.trace(Event::End));
-        for _ in 0..BUDGET {
-            let found = section.with(|state| {
-                state.next(
-                    #[inline(always)]
-                    |state, rank| take(state, rank).inspect(|_| state.is_draining = true),
-                )
-            });
-            let Some(found) = found else { return false };
-            // The lane is muted, so after a panic nobody else would ring for what is left.
-            let unwinding = OnDrop(|| {
-                section.with(|state| state.is_draining = false);
-                self.come_back();
-            });
-            handle(found);
-            core::mem::forget(unwinding);
-            section.with(|state| state.is_draining = false);
-        }
-        true
-    }
-
     /// Rings this rank's own doorbell if anybody listens, for what a drain has left.
     #[cold]
     pub fn come_back(&self) {
@@ -176,7 +165,7 @@ impl<P: Deliverable, X: PerPeer, const RANKS: usize> Drain<P, X, RANKS> {
             // A drain sees to the rest when it ends.
             let is_live = !state.is_draining && state.lane.enter().is_ok();
             state.mute_if_unwanted();
-            is_live && state.is_enabled && state.lane.has_news_after_unmuting()
+            is_live && state.is_enabled && state.has_news_after_unmuting()
         });
         if has_news {
             self.shared.port().ring(self.rank);
@@ -200,14 +189,5 @@ impl<P: Deliverable, X: PerPeer, const RANKS: usize> Drain<P, X, RANKS> {
             let _restore = OnDrop(|| count(-1));
             body()
         })
-    }
-}
-
-pub(crate) struct OnDrop<F: FnMut()>(pub F);
-
-impl<F: FnMut()> Drop for OnDrop<F> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.0();
     }
 }

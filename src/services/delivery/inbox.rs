@@ -4,27 +4,29 @@ use core::fmt;
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::drain::{Deliverable, Drain, OnDrop, State};
+use super::drain::{BUDGET, Deliverable, Drain, State};
 use crate::endpoint::halves::{Half, sealed::Restore};
-use crate::protocol::local::whole_lane::{PerPeer, Taken};
-use crate::{Endpoint, Envelope, Error, Lane, Rank};
+use crate::on_drop::OnDrop;
+use crate::parts::Ends;
+use crate::platform::event::Event;
+use crate::protocol::local::whole_lane::PerPeer;
+use crate::protocol::{Decision, Found, Place, Record};
+use crate::{Endpoint, Envelope, Error, Lane, Port, Rank};
 
 /// What any rank sends to this one on a lane, for the doorbell's handler to take. See
 /// [`Endpoint::take_inbox`].
 ///
 /// It is `Sync`, so a static can hold it for the handler and for the code that it interrupts.
 /// Dropping it tells nobody, and the lane stays taken.
-pub struct Inbox<P: Deliverable, const RANKS: usize>(Drain<P, (), RANKS>);
+pub struct Inbox<P: Deliverable, const RANKS: usize>(Drain<P, Discarding, RANKS>);
 
-impl PerPeer for () {
-    const NEW: () = ();
-    const SENDS: bool = false;
+/// Whether a sender's latest record was part of a message that is too long.
+#[derive(Clone, Copy)]
+struct Discarding(bool);
 
-    fn restart(&mut self) {}
-
-    fn is_waiting(&self) -> bool {
-        false
-    }
+impl PerPeer for Discarding {
+    const NEW: Self = Discarding(false);
+    const ENDS: Ends = Ends::RECEIVER;
 }
 
 impl<P: Deliverable> Endpoint<P> {
@@ -51,8 +53,25 @@ impl<P: Deliverable, const RANKS: usize> Inbox<P, RANKS> {
         &self,
         mut handler: impl FnMut(Result<(T, Envelope), Error>),
     ) -> bool {
-        let handle = |found: Option<_>| found.into_iter().for_each(&mut handler);
-        self.0.shared.section(|section| self.0.drain(&section, take, handle))
+        let (Inbox(drain), port) = (self, self.0.shared.port());
+        drain.shared.section(|section| {
+            if section.with(|state| state.is_draining) {
+                return false;
+            }
+            port.trace(Event::Call("drain"));
+            let _span = OnDrop(|| port.trace(Event::End));
+            (0..BUDGET).all(|_| {
+                let Some(found) = section.with(|state| state.next(take)) else { return false };
+                section.with(|state| state.is_draining = true);
+                // The lane is muted, so after a panic no doorbell would come for what is left.
+                let unwinding = OnDrop(|| drain.come_back());
+                let ending = OnDrop(|| section.with(|state| state.is_draining = false));
+                found.into_iter().for_each(&mut handler);
+                drop(ending);
+                core::mem::forget(unwinding);
+                true
+            })
+        })
     }
 
     /// Has the senders ring this rank's doorbell. If a message is waiting already, it rings now.
@@ -86,27 +105,40 @@ impl<P: Deliverable, const RANKS: usize> Inbox<P, RANKS> {
 }
 
 /// The outer `None` says that `rank` has nothing, and the inner that the handler need not know.
-#[inline(always)]
+#[inline]
 fn take<P: Deliverable, T: FromBytes + IntoBytes, const RANKS: usize>(
-    State { lane, .. }: &mut State<P, (), RANKS>,
+    State { lane, .. }: &mut State<P, Discarding, RANKS>,
     from: Rank,
 ) -> Option<Option<Result<(T, Envelope), Error>>> {
     // A restart comes before the new incarnation's messages, and a failure after the last.
-    let peer = lane.peer_state(from);
-    if let Err(restart) = peer.check_epoch(from, peer.known_epoch()) {
-        return Some(Some(Err(restart)));
+    if let Err(restart) = lane.peer_state(from).check_restart() {
+        return Some(Some(Err(restart.of(from))));
     }
     if !lane.has_record(from) {
         let peer = lane.peer_state(from);
-        return peer.has_news().then(|| peer.check_alive(from).err().map(Err))?.map(Some);
+        return peer
+            .has_news()
+            .then(|| peer.check_alive().err().map(|gone| Err(gone.of(from))))?
+            .map(Some);
     }
-    let mut value = T::new_zeroed();
-    Some(match lane.take(from, value.as_mut_bytes())? {
-        Taken::Message(envelope) => Some(Ok((value, envelope))),
-        Taken::TooLong(Envelope { len, .. }) => {
-            Some(Err(Error::Discarded { from, len, max: size_of::<T>().min(lane.eager_limit()) }))
-        }
-        Taken::Piece => None,
+    let (mut value, (channel, ring)) = (T::new_zeroed(), lane.from(from));
+    let max = size_of::<T>().min(ring.capacity());
+    let fits = |it: &Record| it.is_whole() && it.place == Place::Inline && it.len <= max;
+    let found = channel.recv(ring, value.as_mut_bytes(), |it| {
+        if fits(it) { Decision::Take } else { Decision::Reject }
+    });
+    // A record that makes no sense stays, and is reported once.
+    let Ok(Found::Record(record, decision)) = found else {
+        let Discarding(was_reported) = core::mem::replace(lane.user(from), Discarding(true));
+        return (!was_reported).then_some(Some(Err(Error::Corrupt(from))));
+    };
+    lane.mute();
+    let Discarding(was_discarding) =
+        core::mem::replace(lane.user(from), Discarding(decision == Decision::Reject));
+    Some(match decision {
+        Decision::Take => Some(Ok((value, record.envelope(from)))),
+        _ if was_discarding && !record.label.first => None,
+        _ => Some(Err(Error::Discarded { from, len: record.remaining, max })),
     })
 }
 

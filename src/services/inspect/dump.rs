@@ -60,8 +60,10 @@ impl<F: Fn(u64) -> u32> Dump<F> {
                 continue;
             }
             let read_header = |at: Address| read(found + u64::from(at.offset));
-            let header =
-                Description::of(&Words { geometry: Geometry::new(1), read: read_header }, Rank(0));
+            let header = Description::of(
+                &Words { geometry: Geometry::new(1), read: read_header },
+                Address { rank: Rank(0), offset: 0 },
+            );
             let (version, geometry) = (header.version(), header.geometry());
             if version == VERSION && geometry.check().is_ok() {
                 let (each, ranks) = (geometry.mpb_size() as u64, geometry.ranks() as u64);

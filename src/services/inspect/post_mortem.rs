@@ -4,11 +4,11 @@ use core::fmt;
 
 use super::unread::{self, Unread};
 use super::words::Words;
-use crate::memory::flags::Session;
 use crate::memory::header::{Description, Phase, Presence, Rest};
 use crate::memory::layout::Layout;
 use crate::memory::lines::Lines;
 use crate::memory::{Address, Memory};
+use crate::parts::membership::session;
 use crate::protocol::local::attach::check_mpbs;
 use crate::{Error, Geometry, Mpbs, Rank};
 
@@ -71,8 +71,9 @@ impl<M: Memory> PostMortem<M> {
         if rank.index() >= self.layout.ranks() {
             return State::Absent;
         }
-        let (words, theirs) = (self.words(), Description::of(&self.words(), rank));
-        let presence = Presence::of(&words, rank);
+        let (words, theirs) =
+            (self.words(), Description::of(&self.words(), Address { rank, offset: 0 }));
+        let presence = Presence::of(&words, Address { rank, offset: 0 });
         // A mark is all that a rank has which ended before it could attach.
         let is_marked = theirs.version() == 0
             && (presence.is_only(Phase::Left) || presence.is_only(Phase::Failed));
@@ -80,7 +81,11 @@ impl<M: Memory> PostMortem<M> {
             _ if !theirs.is_header() && !is_marked => State::Absent,
             _ if self.mismatch(rank).is_some() => State::Mismatched,
             Phase::Attaching => State::Attaching,
-            Phase::Running if Rest::of(&words, rank).contains(Rest::ASLEEP) => State::Asleep,
+            Phase::Running
+                if Rest::of(&words, Address { rank, offset: 0 }).contains(Rest::ASLEEP) =>
+            {
+                State::Asleep
+            }
             Phase::Running => State::Awake,
             Phase::Left => State::Left,
             Phase::Failed => State::Failed,
@@ -90,17 +95,20 @@ impl<M: Memory> PostMortem<M> {
     /// Whether `rank` has published how far it has read, so that it has read nothing of what
     /// [`unread`](Self::unread) gives.
     pub fn is_exact(&self, rank: Rank) -> bool {
-        self.has_lanes(rank) && Rest::of(&self.words(), rank).contains(Rest::PUBLISHED)
+        self.has_lanes(rank)
+            && Rest::of(&self.words(), Address { rank, offset: 0 }).contains(Rest::PUBLISHED)
     }
 
     /// The messages from one rank to another that are not known to have been read: lane by lane, and
     /// on each the oldest first.
     pub fn unread(&self, from: Rank, to: Rank) -> impl Iterator<Item = Unread> + Clone + '_ {
-        let session = (self.has_lanes(from) && self.has_lanes(to)).then(|| {
-            let [one, other] = [from, to].map(|it| Presence::of(&self.words(), it).incarnation());
-            Session::between(one, other)
+        let current = (self.has_lanes(from) && self.has_lanes(to)).then(|| {
+            let [one, other] = [from, to].map(|it| {
+                Presence::of(&self.words(), Address { rank: it, offset: 0 }).incarnation()
+            });
+            session(one, other)
         });
-        session.into_iter().flat_map(move |session| {
+        current.into_iter().flat_map(move |session| {
             let on =
                 move |lane| unread::on_lane(self.words(), &self.layout, (from, to, lane), session);
             self.layout.lanes().flat_map(on)
@@ -108,8 +116,8 @@ impl<M: Memory> PostMortem<M> {
     }
 
     pub(super) fn mismatch(&self, rank: Rank) -> Option<Error> {
-        let ours = Description::new(self.layout.geometry_words());
-        ours.mismatch(rank, &Description::of(&self.words(), rank))
+        let ours = self.layout.description();
+        ours.mismatch(rank, &Description::of(&self.words(), Address { rank, offset: 0 }))
     }
 
     fn has_lanes(&self, rank: Rank) -> bool {
@@ -118,7 +126,10 @@ impl<M: Memory> PostMortem<M> {
 
     /// The caller may have interrupted a rank that is writing any of them.
     fn words(&self) -> Words<impl Fn(Address) -> u32 + Clone> {
-        Words { geometry: self.geometry(), read: |at| self.memory.poll_own(at) }
+        Words {
+            geometry: self.geometry(),
+            read: |at| Lines(&self.memory).poll_own(Lines(&self.memory).locate(at, 4)),
+        }
     }
 }
 

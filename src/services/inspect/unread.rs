@@ -2,12 +2,11 @@
 
 use core::{fmt, iter};
 
-use crate::memory::Memory;
-use crate::memory::flags::{ReadyFlag, Session};
-use crate::memory::layout::{LaneId, Layout, WORD};
+use crate::memory::layout::{LaneId, Layout, PeerWord};
 use crate::memory::lines::Lines;
-use crate::parts::chunk_pool::ChunkName;
-use crate::parts::record::{HEADER, Kind, SentFlag};
+use crate::memory::{Address, Memory};
+use crate::parts::record::{self, Record};
+use crate::ring::{Flag, Position, Session, Stamp};
 use crate::{Lane, Rank, Tag};
 
 /// A message that is not known to have been read.
@@ -40,47 +39,41 @@ impl fmt::Display for Unread {
     }
 }
 
-/// What one record says of its message.
-#[derive(Clone, Copy)]
-struct Piece {
-    flag: SentFlag,
-    remaining: u32,
-    is_last: bool,
-}
-
 /// It reads each line of the ring at most once, whatever they hold.
 pub(super) fn on_lane(
-    memory: impl Memory + Clone,
+    memory: impl Memory<Location = Address> + Clone,
     layout: &Layout,
     (from, to, lane): (Rank, Rank, LaneId),
     session: Session,
 ) -> impl Iterator<Item = Unread> + Clone {
-    let ring = layout.ring(to, from, lane);
-    let ready = ReadyFlag(memory.poll(ring.ready));
+    let ((start, last), line_size) = (layout.fast_box(from, lane), layout.line_size());
+    let depth = last + 1;
+    let word =
+        move |rank, offset: usize| Lines(&memory).poll(Address { rank, offset: offset as u32 });
+    let mut position = Flag(word(from, layout.flag(to, PeerWord::Lane(lane)))).credit();
     // What was sent to or by an earlier incarnation is void.
-    let (mut position, mut room) =
-        (ready.credit(), if ready.session() == session { ring.depth } else { 0 });
-    let pieces = iter::from_fn(move || {
-        let line = ring.line(position);
-        let flag = (room > 0).then(|| SentFlag(memory.poll(line)))?;
-        flag.is_record_at(position).then_some(())?;
-        let remaining = memory.poll(line.plus(WORD));
-        let (len, lines) = if flag.is(Kind::Chunk) {
-            (ChunkName::from_word(memory.poll(line.plus(HEADER)), layout)?.len, 1)
-        } else {
-            let len = ring.capacity().min(remaining as usize);
-            (len, ring.lines_for(len))
-        };
-        (position, room) = (position.plus(lines), room.checked_sub(lines)?);
-        Some(Piece { flag, remaining, is_last: len >= remaining as usize })
+    let mut room = if position.is_in(session) { depth as usize } else { 0 };
+    let records = iter::from_fn(move || {
+        let line = start + (u32::from(position.count()) % depth) as usize * line_size;
+        let stamp = (room > 0)
+            .then(|| Stamp(word(to, line)))
+            .filter(|it| it.is_before(position.plus(Position::SLOT_WITH_SESSION)))?;
+        let (read, capacity) =
+            (|offset| word(to, line + offset), record::capacity(depth, line_size));
+        let record = Record::decode(stamp.kind(), read, layout, capacity)?;
+        let lines = record.extent().1.div_ceil(line_size);
+        room = room.checked_sub(lines)?;
+        position = position.plus(lines as u32 * Position::SLOT_WITH_SESSION);
+        Some(record)
     });
-    let mut pieces = pieces.fuse().peekable();
+    let mut records = records.fuse().peekable();
     iter::from_fn(move || {
-        let Piece { flag, remaining: len, is_last: mut is_whole } = pieces.next()?;
-        while let Some(later) = pieces.next_if(|it| !is_whole && !it.flag.is_first()) {
-            is_whole = later.is_last;
+        let Record { label, remaining, len, .. } = records.next()?;
+        let mut is_whole = len == remaining;
+        while let Some(later) = records.next_if(|it| !is_whole && !it.label.first) {
+            is_whole = later.len == later.remaining;
         }
-        let (lane, tag, is_begun) = (lane.to_user(), flag.tag(), !flag.is_first());
-        Some(Unread { from, to, lane, tag, len, is_begun, is_whole })
+        let (lane, tag, is_begun) = (lane.to_user(), label.tag, !label.first);
+        Some(Unread { from, to, lane, tag, len: remaining as u32, is_begun, is_whole })
     })
 }

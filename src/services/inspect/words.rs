@@ -14,6 +14,13 @@ pub struct Words<F> {
 }
 
 impl<F: Fn(Address) -> u32> Memory for Words<F> {
+    type Location = Address;
+
+    #[expect(unsafe_code)]
+    unsafe fn mpb(&self, rank: Rank) -> Address {
+        Address { rank, offset: 0 }
+    }
+
     fn mpb_len(&self, rank: Rank) -> usize {
         if rank.index() < self.geometry.ranks() { self.geometry.mpb_size() } else { 0 }
     }

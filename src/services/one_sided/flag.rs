@@ -5,7 +5,6 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use super::Block;
 use crate::endpoint::poll::Polling;
 use crate::memory::layout::{LaneId, WORD};
-use crate::parts::peer_state::Epoch;
 use crate::protocol::remote_memory::{Access, RemoteMemory};
 use crate::protocol::{Progress, Route, Topology, Transport};
 use crate::{Endpoint, Error, Platform, Rank, Source};
@@ -156,13 +155,13 @@ impl<P: Platform> Endpoint<P> {
             self.check_rank(rank)?;
         }
         let access = self.flag_access(self.rank(), flag, size_of_val(payload))?;
-        let mut first_epochs = None;
+        let mut is_first_look = true;
         let operation = Polling(writer, |platform: &mut P| {
             let transport = platform.transport_mut();
             match transport.step_read_flag(&mut { access }, payload.as_mut_bytes())? {
                 Progress::Done(value) if is_awaited(value) => Ok(Progress::Done(value)),
                 _ => {
-                    check_restarts(transport, writer, &mut first_epochs)?;
+                    check_restarts(transport, writer, core::mem::take(&mut is_first_look))?;
                     check_writer(transport, writer).map(|()| Progress::Idle)
                 }
             }
@@ -182,26 +181,19 @@ impl<P: Platform> Endpoint<P> {
 }
 
 /// Fails if `writer` has restarted, unless the user knew that when the wait began.
-///
-/// `first_epochs` are noted at the first look, as a pending request may be told of a later restart first.
 fn check_restarts(
     transport: &mut (impl Transport + Topology),
     writer: Source,
-    first_epochs: &mut Option<[Epoch; Rank::LIMIT]>,
+    is_first_look: bool,
 ) -> Result<(), Error> {
-    let is_first_look = first_epochs.is_none();
-    let first_epochs = first_epochs.get_or_insert([Epoch::FIRST; _]);
     let writers = match writer {
         Source::Rank(rank) => rank.index()..rank.index() + 1,
         Source::Any => 0..transport.ranks(),
     };
-    for (index, first_epoch) in writers.zip(first_epochs) {
-        let peer = Rank(index as u8);
-        let state = transport.peer_state(Route { peer, lane: LaneId::FIRST });
-        let has_changed = core::mem::replace(first_epoch, state.epoch()) != state.epoch();
-        if state.take_restart_news() || has_changed && !is_first_look {
+    for peer in writers.map(|index| Rank(index as u8)) {
+        if transport.peer_state(Route { peer, lane: LaneId::FIRST }).take_restart_for_flags() {
             let mut lanes = transport.layout().lanes();
-            let was_told = |lane| transport.peer_state(Route { peer, lane }).is_told();
+            let was_told = |lane| !transport.peer_state(Route { peer, lane }).has_restarted();
             if !(is_first_look && lanes.any(was_told)) {
                 return Err(Error::Restarted(peer));
             }

@@ -32,7 +32,7 @@ impl<P: Platform> Endpoint<P> {
     /// ```
     pub fn lock(&mut self, owner: Rank) -> Result<(), Error> {
         let locking = self.locking(Lock::User(owner))?;
-        self.wait_for("lock", locking)
+        self.block_on("lock", locking)
     }
 
     /// As [`lock`](Self::lock), but fails with [`Error::WouldBlock`] if another rank holds the lock
@@ -82,7 +82,7 @@ impl<P: Platform> Endpoint<P> {
         update: impl Fn(u32) -> u32,
     ) -> Result<u32, Error> {
         let locking = self.locking(Lock::Counter(owner))?;
-        self.wait_for(call, Counting(locking, update))
+        self.block_on(call, Counting(locking, update))
     }
 
     fn locking(&mut self, lock: Lock) -> Result<Locking, Error> {

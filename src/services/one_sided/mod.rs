@@ -2,9 +2,11 @@
 
 mod access;
 mod allocator;
+mod bakery;
 mod block;
 mod flag;
 mod lock;
+mod window;
 
 pub use allocator::Allocator;
 pub use block::Block;

@@ -10,9 +10,9 @@ use super::claims::{Claimant, Claims, Direction};
 use super::lock::{Locked, PortOf, Sharable, Shared};
 use crate::endpoint::poll::{Call, Host, Limit, Next, Operation, Waiter, wait};
 use crate::endpoint::span::{Span, Trace};
+use crate::platform::event::Event;
 use crate::protocol::{Topology, accept_any};
 use crate::services::collectives::Barrier;
-use crate::trace::Event;
 use crate::{Endpoint, Envelope, Error, Instant, OnLane, Port, Rank, Source, Tag, Wait};
 
 /// One thread's or task's way to a [`Shared`] endpoint. See [`Shared::handle`].
@@ -108,7 +108,8 @@ impl<'s, P: Sharable> Handle<'s, P> {
         let mut call = Call::new(hold, operation, waiter);
         loop {
             let polled = call.poll(|ep, waiter, peer, advanced| {
-                match waiter.next(&mut ep.platform, peer, advanced, Limit::Deadline(deadline)) {
+                let limit = Limit::of(deadline, ep.port());
+                match waiter.next(&mut ep.platform, peer, advanced, limit) {
                     Next::Again => Ok(None),
                     Next::Sleep => Ok(Some(wait(ep.transport(), name, peer, deadline))),
                     Next::GiveUp => Err(Error::TimedOut(peer)),
@@ -129,7 +130,7 @@ impl<'s, P: Sharable> Handle<'s, P> {
 }
 
 impl<P: Sharable> Trace for Handle<'_, P> {
-    #[inline(always)]
+    #[inline]
     fn trace(&mut self, event: Event<'_>) {
         self.port.trace(event);
     }

@@ -12,7 +12,7 @@ use super::mux::Arrival;
 use super::slots::State;
 use super::waiting::{Handle, Limit, Waiting, handle};
 use crate::Rank;
-use crate::services::delivery::drain::OnDrop;
+use crate::on_drop::OnDrop;
 
 /// Sends on a channel, to any rank. Each task can have a copy. See
 /// [`Router::sender`](super::Router::sender).
@@ -96,7 +96,7 @@ impl<T, E: Encoding<T>> Sender<'_, T, E> {
         ready.await.map_err(|cause| self.0.error(Some(to), cause))
     }
 
-    #[inline(always)]
+    #[inline]
     fn try_with(
         waiting: &mut Waiting<'_>,
         waker: Option<&Waker>,
@@ -196,7 +196,7 @@ pub(super) fn at_once<'r, T>(
 }
 
 /// Takes what is first in the inbox. `before_decoding` learns of it before the user's code runs.
-#[inline(always)]
+#[inline]
 pub(super) fn poll_message<T, E: Encoding<T>>(
     waiting: &mut Waiting<'_>,
     waker: Option<&Waker>,

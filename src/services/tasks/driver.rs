@@ -70,7 +70,7 @@ where
         })
     }
 
-    #[inline(always)]
+    #[inline]
     fn peer(&self, _: &mut Driver<'_, 's, P, RANKS>) -> Source {
         Source::Any
     }
@@ -79,39 +79,22 @@ where
 impl<P: Deliverable, const RANKS: usize> Events for Driver<'_, '_, P, RANKS> {
     type Port = PortOf<P>;
 
-    #[inline(always)]
+    #[inline]
     fn port(&self) -> &Self::Port {
         &self.port
     }
 
-    #[inline(always)]
+    #[inline]
     fn port_mut(&mut self) -> &mut Self::Port {
         &mut self.port
     }
 
-    #[inline(always)]
-    fn watch(&mut self, _: Source) -> bool {
-        false
-    }
-
-    #[inline(always)]
-    fn check_liveness(&mut self) -> bool {
-        false
-    }
-
-    /// The next step unmutes the lane, and then looks once more.
-    fn enable_notifications(&mut self) {
+    /// Waking also runs when going to sleep has unwound before it could count this sleeper.
+    fn set_asleep(&mut self, is_asleep: bool) {
         self.shared.0.with(|lane| {
-            lane.state.sleepers += 1;
-            self.may_be_asleep = true;
-        });
-    }
-
-    /// It also runs when `enable_notifications` has unwound before it could count this sleeper.
-    fn disable_notifications(&mut self) {
-        self.shared.0.with(|lane| {
-            lane.state.sleepers -= u16::from(core::mem::take(&mut self.may_be_asleep));
-            lane.state.mute_if_unwanted();
+            if core::mem::replace(&mut self.may_be_asleep, is_asleep) != is_asleep {
+                lane.state.set_asleep(is_asleep);
+            }
         });
     }
 
@@ -126,10 +109,5 @@ impl<P: Deliverable, const RANKS: usize> Events for Driver<'_, '_, P, RANKS> {
         {
             *wait = wait.ending_by(alarm);
         }
-    }
-
-    #[inline(always)]
-    fn is_alone_with(&self, _: Source) -> bool {
-        false
     }
 }

@@ -50,7 +50,7 @@ pub trait Codec<T> {
 }
 
 /// What [`Codec::send`] answers for what `put` did.
-#[inline(always)]
+#[inline]
 pub(super) fn outcome<T>(
     put: Result<bool, Cause>,
     message: impl FnOnce() -> T,
@@ -70,12 +70,12 @@ impl<T: FromBytes + IntoBytes + Immutable + Schema> Copied<T> for Plain {
 impl<T: FromBytes + IntoBytes + Immutable> Codec<T> for Plain {
     const SIZE: usize = size_of::<T>();
 
-    #[inline(always)]
+    #[inline]
     fn send(message: T, put: Put<'_>) -> Result<(), (T, Option<Cause>)> {
         outcome(put(message.as_bytes()), || message)
     }
 
-    #[inline(always)]
+    #[inline]
     fn receive(get: Get<'_>) -> Option<T> {
         let mut message = T::new_zeroed();
         (get.0(message.as_mut_bytes())? == size_of::<T>()).then_some(message)

@@ -6,9 +6,13 @@ use core::task::Waker;
 use super::mux::Mux;
 use super::records::{Corrupt, Wire};
 use super::slots::Fault;
+use crate::parts::Ends;
+use crate::parts::record::HEADER;
+use crate::parts::record::Receipt;
 use crate::platform::{Interruptible, Masked};
-use crate::protocol::local::whole_lane::{PerPeer, Taken};
-use crate::protocol::transport::Receipt;
+use crate::protocol::local::whole_lane::PerPeer;
+use crate::protocol::{Decision, Found, Label, Place, Record};
+use crate::ring::Signals;
 use crate::services::delivery::drain::{BUDGET, Deliverable, PortOf, State};
 use crate::{Port, Rank, Tag};
 
@@ -18,13 +22,7 @@ pub(super) struct Routed;
 
 impl PerPeer for Routed {
     const NEW: Self = Routed;
-    const SENDS: bool = true;
-
-    fn restart(&mut self) {}
-
-    fn is_waiting(&self) -> bool {
-        false
-    }
+    const ENDS: Ends = Ends::all();
 }
 
 pub(super) struct Lane<'s, P: Deliverable, const RANKS: usize> {
@@ -39,7 +37,7 @@ pub(super) struct Shared<'s, P: Deliverable, const RANKS: usize>(
 impl<'s, P: Deliverable, const RANKS: usize> Shared<'s, P, RANKS> {
     /// Runs `access` masked, and then wakes whom it has concerned. `access` gets whether the lane may
     /// be touched. A caller that `is_sleeper` has asked for the doorbell itself.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub fn with<R>(
         &self,
         is_sleeper: bool,
@@ -61,7 +59,7 @@ impl<'s, P: Deliverable, const RANKS: usize> Shared<'s, P, RANKS> {
             let has_sleeper = lane.state.sleepers > is_sleeper.into();
             let must_ring =
                 has_sleeper && before != (lane.mux.changes, lane.mux.waiters.earliest());
-            (result, must_ring.then(|| lane.state.lane.rank()))
+            (result, must_ring.then(|| lane.state.lane.node.rank))
         });
         if let Some(me) = bell {
             self.0.port().ring(me);
@@ -77,21 +75,18 @@ impl<'s, P: Deliverable, const RANKS: usize> Shared<'s, P, RANKS> {
 
 impl<P: Deliverable, const RANKS: usize> Lane<'_, P, RANKS> {
     /// The next waker to call, and whether there are more.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn take_due(&mut self) -> (Option<Waker>, bool) {
         (self.mux.waiters.next_due(), self.mux.waiters.has_due())
     }
 
     /// Moves records both ways, until a task can go on or the budget is spent. Says in how many turns
     /// of a peer any moved.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub fn advance(&mut self, port: &PortOf<P>) -> u32 {
         let Lane { state, mux } = self;
         for moved in 0..BUDGET {
-            match state.next(
-                #[inline(always)]
-                |state, rank| Ends { state, port }.exchange(mux, rank),
-            ) {
+            match state.next(|state, rank| Moving { state, port }.exchange(mux, rank)) {
                 // With a sleeper, only a drain that finds no more leaves the lane unmuted.
                 Some(true) if state.sleepers == 0 => return moved + 1,
                 Some(_) => {}
@@ -103,40 +98,40 @@ impl<P: Deliverable, const RANKS: usize> Lane<'_, P, RANKS> {
     }
 
     /// Runs one step of a task, with what is known of `peer` up to date, and sends what that queues.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub fn serve_task(
         &mut self,
         port: &PortOf<P>,
         peer: Option<Rank>,
         step: &mut dyn FnMut(&mut Mux<'_>),
     ) {
-        let (mut ends, mux) = (Ends { state: &mut self.state, port }, &mut self.mux);
+        let (mut moving, mux) = (Moving { state: &mut self.state, port }, &mut self.mux);
         if let Some(rank) = peer.filter(|rank| rank.index() < mux.peers.len()) {
-            ends.watch(mux, rank);
+            moving.watch(mux, rank);
         }
         mux.touched = None;
         step(mux);
         if let Some(rank) = mux.touched {
-            ends.send_all(mux, rank);
+            moving.send_all(mux, rank);
         }
     }
 }
 
-struct Ends<'e, P: Deliverable, const RANKS: usize> {
+struct Moving<'e, P: Deliverable, const RANKS: usize> {
     state: &'e mut State<P, Routed, RANKS>,
     port: &'e PortOf<P>,
 }
 
-impl<P: Deliverable, const RANKS: usize> Ends<'_, P, RANKS> {
+impl<P: Deliverable, const RANKS: usize> Moving<'_, P, RANKS> {
     /// Tells the multiplexer what has become of `rank`, and says if it can be sent to.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn watch(&mut self, mux: &mut Mux<'_>, rank: Rank) -> bool {
         let is_up = self.state.lane.watch(rank);
         self.check_for_trouble(mux, rank);
         is_up
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn check_for_trouble(&mut self, mux: &mut Mux<'_>, rank: Rank) {
         if !self.state.lane.peer_state(rank).is_untroubled() || mux.peers[rank.index()].is_gone {
             self.note_trouble(mux, rank);
@@ -148,7 +143,7 @@ impl<P: Deliverable, const RANKS: usize> Ends<'_, P, RANKS> {
         let state = self.state.lane.peer_state(rank);
         let (is_gone, has_failed) = (state.is_gone(), state.has_failed());
         let is_back = mux.peers[rank.index()].is_gone && !is_gone;
-        if state.check_epoch(rank, state.known_epoch()).is_err() || is_back {
+        if state.check_restart().is_err() || is_back {
             mux.restart(rank);
         }
         let peer = &mut mux.peers[rank.index()];
@@ -161,7 +156,7 @@ impl<P: Deliverable, const RANKS: usize> Ends<'_, P, RANKS> {
 
     /// Takes one record from a rank that has just been watched, and sends it what there is. If any
     /// record has moved, says whether a task can go on.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn exchange(&mut self, mux: &mut Mux<'_>, rank: Rank) -> Option<bool> {
         self.check_for_trouble(mux, rank);
         let has_taken = self.state.lane.has_record(rank) && self.take_next(mux, rank);
@@ -170,11 +165,18 @@ impl<P: Deliverable, const RANKS: usize> Ends<'_, P, RANKS> {
 
     #[inline(never)]
     fn take_next(&mut self, mux: &mut Mux<'_>, rank: Rank) -> bool {
-        let mut start = [0; 8];
-        let is_open = mux.peers[rank.index()].end.is_none();
-        let Some(tag) = is_open.then(|| self.state.lane.peek(rank, &mut start)).flatten() else {
+        let ((channel, ring), mut start) = (self.state.lane.from(rank), [0; 8]);
+        if mux.peers[rank.index()].end.is_some() {
             return false;
+        }
+        let Ok(Found::Record(Record { label: Label { tag, .. }, .. }, _)) =
+            channel.recv(ring, &mut [], |_| Decision::Leave)
+        else {
+            mux.end(rank, Fault::Corrupt, true);
+            return true;
         };
+        channel.read_at(ring, HEADER, &mut start);
+        self.state.lane.mute();
         if mux.take_record(self, rank, tag, u64::from_ne_bytes(start)).is_err() {
             mux.end(rank, Fault::Corrupt, true);
         }
@@ -182,14 +184,17 @@ impl<P: Deliverable, const RANKS: usize> Ends<'_, P, RANKS> {
     }
 
     /// Sends what there is for `rank` and room for, within the budget. Says if it sent any.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn send_all(&mut self, mux: &mut Mux<'_>, rank: Rank) -> bool {
         let peer = &mut mux.peers[rank.index()];
         let must_refuse = peer.owed > 0 && peer.callers == 0;
         if core::mem::replace(&mut peer.is_refusing, must_refuse) != must_refuse {
             // It needs no room, so it reaches a server that would otherwise wait to send late replies.
-            self.state.lane.set_refusing(rank, must_refuse);
-            self.state.lane.give_credit(rank);
+            let (channel, ring) = self.state.lane.from(rank);
+            channel.consumer.set(Signals::REJECTING, must_refuse);
+            if channel.consumer.position().is_open() {
+                channel.give_credit(ring);
+            }
         }
         mux.has_record_for(rank) && self.send_some(mux, rank)
     }
@@ -222,38 +227,45 @@ impl<P: Deliverable, const RANKS: usize> Ends<'_, P, RANKS> {
 
     /// Comes when the ring to `rank` has no room, and says if that is still so.
     fn must_wait(&mut self, mux: &mut Mux<'_>, rank: Rank) -> bool {
-        let lane = &mut self.state.lane;
-        let in_flight = lane.in_flight(rank);
+        let (channel, ring) = self.state.lane.to(rank);
+        let room = channel.producer.room();
         if self.state.sleepers > 0 {
-            lane.await_credit(rank);
+            channel.producer.await_credit(ring);
             mux.peers[rank.index()].has_waited = true;
         }
-        mux.peers[rank.index()].is_refused = lane.read_credit(rank) == Ok(Receipt::Refused);
-        lane.in_flight(rank) == in_flight
+        mux.peers[rank.index()].is_refused = channel.receipt(ring) == Ok(Receipt::Rejected);
+        channel.producer.room() == room
     }
 }
 
-impl<P: Deliverable, const RANKS: usize> Wire for Ends<'_, P, RANKS> {
+impl<P: Deliverable, const RANKS: usize> Wire for Moving<'_, P, RANKS> {
     fn address_space(&self) -> Option<NonZeroU64> {
         self.port.address_space()
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn limit(&self) -> usize {
-        self.state.lane.eager_limit()
+        self.state.lane.node.on(&self.state.lane.peers[0].inbox).capacity()
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn send(&mut self, to: Rank, tag: Tag, bytes: &[u8]) -> Result<bool, Corrupt> {
-        let lines = self.state.lane.lines_for(bytes.len());
-        self.state.lane.send(to, tag, bytes, lines).map_err(|_| Corrupt)
+        let (channel, ring) = self.state.lane.to(to);
+        channel.find_room(ring, ring.lines_for(HEADER + bytes.len())).map_err(|_| Corrupt)?;
+        Ok(channel.send(ring, Label::short(tag), (Place::Inline, bytes.len()), bytes).is_some())
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn take(&mut self, from: Rank, into: &mut [u8]) -> Option<usize> {
-        match self.state.lane.take(from, into)? {
-            Taken::Message(envelope) => Some(envelope.len),
-            Taken::TooLong(_) | Taken::Piece => None,
+        let ((channel, ring), room) = (self.state.lane.from(from), into.len());
+        let fits = |it: &Record| it.is_whole() && it.place == Place::Inline && it.len <= room;
+        match channel.recv(
+            ring,
+            into,
+            |it| if fits(it) { Decision::Take } else { Decision::Reject },
+        ) {
+            Ok(Found::Record(record, Decision::Take)) => Some(record.len),
+            _ => None,
         }
     }
 }

@@ -13,12 +13,12 @@ std::thread_local! {
 pub(super) struct Id(NonZeroU32);
 
 impl Id {
-    #[inline(always)]
+    #[inline]
     pub fn new(index: usize) -> Id {
         Id(NonZeroU32::MIN.saturating_add(index as u32))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn index(self) -> usize {
         #[cfg(test)]
         VISITS.set(VISITS.get() + 1);
@@ -55,12 +55,12 @@ pub(super) struct List {
 impl List {
     pub const EMPTY: List = List { first: None, last: None };
 
-    #[inline(always)]
+    #[inline]
     pub fn first(&self) -> Option<Id> {
         self.first
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn push(&mut self, items: &mut [impl Linked], id: Id) {
         *items[id.index()].links() = Links { previous: self.last, next: None };
         match self.last.replace(id) {
@@ -80,14 +80,14 @@ impl List {
     }
 
     /// `id` is in this list.
-    #[inline(always)]
+    #[inline]
     pub fn remove(&mut self, items: &mut [impl Linked], id: Id) {
         let Links { previous, next } = *items[id.index()].links();
         *previous.map_or(&mut self.first, |it| &mut items[it.index()].links().next) = next;
         *next.map_or(&mut self.last, |it| &mut items[it.index()].links().previous) = previous;
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn pop(&mut self, items: &mut [impl Linked]) -> Option<Id> {
         self.first.inspect(|&first| self.remove(items, first))
     }

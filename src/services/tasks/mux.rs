@@ -19,7 +19,7 @@ pub(super) enum Stop {
 }
 
 impl From<Cause> for Stop {
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn from(cause: Cause) -> Self {
         Stop::Failed(cause)
     }
@@ -101,12 +101,12 @@ impl<'s> Mux<'s> {
         mux
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn entry(&self, address: Address) -> &'s Entry {
         &self.table[usize::from(address.channel)]
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn pair(&mut self, Address { channel, rank }: Address) -> &mut Pair {
         #[cfg(test)]
         super::list::VISITS.with(|visits| visits.update(|count| count + 1));
@@ -114,13 +114,13 @@ impl<'s> Mux<'s> {
     }
 
     /// Its permits are the messages in the channel's inbox.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn unread(&self, channel: u16) -> Queue {
         Queue(u32::from(channel) * (2 * self.peers.len() as u32 + 1))
     }
 
     /// Its permits are the slots that are free at both ends.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn room(&self, address: Address) -> Queue {
         Queue(self.unread(address.channel).0 + 1 + u32::from(address.rank.0))
     }
@@ -138,7 +138,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Queues a channel's message.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn send(
         &mut self,
         to: Address,
@@ -175,7 +175,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Queues a request, unless `ticket` has done so, and then waits for the reply.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn ask(
         &mut self,
         to: Address,
@@ -194,7 +194,7 @@ impl<'s> Mux<'s> {
         Err(Stop::Blocked(None))
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn find_room(
         &mut self,
         to: Address,
@@ -219,7 +219,7 @@ impl<'s> Mux<'s> {
         if has_permit { Ok(()) } else { Err(Stop::Blocked(Some(self.room(to)))) }
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn take_room(&mut self, to: Address, kind: Outgoing, message: &[u8]) -> Result<Id, Stop> {
         let pair = &mut self.pairs[usize::from(to.channel) * self.peers.len() + to.rank.index()];
         // There is none if the peer has given credit for what was never sent.
@@ -230,7 +230,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Copies the reply to the call in `slot`, and gives its length.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn take_reply(&mut self, slot: Id, into: &mut [u8]) -> Result<usize, Stop> {
         match self.slots[slot.index()] {
             Slot { state: State::Answered, .. } => Ok(self.copy_out(slot, into)),
@@ -242,7 +242,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Ends a call, however far it has got. If the server has the request, the slot first tells it so.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn end_call(&mut self, id: Id) {
         let Slot { address, state, .. } = self.slots[id.index()];
         if state == State::Asked {
@@ -259,7 +259,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Takes what is first in a channel's inbox, and copies it to `into`.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn receive(
         &mut self,
         channel: u16,
@@ -293,7 +293,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Whether there were other ranks, and all have ended.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn is_alone(&self) -> bool {
         self.ended > 0 && self.ended + 1 >= self.peers.len()
     }
@@ -306,7 +306,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Queues the answer to a request, if that can still be of use.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn answer(&mut self, request: Claim, answer: Result<&[u8], Fault>) {
         let Slot { state, serial, .. } = self.slots[request.slot.index()];
         if state == State::Serving && serial == request.serial {
@@ -316,7 +316,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Queues a channel's greeting, which comes before all else on it, once.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn greet(&mut self, to: Address) {
         if !core::mem::replace(&mut self.pair(to).has_greeted, true) {
             let id = self.pair(to).control();
@@ -324,7 +324,7 @@ impl<'s> Mux<'s> {
         }
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn credit_if_due(&mut self, to: Address) {
         let (is_due, id) = (self.pair(to).is_credit_due(), self.pair(to).control());
         let is_listening = self.peers[to.rank.index()].end.is_none();
@@ -334,7 +334,7 @@ impl<'s> Mux<'s> {
     }
 
     /// A length over that of `into` tells the caller that the message does not decode.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn copy_out(&self, id: Id, into: &mut [u8]) -> usize {
         let message = &self.bytes[self.slots[id.index()].message()];
         if let Some(into) = into.get_mut(..message.len()) {
@@ -343,7 +343,7 @@ impl<'s> Mux<'s> {
         message.len()
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn post(&mut self, id: Id, kind: Outgoing, message: &[u8]) {
         let slot = &mut self.slots[id.index()];
         slot.len = message.len() as u32;
@@ -351,7 +351,7 @@ impl<'s> Mux<'s> {
         self.enqueue(id, kind);
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn enqueue(&mut self, id: Id, kind: Outgoing) {
         let slot = &mut self.slots[id.index()];
         let peer = &mut self.peers[slot.address.rank.index()];
@@ -362,7 +362,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Puts a message, or news, last in its channel's inbox.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn deliver(&mut self, id: Id, state: State) {
         let channel = self.slots[id.index()].address.channel;
         self.slots[id.index()].state = state;
@@ -371,7 +371,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Takes a slot out of its outbox or inbox, and ends what is coming into it.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn vacate(&mut self, id: Id) {
         let slot = &mut self.slots[id.index()];
         let (address, peer) = (slot.address, &mut self.peers[slot.address.rank.index()]);
@@ -394,7 +394,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Puts a sending slot that is vacant last among its pair's.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn free(&mut self, id: Id) {
         let slot = &mut self.slots[id.index()];
         let Address { channel, rank } = slot.address;
@@ -405,7 +405,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Frees a sending slot that needs no credit from the peer, and gives its permit back.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn return_room(&mut self, id: Id) {
         let address = self.slots[id.index()].address;
         self.vacate(id);
@@ -419,7 +419,7 @@ impl<'s> Mux<'s> {
     }
 
     /// Ends a call, and wakes its caller.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn settle(&mut self, id: Id, state: State) {
         self.vacate(id);
         let slot = &mut self.slots[id.index()];
@@ -427,7 +427,7 @@ impl<'s> Mux<'s> {
         slot.waiter.into_iter().for_each(|waiter| self.waiters.wake(waiter));
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn set_owed(&mut self, id: Id, is_owed: bool) {
         let slot = &mut self.slots[id.index()];
         let peer = &mut self.peers[slot.address.rank.index()];

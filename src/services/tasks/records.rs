@@ -41,12 +41,12 @@ struct Header {
 }
 
 impl Header {
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn to_word(self) -> u64 {
         u64::from(self.index) | u64::from(self.generation) << 16 | u64::from(self.len) << 32
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn from_word(word: u64) -> Header {
         Header { index: word as u16, generation: (word >> 16) as u16, len: (word >> 32) as u32 }
     }
@@ -71,13 +71,13 @@ pub(super) trait Wire {
     fn take(&mut self, from: Rank, into: &mut [u8]) -> Option<usize>;
 }
 
-#[inline(always)]
+#[inline]
 fn tag(kind: u16, channel: u16) -> Tag {
     Tag(kind << CHANNEL_BITS | channel)
 }
 
 impl Mux<'_> {
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn has_record_for(&self, to: Rank) -> bool {
         let peer = &self.peers[to.index()];
         !peer.has_been_sent_close
@@ -85,7 +85,7 @@ impl Mux<'_> {
     }
 
     /// Sends the record that there is for `to`, and says if there was room.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn send_record(&mut self, wire: &mut impl Wire, to: Rank) -> Result<bool, Corrupt> {
         let peer = &mut self.peers[to.index()];
         let Some(id) = peer.outbox.first().filter(|_| peer.sent > 0 || !peer.is_beyond_table)
@@ -184,7 +184,7 @@ impl Mux<'_> {
     }
 
     /// Takes the record from `rank` that has this `tag`, and starts with the word `start`.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub(super) fn take_record(
         &mut self,
         wire: &mut impl Wire,
@@ -223,7 +223,7 @@ impl Mux<'_> {
     }
 
     /// Makes ready the slot for a message, a reply or a refusal. `None` if nobody wants it.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn slot_for(
         &mut self,
         kind: u16,

@@ -9,6 +9,7 @@ use super::channel::{Receiver, Sender};
 use super::declaration::{Channel, Entry, Service, Table};
 use super::driver::{Driver, Until};
 use super::error::{Cause, TaskError};
+use super::lane::Routed;
 use super::lane::{Lane, Shared};
 use super::mux::Mux;
 use super::peer::Peer;
@@ -17,10 +18,12 @@ use super::slots::Fault;
 use super::storage::Lend;
 use super::waiting::{AnyRouter, Handle, Limit};
 use crate::endpoint::halves::{Half, sealed::Restore};
+use crate::on_drop::OnDrop;
 use crate::platform::Masked;
 use crate::protocol::Events;
-use crate::protocol::local::whole_lane::HasNode;
-use crate::services::delivery::drain::{Deliverable, OnDrop, State};
+use crate::protocol::local::halves::Split;
+use crate::ring::Signals;
+use crate::services::delivery::drain::{Deliverable, State};
 use crate::{Endpoint, Error, Instant, Port, Rank};
 
 /// Carries the channels and services of one rank over one lane. See [`Endpoint::take_router`].
@@ -48,7 +51,8 @@ impl<P: Deliverable> Endpoint<P> {
         let (rank, ranks) = (self.rank(), self.ranks());
         let (mux, mut state) = (storage.lend(table, ranks)?, State::take(self, lane)?);
         // A restart from before has cost this router nothing.
-        Rank::all(ranks).for_each(|peer| _ = state.lane.peer_state(peer).check(peer));
+        Rank::all(ranks).for_each(|peer| _ = state.lane.peer_state(peer).check());
+        stop_rejecting(&mut state);
         let port = self.transport().local().port().clone();
         Ok(Router { shared: Shared(Masked::new(port, Lane { state, mux })), table, rank, ranks })
     }
@@ -150,7 +154,7 @@ impl<'s, P: Deliverable, const RANKS: usize> Router<'s, P, RANKS> {
     /// As [`flush`](Self::flush), with no executor, and up to any `deadline`.
     pub fn flush_blocking(&self, deadline: Option<Instant>) -> Result<(), TaskError> {
         let mut driver = Driver::new(&self.shared, false, deadline);
-        self.check_flush(driver.wait_for("flush", Until(is_confirmed)))
+        self.check_flush(driver.block_on("flush", Until(is_confirmed)))
     }
 
     fn check_flush(&self, flushed: Result<(), Error>) -> Result<(), TaskError> {
@@ -175,7 +179,7 @@ impl<'s, P: Deliverable, const RANKS: usize> Router<'s, P, RANKS> {
     /// As [`close`](Self::close), with no executor, and up to any `deadline`.
     pub fn close_blocking(&self, deadline: Option<Instant>) -> Result<(), Error> {
         self.shared.with(false, |lane, _| lane.mux.shut());
-        Driver::new(&self.shared, false, deadline).wait_for("close", Until(is_closed))
+        Driver::new(&self.shared, false, deadline).block_on("close", Until(is_closed))
     }
 }
 
@@ -247,7 +251,7 @@ impl<P: Deliverable, const RANKS: usize> AnyRouter for Router<'_, P, RANKS> {
 
     fn block_until(&self, deadline: Option<Instant>, is_over: &dyn Fn(&Mux<'_>) -> bool) {
         let is_over = Until(|lane: &mut Lane<'_, P, RANKS>| is_over(&lane.mux));
-        _ = Driver::new(&self.shared, false, deadline).wait_for("a channel or service", is_over);
+        _ = Driver::new(&self.shared, false, deadline).block_on("a channel or service", is_over);
     }
 }
 
@@ -259,7 +263,7 @@ impl<P: Deliverable, const RANKS: usize> Restore<P> for Router<'_, P, RANKS> {
         if !is_closed(lane) {
             return false;
         }
-        Rank::all(self.ranks).for_each(|rank| lane.state.lane.set_refusing(rank, false));
+        stop_rejecting(&mut lane.state);
         endpoint.transport().local().restore_lane(&mut lane.state.lane)
     }
 }
@@ -267,5 +271,15 @@ impl<P: Deliverable, const RANKS: usize> Restore<P> for Router<'_, P, RANKS> {
 impl<P: Deliverable, const RANKS: usize> fmt::Debug for Router<'_, P, RANKS> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Router").field(&self.rank).finish()
+    }
+}
+
+/// A router rejects nothing when it begins, or leaves the lane to another holder.
+fn stop_rejecting<P: Deliverable, const RANKS: usize>(state: &mut State<P, Routed, RANKS>) {
+    for rank in Rank::all(state.lane.ranks()) {
+        let (channel, ring) = state.lane.from(rank);
+        if channel.consumer.set(Signals::REJECTING, false) && ring.node.check_current().is_ok() {
+            channel.consumer.write_signals(ring);
+        }
     }
 }

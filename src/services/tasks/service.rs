@@ -84,7 +84,7 @@ impl<Q, R, E: Encoding<Q> + Encoding<R>> Client<'_, Q, R, E> {
         self.0.block_on(self.call(rank, request))
     }
 
-    #[inline(always)]
+    #[inline]
     fn ask(
         waiting: &mut Waiting<'_>,
         waker: &Waker,
@@ -100,7 +100,7 @@ impl<Q, R, E: Encoding<Q> + Encoding<R>> Client<'_, Q, R, E> {
         })
     }
 
-    #[inline(always)]
+    #[inline]
     fn poll_reply(waiting: &mut Waiting<'_>, waker: &Waker) -> Poll<Result<R, Cause>> {
         let mut polled = Poll::Pending;
         let reply = <E as Codec<R>>::receive(Get(&mut |into| {
@@ -134,7 +134,7 @@ impl<'r, Q, R, E: Encoding<Q> + Encoding<R>> Server<'r, Q, R, E> {
         self.0.block_on(self.next())
     }
 
-    #[inline(always)]
+    #[inline]
     #[expect(clippy::type_complexity, reason = "it is `next`'s")]
     fn poll_next(
         waiting: &mut Waiting<'r>,
@@ -172,7 +172,7 @@ impl<R, E> Responder<'_, R, E> {
         Waiting::new(self.handle).poll(None, None, abandoned) != Poll::Ready(Err(Cause::WouldBlock))
     }
 
-    #[inline(always)]
+    #[inline]
     fn answer(&mut self, answer: Result<&[u8], Fault>) {
         if let Some(request) = self.request.take() {
             self.handle.router.step(None, &mut |mux| mux.answer(request, answer));

@@ -117,19 +117,19 @@ impl Slot {
     };
 
     /// Where its header and `len` bytes of its message are.
-    #[inline(always)]
+    #[inline]
     pub fn record(&self, len: usize) -> Range<usize> {
         self.offset as usize..self.offset as usize + HEADER + len
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn message(&self) -> Range<usize> {
         self.offset as usize + HEADER..self.record(self.len as usize).end
     }
 }
 
 impl Linked for Slot {
-    #[inline(always)]
+    #[inline]
     fn links(&mut self) -> &mut Links {
         &mut self.links
     }
@@ -203,7 +203,7 @@ impl Pair {
     }
 
     /// The slot that stands in an outbox for a greeting or a credit.
-    #[inline(always)]
+    #[inline]
     pub fn control(&self) -> Id {
         self.slot(0)
     }
@@ -219,23 +219,23 @@ impl Pair {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn sending(&self, index: u16) -> Option<Id> {
         (index < self.depth).then(|| self.slot(2 + index))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn receiving(&self, index: u16) -> Option<Id> {
         (index < self.depth).then(|| self.slot(2 + self.depth + index))
     }
 
     /// Credit goes back for half the depth at a time, or at once to a sender that has run out.
-    #[inline(always)]
+    #[inline]
     pub fn is_credit_due(&self) -> bool {
         self.read > 0 && (2 * self.read >= self.depth || self.held == self.depth)
     }
 
-    #[inline(always)]
+    #[inline]
     fn slot(&self, place: u16) -> Id {
         Id::new(self.first_slot as usize + usize::from(place))
     }

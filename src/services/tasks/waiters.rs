@@ -44,13 +44,13 @@ impl Semaphore {
     pub const EMPTY: Semaphore =
         Semaphore { permits: 0, promised: 0, returned: List::EMPTY, queued: List::EMPTY };
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn first(&self) -> Option<Id> {
         self.returned.first().or(self.queued.first())
     }
 
     /// The first waiter, if there is a permit for it.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn next_in_turn(&self) -> Option<Id> {
         self.first().filter(|_| self.permits > self.promised)
     }
@@ -99,7 +99,7 @@ impl Waiter {
 }
 
 impl Linked for Waiter {
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn links(&mut self) -> &mut Links {
         &mut self.links
     }
@@ -135,14 +135,14 @@ impl<'s> Waiters<'s> {
     }
 
     /// The waiter in `ticket`, which is given one if it has none.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub fn enlist(&mut self, ticket: &mut Option<Id>) -> Result<Id, Cause> {
         *ticket = ticket.or_else(|| self.free.pop(self.all));
         ticket.ok_or(Cause::TooManyTasks { capacity: self.all.len() })
     }
 
     /// Gives a waiter what it is woken with and by when. The caller drops the waker that it returns.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub fn listen(
         &mut self,
         id: Id,
@@ -158,7 +158,7 @@ impl<'s> Waiters<'s> {
     }
 
     /// Frees a waiter, and passes its promise on. The caller drops the waker that it returns.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub fn release(&mut self, id: Id) -> Option<Waker> {
         self.pass_on(id);
         self.alarms.set(id, None);
@@ -169,7 +169,7 @@ impl<'s> Waiters<'s> {
     }
 
     /// Whether the holder of `ticket` may take a permit. Either way, it has used up its promise.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub fn has_permit(&mut self, queue: Queue, ticket: Option<Id>, is_try: bool) -> bool {
         let Semaphore { permits, promised, .. } = self.semaphores[queue.0 as usize];
         let Some(id) = ticket else { return permits > if is_try { 0 } else { promised } };
@@ -185,7 +185,7 @@ impl<'s> Waiters<'s> {
     }
 
     /// Puts a waiter in a queue, unless it has a place there. `has_permit` has just said no.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub fn enqueue(&mut self, id: Id, queue: Queue) {
         if matches!(self.all[id.index()].state, State::Queued | State::Returned) {
             return;
@@ -201,13 +201,13 @@ impl<'s> Waiters<'s> {
         list.push(self.all, id);
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub fn permits(&self, queue: Queue) -> u32 {
         self.semaphores[queue.0 as usize].permits
     }
 
     /// Adds or takes permits, and wakes a waiter for each that is not promised.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub fn change_permits(&mut self, queue: Queue, change: i32) {
         let semaphore = &mut self.semaphores[queue.0 as usize];
         semaphore.permits = semaphore.permits.saturating_add_signed(change);
@@ -226,7 +226,7 @@ impl<'s> Waiters<'s> {
     }
 
     /// Has the waiter's waker called.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub fn wake(&mut self, id: Id) {
         if self.all[id.index()].state != State::Due {
             self.unlist(id);
@@ -256,7 +256,7 @@ impl<'s> Waiters<'s> {
         self.timed > 0
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub fn earliest(&self) -> Option<Instant> {
         self.earliest
     }
@@ -276,7 +276,7 @@ impl<'s> Waiters<'s> {
     }
 
     /// Whether a waiter has left its queue, and has yet to come or to be passed over.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub fn has_woken(&self) -> bool {
         self.woken.first().is_some()
     }
@@ -301,13 +301,13 @@ impl<'s> Waiters<'s> {
         }
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub fn has_due(&self) -> bool {
         self.due.first().is_some()
     }
 
     /// The next waker to call.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     pub fn next_due(&mut self) -> Option<Waker> {
         loop {
             let id = self.due.pop(self.all)?;
@@ -323,7 +323,7 @@ impl<'s> Waiters<'s> {
         }
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn set_alarm(&mut self, id: Id, time: Option<Instant>) {
         self.alarms.set(id, time);
         if time.is_some() && (self.earliest.is_none() || time < self.earliest) {
@@ -338,7 +338,7 @@ impl<'s> Waiters<'s> {
     }
 
     /// Lets the next waiter have what this one was woken for.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn pass_on(&mut self, id: Id) {
         self.unlist(id);
         if let Some(queue) = self.all[id.index()].queue {
@@ -347,7 +347,7 @@ impl<'s> Waiters<'s> {
         }
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn end_promise(&mut self, id: Id) {
         let waiter = &mut self.all[id.index()];
         if let Some(queue) = waiter.queue.filter(|_| core::mem::take(&mut waiter.has_promise)) {
@@ -355,7 +355,7 @@ impl<'s> Waiters<'s> {
         }
     }
 
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn unlist(&mut self, id: Id) {
         let waiter = &mut self.all[id.index()];
         let list = match (core::mem::replace(&mut waiter.state, State::Unlisted), waiter.queue) {

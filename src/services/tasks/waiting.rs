@@ -38,7 +38,7 @@ pub(super) enum Limit {
 
 impl Limit {
     /// The deadline of a wait that begins now.
-    #[inline(always)]
+    #[inline]
     pub fn deadline(self, router: &dyn AnyRouter) -> Option<Instant> {
         match self {
             Limit::None => None,
@@ -58,7 +58,7 @@ pub(super) struct Handle<'r> {
 }
 
 impl Handle<'_> {
-    #[inline(always)]
+    #[inline]
     pub fn address(&self, rank: Rank) -> Address {
         Address { channel: self.channel, rank }
     }
@@ -91,13 +91,13 @@ pub(super) struct Waiting<'r> {
 }
 
 impl<'r> Waiting<'r> {
-    #[inline(always)]
+    #[inline]
     pub fn new(handle: Handle<'r>) -> Self {
         Waiting { handle, ticket: Ticket::default(), deadline: None }
     }
 
     /// Tries `step`, and has `waker` woken when it is worth another try. With none, it does not wait.
-    #[inline(always)]
+    #[inline]
     pub fn poll<T>(
         &mut self,
         waker: Option<&Waker>,
@@ -162,7 +162,7 @@ impl<'r> Waiting<'r> {
 
     /// Joins the queue for what has stopped it, or says why it waits no longer. The caller drops the
     /// waker that it returns, once it is unmasked.
-    #[cfg_attr(target_pointer_width = "64", inline(always))]
+    #[inline]
     fn listen(
         &mut self,
         mux: &mut Mux<'_>,
@@ -196,7 +196,7 @@ impl<'r> Waiting<'r> {
     }
 
     /// The caller drops the waker, once it is unmasked.
-    #[inline(always)]
+    #[inline]
     fn end(&mut self, mux: &mut Mux<'_>) -> Option<Waker> {
         let Ticket { waiter, call, .. } = core::mem::take(&mut self.ticket);
         self.deadline = None;
@@ -207,7 +207,7 @@ impl<'r> Waiting<'r> {
 }
 
 impl Drop for Waiting<'_> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         if self.ticket.waiter.is_some() {
             let mut waker = None;

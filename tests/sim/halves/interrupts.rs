@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use mpb::memory::{Address, CacheLine, Intent, Memory};
+use mpb::memory::{Address, CacheLine, Memory};
 use mpb::sim::{Caches, Core, Event, STEP, Sim};
 use mpb::{Channels, Endpoint, Error, Geometry, Local, Rank, Tag};
 
@@ -51,6 +51,13 @@ impl Interrupted {
 }
 
 impl Memory for Interrupted {
+    type Location = Address;
+
+    #[expect(unsafe_code)]
+    unsafe fn mpb(&self, rank: Rank) -> Address {
+        Address { rank, offset: 0 }
+    }
+
     fn mpb_len(&self, rank: Rank) -> usize {
         self.core.mpb_len(rank)
     }
@@ -89,10 +96,6 @@ impl Memory for Interrupted {
 
     fn invalidate(&self, at: Address, len: usize) {
         self.core().invalidate(at, len);
-    }
-
-    fn prefetch(&self, at: Address, intent: Intent) {
-        self.core().prefetch(at, intent);
     }
 }
 

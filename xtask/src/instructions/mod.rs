@@ -14,14 +14,22 @@ use crate::qemu::image::Image;
 use crate::table::Table;
 
 /// The functions of `bench/instructions`.
-const CALLS: [&str; 6] =
-    ["spsc_send", "spsc_recv", "endpoint_send", "endpoint_recv", "half_send", "half_recv"];
+const CALLS: [&str; 8] = [
+    "spsc_send",
+    "spsc_recv",
+    "half_send",
+    "half_recv",
+    "endpoint_send",
+    "endpoint_recv",
+    "call_make",
+    "call_serve",
+];
 
-/// The most instructions that each of `CALLS` may take in the mean.
-const LIMITS: &[(&str, [usize; CALLS.len()])] = &[
-    ("x86_64", [20, 20, 168, 146, 124, 116]),
-    ("riscv64", [25, 25, 224, 182, 180, 163]),
-    ("cortex-m", [40, 40, 910, 515, 625, 497]),
+/// The most instructions that each pair of `CALLS` may take in the mean, on either side.
+const LIMITS: &[(&str, [usize; CALLS.len() / 2])] = &[
+    ("x86_64", [20, 45, 65, 150]),
+    ("riscv64", [25, 55, 80, 190]),
+    ("cortex-m", [40, 100, 160, 350]),
 ];
 
 /// Count the instructions of a kernel's 8-byte send and receive, under QEMU
@@ -51,7 +59,7 @@ fn run(sh: &Shell, args: &Args) -> Result<()> {
     for &(machine, limits) in LIMITS.iter().filter(|(machine, _)| is_chosen(machine)) {
         let log = log_of_run(sh, machine)?;
         let trace = Trace::parse(&log)?;
-        for (name, limit) in CALLS.into_iter().zip(limits) {
+        for (name, limit) in CALLS.into_iter().zip(limits.into_iter().flat_map(|it| [it; 2])) {
             let mut calls = trace.calls_of(name);
             calls.sort_by_key(Call::len);
             let median = calls.get(calls.len() / 2).with_context(|| format!("{name} never ran"))?;

@@ -19,6 +19,10 @@ pub fn qemu_flags(elf: &[u8], log: &Path) -> Result<Vec<String>> {
     Ok(flags.map(String::from).into())
 }
 
+/// A function that stands for another core, and the one that it runs there. Neither counts for their caller.
+const OTHER_CORE: &str = "other_core";
+const HANDLER: &str = "call_serve";
+
 /// A run of instructions that is entered only at its start.
 struct Block<'l> {
     function: &'l str,
@@ -61,9 +65,14 @@ impl<'l> Trace<'l> {
         let mut calls = Vec::new();
         while let Some(caller) = path.next() {
             if path.peek().is_some_and(|block| block.function == function) {
-                let mut steps = Vec::new();
+                let (mut steps, mut is_elsewhere) = (Vec::new(), false);
                 while let Some(block) = path.next_if(|block| block.function != caller.function) {
-                    steps.extend(block.instructions.iter().map(|&line| (block.function, line)));
+                    if block.function == OTHER_CORE {
+                        let next = path.peek().map(|it| it.function);
+                        is_elsewhere = next == Some(HANDLER);
+                    } else if !is_elsewhere {
+                        steps.extend(block.instructions.iter().map(|&line| (block.function, line)));
+                    }
                 }
                 // QEMU runs one with a `rep` prefix again and again.
                 steps.dedup();

@@ -3,58 +3,54 @@
 //! Unlike the protocol's own lines, those of a window may pass from one writer to the next. So each
 //! write first drops whatever copy of its lines this rank may have cached.
 
-use super::rings::Local;
-use super::table::Table;
 use crate::memory::layout::WORD;
-use crate::memory::lines::Lines;
-use crate::parts::notifier;
-use crate::platform::{Address, Memory};
-use crate::protocol::attachment::Attachment;
-use crate::protocol::progress::{Progress, Step};
+use crate::platform::{Location, Memory};
 use crate::protocol::remote_memory::{Access, Lock, RemoteMemory};
+use crate::protocol::{Attachment, Local, Progress, Step, Table};
 use crate::{Error, Port, Rank};
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     #[inline]
-    fn address(&self, access: &Access) -> Result<Address, Error> {
+    fn address(&self, access: &Access, len: usize) -> Result<M::Location, Error> {
         self.check_attached()?;
-        Ok(self.node.layout.window(access.rank).plus(access.offset as usize))
+        let at = self.node.layout.window(access.rank).plus(access.offset as usize);
+        Ok(self.node.lines().locate(at, len))
     }
 }
 
 impl<M: Memory, P: Port, T: Table> RemoteMemory for Local<M, P, T> {
     #[inline]
     fn step_put(&mut self, access: &mut Access, bytes: &[u8]) -> Step<()> {
-        let at = self.address(access)?;
-        self.node.memory.take_over(at, bytes.len());
-        self.node.memory.put(at, bytes);
+        let at = self.address(access, bytes.len())?;
+        self.node.lines().take_over(at, bytes.len());
+        self.node.lines().put(at, bytes);
         Ok(Progress::Done(()))
     }
 
     #[inline]
     fn step_get(&mut self, access: &mut Access, into: &mut [u8]) -> Step<()> {
-        self.node.memory.get(self.address(access)?, into);
+        self.node.lines().get(self.address(access, into.len())?, into);
         Ok(Progress::Done(()))
     }
 
     #[inline]
     fn step_write_flag(&mut self, access: &mut Access, value: u32, bytes: &[u8]) -> Step<()> {
-        let at = self.address(access)?;
-        self.node.memory.take_over(at, WORD + bytes.len());
+        let at = self.address(access, WORD + bytes.len())?;
+        self.node.lines().take_over(at, WORD + bytes.len());
         if !bytes.is_empty() {
-            self.node.memory.stage(at.plus(WORD), bytes);
+            self.node.lines().stage(at, WORD, bytes);
         }
-        self.node.memory.signal(at, value);
-        notifier::after_write(&self.node.memory, &self.node.port, access.rank);
+        self.node.lines().signal(at, value);
+        self.node.notify_endpoint(access.rank);
         Ok(Progress::Done(()))
     }
 
     #[inline]
     fn step_read_flag(&mut self, access: &mut Access, into: &mut [u8]) -> Step<u32> {
-        let at = self.address(access)?;
-        let value = self.node.memory.poll(at);
+        let at = self.address(access, WORD + into.len())?;
+        let value = self.node.lines().poll(at);
         if !into.is_empty() {
-            self.node.memory.staged(at.plus(WORD), into);
+            self.node.lines().staged(at, WORD, into);
         }
         Ok(Progress::Done(value))
     }

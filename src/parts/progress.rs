@@ -1,8 +1,6 @@
 //! What one step of a state machine achieved.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-// As for `Error`: a tag of one byte would leave the rest of a `Step` to `memcpy`.
-#[cfg_attr(target_pointer_width = "32", repr(u32))]
 pub enum Progress<T> {
     /// Nothing, and nothing will until a peer acts.
     Idle,
@@ -12,7 +10,7 @@ pub enum Progress<T> {
 }
 
 impl<T> Progress<T> {
-    #[inline(always)]
+    #[inline]
     pub fn map<U>(self, f: impl FnOnce(T) -> U) -> Progress<U> {
         match self {
             Progress::Idle => Progress::Idle,
@@ -21,12 +19,17 @@ impl<T> Progress<T> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
+    pub fn done(self) -> Option<T> {
+        if let Progress::Done(value) = self { Some(value) } else { None }
+    }
+
+    #[inline]
     pub fn done_with(output: Option<T>) -> Self {
         output.map_or(Progress::Idle, Progress::Done)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn advanced_if(advanced: bool) -> Self {
         if advanced { Progress::Advanced } else { Progress::Idle }
     }

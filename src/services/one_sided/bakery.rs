@@ -7,17 +7,15 @@
 //! An owner that restarts may have lost its MPB, so each rank writes its words afresh when it answers
 //! the new incarnation: a holder takes the first ticket, and all shares become 0. No one takes a ticket
 //! while a running rank has yet to do so, and each rank that does wakes those that wait.
+//!
+//! All of that holds only for ranks whose headers say that they use locks. The others write nothing.
 
-use super::rings::Local;
-use super::table::Table;
-use crate::memory::header::{Phase, Presence};
-use crate::memory::layout::{Flag, LaneId, Route};
-use crate::memory::lines::Lines;
-use crate::parts::notifier;
+use crate::memory::header::{LOCKS, Phase, Presence};
+use crate::memory::layout::PeerWord;
 use crate::parts::peer_state::Health;
-use crate::platform::Memory;
-use crate::protocol::progress::{Progress, Step};
+use crate::platform::{Location, Memory};
 use crate::protocol::remote_memory::Lock;
+use crate::protocol::{Local, Progress, Step, Table};
 use crate::{Error, Port, Rank};
 
 /// Tickets rise for as long as the queue is never empty. Here it is made to empty, so none wraps.
@@ -63,37 +61,60 @@ impl Claim {
     }
 }
 
-fn flag_of(lock: Lock) -> Flag {
+/// The word with which the rank of `presence` says in its header that it uses locks.
+fn uses_locks(presence: Presence) -> u32 {
+    u32::from_be_bytes(*b"LK\0\0") | u32::from(presence.incarnation().0)
+}
+
+fn flag_of(lock: Lock) -> PeerWord {
     match lock {
-        Lock::User(_) => Flag::LockTicket,
-        Lock::Counter(_) => Flag::CounterTicket,
+        Lock::User(_) => PeerWord::LockTicket,
+        Lock::Counter(_) => PeerWord::CounterTicket,
     }
 }
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
-    /// Writes this rank's words for a new incarnation of `owner`. The share stays if it is only this
-    /// rank that has restarted.
-    #[inline]
-    pub(super) fn answer_owner(&mut self, owner: Rank) {
-        let (me, ticket) = (self.node.rank(), u32::from(*self.holds_lock_of(owner)));
-        let state = self.peer(owner).state;
-        let history = u32::from(state.epoch() != state.known_epoch()) * KNEW_EARLIER_INCARNATION;
-        let incarnation = u32::from(self.peer(owner).incarnation().0) << 16;
-        if !self.has_answered(me, owner) {
-            // Partner: the poll in `word_of`. One who reads this 0 then finds the new incarnation.
-            self.write_word(owner, Flag::CounterShare, 0);
+    /// Comes before this incarnation's first use of a lock.
+    fn take_part(&mut self) {
+        if self.on_meeting.replace(Self::answer_and_notify).is_none() {
+            for owner in self.everyone() {
+                if self.peer(owner).state.is_met() {
+                    self.answer_owner(owner, false);
+                }
+            }
+            let presence = self.node.presence_of(self.node.rank);
+            self.node.lines().signal(self.node.ours.plus(LOCKS), uses_locks(presence));
         }
-        self.write_word(owner, Flag::LockTicket, ticket);
-        self.write_word(owner, Flag::CounterTicket, incarnation | history);
     }
 
-    /// Wakes the ranks that may be waiting for `answer_owner`. A fence comes between the two.
-    #[inline]
-    pub(super) fn wake_queues(&mut self, owner: Rank) {
+    fn is_taking_part(&self, rank: Rank) -> bool {
+        let word = uses_locks(self.node.presence_of(rank));
+        self.node.lines().poll(self.node.mpb(rank).plus(LOCKS)) == word
+    }
+
+    /// Writes this rank's words for a new incarnation of `owner`. The share stays if it is only this
+    /// rank that has restarted.
+    fn answer_owner(&mut self, owner: Rank, has_restarted: bool) {
+        let (me, ticket) = (self.node.rank, u32::from(self.state.locks.contains(owner)));
+        let history = u32::from(has_restarted) * KNEW_EARLIER_INCARNATION;
+        let incarnation = u32::from(self.peer(owner).presence.incarnation().0) << 16;
+        if !self.has_answered(me, owner) {
+            // Partner: the poll in `word_of`. One who reads this 0 then finds the new incarnation.
+            self.write_word(owner, PeerWord::CounterShare, 0);
+        }
+        self.write_word(owner, PeerWord::LockTicket, ticket);
+        self.write_word(owner, PeerWord::CounterTicket, incarnation | history);
+    }
+
+    /// Answers a new incarnation of `owner`, and notifies the ranks that may be waiting for that.
+    fn answer_and_notify(&mut self, owner: Rank) {
+        let has_restarted = self.peer(owner).state.has_restarted();
+        self.answer_owner(owner, has_restarted);
+        self.node.lines().signal_before_poll();
         for rank in self.everyone() {
-            let lock = self.read_word(rank, owner, Flag::LockTicket);
-            if (lock | self.read_word(rank, owner, Flag::CounterTicket)) & CLAIM != 0 {
-                notifier::after_news(&self.node.memory, &self.node.port, rank);
+            let lock = self.read_word(rank, owner, PeerWord::LockTicket);
+            if (lock | self.read_word(rank, owner, PeerWord::CounterTicket)) & CLAIM != 0 {
+                self.node.notify_rank(rank);
             }
         }
     }
@@ -102,31 +123,21 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// The upper half of the last one says so.
     #[inline]
     fn has_answered(&mut self, writer: Rank, owner: Rank) -> bool {
-        let word = self.read_word(writer, owner, Flag::CounterTicket);
-        word >> 16 == u32::from(self.peer(owner).incarnation().0)
+        let word = self.read_word(writer, owner, PeerWord::CounterTicket);
+        word >> 16 == u32::from(self.peer(owner).presence.incarnation().0)
     }
 
-    #[inline(always)]
-    fn read_word(&self, writer: Rank, owner: Rank, flag: Flag) -> u32 {
-        self.node.memory.poll_own(self.node.layout.flag(owner, writer, flag))
+    fn read_word(&self, writer: Rank, owner: Rank, flag: PeerWord) -> u32 {
+        self.node.lines().poll_own(self.node.mpb(owner).plus(self.node.layout.flag(writer, flag)))
     }
 
-    #[inline(always)]
-    fn write_word(&self, owner: Rank, flag: Flag, word: u32) {
-        self.node.memory.signal(self.node.layout.flag(owner, self.node.rank(), flag), word);
-    }
-
-    #[inline(always)]
-    fn holds_lock_of(&mut self, owner: Rank) -> &mut bool {
-        &mut self.channel(Route { peer: owner, lane: LaneId::FIRST }).holds_lock
-    }
-
-    fn ring_if_asleep(&self, rank: Rank) {
-        notifier::after_write(&self.node.memory, &self.node.port, rank);
+    fn write_word(&self, owner: Rank, flag: PeerWord, word: u32) {
+        let at = self.node.mpb(owner).plus(self.node.layout.flag(self.node.rank, flag));
+        self.node.lines().signal(at, word);
     }
 
     /// `None` until its writer has answered the owner, as till then a word may hold anything.
-    fn word_of(&mut self, writer: Rank, owner: Rank, flag: Flag) -> Option<u32> {
+    fn word_of(&mut self, writer: Rank, owner: Rank, flag: PeerWord) -> Option<u32> {
         self.has_answered(writer, owner).then(|| self.read_word(writer, owner, flag))
     }
 
@@ -134,28 +145,25 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// after reading its words, as it may be cleared at any moment once the owner has stopped.
     fn is_intact(&mut self, owner: Rank) -> bool {
         self.peer(owner).state.health() != Health::Absent
-            && self.has_answered(self.node.rank(), owner)
-            && Presence::of(&self.node.memory, owner).incarnation()
-                == self.peer(owner).incarnation()
+            && self.has_answered(self.node.rank, owner)
+            && self.node.presence_of(owner).incarnation() == self.peer(owner).presence.incarnation()
     }
 
     /// Asks its header too, as a rank may return and take a ticket before this one has answered it.
     fn is_away(&mut self, rank: Rank) -> bool {
         let peer = *self.peer(rank);
-        peer.is_away(&self.node.memory, rank)
+        peer.state.health() >= Health::Absent && self.node.presence_of(rank) == peer.presence
     }
 
     fn claim_of(&mut self, rank: Rank, lock: Lock) -> Claim {
         let is_away = self.is_away(rank);
         // A share changes in one store, so a rank that dies leaves no counter half-changed.
-        if matches!(lock, Lock::Counter(_)) && is_away {
+        if matches!(lock, Lock::Counter(_)) && is_away || !self.is_taking_part(rank) {
             return Claim::None;
         }
         match self.word_of(rank, lock.owner(), flag_of(lock)) {
             Some(word) => Claim::from_word(word),
-            None if is_away || Presence::of(&self.node.memory, rank).phase() != Phase::Running => {
-                Claim::None
-            }
+            None if is_away || self.node.presence_of(rank).phase() != Phase::Running => Claim::None,
             // It may have greeted the owner, and finished attaching, since the first look.
             None => self
                 .word_of(rank, lock.owner(), flag_of(lock))
@@ -167,17 +175,19 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let (owner, flag) = (lock.owner(), flag_of(lock));
         let history = match lock {
             Lock::User(_) => 0,
-            Lock::Counter(_) => self.read_word(self.node.rank(), owner, flag) & !CLAIM,
+            Lock::Counter(_) => self.read_word(self.node.rank, owner, flag) & !CLAIM,
         };
         self.write_word(owner, flag, history | claim.to_word());
         // Of two ranks that each set a claim and then read the other's, one must see it.
-        self.node.memory.signal_before_poll();
+        self.node.lines().signal_before_poll();
     }
 
     fn set_held(&mut self, lock: Lock, is_held: bool) {
         // A counter's lock is never held while a peer is greeted.
-        if let Lock::User(owner) = lock {
-            *self.holds_lock_of(owner) = is_held;
+        match lock {
+            Lock::User(owner) if is_held => self.state.locks.insert(owner),
+            Lock::User(owner) => self.state.locks.remove(owner),
+            Lock::Counter(_) => {}
         }
     }
 
@@ -186,15 +196,16 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 
     pub(super) fn is_in_queue(&mut self, lock: Lock) -> bool {
+        self.take_part();
         // The words of an owner that has restarted count only once it has been greeted again.
         self.watch_peer(lock.owner());
-        matches!(lock, Lock::User(owner) if *self.holds_lock_of(owner))
-            || self.claim_of(self.node.rank(), lock) != Claim::None && self.is_intact(lock.owner())
+        matches!(lock, Lock::User(owner) if self.state.locks.contains(owner))
+            || self.claim_of(self.node.rank, lock) != Claim::None && self.is_intact(lock.owner())
     }
 
     /// That is the owner, if its MPB is lost and it has yet to be greeted again.
     pub(super) fn rank_ahead(&mut self, lock: Lock) -> Option<Rank> {
-        let mine = (self.claim_of(self.node.rank(), lock), self.node.rank());
+        let mine = (self.claim_of(self.node.rank, lock), self.node.rank);
         let claims = self.everyone().filter_map(|rank| {
             let theirs = (self.claim_of(rank, lock), rank);
             let is_ahead = theirs < mine && theirs.0 < Claim::Outside;
@@ -205,13 +216,14 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 
     pub(super) fn queue_for(&mut self, lock: Lock) -> Step<()> {
-        match self.claim_of(self.node.rank(), lock) {
+        self.take_part();
+        match self.claim_of(self.node.rank, lock) {
             Claim::Ticket(_) | Claim::Unknown => {}
             Claim::Outside if self.highest_ticket(lock) == LAST_TICKET => {}
             _ => self.take_ticket(lock),
         }
         // Read again, as waking a rank may have led to greeting the owner, which voids a ticket.
-        let has_ticket = matches!(self.claim_of(self.node.rank(), lock), Claim::Ticket(_));
+        let has_ticket = matches!(self.claim_of(self.node.rank, lock), Claim::Ticket(_));
         match self.rank_ahead(lock) {
             Some(rank)
                 if self.is_away(rank) && self.is_intact(lock.owner())
@@ -255,17 +267,17 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     fn wake_first(&mut self, lock: Lock) {
         let claims = self.everyone().map(|rank| (self.claim_of(rank, lock), rank));
         match claims.filter(|(claim, _)| *claim != Claim::Choosing).min() {
-            Some((Claim::Ticket(_), rank)) if rank != self.node.rank() => {
-                self.ring_if_asleep(rank);
+            Some((Claim::Ticket(_), rank)) if rank != self.node.rank => {
+                self.node.notify_endpoint(rank);
                 if self.watch_peer(rank) || self.peer(rank).state.is_gone() {
                     // It may never pass the turn on.
-                    self.everyone().for_each(|rank| self.ring_if_asleep(rank));
+                    self.everyone().for_each(|rank| self.node.notify_endpoint(rank));
                 }
             }
             Some((Claim::Outside, _)) => {
                 for rank in self.everyone() {
                     if self.claim_of(rank, lock) == Claim::Outside {
-                        self.ring_if_asleep(rank);
+                        self.node.notify_endpoint(rank);
                     }
                 }
             }
@@ -279,29 +291,29 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         owner: Rank,
         update: impl FnOnce(u32) -> u32,
     ) -> Option<u32> {
-        let claim = self.word_of(self.node.rank(), owner, Flag::CounterTicket)?;
+        let claim = self.word_of(self.node.rank, owner, PeerWord::CounterTicket)?;
         let (mut old, mut mine, mut history) = (0u32, 0, 0);
         for rank in self.everyone() {
-            let share = self.word_of(rank, owner, Flag::CounterShare).unwrap_or(0);
+            let share = self.word_of(rank, owner, PeerWord::CounterShare).unwrap_or(0);
             old = old.wrapping_add(share);
-            if rank == self.node.rank() {
+            if rank == self.node.rank {
                 mine = share;
             }
             if claim & KNOWS_COUNT == 0 {
-                history |= self.word_of(rank, owner, Flag::CounterTicket).unwrap_or(0);
+                history |= self.word_of(rank, owner, PeerWord::CounterTicket).unwrap_or(0);
             }
         }
         if !self.is_intact(owner) {
             return None;
         }
         if claim & KNOWS_COUNT == 0 {
-            self.write_word(owner, Flag::CounterTicket, claim | KNOWS_COUNT);
+            self.write_word(owner, PeerWord::CounterTicket, claim | KNOWS_COUNT);
             if history & KNEW_EARLIER_INCARNATION != 0 {
                 return None;
             }
         }
         let share = mine.wrapping_add(update(old).wrapping_sub(old));
-        self.write_word(owner, Flag::CounterShare, share);
+        self.write_word(owner, PeerWord::CounterShare, share);
         Some(old)
     }
 }

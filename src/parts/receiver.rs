@@ -1,0 +1,262 @@
+//! Taking records out of a lane's ring.
+
+use super::channel::{Channel, Ends};
+use super::fast_box::{LINE, LaneRing};
+use super::node::{Hold, LocationOf};
+use super::progress::Progress;
+use super::record::{Decision, Fault, Found, HEADER, Head, LINE_CAPACITY, Label, Place, Record};
+use crate::memory::header::Presence;
+use crate::memory::layout::{Layout, WORD};
+use crate::platform::Location;
+use crate::platform::event::Event;
+use crate::ring::{Kind, Next, Position, Ring, Signals, Stamp};
+use crate::{Envelope, Port, Rank, Tag};
+
+/// A receiver counts as busy once it has given credit so often with no sleep in between. It then pays
+/// for a heavy fence at most once for so many credits.
+const BUSY_AFTER: u8 = 16;
+
+impl Record {
+    /// The record of `kind` whose later words `read` gives by their offsets. The words are the sender's
+    /// claim, so `None` says that they make no record.
+    #[inline]
+    pub(crate) fn decode(
+        kind: Kind,
+        read: impl Fn(usize) -> u32,
+        layout: &Layout,
+        capacity: usize,
+    ) -> Option<Record> {
+        let (word, mut place, mut most) = (read(WORD), Place::Inline, capacity);
+        let (tag, low) = (Tag((word >> 16) as u16), usize::from(word as u16));
+        let mut remaining = if kind.0 >= Kind::POST.0 { LINE_CAPACITY } else { low };
+        if matches!(kind, Kind::FIRST_PIECE | Kind::NEXT_PIECE) {
+            (remaining, most) = (read(HEADER) as usize, capacity - WORD);
+            if low > 0 {
+                place = Place::Chunk(Some(low - 1).filter(|&it| it < layout.chunks())? as u8);
+                most = layout.chunk_size();
+            }
+        } else if remaining > capacity {
+            return None;
+        }
+        let label =
+            Label { tag, first: kind != Kind::NEXT_PIECE, wants_receipt: kind != Kind::PLAIN };
+        Some(Record { label, remaining, len: remaining.min(most), place })
+    }
+}
+
+impl Channel {
+    /// Takes the next message if it is short, wants no receipt, fits `into` and `is_wanted`. Else it changes
+    /// nothing, and is idle only if the ring is open and empty. Both ranks are well.
+    ///
+    /// It leaves a message that makes credit due, unless the holder `will_credit`.
+    #[inline(always)]
+    pub(crate) fn recv_at_once<H: Hold>(
+        &mut self,
+        ring: LaneRing<'_, H>,
+        from: Rank,
+        into: &mut [u8],
+        is_wanted: impl FnOnce(Envelope) -> bool,
+        will_credit: bool,
+    ) -> Progress<Envelope> {
+        let (memory, position) = (ring.lines(), self.consumer.position());
+        let (line, after) = (ring.slot(position), ring.after(position));
+        let stamp = Stamp(memory.poll(line));
+        if !stamp.is_plain_before(after) {
+            return Progress::advanced_if(stamp.is_before(after) || !position.is_open());
+        }
+        let word = memory.staged_word(line.plus(WORD));
+        let (tag, len) = (Tag((word >> 16) as u16), usize::from(word as u16));
+        let envelope = Envelope { from, tag, len };
+        let (true, Some(into)) = (is_wanted(envelope), into.get_mut(..len)) else {
+            return Progress::Advanced;
+        };
+        let lines = ring.lines_for(HEADER + len);
+        if !ring.holds(len) || !will_credit && lines >= self.until_credit.into() {
+            return Progress::Advanced;
+        }
+        self.read(ring, line, HEADER, into);
+        ring.node.port.trace(Event::Received(ring.message(position, tag, len)));
+        self.advance(position, lines);
+        Progress::Done(envelope)
+    }
+
+    /// Looks at the next record, and does with it what the caller decides.
+    #[inline]
+    pub(crate) fn recv<H: Hold>(
+        &mut self,
+        ring: LaneRing<'_, H>,
+        into: &mut [u8],
+        decide: impl FnOnce(&Record) -> Decision,
+    ) -> Result<Found, Fault> {
+        Ok(self
+            .head(ring)?
+            .settle(decide, |record, decision| self.pass(ring, record, decision, into)))
+    }
+
+    /// The lines of the next record, for a holder that has no use for messages.
+    #[cold]
+    pub(crate) fn lines_of_message<H: Hold>(&self, ring: LaneRing<'_, H>) -> u32 {
+        let Ok(Head::Record(record)) = self.head(ring) else { return 1 };
+        ring.lines_for(record.extent().1)
+    }
+
+    #[inline]
+    pub(crate) fn head<H: Hold>(&self, ring: LaneRing<'_, H>) -> Result<Head, Fault> {
+        ring.node.check_current()?;
+        self.check_held(Ends::RECEIVER)?;
+        let kind = match self.consumer.peek(ring) {
+            Next::Full(kind) => kind,
+            Next::Empty => return Ok(Head::Empty),
+            Next::Cut => return Ok(Head::Cut),
+        };
+        let line = ring.slot(self.consumer.position());
+        let read = |offset| ring.lines().staged_word(line.plus(offset));
+        Record::decode(kind, read, &ring.node.layout, ring.capacity())
+            .map(Head::Record)
+            .ok_or(Fault::Corrupt)
+    }
+
+    /// Moves past the `record` at the head. `false` if its chunk was void, and it stays.
+    #[inline]
+    pub(crate) fn pass<H: Hold>(
+        &mut self,
+        ring: LaneRing<'_, H>,
+        record: &Record,
+        decision: Decision,
+        into: &mut [u8],
+    ) -> bool {
+        let (position, into) =
+            (self.consumer.position(), into.split_at_mut(record.len.min(into.len())).0);
+        let (label, (header, size)) = (&record.label, record.extent());
+        if label.first && label.wants_receipt {
+            self.consumer.set(Signals::RESEND | Signals::REJECTING, false);
+        }
+        match (decision, record.place) {
+            (Decision::Refuse, _) => _ = self.consumer.set(Signals::RESEND, true),
+            (Decision::Reject, _) if !label.wants_receipt => {}
+            (Decision::Reject, _) => _ = self.consumer.set(Signals::REJECTING, true),
+            (_, Place::Inline) => self.read(ring, ring.slot(position), header, into),
+            (_, Place::Chunk(index)) => {
+                let (layout, _span) = (&*ring.node.layout, ring.copying(record.len));
+                ring.lines().get_lines(
+                    ring.at.theirs.plus(layout.chunk(index)),
+                    into,
+                    layout.line_size(),
+                );
+                if !self.is_in_session(ring) {
+                    return false;
+                }
+            }
+        }
+        if label.first {
+            ring.node.port.trace(Event::Received(ring.message(
+                position,
+                label.tag,
+                record.remaining,
+            )));
+        }
+        self.advance(position, ring.lines_for(size));
+        if self.is_credit_due() || label.wants_receipt {
+            self.return_credit(ring);
+        }
+        true
+    }
+
+    /// Fills `into` from byte `header` of the next record on, which starts at `line`.
+    #[inline]
+    fn read<H: Hold>(
+        &self,
+        ring: LaneRing<'_, H>,
+        line: LocationOf<H>,
+        header: usize,
+        mut into: &mut [u8],
+    ) {
+        if !ring.is_one_line(header + into.len()) {
+            // The later lines have yet to be fetched, so they go first.
+            let (line_size, _span, rest);
+            (line_size, _span) = (ring.node.layout.line_size(), ring.copying(into.len()));
+            (into, rest) = into.split_at_mut(into.len().min(line_size - header));
+            self.read_at(ring, line_size, rest);
+        }
+        ring.lines().staged(line, header, into);
+    }
+
+    /// Fills `into` from byte `offset` of the next record on, across the box's end if need be.
+    pub(crate) fn read_at<H: Hold>(
+        &self,
+        ring: LaneRing<'_, H>,
+        mut offset: usize,
+        mut into: &mut [u8],
+    ) {
+        while !into.is_empty() {
+            let (start, until_wrap) = ring.locate(self.consumer.position(), offset);
+            let (now, later) = into.split_at_mut(into.len().min(until_wrap));
+            ring.lines().get(start, now);
+            (offset, into) = (offset + until_wrap, later);
+        }
+    }
+
+    /// Whether the chunk just read still held its message. A sender that has restarted may fill it
+    /// again before this end has heard of that, as another holder may have greeted it.
+    #[inline]
+    pub(crate) fn is_in_session<H: Hold>(&self, ring: LaneRing<'_, H>) -> bool {
+        ring.lines().signal_before_poll();
+        Presence::of(&ring.node.memory, ring.at.theirs).incarnation() == self.presence.incarnation()
+    }
+
+    #[inline]
+    fn advance(&mut self, position: Position, lines: u32) {
+        self.consumer.advance(position.plus(lines * LINE));
+        self.until_credit = u32::from(self.until_credit).saturating_sub(lines) as u8;
+    }
+
+    #[inline]
+    pub(crate) fn is_credit_due(&self) -> bool {
+        self.until_credit == 0
+    }
+
+    /// Gives credit. After many with no sleep, that also spares the sender its fence.
+    #[inline]
+    pub(crate) fn return_credit<H: Hold>(&mut self, ring: LaneRing<'_, H>) {
+        if ring.light_fence() && ring.node.waiters == 0 && !self.consumer.has(Signals::WAITING) {
+            self.credits = BUSY_AFTER.min(self.credits + 1);
+            self.consumer.set(Signals::BUSY, self.credits == BUSY_AFTER);
+        }
+        self.give_credit(ring);
+    }
+
+    #[inline]
+    pub(crate) fn give_credit<H: Hold>(&mut self, ring: LaneRing<'_, H>) {
+        if self.write_flag(ring) || ring.is_peer_asleep() {
+            ring.notify();
+        }
+    }
+
+    /// Gives all credit, and says if the sender has asked through the ring to be notified.
+    #[inline]
+    fn write_flag<H: Hold>(&mut self, ring: LaneRing<'_, H>) -> bool {
+        self.until_credit = ring.lines_per_credit();
+        self.consumer.write_flag(ring)
+    }
+
+    /// Whether [`rest`](Self::rest) has nothing to tell the sender.
+    #[inline]
+    pub(crate) fn is_at_rest(&self) -> bool {
+        self.credits == 0 && !self.consumer.owes_credit()
+    }
+
+    /// Comes before a sleep, and writes the flag. Says whether the sender may have skipped a fence, so
+    /// that a heavy one must follow.
+    #[inline]
+    pub(crate) fn rest<H: Hold>(&mut self, ring: LaneRing<'_, H>) -> bool {
+        self.credits = 0;
+        let was_busy = ring.light_fence() && self.consumer.set(Signals::BUSY, false);
+        if self.consumer.position().is_open() {
+            // An endpoint that waits for room has sent more than this one has read.
+            if self.write_flag(ring) || ring.is_peer_asleep() && self.consumer.is_full(ring) {
+                ring.notify();
+            }
+        }
+        was_busy
+    }
+}

@@ -1,0 +1,217 @@
+//! Putting records in a lane's ring.
+
+use super::channel::{Channel, Ends};
+use super::fast_box::{LINE, LaneRing};
+use super::node::{Hold, LocationOf, Node};
+use super::record::{Fault, HEADER, Label, PIECE_HEADER, Place, Receipt};
+use crate::memory::data::Data;
+use crate::memory::layout::WORD;
+use crate::platform::event::Event;
+use crate::platform::{CacheLine, Location, Memory};
+use crate::ring::{BadCredit, Consumer, Kind, Next, Position, Producer, Ring, Signals};
+use crate::{Port, Tag};
+
+impl Channel {
+    /// Whether there is room for a line, both ranks are well, and the peer's `header` is as it was.
+    #[inline(always)]
+    pub(crate) fn may_send<H: Hold>(&self, node: &Node<H>, header: LocationOf<H>) -> bool {
+        self.is_well(node) && self.is_unchanged(node, header) && self.producer.room() != 0
+    }
+
+    /// Sends a short message if there is room, and else changes nothing. It [may send](Self::may_send).
+    #[inline(always)]
+    pub(crate) fn send_at_once<H: Hold>(
+        &mut self,
+        ring: LaneRing<'_, H>,
+        tag: Tag,
+        data: impl Data,
+    ) -> bool {
+        let (len, size) = (data.size(), HEADER + data.size());
+        let can_send = ring.holds(len) && self.has_room(ring.lines_for(size));
+        if can_send {
+            ring.node.port.trace(Event::Sent(ring.message(self.producer.position(), tag, len)));
+            self.put(ring, Kind::PLAIN, short_word(tag, len), (HEADER, size), data);
+        }
+        can_send
+    }
+
+    /// Writes a record of `size` bytes, for which there is room, with `data` from byte `header` on.
+    /// Any further bytes are in place already.
+    #[inline]
+    pub(crate) fn put<H: Hold>(
+        &mut self,
+        ring: LaneRing<'_, H>,
+        kind: Kind,
+        word: u32,
+        (header, size): (usize, usize),
+        mut data: impl Data,
+    ) {
+        if !ring.is_one_line(size) {
+            // The receiver polls the first line, so that one is written last and all at once.
+            let (_span, rest);
+            (_span, self.dirty) = (ring.copying(size - header), ring.depth() as u16);
+            (data, rest) = data.divide(ring.node.layout.line_size() - header);
+            self.write(ring, ring.node.layout.line_size(), rest);
+        }
+        let line = ring.slot(self.producer.position());
+        ring.lines().stage(line, header, data);
+        ring.lines().stage_word(line.plus(WORD), word);
+        self.producer.publish(ring, line, kind, ring.lines_for(size));
+    }
+
+    /// Sends a record with the start of `rest`, which is all that remains of a message, and gives the
+    /// bytes that it took. `None` if the latest credit that was read leaves no room.
+    #[inline]
+    pub(crate) fn send<H: Hold>(
+        &mut self,
+        ring: LaneRing<'_, H>,
+        label: Label,
+        (place, remaining): (Place, usize),
+        mut rest: impl Data,
+    ) -> Option<u32> {
+        let (layout, position) = (&*ring.node.layout, self.producer.position());
+        let is_short = label.first && place == Place::Inline && remaining <= ring.capacity();
+        let (mut kind, mut low, mut header) =
+            (if label.wants_receipt { Kind::URGENT } else { Kind::PLAIN }, remaining, HEADER);
+        if !is_short {
+            (kind, low, header) =
+                (Kind(Kind::NEXT_PIECE.0 - u8::from(label.first)), 0, PIECE_HEADER);
+        }
+        let inline = if place == Place::Inline {
+            remaining.min(HEADER + ring.capacity() - header)
+        } else {
+            0
+        };
+        let (mut len, lines) = (inline, ring.lines_for(header + inline));
+        if !self.has_room(lines) {
+            ring.node.port.trace(Event::Full(ring.at.route.peer));
+            return None;
+        }
+        if let Place::Chunk(index) = place {
+            (len, low) = (remaining.min(layout.chunk_size()), usize::from(index) + 1);
+            let (chunk, piece) = (ring.node.ours.plus(layout.chunk(index)), rest.divide(len).0);
+            let _span = ring.copying(piece.size());
+            ring.lines().put_lines(chunk, piece, layout.line_size());
+        }
+        if !is_short {
+            ring.lines().stage_word(ring.slot(position).plus(HEADER), remaining as u32);
+        }
+        if label.first {
+            ring.node.port.trace(Event::Sent(ring.message(position, label.tag, remaining)));
+            if kind != Kind::PLAIN {
+                self.before_receipt = (self.in_flight(ring) / LINE + lines) as u16;
+            }
+        }
+        rest = rest.divide(inline).0;
+        self.put(ring, kind, short_word(label.tag, low), (header, header + inline), rest);
+        Some(len as u32)
+    }
+
+    #[inline]
+    pub(crate) fn has_room(&self, lines: u32) -> bool {
+        self.producer.room() > (lines - 1) * LINE
+    }
+
+    /// Writes bytes from `offset` on in the next record, inside the room that there is for it.
+    #[inline]
+    pub(crate) fn write<H: Hold>(&self, ring: LaneRing<'_, H>, offset: usize, data: impl Data) {
+        let (start, until_wrap) = ring.locate(self.producer.position(), offset);
+        let (before, after) = data.divide(until_wrap);
+        ring.lines().put(start, before);
+        if after.size() > 0 {
+            ring.lines().put(ring.slot(Position::ZERO), after);
+        }
+    }
+
+    /// Gives up the room, so that the next credit has it scrubbed. Lines were written that may never be sent.
+    #[inline]
+    pub(crate) fn spoil_room<H: Hold>(&mut self, ring: LaneRing<'_, H>) {
+        (self.producer, self.dirty) = (Producer::at(self.producer.position()), ring.depth() as u16);
+    }
+
+    /// What the latest credit that was read does not cover, as a distance between positions.
+    #[inline]
+    pub(crate) fn in_flight<H: Hold>(&self, ring: LaneRing<'_, H>) -> u32 {
+        ring.lap() - self.producer.room()
+    }
+
+    /// Reads the receiver's credit, and what became of the latest message that wants a receipt.
+    #[inline]
+    pub(crate) fn receipt<H: Hold>(&mut self, ring: LaneRing<'_, H>) -> Result<Receipt, Fault> {
+        ring.node.check_current()?;
+        self.check_held(Ends::SENDER)?;
+        if self.producer.position() == Position::CLOSED {
+            self.dirty = ring.depth() as u16;
+        }
+        let flag = Producer::flag(ring);
+        let freed = self.producer.take_credit(ring, flag, self.state.session());
+        let Some(freed) = freed.map_err(|BadCredit| Fault::Corrupt)? else {
+            return Ok(Receipt::Pending);
+        };
+        let lines = (freed / LINE) as u16;
+        if self.dirty > 0 {
+            // The first of the lines starts a record, and may tell of a cut.
+            scrub(ring, flag.credit().plus(ring.lap()).minus(freed), lines.into());
+        }
+        self.dirty = self.dirty.saturating_sub(lines);
+        self.before_receipt = self.before_receipt.saturating_sub(lines);
+        Ok(match flag {
+            _ if self.before_receipt > 0 => Receipt::Pending,
+            _ if flag.has(Signals::REJECTING) => Receipt::Rejected,
+            _ if flag.has(Signals::RESEND) => Receipt::Refused,
+            _ if flag.credit() == self.producer.position() => Receipt::Taken,
+            _ => Receipt::Pending,
+        })
+    }
+
+    /// Whether there is room for `lines` lines. It reads the credit only if the latest leaves too few.
+    #[inline(always)]
+    pub(crate) fn find_room<H: Hold>(
+        &mut self,
+        ring: LaneRing<'_, H>,
+        lines: u32,
+    ) -> Result<bool, Fault> {
+        if !self.has_room(lines) {
+            core::hint::cold_path();
+            self.receipt(ring)?;
+        }
+        Ok(self.has_room(lines))
+    }
+
+    /// Asks for the doorbell at the receiver's next credit, and says if any has come since the latest
+    /// that was read.
+    #[inline]
+    pub(crate) fn await_credit<H: Hold>(&mut self, ring: LaneRing<'_, H>) -> bool {
+        let room = self.producer.room();
+        self.producer.await_credit(ring);
+        self.receipt(ring).is_ok() && self.producer.room() != room
+    }
+
+    /// Tells the receiver that the rest of the message under way will never come.
+    #[inline]
+    pub(crate) fn cut<H: Hold>(&self, ring: LaneRing<'_, H>) {
+        if self.producer.position().is_open() && ring.node.check_current().is_ok() {
+            self.producer.cut(ring);
+        }
+    }
+}
+
+/// Keeps old payload from passing for a stamp, in all but the first of so many free `lines`.
+#[inline]
+pub(crate) fn scrub<H: Hold>(ring: LaneRing<'_, H>, mut position: Position, lines: u32) {
+    for _ in 1..lines {
+        position = position.plus(LINE);
+        // Between coherent caches the store also claims the line, ahead of its use. Between others,
+        // to read a line costs less than to write it back.
+        if ring.lines().0.cache_line() == CacheLine::Coherent
+            || Consumer::at(position).peek(ring) != Next::Empty
+        {
+            ring.lines().scrub(ring.slot(position), position.word());
+        }
+    }
+}
+
+#[inline]
+fn short_word(Tag(tag): Tag, len: usize) -> u32 {
+    u32::from(tag) << 16 | len as u32
+}

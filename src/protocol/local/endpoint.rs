@@ -1,0 +1,251 @@
+//! An endpoint's transport: a channel for every peer and lane, and the chunks.
+
+use core::fmt;
+use core::ops::Range;
+
+use super::table::{HoldOf, Table};
+use crate::memory::data::Data;
+use crate::memory::layout::{LaneId, Layout, Route};
+use crate::parts::chunk_pool::{ChunkPool, Vacancy};
+use crate::parts::peer_state::PeerState;
+use crate::parts::progress::Progress;
+use crate::parts::record::{self, Decision, Fault, Head, Label, Place, Receipt, Record};
+use crate::parts::{Channel, Ends, Node};
+use crate::platform::Memory;
+use crate::protocol::topology::{EndpointState, Topology};
+use crate::protocol::transport::{Peers, Receive, Sent, Transmit, Transport};
+use crate::ring::Producer;
+use crate::{Envelope, Port, Rank, Tag};
+
+/// The [`Platform`](crate::Platform) of a rank whose peers all share memory with it.
+// In this order, as the loads of a Cortex-M0 reach only 32 to 128 bytes from the start.
+#[repr(C)]
+pub struct Local<M: Memory, P: Port, T: Table> {
+    pub(crate) node: Node<HoldOf<M, P, T>>,
+    /// The peer whose health was checked last, and the count of calls that paces those checks.
+    pub(super) checked: Rank,
+    pub(super) calls: u8,
+    /// How many halves and whole lanes are out.
+    pub(super) halves: u16,
+    /// What a service has asked to be run for each new incarnation of a peer, before that is greeted.
+    pub(crate) on_meeting: Option<fn(&mut Self, Rank)>,
+    /// The producer of the latest reservation as it was then, and the lines that were reserved.
+    pub(super) reserved: (Producer, u32),
+    pub(super) table: T,
+    pub(super) chunks: ChunkPool,
+    pub(crate) state: EndpointState,
+}
+
+impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
+    #[inline]
+    pub(crate) fn channel(&mut self, route: Route) -> &mut Channel {
+        self.open(route).1
+    }
+
+    /// The node beside one channel, so that both can be used at once.
+    #[inline]
+    #[expect(unsafe_code)]
+    pub(super) fn open(&mut self, route: Route) -> (&Node<HoldOf<M, P, T>>, &mut Channel) {
+        let index = route.lane.index() * self.node.layout.ranks() + route.peer.index();
+        // SAFETY: a route is checked where it is made, and `check` has measured the table.
+        (&self.node, unsafe { self.table.channels().get_unchecked_mut(index) })
+    }
+
+    /// Reads the credit of `route`, and says if a record may be sent there.
+    ///
+    /// A peer that turns out to have answered is sent to at once: nothing would wake a sender that
+    /// went to sleep on that news. One that turns out to have restarted must be reported first.
+    #[inline]
+    pub(super) fn is_reachable(&mut self, route: Route) -> Result<bool, Fault> {
+        let before = self.channel(route).state;
+        self.watch_peer(route.peer);
+        self.receipt(route)?;
+        Ok(self.channel(route).state.is_still_up(before))
+    }
+
+    #[inline]
+    pub(super) fn find_chunk(&mut self, route: Route) -> Vacancy {
+        let mut index = 0;
+        loop {
+            let vacancy = self.chunks.vacancy(route, &self.node.layout);
+            if matches!(vacancy, Vacancy::Free(_)) || index == self.node.layout.chunks() {
+                return vacancy;
+            }
+            // A fault is reported to those who use that lane.
+            _ = self.chunks.borrower(index).map(|borrower| self.receipt(borrower));
+            index += 1;
+        }
+    }
+
+    /// Sends a record of a message with `remaining` bytes to go, and lends the chunk that it names.
+    #[inline]
+    pub(super) fn send_from(
+        &mut self,
+        route: Route,
+        label: Label,
+        (place, remaining): (Place, usize),
+        rest: impl Data,
+    ) -> Option<u32> {
+        let (node, channel) = self.open(route);
+        let position = channel.producer.position();
+        let sent = channel.send(node.on(&node.outbox(route)), label, (place, remaining), rest)?;
+        if let Place::Chunk(index) = place {
+            self.chunks.lend(index, route, position);
+        }
+        Some(sent)
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> Peers for Local<M, P, T> {
+    #[inline]
+    fn peer_state(&mut self, route: Route) -> &mut PeerState {
+        &mut self.channel(route).state
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
+    #[inline]
+    fn send_at_once(&mut self, route: Route, tag: Tag, data: impl Data) -> bool {
+        let (node, channel) = self.open(route);
+        let is_sent = channel.may_send(node, node.mpb(route.peer))
+            && channel.send_at_once(node.on(&node.outbox(route)), tag, data);
+        if !is_sent {
+            self.make_check_due();
+        }
+        is_sent
+    }
+
+    /// A message that one record does not hold goes through chunks, while there are any.
+    #[inline]
+    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Sent {
+        if !self.is_reachable(route)? {
+            return Ok(None);
+        }
+        let mut place = Place::Inline;
+        if rest.size() > self.eager_limit(Some(route.lane)) {
+            match self.find_chunk(route) {
+                Vacancy::Free(index) => place = Place::Chunk(index),
+                Vacancy::ComingBack => return Ok(None),
+                Vacancy::None => {}
+            }
+        }
+        Ok(self.send_from(route, label, (place, rest.size()), rest))
+    }
+
+    /// It also takes back chunks. A peer that is new or gone will read none that it was lent.
+    fn receipt(&mut self, route: Route) -> Result<Receipt, Fault> {
+        let (node, channel) = self.open(route);
+        let outbox = node.outbox(route);
+        let (ring, room) = (node.on(&outbox), channel.producer.room());
+        let receipt = channel.receipt(ring)?;
+        let will_read = channel.producer.position().is_open() && !channel.state.is_gone();
+        if !will_read || room != channel.producer.room() {
+            let unread = if will_read { channel.in_flight(ring) } else { 0 };
+            let credit = channel.producer.credit(ring);
+            self.chunks.reclaim(route, credit, unread, &self.node.layout);
+        }
+        Ok(receipt)
+    }
+
+    #[inline]
+    fn cut(&mut self, route: Route) {
+        let (node, channel) = self.open(route);
+        channel.cut(node.on(&node.outbox(route)));
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
+    #[inline]
+    fn recv_at_once(
+        &mut self,
+        route: Route,
+        into: &mut [u8],
+        is_wanted: impl FnOnce(Envelope) -> bool,
+        is_waiting: bool,
+    ) -> Progress<Envelope> {
+        let (node, channel) = self.open(route);
+        if !channel.is_well(node) {
+            return Progress::Advanced;
+        }
+        let inbox = node.inbox(route);
+        let progress =
+            channel.recv_at_once(node.on(&inbox), route.peer, into, is_wanted, is_waiting);
+        if is_waiting && matches!(progress, Progress::Done(_)) && channel.is_credit_due() {
+            channel.return_credit(node.on(&inbox));
+            self.make_check_due();
+        }
+        progress
+    }
+
+    #[inline]
+    fn head(&mut self, route: Route) -> Result<Head, Fault> {
+        let (node, channel) = self.open(route);
+        channel.head(node.on(&node.inbox(route)))
+    }
+
+    #[inline]
+    fn pass(&mut self, route: Route, record: &Record, decision: Decision, into: &mut [u8]) -> bool {
+        let (node, channel) = self.open(route);
+        channel.pass(node.on(&node.inbox(route)), record, decision, into)
+    }
+
+    fn position(&mut self, route: Route) -> Option<u16> {
+        Some(self.channel(route).consumer.position().count())
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> Transport for Local<M, P, T> {
+    #[inline]
+    fn find_news(&mut self, lane: LaneId, peers: Range<u8>) -> Option<Rank> {
+        let is_unmarked = self.node.is_unmarked();
+        peers.map(Rank).find(|&peer| {
+            let (node, Channel { state, consumer, .. }) = self.open(Route { peer, lane });
+            !(is_unmarked && state.is_untroubled() && consumer.position().is_open())
+                || consumer.is_full(node.on(&node.inbox(Route { peer, lane })))
+        })
+    }
+
+    fn has_sender_half(&mut self, route: Route) -> bool {
+        self.channel(route).check_held(Ends::SENDER).is_err()
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> Topology for Local<M, P, T> {
+    #[inline]
+    fn layout(&self) -> &Layout {
+        &self.node.layout
+    }
+
+    #[inline]
+    fn rank(&self) -> Rank {
+        self.node.rank
+    }
+
+    #[inline]
+    fn ranks(&self) -> usize {
+        self.node.layout.ranks()
+    }
+
+    #[inline]
+    fn in_node(&self, rank: Rank) -> Option<Rank> {
+        Some(rank)
+    }
+
+    #[inline]
+    fn eager_limit(&self, lane: Option<LaneId>) -> usize {
+        let layout = &*self.node.layout;
+        let depth = lane.map_or(layout.box_depth(), |lane| layout.fast_box(Rank(0), lane).1 + 1);
+        record::capacity(depth, layout.line_size())
+    }
+
+    #[inline]
+    fn state(&mut self) -> &mut EndpointState {
+        &mut self.state
+    }
+}
+
+impl<M: Memory, P: Port, T: Table> fmt::Debug for Local<M, P, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Local").field("rank", &self.node.rank).finish_non_exhaustive()
+    }
+}
