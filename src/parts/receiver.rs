@@ -61,7 +61,7 @@ impl Channel {
         let (memory, position) = (ring.lines(), self.consumer.position());
         let (line, after) = (ring.slot(position), ring.after(position));
         let stamp = Stamp(memory.poll(line));
-        if !stamp.is_plain_before(after) {
+        if !stamp.is(after, Kind::PLAIN) {
             return Progress::advanced_if(stamp.is_before(after) || !position.is_open());
         }
         let word = memory.staged_word(line.plus(WORD));

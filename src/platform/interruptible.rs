@@ -2,10 +2,12 @@
 
 #![allow(unsafe_code)]
 
-use core::cell::RefCell;
+use core::cell::{Cell, UnsafeCell};
+use core::marker::PhantomData;
 use core::num::NonZeroU64;
 
 use super::port::Port;
+use crate::on_drop::OnDrop;
 
 /// A [`Port`] whose doorbell interrupts its rank, as [calls](crate::calls) and
 /// [delivery](crate::delivery) need. [`Halting`](crate::ports::Halting), the hosted port and the
@@ -40,17 +42,20 @@ pub unsafe trait Interruptible: Port + Clone + Send + Sync {
 
 /// What a rank shares with its own interrupt handler. It is reached only with interrupts masked,
 /// so the handler never finds it in use, and nothing needs compare-and-swap.
+#[repr(C)]
 pub(crate) struct Masked<P, T> {
+    is_borrowed: Cell<bool>,
     port: P,
-    value: RefCell<T>,
+    value: UnsafeCell<T>,
 }
 
-// SAFETY: the value is reached only inside `masked`, whose sections never overlap.
+// SAFETY: the value and its flag are reached only inside `masked`, whose sections never overlap.
 unsafe impl<P: Interruptible, T: Send> Sync for Masked<P, T> {}
 
 impl<P: Interruptible, T> Masked<P, T> {
+    #[inline]
     pub fn new(port: P, value: T) -> Self {
-        Masked { port, value: RefCell::new(value) }
+        Masked { is_borrowed: Cell::new(false), port, value: UnsafeCell::new(value) }
     }
 
     #[inline]
@@ -63,26 +68,29 @@ impl<P: Interruptible, T> Masked<P, T> {
     }
 
     /// Masks interrupts for a `section` that uses the value several times, with other code between.
-    #[inline]
-    pub fn section<R>(&self, section: impl FnOnce(Section<'_, T>) -> R) -> R {
-        self.port.masked(|| section(Section(&self.value)))
+    #[inline(always)]
+    pub fn section<R>(&self, section: impl FnOnce(Section<'_, P, T>) -> R) -> R {
+        self.port.masked(|| section(Section(self, PhantomData)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn with<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
         self.section(|section| section.with(access))
     }
 }
 
-/// Shows that interrupts are masked.
-pub(crate) struct Section<'s, T>(&'s RefCell<T>);
+/// Shows that interrupts are masked, and so stays on its thread.
+pub(crate) struct Section<'s, P, T>(&'s Masked<P, T>, PhantomData<*const ()>);
 
-impl<T> Section<'_, T> {
+impl<P, T> Section<'_, P, T> {
     /// `access` runs none of the user's code, which might come here again.
-    #[inline]
+    #[inline(always)]
     pub fn with<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
-        // `borrow_mut` would bring formatting code for its panic.
-        let Ok(mut value) = self.0.try_borrow_mut() else { panic!("a handler ran while masked") };
-        access(&mut value)
+        let Masked { is_borrowed, value, .. } = self.0;
+        assert!(!is_borrowed.get(), "a handler ran while masked");
+        is_borrowed.set(true);
+        let _end = OnDrop(|| is_borrowed.set(false));
+        // SAFETY: only this section's thread gets here, and the flag shows that it is not here already.
+        access(unsafe { &mut *value.get() })
     }
 }

@@ -79,7 +79,9 @@ impl Producer {
     #[inline]
     pub fn is_credited(&self, position: Position, flag: Flag) -> bool {
         let unread = self.next.since(flag.credit());
-        unread.is_multiple_of(Position::SLOT_WITH_SESSION) && unread <= self.next.since(position)
+        unread == 0
+            || unread.is_multiple_of(Position::SLOT_WITH_SESSION)
+                && unread <= self.next.since(position)
     }
 
     /// Hands over `slots` free slots that have been filled, of which the first is at `first`. Then

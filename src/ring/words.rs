@@ -110,10 +110,10 @@ impl Stamp {
         self.0 & !LOW_BITS == after.0
     }
 
-    /// Whether it was, with the plain kind.
+    /// Whether it was, with `kind`.
     #[inline]
-    pub fn is_plain_before(self, after: Position) -> bool {
-        self.0 & !(Self::AWAITED | Self::CUT) == after.0
+    pub fn is(self, after: Position, kind: Kind) -> bool {
+        self.0 & !(Self::AWAITED | Self::CUT) == Stamp::new(after, kind).0
     }
 
     /// Whether it was, and has `mark`.

@@ -118,11 +118,8 @@ impl Copier {
                 0 => {}
                 8 => by_quadword(from, to),
                 9..=16 => by_two_quadwords(from, to, len),
-                17..=24 => {
-                    by_quadword(from, to);
-                    by_two_quadwords(from.add(8), to.add(8), len - 8);
-                }
-                25..=CACHE_LINE => by_quadwords(from, to, len),
+                24 => by_three_quadwords(from, to),
+                17..=CACHE_LINE => by_quadwords(from, to, len),
                 1..8 => by_bytes(from, to, len),
                 _ => self.copy_long(from, to, len),
             }
@@ -201,6 +198,23 @@ unsafe fn by_two_quadwords(from: *const u8, to: *mut u8, len: usize) {
             from = in(reg) from,
             to = in(reg) to,
             len = in(reg) len,
+            v = out(reg) _,
+            options(nostack, preserves_flags),
+        );
+    }
+}
+
+#[inline]
+unsafe fn by_three_quadwords(from: *const u8, to: *mut u8) {
+    // SAFETY: as for `Copier::copy`, with a length of 24.
+    unsafe {
+        asm!(
+            ".irp at, 0, 8, 16",
+            "mov {v}, [{from} + \\at]",
+            "mov [{to} + \\at], {v}",
+            ".endr",
+            from = in(reg) from,
+            to = in(reg) to,
             v = out(reg) _,
             options(nostack, preserves_flags),
         );

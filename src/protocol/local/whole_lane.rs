@@ -14,7 +14,7 @@ use crate::parts::peer_state::{Health, PeerState};
 use crate::parts::record::Fault;
 use crate::parts::{Channel, Ends, FastBox, LaneRing, Node};
 use crate::platform::Memory;
-use crate::ring::Signals;
+use crate::ring::{Position, Ring, Signals};
 use crate::{Exit, Port, Rank};
 
 /// What the lane's holder keeps for each peer.
@@ -33,6 +33,8 @@ pub(crate) trait PerPeer: Copy + Send {
 #[repr(C)]
 pub(crate) struct Peer<L, X> {
     pub channel: Channel,
+    /// The line that the inbox is to fill next, for a holder that keeps track of it.
+    pub head: L,
     pub inbox: FastBox<L>,
     pub outbox: FastBox<L>,
     pub user: X,
@@ -73,7 +75,12 @@ impl<H: Hold, X: PerPeer, const RANKS: usize> WholeLane<H, X, RANKS> {
     /// The node beside one peer, so that both can be used at once.
     #[inline]
     pub fn open(&mut self, rank: Rank) -> (&Node<H>, &mut Peer<LocationOf<H>, X>) {
-        (&self.node, &mut self.peers[rank.index()])
+        self.open_at(rank.index())
+    }
+
+    #[inline]
+    pub fn open_at(&mut self, index: usize) -> (&Node<H>, &mut Peer<LocationOf<H>, X>) {
+        (&self.node, &mut self.peers[index])
     }
 
     /// The channel of `rank`, and the ring from it.
@@ -200,7 +207,13 @@ impl<M: Memory + Clone, P: Port + Clone, T: Table> Local<M, P, T> {
             let (node, ours) = self.open(route);
             let (mut channel, inbox) = (ours.take(X::ENDS), node.inbox(route));
             ask_for_records(&mut channel, node.on(&inbox), route.peer == node.rank);
-            Peer { channel, inbox, outbox: node.outbox(route), user: X::NEW }
+            Peer {
+                channel,
+                head: node.on(&inbox).slot(Position::ZERO),
+                inbox,
+                outbox: node.outbox(route),
+                user: X::NEW,
+            }
         });
         WholeLane { node: self.node.share(), is_muted: true, peers }
     }

@@ -31,8 +31,9 @@ pub(super) const MAX_FUNCTIONS: usize = 1 << 12;
 /// ```
 pub struct Function<A, R = (), F = fn(Rank, A) -> R> {
     body: F,
-    /// A hash of the name. It also gives the function an address of its own, even if `body` has no size.
-    name: u32,
+    /// A hash of the name and the sizes, in which functions of one name that differ in a size always
+    /// differ. It also gives the function an address of its own, even if `body` has no size.
+    hash: u32,
     types: PhantomData<fn(A) -> R>,
 }
 
@@ -59,19 +60,19 @@ impl<A, R, F: Fn(Rank, A) -> R> Function<A, R, F> {
         while let [byte, later @ ..] = rest {
             (hash, rest) = ((hash ^ *byte as u32).wrapping_mul(0x0100_0193), later);
         }
-        Function { body, name: hash, types: PhantomData }
+        let sizes = (size_of::<A>() << 5 | size_of::<R>()) as u32;
+        Function {
+            body,
+            hash: ((hash / MAX_FUNCTIONS as u32) ^ sizes) * MAX_FUNCTIONS as u32,
+            types: PhantomData,
+        }
     }
 }
 
 impl<A, R, F> Function<A, R, F> {
-    /// Functions of one name that differ in a size always differ in this.
     #[inline]
     pub(super) fn signature(&self, place: usize) -> Signature {
-        let sizes = (size_of::<A>() << 5 | size_of::<R>()) as u32;
-        Signature(
-            (self.name & !(MAX_FUNCTIONS as u32 - 1)) ^ (sizes * MAX_FUNCTIONS as u32)
-                | place as u32,
-        )
+        Signature(self.hash | place as u32)
     }
 }
 
@@ -133,7 +134,10 @@ impl<A: FromBytes, R: IntoBytes + Immutable, F: Fn(Rank, A) -> R> sealed::Run
 {
     fn run(&self, caller: Rank, signature: Signature, payload: &mut Payload) -> bool {
         let Ok((argument, _)) = A::read_from_prefix(&payload.0) else { return false };
-        signature == self.signature(signature.place())
-            && (self.body)(caller, argument).write_to_prefix(&mut payload.0).is_ok()
+        if (signature.0 ^ self.hash) >= MAX_FUNCTIONS as u32 {
+            core::hint::cold_path();
+            return false;
+        }
+        (self.body)(caller, argument).write_to_prefix(&mut payload.0).is_ok()
     }
 }

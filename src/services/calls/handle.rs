@@ -105,7 +105,7 @@ impl<P: Deliverable, const RANKS: usize> Calls<'_, P, RANKS> {
     #[must_use = "no doorbell rings for the calls that it has left; `poll` sees to that"]
     #[inline]
     pub fn serve(&self) -> bool {
-        self.0.drain.shared.section(|section| self.0.serve(&section))
+        self.0.serve()
     }
 
     /// The call for a loop that spins with interrupts masked, as on a lock. It is

@@ -12,13 +12,14 @@ use super::function::{Functions, Payload, Signature};
 use crate::memory::header::Presence;
 use crate::memory::layout::WORD;
 use crate::on_drop::OnDrop;
+use crate::parts::node::{Hold, LocationOf};
 use crate::parts::record::{Fault, HEADER};
-use crate::parts::{Ends, LINE};
+use crate::parts::{Ends, LINE, Node};
 use crate::platform::event::Event;
 use crate::platform::{Location, Section};
 use crate::protocol::local::whole_lane::{Peer, PerPeer};
 use crate::ring::{Kind, Position, Ring, Signals, Stamp};
-use crate::services::delivery::drain::{BUDGET, Deliverable, Drain, State};
+use crate::services::delivery::drain::{BUDGET, Deliverable, Drain, PortOf, State};
 use crate::{Port, Rank};
 
 /// The calls between this rank and one peer.
@@ -33,9 +34,9 @@ pub(super) struct Exchange {
     pub unsent: Option<bool>,
     /// The position after the latest call that was waited for, if that went to this incarnation.
     pub called: Option<Position>,
-    /// While the peer's header says this, a drain need only look at the line at the offset `head`.
+    /// While the peer's header says this, a drain need only look for the stamp `expected` at the head.
     quiet_while: Presence,
-    head: u32,
+    expected: Position,
     pub incoming: Payload,
     outgoing: Payload,
 }
@@ -47,7 +48,7 @@ impl PerPeer for Exchange {
         unsent: None,
         called: None,
         quiet_while: Presence::NEVER,
-        head: 0,
+        expected: Position::CLOSED,
         incoming: Payload::EMPTY,
         outgoing: Payload::EMPTY,
     };
@@ -62,7 +63,7 @@ pub(super) type Exchanges<P, const RANKS: usize> = State<P, Exchange, RANKS>;
 
 impl<P: Deliverable, const RANKS: usize> Exchanges<P, RANKS> {
     /// Sends one line to a rank that has just been watched, if there is room.
-    #[inline]
+    #[inline(always)]
     pub(super) fn send(
         &mut self,
         rank: Rank,
@@ -85,6 +86,7 @@ impl<P: Deliverable, const RANKS: usize> Exchanges<P, RANKS> {
     /// Follows a change in the header of `rank`. Sends a result that waits for room, or else asks for
     /// the doorbell for when there is some.
     #[cold]
+    #[inline(never)]
     pub(super) fn attend(&mut self, rank: Rank) {
         let is_up = self.lane.watch(rank);
         while let Exchange { unsent: Some(has_run), outgoing, .. } = *self.lane.user(rank) {
@@ -96,69 +98,121 @@ impl<P: Deliverable, const RANKS: usize> Exchanges<P, RANKS> {
                 break;
             }
         }
-        let (node, Peer { channel, inbox, user, .. }) = self.lane.open(rank);
-        let is_settled = user.unsent.is_none() && channel.state.is_settled();
-        user.quiet_while = if is_settled { channel.presence } else { Presence::NEVER };
-        user.head = node.on(inbox).offset(channel.consumer.position()) as u32;
+        let (node, peer) = self.lane.open(rank);
+        let is_settled = peer.user.unsent.is_none() && peer.channel.state.is_settled();
+        peer.user.quiet_while = if is_settled { peer.channel.presence } else { Presence::NEVER };
+        move_to(peer, node, peer.channel.consumer.position());
     }
 
-    /// Takes the next record from `rank`, and gives its kind and signature. Its sender is not told.
+    /// The ranks whose records may be served now.
     #[inline(always)]
-    fn take_record(&mut self, rank: Rank, payload: &mut Payload) -> Option<(Kind, Signature)> {
-        let (node, Peer { inbox, user, .. }) = self.lane.open(rank);
-        if Presence::of(&node.memory, inbox.theirs) != user.quiet_while {
-            self.attend(rank);
+    fn senders(&self) -> usize {
+        let may_serve = !self.is_draining && (self.lane.enter().is_ok() || self.lane.has_left());
+        if may_serve { self.lane.ranks() } else { 0 }
+    }
+
+    /// What a look at each ring and header shows.
+    #[inline(always)]
+    fn survey(&self) -> Survey {
+        let (node, mut survey) = (&self.lane.node, Survey::Quiet);
+        if self.is_draining | self.owes_credit || self.lane.enter().is_err() {
+            return Survey::Busy;
         }
-        let (node, Peer { channel, inbox, user, .. }) = self.lane.open(rank);
-        let (ring, position) = (node.on(inbox), channel.consumer.position());
-        let line = ring.slot(Position::ZERO).plus(user.head as usize);
-        let (stamp, mut next) = (Stamp(node.lines().poll(line)), ring.after(position));
-        if !stamp.is_before(next) {
-            return None;
+        for (index, peer) in self.lane.peers[..self.lane.ranks()].iter().enumerate() {
+            if !is_unchanged(peer, node) {
+                return Survey::Busy;
+            } else if has_record(peer, node) {
+                core::hint::cold_path();
+                let Survey::Quiet = survey else { return Survey::Busy };
+                survey = Survey::Record(index);
+            }
         }
+        survey
+    }
+
+    /// Whether the rank at `index` has sent a record.
+    #[inline]
+    fn has_record(&mut self, index: usize) -> bool {
+        if let (node, peer) = self.lane.open_at(index)
+            && !is_unchanged(peer, node)
+        {
+            self.attend(Rank(index as u8));
+        }
+        let (node, peer) = self.lane.open_at(index);
+        has_record(peer, node)
+    }
+
+    /// Reads the record that the rank at `index` has sent. It stays in its ring until it is answered.
+    #[inline(always)]
+    fn read_record(&mut self, index: usize, payload: &mut Payload) -> (Stamp, Signature) {
+        let (node, peer) = self.lane.open_at(index);
+        let (line, stamp) = (peer.head, Stamp(node.lines().poll(peer.head)));
         let signature = Signature(node.lines().staged_word(line.plus(WORD)));
         node.lines().staged(line, HEADER, &mut payload.0);
+        let (ring, position) = (node.on(&peer.inbox), peer.channel.consumer.position());
         node.port.trace(Event::Received(ring.message(position, signature.tag(), Payload::LEN)));
-        if stamp.kind().0 < Kind::POST.0 {
-            next = position.plus(channel.lines_of_message(ring) * LINE);
-        }
-        channel.consumer.advance(next);
-        (user.head, self.is_draining) = (ring.offset(next) as u32, true);
-        Some((stamp.kind(), signature))
+        self.is_draining = true;
+        (stamp, signature)
     }
 
-    /// Comes after the function of a record, and says if `rank` has sent another.
+    /// Comes after the function of the record with `stamp`, and says if its sender may have more.
     #[inline(always)]
-    fn answer(&mut self, rank: Rank, kind: Kind, has_run: bool, payload: &Payload) -> bool {
+    fn answer(&mut self, index: usize, stamp: Stamp, has_run: bool, payload: &Payload) -> bool {
         self.is_draining = false;
-        let (node, Peer { channel, inbox, user, .. }) = self.lane.open(rank);
-        // If no credit is owed, the caller has restarted while the function ran.
-        if !channel.consumer.owes_credit() || node.check_current().is_err() {
+        let (node, peer) = self.lane.open_at(index);
+        if !(stamp.is(peer.user.expected, Kind::CALL) && has_run && node.is_unmarked()) {
+            self.answer_otherwise(Rank(index as u8), stamp, has_run, payload);
             return true;
         }
-        if kind == Kind::POST || kind == Kind::PLAIN {
-            self.owes_credit = true;
-        } else if kind == Kind::COLLECT {
-            (user.unsent, user.outgoing, self.owes_credit) = (Some(has_run), *payload, true);
-            self.attend(rank);
-        } else if kind == Kind::RESULT {
-            (user.incoming, user.has_result, user.owes_result) = (*payload, has_run, false);
-            self.owes_credit = true;
-            // Another thread's drain may have taken it, with no doorbell.
-            if self.sleepers > 0 {
-                self.lane.node.port.ring(self.lane.node.rank);
-            }
-        } else {
-            channel.consumer.set(Signals::REJECTING, !has_run);
-            channel.give_credit(node.on(inbox));
-            let line = node.on(inbox).slot(Position::ZERO).plus(user.head as usize);
-            return Stamp(node.lines().poll(line))
-                .is_before(channel.consumer.position().plus(LINE));
+        move_to(peer, node, peer.user.expected);
+        let (ring, consumer) = (node.on(&peer.inbox), &mut peer.channel.consumer);
+        consumer.set(Signals::REJECTING, false);
+        if consumer.write_flag(ring) || ring.is_peer_asleep() {
+            core::hint::cold_path();
+            ring.notify();
         }
-        true
+        has_record(peer, node) | self.owes_credit
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn answer_otherwise(&mut self, rank: Rank, stamp: Stamp, has_run: bool, payload: &Payload) {
+        let (node, peer) = self.lane.open(rank);
+        // The caller may have restarted while the function ran.
+        if !stamp.is_before(peer.user.expected) {
+            return;
+        }
+        let is_message = stamp.kind().0 < Kind::POST.0;
+        let lines =
+            if is_message { peer.channel.lines_of_message(node.on(&peer.inbox)) } else { 1 };
+        move_to(peer, node, peer.channel.consumer.position().plus(lines * LINE));
+        if node.check_current().is_err() {
+            return;
+        }
+        let Peer { channel, inbox, user, .. } = peer;
+        self.owes_credit = true;
+        match stamp.kind() {
+            Kind::POST | Kind::PLAIN => {}
+            Kind::COLLECT => {
+                (user.unsent, user.outgoing) = (Some(has_run), *payload);
+                self.attend(rank);
+            }
+            Kind::RESULT => {
+                (user.incoming, user.has_result, user.owes_result) = (*payload, has_run, false);
+                // Another thread's drain may have taken it, with no doorbell.
+                if self.sleepers > 0 {
+                    node.port.ring(node.rank);
+                }
+            }
+            _ => {
+                channel.consumer.set(Signals::REJECTING, !has_run);
+                channel.give_credit(node.on(inbox));
+            }
+        }
     }
 
     /// Gives the credit that a drain has held back, and says if a record has come with no doorbell.
+    #[inline(never)]
     fn settle(&mut self) -> bool {
         self.owes_credit = false;
         self.lane.node.ranks().fold(false, |has_more, rank| {
@@ -174,6 +228,31 @@ impl<P: Deliverable, const RANKS: usize> Exchanges<P, RANKS> {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Survey {
+    Quiet,
+    /// The rank with this index has a record, and nothing else is to be done.
+    Record(usize),
+    Busy,
+}
+
+#[inline(always)]
+fn is_unchanged<H: Hold>(peer: &Peer<LocationOf<H>, Exchange>, node: &Node<H>) -> bool {
+    peer.user.quiet_while.is_in(&node.memory, peer.inbox.theirs)
+}
+
+#[inline(always)]
+fn has_record<H: Hold>(peer: &Peer<LocationOf<H>, Exchange>, node: &Node<H>) -> bool {
+    Stamp(node.lines().glance(peer.head)).is_before(peer.user.expected)
+}
+
+/// Has the ring from `peer` go on at `position`. Its sender is not told.
+#[inline(always)]
+fn move_to<H: Hold>(peer: &mut Peer<LocationOf<H>, Exchange>, node: &Node<H>, position: Position) {
+    peer.channel.consumer.advance(position);
+    (peer.head, peer.user.expected) = (node.on(&peer.inbox).slot(position), position.plus(LINE));
+}
+
 pub(super) struct Server<'f, P: Deliverable, const RANKS: usize> {
     pub drain: Drain<P, Exchange, RANKS>,
     pub functions: &'f Functions<'f>,
@@ -182,41 +261,59 @@ pub(super) struct Server<'f, P: Deliverable, const RANKS: usize> {
 impl<P: Deliverable, const RANKS: usize> Server<'_, P, RANKS> {
     /// Runs the functions that have been called, one of each rank in turn, and says if there may be more.
     #[inline]
-    pub fn serve(&self, section: &Section<'_, Exchanges<P, RANKS>>) -> bool {
-        let Some(ranks) = section.with(|state| {
-            let may_serve =
-                !state.is_draining && (state.lane.enter().is_ok() || state.lane.has_left());
-            may_serve.then(|| state.lane.ranks())
-        }) else {
-            return false;
-        };
-        let (port, mut served, payload) = (self.drain.shared.port(), 0, &mut { Payload::EMPTY });
-        port.trace(Event::Call("drain"));
-        let _span = OnDrop(|| port.trace(Event::End));
-        while served < BUDGET {
-            let (mut has_more, mut senders) = (false, Rank::all(ranks));
-            while let Some((rank, (kind, signature))) = section.with(|state| {
-                senders.find_map(|rank| Some(rank).zip(state.take_record(rank, payload)))
-            }) {
-                // No credit may tell the caller that a function has finished which has not.
-                let unwinding = OnDrop(|| {
-                    section.with(|state| (state.is_draining = false, state.lane.fail()).1)
-                });
-                let has_run = match kind {
-                    Kind::POST | Kind::CALL | Kind::COLLECT => {
-                        (self.functions.get(signature.place()))
-                            .is_some_and(|function| function.run(rank, signature, payload))
-                    }
-                    _ => kind == Kind::RESULT && signature.0 != 0,
+    pub fn serve(&self) -> bool {
+        self.drain.shared.section(
+            #[inline(always)]
+            |section| {
+                let port = self.drain.shared.port();
+                port.trace(Event::Call("drain"));
+                let _span = OnDrop(|| port.trace(Event::End));
+                let has_more = match section.with(|state| state.survey()) {
+                    Survey::Quiet => false,
+                    Survey::Record(index) => self.serve_one(&section, index),
+                    Survey::Busy => true,
                 };
-                core::mem::forget(unwinding);
-                has_more |= section.with(|state| state.answer(rank, kind, has_run, payload));
+                has_more && self.serve_rounds(&section)
+            },
+        )
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn serve_rounds(&self, section: &Section<'_, PortOf<P>, Exchanges<P, RANKS>>) -> bool {
+        let mut served = 1;
+        while served < BUDGET {
+            let (ranks, mut has_more) = (section.with(|state| state.senders()), false);
+            for index in (0..ranks).filter(|&index| section.with(|state| state.has_record(index))) {
+                has_more |= self.serve_one(section, index);
                 served += 1;
             }
-            if !has_more && !section.with(|state| state.owes_credit && state.settle()) {
+            if ranks == 0 || !has_more && !section.with(|state| state.owes_credit && state.settle())
+            {
                 return false;
             }
         }
         true
+    }
+
+    /// Serves the record that the rank at `index` has sent, and says if there may be more to do.
+    #[inline(always)]
+    fn serve_one(
+        &self,
+        section: &Section<'_, PortOf<P>, Exchanges<P, RANKS>>,
+        index: usize,
+    ) -> bool {
+        let payload = &mut { Payload::EMPTY };
+        let (stamp, signature) = section.with(|state| state.read_record(index, payload));
+        // No credit may tell the caller that a function has finished which has not.
+        let unwinding =
+            OnDrop(|| section.with(|state| (state.is_draining = false, state.lane.fail()).1));
+        let has_run = match stamp.kind() {
+            Kind::POST | Kind::CALL | Kind::COLLECT => (self.functions.get(signature.place()))
+                .is_some_and(|function| function.run(Rank(index as u8), signature, payload)),
+            kind => kind == Kind::RESULT && signature.0 != 0,
+        };
+        core::mem::forget(unwinding);
+        section.with(|state| state.answer(index, stamp, has_run, payload))
     }
 }

@@ -113,28 +113,31 @@ impl<'r> Request<'r> {
     }
 
     /// Takes the next steps with each pending target, and says how the call then stands.
-    #[inline]
+    #[inline(always)]
     pub fn advance<P: Deliverable, const RANKS: usize>(
         &self,
         state: &mut Exchanges<P, RANKS>,
         statuses: &mut [Status; RANKS],
     ) -> Status {
-        (self.among.0..self.among.1).map(Rank).fold(Status::Uninvolved, |worst, rank| {
-            let status = &mut statuses[rank.index()];
+        let mut worst = Status::Uninvolved;
+        for rank in (self.among.0..self.among.1).map(Rank) {
+            let mut status = statuses[rank.index()];
             if status.is_pending() {
-                *status = self.step(state, rank, *status);
+                status = self.step(state, rank, status);
+                if status == Status::Ended
+                    && self.forgives_leaving
+                    && !state.lane.peer_state(rank).has_failed()
+                {
+                    status = Status::Uninvolved;
+                }
+                statuses[rank.index()] = status;
             }
-            if *status == Status::Ended
-                && self.forgives_leaving
-                && !state.lane.peer_state(rank).has_failed()
-            {
-                *status = Status::Uninvolved;
-            }
-            worst.max(*status)
-        })
+            worst = worst.max(status);
+        }
+        worst
     }
 
-    #[inline]
+    #[inline(always)]
     fn step<P: Deliverable, const RANKS: usize>(
         &self,
         state: &mut Exchanges<P, RANKS>,
@@ -204,16 +207,15 @@ impl<'r> Request<'r> {
             let is_late = deadline.is_some_and(|deadline| port.now() >= deadline);
             // A post with no time to wait runs none of the user's code.
             let may_serve = !(is_late && self.kind == Kind::POST);
-            let (is_busy, worst) = shared.section(|section| {
-                let has_left_some = may_serve && server.serve(&section);
-                section.with(|state| {
-                    state.lane.enter().ok()?;
-                    let mut worst = self.advance(state, statuses);
-                    while asleep.is_some() && worst.is_pending() && ask(state, statuses) {
-                        worst = self.advance(state, statuses);
+            let is_busy = may_serve && server.serve();
+            let worst = shared.with(|state| {
+                state.lane.enter().ok()?;
+                loop {
+                    let worst = self.advance(state, statuses);
+                    if !(asleep.is_some() && worst.is_pending() && ask(state, statuses)) {
+                        return Some(worst);
                     }
-                    Some((has_left_some, worst))
-                })
+                }
             })?;
             if !worst.is_pending() || is_late {
                 is_busy.then(|| server.drain.come_back());
