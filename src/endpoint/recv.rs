@@ -9,10 +9,13 @@ use super::poll::{Operation, Polling};
 use crate::platform::event::Event;
 use crate::protocol::wildcard::pass_turn;
 use crate::protocol::{
-    Accept, Layer, Platform, Receive, Receiving, Record, Route, SourceLane, Topology, Wanted,
+    Accept, Events, Progress, accepted_by, Layer, Platform, Receive, Receiving, Record, Route, SourceLane, Topology, Wanted,
     accept_any, recv_at_once, wanted_at_once,
 };
-use crate::{Envelope, Error, OnLane, Source};
+use crate::{Envelope, Error, OnLane, Port, Source};
+
+/// The polls for which a receive looks at nothing but its own ring.
+const QUICK_POLLS: u32 = 48;
 
 impl<P: Platform> Endpoint<P> {
     /// Waits for the next message from a [`Rank`](crate::Rank) or from [`Source::Any`], and copies
@@ -173,6 +176,22 @@ impl<L: Layer<Transport: Receive>> Endpoint<L> {
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
+        // While nothing else is to be done, the shortest loop is the first to see a message.
+        let may_wait = matches!(form, Form::Blocking(_)) && self.deadline.is_none();
+        for polls in 0..QUICK_POLLS {
+            if self.platform.is_receiving(route) {
+                break;
+            }
+            let transport = self.platform.transport_mut();
+            match transport.recv_at_once(route, buffer, accepted_by(accept, 0), true) {
+                Progress::Done(envelope) => return Ok(envelope),
+                Progress::Idle if may_wait => transport.port().trace(Event::Wait(route.peer.into())),
+                _ => break,
+            }
+            if !transport.port_mut().linger(polls) || self.platform.advance() {
+                break;
+            }
+        }
         let mut operation = self.on_peer(route, buffer, accept);
         let result = self.run(form, &mut operation);
         operation.outcome(result)

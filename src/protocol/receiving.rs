@@ -58,7 +58,7 @@ pub(crate) fn recv_at_once(
 /// Whether a message has at least `least` bytes, and `accept` takes it. All who ask through this share
 /// their code.
 #[inline]
-fn accepted_by(accept: impl Accept, least: usize) -> impl FnOnce(Envelope) -> bool {
+pub(crate) fn accepted_by(accept: impl Accept, least: usize) -> impl FnOnce(Envelope) -> bool {
     move |envelope| envelope.len >= least && accept(envelope).is_ok()
 }
 
@@ -299,24 +299,6 @@ impl Receiving {
         accept: impl Accept,
     ) -> Result<Progress<()>, Fault> {
         transport.peer_state(self.route).check_session(&mut self.session)?;
-        if self.received == 0 {
-            match transport.recv_at_once(self.route, buffer, accepted_by(accept, 0), true) {
-                Progress::Advanced => {}
-                progress => {
-                    return Ok(progress.map(|it| (self.tag, self.len) = (it.tag, it.len as u32)));
-                }
-            }
-        }
-        self.take_record(transport, buffer, accept)
-    }
-
-    #[inline]
-    fn take_record(
-        &mut self,
-        transport: &mut impl Receive,
-        buffer: &mut [u8],
-        accept: impl Accept,
-    ) -> Result<Progress<()>, Fault> {
         let head = transport.head(self.route);
         let record = match &head {
             Ok(Head::Record(record)) => record,

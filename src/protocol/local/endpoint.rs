@@ -172,7 +172,7 @@ impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
             channel.recv_at_once(node.on(&inbox), route.peer, into, is_wanted, is_waiting);
         if is_waiting && matches!(progress, Progress::Done(_)) && channel.is_credit_due() {
             channel.return_credit(node.on(&inbox));
-            self.make_check_due();
+            self.watch_next();
         }
         progress
     }

@@ -57,14 +57,14 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         self.node.fence_before_sleep(was_busy);
     }
 
-    /// Comes when credit is read or given, as the sends and receives in between count nothing.
+    /// Comes when a send finds no room, as those in between count nothing.
     #[inline]
     pub(super) fn make_check_due(&mut self) {
         self.calls = 0;
     }
 
     #[cold]
-    fn watch_next(&mut self) -> bool {
+    pub(super) fn watch_next(&mut self) -> bool {
         self.checked = self.checked.next(self.node.layout.ranks());
         self.watch_peer(self.checked)
     }
