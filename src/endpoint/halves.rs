@@ -218,7 +218,7 @@ impl<P: Splittable> Receiver<P> {
         operation.outcome(result)
     }
 
-    #[inline]
+    #[inline(always)]
     fn recv_on(
         &mut self,
         call: &'static str,

@@ -9,8 +9,8 @@ use super::poll::{Operation, Polling};
 use crate::platform::event::Event;
 use crate::protocol::wildcard::pass_turn;
 use crate::protocol::{
-    Accept, Events, Progress, accepted_by, Layer, Platform, Receive, Receiving, Record, Route, SourceLane, Topology, Wanted,
-    accept_any, recv_at_once, wanted_at_once,
+    Accept, Events, Layer, Platform, Progress, Receive, Receiving, Record, Route, SourceLane,
+    Topology, Wanted, accept_any, accepted_by, recv_at_once, wanted_at_once,
 };
 use crate::{Envelope, Error, OnLane, Port, Source};
 
@@ -70,7 +70,7 @@ impl<P: Platform> Endpoint<P> {
         self.try_recv_on(self.source_lane(from.into())?, buffer.as_mut_bytes())
     }
 
-    #[inline]
+    #[inline(always)]
     fn try_recv_on(&mut self, source: SourceLane, buffer: &mut [u8]) -> Result<Envelope, Error> {
         let max = self.transport().eager_limit(Some(source.lane));
         self.receive(Form::Try, source, buffer, at_most(max))
@@ -94,8 +94,7 @@ impl<P: Platform> Endpoint<P> {
         Ok(Receiving::new(self.transport(), source))
     }
 
-    /// Not generic in the message's type, so that a program has it once, unless inlining pays.
-    #[inline]
+    #[inline(always)]
     fn recv_on(
         &mut self,
         call: &'static str,
@@ -168,7 +167,7 @@ impl<P: Platform> Endpoint<P> {
 
 /// The receives of an endpoint and of a half.
 impl<L: Layer<Transport: Receive>> Endpoint<L> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn recv_from_peer(
         &mut self,
         form: Form,
@@ -176,6 +175,20 @@ impl<L: Layer<Transport: Receive>> Endpoint<L> {
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
+        match self.poll_briefly(form, route, buffer, accept) {
+            Some(envelope) => Ok(envelope),
+            None => self.wait_for_peer(form, route, buffer, accept),
+        }
+    }
+
+    #[inline(always)]
+    fn poll_briefly(
+        &mut self,
+        form: Form,
+        route: Route,
+        buffer: &mut [u8],
+        accept: impl Accept,
+    ) -> Option<Envelope> {
         // While nothing else is to be done, the shortest loop is the first to see a message.
         let may_wait = matches!(form, Form::Blocking(_)) && self.deadline.is_none();
         for polls in 0..QUICK_POLLS {
@@ -184,14 +197,28 @@ impl<L: Layer<Transport: Receive>> Endpoint<L> {
             }
             let transport = self.platform.transport_mut();
             match transport.recv_at_once(route, buffer, accepted_by(accept, 0), true) {
-                Progress::Done(envelope) => return Ok(envelope),
-                Progress::Idle if may_wait => transport.port().trace(Event::Wait(route.peer.into())),
+                Progress::Done(envelope) => return Some(envelope),
+                Progress::Idle if may_wait => {
+                    transport.port().trace(Event::Wait(route.peer.into()))
+                }
                 _ => break,
             }
             if !transport.port_mut().linger(polls) || self.platform.advance() {
                 break;
             }
         }
+        None
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn wait_for_peer(
+        &mut self,
+        form: Form,
+        route: Route,
+        buffer: &mut [u8],
+        accept: impl Accept,
+    ) -> Result<Envelope, Error> {
         let mut operation = self.on_peer(route, buffer, accept);
         let result = self.run(form, &mut operation);
         operation.outcome(result)

@@ -120,7 +120,7 @@ impl<P: Platform> Endpoint<P> {
 
 /// The sends of an endpoint and of a half.
 impl<L: Layer<Transport: Transmit>> Endpoint<L> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn send_on(
         &mut self,
         call: &'static str,
@@ -136,7 +136,7 @@ impl<L: Layer<Transport: Transmit>> Endpoint<L> {
         span.0.send_slowly(Form::Blocking(call), route, tag, data, delivery)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn try_send_on(
         &mut self,
         route: Route,

@@ -15,6 +15,6 @@ pub(crate) mod shape;
 mod tests;
 
 pub use crate::platform::{
-    Address, Adjacent, Cache, CacheLine, Coherent, Direct, Location, Map, Memory, RawLocation,
-    Uncached,
+    Address, Adjacent, Cache, CacheLine, Coherent, Direct, Intent, Location, Map, Memory,
+    RawLocation, Uncached,
 };

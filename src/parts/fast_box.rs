@@ -7,12 +7,15 @@ use crate::memory::layout::{MIN_LINE, PeerWord, Route, WORD};
 use crate::memory::lines::Lines;
 use crate::on_drop::OnDrop;
 use crate::platform::event::{Event, Message};
-use crate::platform::{CacheLine, Location, Memory};
+use crate::platform::{CacheLine, Intent, Location, Memory};
 use crate::ring::{Flag, Kind, Position, Ring, Signals};
 use crate::{Port, Tag};
 
 /// What a line adds to a position.
 pub(crate) const LINE: u32 = Position::SLOT_WITH_SESSION;
+
+/// The longest record that is prefetched. The CPU keeps up with a longer one by itself.
+pub(super) const FEW_LINES: u32 = 8;
 
 /// The addresses of a ring, resolved.
 #[derive(Clone, Copy, Debug)]
@@ -196,6 +199,14 @@ impl<H: Hold> LaneRing<'_, H> {
     pub fn locate(self, position: Position, offset: usize) -> (LocationOf<H>, usize) {
         let offset = (self.offset(position) + offset) & (self.size() - 1);
         (self.at.lines.plus(offset), self.size() - offset)
+    }
+
+    /// Starts to fetch so many `lines`, from `lead` lines after `position` on.
+    #[inline(always)]
+    pub fn prefetch(self, position: Position, lead: u32, lines: u32, intent: Intent) {
+        for line in lead..lead + lines {
+            self.node.memory.prefetch(self.slot(position.plus(line * LINE)), intent);
+        }
     }
 
     /// Flushes what the code that a handler has interrupted may be writing in this rank's ring to

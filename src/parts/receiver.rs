@@ -1,14 +1,14 @@
 //! Taking records out of a lane's ring.
 
 use super::channel::{Channel, Ends};
-use super::fast_box::{LINE, LaneRing};
+use super::fast_box::{FEW_LINES, LINE, LaneRing};
 use super::node::{Hold, LocationOf};
 use super::progress::Progress;
 use super::record::{Decision, Fault, Found, HEADER, Head, LINE_CAPACITY, Label, Place, Record};
 use crate::memory::header::Presence;
 use crate::memory::layout::{Layout, WORD};
-use crate::platform::Location;
 use crate::platform::event::Event;
+use crate::platform::{Intent, Location};
 use crate::ring::{Kind, Next, Position, Ring, Signals, Stamp};
 use crate::{Envelope, Port, Rank, Tag};
 
@@ -48,7 +48,7 @@ impl Channel {
     /// Takes the next message if it is short, wants no receipt, fits `into` and `is_wanted`. Else it changes
     /// nothing, and is idle only if the ring is open and empty. Both ranks are well.
     ///
-    /// It leaves a message that makes credit due, unless the holder `will_credit`.
+    /// It leaves a message that makes credit due, unless the caller `is_waiting`, and so sees to that.
     #[inline(always)]
     pub(crate) fn recv_at_once<H: Hold>(
         &mut self,
@@ -56,13 +56,19 @@ impl Channel {
         from: Rank,
         into: &mut [u8],
         is_wanted: impl FnOnce(Envelope) -> bool,
-        will_credit: bool,
+        is_waiting: bool,
     ) -> Progress<Envelope> {
         let (memory, position) = (ring.lines(), self.consumer.position());
         let (line, after) = (ring.slot(position), ring.after(position));
         let stamp = Stamp(memory.poll(line));
         if !stamp.is(after, Kind::PLAIN) {
             return Progress::advanced_if(stamp.is_before(after) || !position.is_open());
+        }
+        if let lines @ ..=FEW_LINES = ring.lines_for(HEADER + into.len().min(u16::MAX.into()))
+            && is_waiting
+        {
+            // These addresses do not depend on the line just polled, so all can be on their way at once.
+            ring.prefetch(position, 1, lines - 1, Intent::Read);
         }
         let word = memory.staged_word(line.plus(WORD));
         let (tag, len) = (Tag((word >> 16) as u16), usize::from(word as u16));
@@ -71,11 +77,15 @@ impl Channel {
             return Progress::Advanced;
         };
         let lines = ring.lines_for(HEADER + len);
-        if !ring.holds(len) || !will_credit && lines >= self.until_credit.into() {
+        if !ring.holds(len) || !is_waiting && lines >= self.until_credit.into() {
             return Progress::Advanced;
         }
         self.read(ring, line, HEADER, into);
         ring.node.port.trace(Event::Received(ring.message(position, tag, len)));
+        if ring.light_fence() && !is_waiting && lines <= FEW_LINES {
+            // The sender is ahead, and likely to be well ahead.
+            ring.prefetch(position, 2 * lines + 3, lines, Intent::Read);
+        }
         self.advance(position, lines);
         Progress::Done(envelope)
     }
@@ -163,7 +173,7 @@ impl Channel {
     }
 
     /// Fills `into` from byte `header` of the next record on, which starts at `line`.
-    #[inline]
+    #[inline(always)]
     fn read<H: Hold>(
         &self,
         ring: LaneRing<'_, H>,

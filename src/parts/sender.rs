@@ -1,15 +1,18 @@
 //! Putting records in a lane's ring.
 
 use super::channel::{Channel, Ends};
-use super::fast_box::{LINE, LaneRing};
+use super::fast_box::{FEW_LINES, LINE, LaneRing};
 use super::node::{Hold, LocationOf, Node};
 use super::record::{Fault, HEADER, Label, PIECE_HEADER, Place, Receipt};
 use crate::memory::data::Data;
 use crate::memory::layout::WORD;
 use crate::platform::event::Event;
-use crate::platform::{CacheLine, Location, Memory};
+use crate::platform::{CacheLine, Intent, Location, Memory};
 use crate::ring::{BadCredit, Consumer, Kind, Next, Position, Producer, Ring, Signals};
 use crate::{Port, Tag};
+
+/// How far ahead a sender claims lines: well beyond those that its receiver reads ahead.
+const LEAD: u32 = 12;
 
 impl Channel {
     /// Whether there is room for a line, both ranks are well, and the peer's `header` is as it was.
@@ -31,13 +34,18 @@ impl Channel {
         if can_send {
             ring.node.port.trace(Event::Sent(ring.message(self.producer.position(), tag, len)));
             self.put(ring, Kind::PLAIN, short_word(tag, len), (HEADER, size), data);
+            // With no fence to wait for, a stream is as fast as its sender gets hold of lines.
+            let lines = ring.lines_for(size);
+            if ring.light_fence() && lines <= FEW_LINES && self.has_room(LEAD + lines) {
+                ring.prefetch(self.producer.position(), LEAD, lines, Intent::Write);
+            }
         }
         can_send
     }
 
     /// Writes a record of `size` bytes, for which there is room, with `data` from byte `header` on.
     /// Any further bytes are in place already.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn put<H: Hold>(
         &mut self,
         ring: LaneRing<'_, H>,
@@ -120,6 +128,14 @@ impl Channel {
         ring.lines().put(start, before);
         if after.size() > 0 {
             ring.lines().put(ring.slot(Position::ZERO), after);
+        }
+    }
+
+    /// Starts to claim the line of a likely reply, unless the latest records have had several.
+    #[inline(always)]
+    pub(crate) fn prepare_reply<H: Hold>(&self, ring: LaneRing<'_, H>) {
+        if self.dirty == 0 && self.has_room(1) {
+            ring.prefetch(self.producer.position(), 0, 1, Intent::Write);
         }
     }
 

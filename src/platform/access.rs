@@ -29,6 +29,15 @@ impl Location for Address {
     }
 }
 
+/// What a line is [prefetched](Memory::prefetch) for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    /// Other cores may keep their copies.
+    Read,
+    /// They give them up.
+    Write,
+}
+
 /// One rank's view of all the MPBs.
 ///
 /// [`Direct`](super::Direct) is the one for real hardware. A simulator or a model checker puts
@@ -89,4 +98,11 @@ pub trait Memory {
 
     /// Drops this rank's cached copies of the lines that these bytes lie in.
     fn invalidate(&self, at: Self::Location, len: usize);
+
+    /// Starts to fetch a line that will soon be used. It is only a hint, and changes nothing that code
+    /// can see.
+    #[inline]
+    fn prefetch(&self, at: Self::Location, intent: Intent) {
+        let _ = (at, intent);
+    }
 }

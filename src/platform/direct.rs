@@ -161,4 +161,16 @@ impl<M: Map, C: Cache> Memory for Direct<M, C> {
     fn invalidate(&self, at: RawLocation, len: usize) {
         self.cache.invalidate(at.words(len).0);
     }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline]
+    fn prefetch(&self, at: RawLocation, intent: super::Intent) {
+        // Only a coherent cache has a line to take from another core.
+        if self.cache.line() == CacheLine::Coherent && !C::DEVICE {
+            match intent {
+                super::Intent::Read => self.copier.prepare_to_read(at.0),
+                super::Intent::Write => self.copier.prepare_to_write(at.0),
+            }
+        }
+    }
 }

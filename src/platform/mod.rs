@@ -11,7 +11,7 @@ mod map;
 mod port;
 pub mod ports;
 
-pub use access::{Address, Location, Memory};
+pub use access::{Address, Intent, Location, Memory};
 pub use cache::{Cache, CacheLine, Coherent, Uncached};
 pub use direct::{Direct, RawLocation};
 pub use interruptible::Interruptible;

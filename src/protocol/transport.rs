@@ -9,6 +9,10 @@ use crate::parts::progress::Progress;
 use crate::parts::record::{Decision, Fault, Found, Head, Label, Place, Receipt, Record};
 use crate::{Envelope, Error, Rank, Tag};
 
+/// Whether `send_at_once` and `recv_at_once` ever do anything. They only save time, so a build that is
+/// optimised for size leaves them out.
+pub(crate) const HAS_FAST_PATH: bool = !cfg!(mpb_small);
+
 /// What both directions of a lane need.
 pub trait Peers {
     /// What is known of the peer's health.

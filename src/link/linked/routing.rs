@@ -34,7 +34,7 @@ impl<P: Platform, D: Datagrams, S: Storage> Peers for Linked<P, D, S> {
 }
 
 impl<P: Platform, D: Datagrams, S: Storage> Transmit for Linked<P, D, S> {
-    #[inline]
+    #[inline(always)]
     fn send_at_once(&mut self, route: Route, tag: Tag, data: impl Data) -> bool {
         let is_sent = self.may_send(route) && routed!(self.send_at_once(route, tag, data));
         is_sent.then(|| self.check_link()).is_some()
@@ -62,7 +62,7 @@ impl<P: Platform, D: Datagrams, S: Storage> Receive for Linked<P, D, S> {
         routed!(self.position(route))
     }
 
-    #[inline]
+    #[inline(always)]
     fn recv_at_once(
         &mut self,
         route: Route,

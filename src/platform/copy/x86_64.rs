@@ -89,7 +89,7 @@ impl Copier {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn prepare_to_write(self, at: *const AtomicU32) {
         if self.has_prefetchw {
             // SAFETY: the CPU has the instruction, which never faults and changes nothing that code
@@ -100,7 +100,7 @@ impl Copier {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn prepare_to_read(self, at: *const AtomicU32) {
         // SAFETY: as in `prepare_to_write`. It uses no vector register, so it works with SSE off.
         unsafe {

@@ -13,7 +13,7 @@ use crate::parts::record::{self, Decision, Fault, Head, Label, Place, Receipt, R
 use crate::parts::{Channel, Ends, Node};
 use crate::platform::Memory;
 use crate::protocol::topology::{EndpointState, Topology};
-use crate::protocol::transport::{Peers, Receive, Sent, Transmit, Transport};
+use crate::protocol::transport::{HAS_FAST_PATH, Peers, Receive, Sent, Transmit, Transport};
 use crate::ring::Producer;
 use crate::{Envelope, Port, Rank, Tag};
 
@@ -77,6 +77,14 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         }
     }
 
+    /// It also checks on a peer, as the receives in between count nothing.
+    #[cold]
+    fn return_credit(&mut self, route: Route) {
+        let (node, channel) = self.open(route);
+        channel.return_credit(node.on(&node.inbox(route)));
+        self.watch_next();
+    }
+
     /// Sends a record of a message with `remaining` bytes to go, and lends the chunk that it names.
     #[inline]
     pub(super) fn send_from(
@@ -104,12 +112,13 @@ impl<M: Memory, P: Port, T: Table> Peers for Local<M, P, T> {
 }
 
 impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
-    #[inline]
+    #[inline(always)]
     fn send_at_once(&mut self, route: Route, tag: Tag, data: impl Data) -> bool {
         let (node, channel) = self.open(route);
-        let is_sent = channel.may_send(node, node.mpb(route.peer))
+        let is_sent = HAS_FAST_PATH
+            && channel.may_send(node, node.mpb(route.peer))
             && channel.send_at_once(node.on(&node.outbox(route)), tag, data);
-        if !is_sent {
+        if HAS_FAST_PATH && !is_sent {
             self.make_check_due();
         }
         is_sent
@@ -155,7 +164,7 @@ impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
 }
 
 impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
-    #[inline]
+    #[inline(always)]
     fn recv_at_once(
         &mut self,
         route: Route,
@@ -164,15 +173,17 @@ impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
         is_waiting: bool,
     ) -> Progress<Envelope> {
         let (node, channel) = self.open(route);
-        if !channel.is_well(node) {
+        if !(HAS_FAST_PATH && channel.is_well(node)) {
             return Progress::Advanced;
         }
         let inbox = node.inbox(route);
         let progress =
             channel.recv_at_once(node.on(&inbox), route.peer, into, is_wanted, is_waiting);
-        if is_waiting && matches!(progress, Progress::Done(_)) && channel.is_credit_due() {
-            channel.return_credit(node.on(&inbox));
-            self.watch_next();
+        if is_waiting && matches!(progress, Progress::Done(_)) {
+            channel.prepare_reply(node.on(&node.outbox(route)));
+            if channel.is_credit_due() {
+                self.return_credit(route);
+            }
         }
         progress
     }

@@ -14,7 +14,7 @@ use crate::parts::record::{Decision, Fault, Head, Label, Place, Receipt, Record}
 use crate::parts::{Channel, Ends, FastBox, Node};
 use crate::platform::Memory;
 use crate::protocol::events::Events;
-use crate::protocol::transport::{Peers, Receive, Sent, Transmit};
+use crate::protocol::transport::{HAS_FAST_PATH, Peers, Receive, Sent, Transmit};
 use crate::ring::{Position, Signals};
 use crate::{Envelope, Port, Source, Tag};
 
@@ -74,11 +74,12 @@ impl<H: Hold> Peers for Half<H> {
 }
 
 impl<H: Hold> Transmit for Half<H> {
-    #[inline]
+    #[inline(always)]
     fn send_at_once(&mut self, _: Route, tag: Tag, data: impl Data) -> bool {
         let ring = self.node.on(&self.fast_box);
         ring.flush_own_lines();
-        self.channel.may_send(&self.node, self.fast_box.theirs)
+        HAS_FAST_PATH
+            && self.channel.may_send(&self.node, self.fast_box.theirs)
             && self.channel.send_at_once(ring, tag, data)
     }
 
@@ -108,7 +109,7 @@ impl<H: Hold> Transmit for Half<H> {
 }
 
 impl<H: Hold> Receive for Half<H> {
-    #[inline]
+    #[inline(always)]
     fn recv_at_once(
         &mut self,
         route: Route,
@@ -118,7 +119,7 @@ impl<H: Hold> Receive for Half<H> {
     ) -> Progress<Envelope> {
         let ring = self.node.on(&self.fast_box);
         ring.flush_own_lines();
-        if !self.channel.is_well(&self.node) {
+        if !(HAS_FAST_PATH && self.channel.is_well(&self.node)) {
             return Progress::Advanced;
         }
         let progress = self.channel.recv_at_once(ring, route.peer, into, is_wanted, is_waiting);
