@@ -201,6 +201,13 @@ impl<H: Hold> LaneRing<'_, H> {
         (self.at.lines.plus(offset), self.size() - offset)
     }
 
+    /// The lines of a message that fills `capacity` bytes if they are few, and else one.
+    #[inline(always)]
+    pub fn few_lines_for(self, capacity: usize) -> u32 {
+        let is_few = capacity <= FEW_LINES as usize * self.node.layout.line_size() - HEADER;
+        if capacity > LINE_CAPACITY && is_few { self.lines_for(HEADER + capacity) } else { 1 }
+    }
+
     /// Starts to fetch so many `lines`, from `lead` lines after `position` on.
     #[inline(always)]
     pub fn prefetch(self, position: Position, lead: u32, lines: u32, intent: Intent) {

@@ -64,11 +64,9 @@ impl Channel {
         if !stamp.is(after, Kind::PLAIN) {
             return Progress::advanced_if(stamp.is_before(after) || !position.is_open());
         }
-        if let lines @ ..=FEW_LINES = ring.lines_for(HEADER + into.len().min(u16::MAX.into()))
-            && is_waiting
-        {
+        if is_waiting {
             // These addresses do not depend on the line just polled, so all can be on their way at once.
-            ring.prefetch(position, 1, lines - 1, Intent::Read);
+            ring.prefetch(position, 1, ring.few_lines_for(into.len()) - 1, Intent::Read);
         }
         let word = memory.staged_word(line.plus(WORD));
         let (tag, len) = (Tag((word >> 16) as u16), usize::from(word as u16));

@@ -38,6 +38,8 @@ impl Channel {
             let lines = ring.lines_for(size);
             if ring.light_fence() && lines <= FEW_LINES && self.has_room(LEAD + lines) {
                 ring.prefetch(self.producer.position(), LEAD, lines, Intent::Write);
+                // The receiver may have fetched these since. It is about to poll the one before them.
+                ring.prefetch(self.producer.position(), 1, lines - 1, Intent::Write);
             }
         }
         can_send
@@ -131,11 +133,12 @@ impl Channel {
         }
     }
 
-    /// Starts to claim the line of a likely reply, unless the latest records have had several.
+    /// Starts to claim the lines of a likely reply to a message that was received into `capacity` bytes.
     #[inline(always)]
-    pub(crate) fn prepare_reply<H: Hold>(&self, ring: LaneRing<'_, H>) {
-        if self.dirty == 0 && self.has_room(1) {
-            ring.prefetch(self.producer.position(), 0, 1, Intent::Write);
+    pub(crate) fn prepare_reply<H: Hold>(&self, ring: LaneRing<'_, H>, capacity: usize) {
+        let lines = ring.few_lines_for(capacity);
+        if self.has_room(lines) {
+            ring.prefetch(self.producer.position(), 0, lines, Intent::Write);
         }
     }
 
