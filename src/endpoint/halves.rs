@@ -186,14 +186,14 @@ impl<P: Splittable> Receiver<P> {
     where
         T: FromBytes + IntoBytes + ?Sized,
     {
-        self.recv_on("recv", buffer.as_mut_bytes(), accept_any)
+        self.recv_on("recv", buffer, accept_any)
     }
 
     /// As [`Endpoint::recv_value`].
     #[inline]
     pub fn recv_value<T: FromBytes + IntoBytes>(&mut self) -> Result<(T, Envelope), Error> {
         let mut value = T::new_zeroed();
-        let envelope = self.recv_on("recv_value", value.as_mut_bytes(), exactly(size_of::<T>()))?;
+        let envelope = self.recv_on("recv_value", &mut value, exactly(size_of::<T>()))?;
         Ok((value, envelope))
     }
 
@@ -205,7 +205,7 @@ impl<P: Splittable> Receiver<P> {
         T: FromBytes + IntoBytes + ?Sized,
     {
         let accept = at_most(self.eager_limit());
-        self.receive(Form::Try, buffer.as_mut_bytes(), accept)
+        self.receive(Form::Try, buffer, accept)
     }
 
     /// As [`Endpoint::recv_async`].
@@ -222,7 +222,7 @@ impl<P: Splittable> Receiver<P> {
     fn recv_on(
         &mut self,
         call: &'static str,
-        buffer: &mut [u8],
+        buffer: &mut (impl FromBytes + IntoBytes + ?Sized),
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
         Span::begin(self, Event::Call(call)).0.receive(Form::Blocking(call), buffer, accept)
@@ -232,11 +232,16 @@ impl<P: Splittable> Receiver<P> {
     fn receive(
         &mut self,
         form: Form,
-        buffer: &mut [u8],
+        buffer: &mut (impl FromBytes + IntoBytes + ?Sized),
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
-        let is_wanted = wanted_at_once(accept, buffer.len());
-        match self.end.platform.recv_at_once(self.route, buffer, is_wanted, false).done() {
+        let is_wanted = wanted_at_once(accept, size_of_val(buffer));
+        match self
+            .end
+            .platform
+            .recv_at_once(self.route, buffer.as_mut_bytes(), is_wanted, false)
+            .done()
+        {
             Some(envelope) => Ok(envelope),
             None => self.receive_slowly(form, buffer, accept),
         }
@@ -247,10 +252,10 @@ impl<P: Splittable> Receiver<P> {
     fn receive_slowly(
         &mut self,
         form: Form,
-        buffer: &mut [u8],
+        buffer: &mut (impl FromBytes + IntoBytes + ?Sized),
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
-        self.end.recv_from_peer(form, self.route, buffer, accept)
+        self.end.recv_from_peer(form, self.route, buffer.as_mut_bytes(), accept)
     }
 }
 

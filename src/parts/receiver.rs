@@ -71,6 +71,7 @@ impl Channel {
         let word = memory.staged_word(line.plus(WORD));
         let (tag, len) = (Tag((word >> 16) as u16), usize::from(word as u16));
         let envelope = Envelope { from, tag, len };
+        let capacity = into.len();
         let (true, Some(into)) = (is_wanted(envelope), into.get_mut(..len)) else {
             return Progress::Advanced;
         };
@@ -78,11 +79,16 @@ impl Channel {
         if !ring.holds(len) || !is_waiting && lines >= self.until_credit.into() {
             return Progress::Advanced;
         }
-        self.read(ring, line, HEADER, into);
+        if is_waiting && len == capacity {
+            // The compiler knows the size of a value, so this copy waits for no length.
+            self.read(ring, line, HEADER, &mut into[..capacity]);
+        } else {
+            self.read(ring, line, HEADER, into);
+        }
         ring.node.port.trace(Event::Received(ring.message(position, tag, len)));
         if ring.light_fence() && !is_waiting && lines <= FEW_LINES {
-            // The sender is ahead, and likely to be well ahead.
-            ring.prefetch(position, 2 * lines + 3, lines, Intent::Read);
+            // The sender is ahead, so the record after the next is likely to be there too.
+            ring.prefetch(position, 2 * lines, lines, Intent::Read);
         }
         self.advance(position, lines);
         Progress::Done(envelope)

@@ -168,10 +168,15 @@ impl Port for Futex {
     }
 
     #[cfg(feature = "trace")]
-    #[inline]
+    #[inline(always)]
     fn trace(&self, event: Event<'_>) {
+        #[inline(never)]
+        fn record(tracks: &super::tracks::Tracks, rank: Rank, event: Event<'_>) {
+            tracks.record(rank, event.within(|| OUTER_CALL.get()));
+        }
         if let Some(tracks) = &self.tracks {
-            tracks.record(self.claim.rank, event.within(|| OUTER_CALL.get()));
+            core::hint::cold_path();
+            record(tracks, self.claim.rank, event);
         }
     }
 

@@ -16,7 +16,7 @@ use crate::parts::node::{Hold, LocationOf};
 use crate::parts::record::{Fault, HEADER};
 use crate::parts::{Ends, LINE, Node};
 use crate::platform::event::Event;
-use crate::platform::{Location, Section};
+use crate::platform::{Intent, Location, Memory, Section};
 use crate::protocol::local::whole_lane::{Peer, PerPeer};
 use crate::ring::{Kind, Position, Ring, Signals, Stamp};
 use crate::services::delivery::drain::{BUDGET, Deliverable, Drain, PortOf, State};
@@ -147,6 +147,7 @@ impl<P: Deliverable, const RANKS: usize> Exchanges<P, RANKS> {
     fn read_record(&mut self, index: usize, payload: &mut Payload) -> (Stamp, Signature) {
         let (node, peer) = self.lane.open_at(index);
         let (line, stamp) = (peer.head, Stamp(node.lines().poll(peer.head)));
+        node.memory.prefetch(node.on(&peer.inbox).flag(), Intent::Write);
         let signature = Signature(node.lines().staged_word(line.plus(WORD)));
         node.lines().staged(line, HEADER, &mut payload.0);
         let (ring, position) = (node.on(&peer.inbox), peer.channel.consumer.position());

@@ -180,6 +180,9 @@ impl<'r> Request<'r> {
         if self.kind == Kind::CALL {
             let flag = Producer::flag(node.on(outbox));
             is_answered = channel.producer.is_credited(called, flag);
+            if is_answered && status == Status::Unanswered {
+                channel.prepare_reply(node.on(outbox), 0);
+            }
             has_run = !flag.has(Signals::REJECTING);
         }
         match () {
