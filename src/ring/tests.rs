@@ -8,53 +8,93 @@ use loom::cell::Cell;
 use loom::sync::atomic::{self, AtomicU32};
 use loom::sync::{Condvar, Mutex};
 
-use super::slots::Word;
-use super::{Consumer, Next, Position, Producer, Ring};
-
-impl Word for AtomicU32 {
-    fn load(&self, order: Ordering) -> u32 {
-        AtomicU32::load(self, order)
-    }
-
-    fn store(&self, value: u32, order: Ordering) {
-        AtomicU32::store(self, value, order);
-    }
-
-    fn fence(order: Ordering) {
-        atomic::fence(order);
-    }
-}
+use super::{Consumer, Kind, Next, Position, Producer, Ring, Signals};
+use crate::Rank;
+use crate::memory::lines::Lines;
+use crate::platform::{Address, Memory};
 
 /// Loom reports an access to an item that no stamp or credit orders, and a sleep that never ends.
 struct Shared<const N: usize> {
-    slots: [(AtomicU32, Cell<u32>); N],
-    credit: AtomicU32,
-    flag: AtomicU32,
+    /// The stamps, the credit and the flag.
+    words: Vec<AtomicU32>,
+    items: [Cell<u32>; N],
     doorbells: [(Mutex<bool>, Condvar); 2],
+}
+
+fn word(index: usize) -> Address {
+    Address { rank: Rank(0), offset: index as u32 }
+}
+
+impl<const N: usize> Memory for Shared<N> {
+    type Location = Address;
+
+    #[expect(unsafe_code)]
+    unsafe fn mpb(&self, _: Rank) -> Address {
+        word(0)
+    }
+
+    fn mpb_len(&self, _: Rank) -> usize {
+        0
+    }
+
+    fn is_supervised(&self) -> bool {
+        false
+    }
+
+    fn load(&self, at: Address, order: Ordering) -> u32 {
+        self.words[at.offset as usize].load(order)
+    }
+
+    fn store(&self, at: Address, value: u32, order: Ordering) {
+        self.words[at.offset as usize].store(value, order);
+    }
+
+    fn read(&self, _: Address, _: &mut [u8]) {
+        unreachable!("the ends touch only words")
+    }
+
+    fn write(&self, _: Address, _: &[u8]) {
+        unreachable!("the ends touch only words")
+    }
+
+    fn fence(&self, order: Ordering) {
+        atomic::fence(order);
+    }
+
+    fn flush(&self, _: Address, _: usize) {}
+
+    fn invalidate(&self, _: Address, _: usize) {}
 }
 
 /// Loom's threads are coroutines on one real thread, so they can share an `Rc`.
 struct End<const N: usize>(Rc<Shared<N>>, usize);
 
-impl<const N: usize> Ring for End<N> {
-    type Word = AtomicU32;
+impl<const N: usize> Ring for &End<N> {
+    type Memory = Shared<N>;
 
-    const SLOTS: usize = N;
-    const SLEEPS: bool = true;
+    const SLOT: u32 = Position::SLOT;
 
-    fn stamp(&self, position: Position) -> &AtomicU32 {
-        &self.0.slots[Self::index(position)].0
+    fn lines(&self) -> Lines<'_, Shared<N>> {
+        Lines(&self.0)
     }
 
-    fn credit(&self) -> &AtomicU32 {
-        &self.0.credit
+    fn lap(self) -> u32 {
+        N as u32 * Self::SLOT
     }
 
-    fn flag(&self) -> &AtomicU32 {
-        &self.0.flag
+    fn slot(self, position: Position) -> Address {
+        word(End::<N>::index(position))
     }
 
-    fn notify(&self) {
+    fn credit(self) -> Address {
+        word(N)
+    }
+
+    fn flag(self) -> Address {
+        word(N + 1)
+    }
+
+    fn notify(self) {
         let (latch, sleeper) = &self.0.doorbells[1 - self.1];
         *latch.lock().unwrap() = true;
         sleeper.notify_one();
@@ -62,15 +102,25 @@ impl<const N: usize> Ring for End<N> {
 }
 
 impl<const N: usize> End<N> {
-    /// The ends of a ring that is empty at `start`, which begins a lap.
+    /// The ends of a ring that is empty at `start`.
     fn pair(start: Position) -> [End<N>; 2] {
         let shared = Rc::new(Shared {
-            slots: [(); N].map(|()| (AtomicU32::new(start.word()), Cell::new(0))),
-            credit: AtomicU32::new(start.word()),
-            flag: AtomicU32::new(0),
+            words: (0..N + 2).map(|_| AtomicU32::new(start.word())).collect(),
+            items: [0; N].map(Cell::new),
             doorbells: Default::default(),
         });
         [End(shared.clone(), 0), End(shared, 1)]
+    }
+
+    fn index(position: Position) -> usize {
+        (position.word() / Position::SLOT) as usize % N
+    }
+
+    fn has_room(&self, producer: &mut Producer) -> bool {
+        if producer.room() == 0 {
+            producer.read_credit(self);
+        }
+        producer.room() > 0
     }
 
     fn sleep(&self) {
@@ -86,34 +136,40 @@ impl<const N: usize> End<N> {
     fn produce(&self, start: Position, count: u32) {
         let mut producer = Producer::at(start);
         for number in 0..count {
-            while !producer.has_room(self) {
+            while !self.has_room(&mut producer) {
                 producer.await_credit(self);
-                if Producer::is_closed(self) {
+                if Producer::flag(self).has(Signals::REJECTING) {
                     return;
-                } else if !producer.has_room(self) {
+                } else if !self.has_room(&mut producer) {
                     self.sleep();
                 }
             }
-            let (stamp, item) = &self.0.slots[Self::index(producer.position())];
-            item.set(number);
-            producer.publish(self, stamp);
+            self.0.items[Self::index(producer.position())].set(number);
+            producer.publish(self, self.slot(producer.position()), Kind::PLAIN, 1);
         }
         producer.cut(self);
     }
 
+    fn signal(&self, consumer: &mut Consumer, signal: Signals) {
+        consumer.set(signal, true);
+        if consumer.write_flag(self) && signal == Signals::REJECTING {
+            self.notify();
+        }
+    }
+
     fn consume(&self, consumer: &mut Consumer) -> Option<u32> {
         let mut has_asked = false;
-        let after = loop {
+        loop {
             match (consumer.peek(self), has_asked) {
-                (Next::Full { after }, _) => break after,
+                (Next::Full(_), _) => break,
                 (Next::Cut, _) => return None,
                 (_, true) => self.sleep(),
-                (_, false) => consumer.await_slot(self),
+                (_, false) => self.signal(consumer, Signals::WAITING),
             }
             has_asked = !has_asked;
-        };
-        let number = self.0.slots[Self::index(consumer.position())].1.get();
-        consumer.release(self, after);
+        }
+        let number = self.0.items[Self::index(consumer.position())].get();
+        consumer.release(self, consumer.position());
         Some(number)
     }
 }
@@ -126,7 +182,7 @@ fn check<const N: usize>(start: Position, sent: u32, wanted: u32) {
         let ([tx, rx], mut consumer) = (End::<N>::pair(start), Consumer::at(start));
         let sender = loom::thread::spawn(move || tx.produce(start, sent));
         let got: Vec<_> = (0..wanted).map_while(|_| rx.consume(&mut consumer)).collect();
-        consumer.close(&rx);
+        rx.signal(&mut consumer, Signals::REJECTING);
         assert_eq!(got, Vec::from_iter(0..sent.min(wanted)));
         sender.join().unwrap();
     });
@@ -139,7 +195,7 @@ fn a_ring_of_one_slot_loses_no_item_and_no_wake_up() {
 
 #[test]
 fn a_ring_keeps_its_order_where_the_count_wraps() {
-    check::<2>(Position::ZERO.minus(End::<2>::LAP), 3, 4);
+    check::<2>(Position::ZERO.minus(2 * Position::SLOT), 3, 4);
 }
 
 #[test]
