@@ -26,7 +26,7 @@ fn the_parts_of_an_mpb_stay_where_they_are() {
     ];
     for (geometry, starts, sizes) in listing {
         let layout = Layout::of(geometry).unwrap();
-        let found = [layout.box_size() / layout.line_size(), layout.chunks(), layout.chunk_size()];
+        let found = [layout.box_depth() as usize, layout.chunks(), layout.chunk_size()];
         assert_eq!((offsets(&layout), found), (starts, sizes), "{geometry:?}");
     }
 }
@@ -47,10 +47,10 @@ fn the_boxes_follow_one_another_whichever_lane_is_deep() {
         let layout = Layout::of(geometry).unwrap();
         let mut end = layout.fast_box(Rank(0), LaneId::FIRST).0;
         for (id, sender) in layout.lanes().flat_map(|id| Rank::all(2).map(move |it| (id, it))) {
-            let least = if id.to_user() == Lane(lane) { depth * 32 } else { 0 };
-            let size = layout.box_size().max(least);
-            assert_eq!(layout.fast_box(sender, id), (end, size));
-            end += size;
+            let least = if id.to_user() == Lane(lane) { depth } else { 0 };
+            let lines = least.max(layout.box_depth() as usize);
+            assert_eq!(layout.fast_box(sender, id), (end, lines as u32 - 1));
+            end += lines * 32;
         }
         assert_eq!(end, layout.chunk(0));
         assert!(layout.chunk(layout.chunks() as u8) <= layout.window(Rank(0)).offset as usize);

@@ -168,7 +168,8 @@ fn lines_that_were_reserved_and_never_delivered_pass_neither_for_a_record_nor_fo
     use Fate::*;
 
     for fate in [Dropped, Forgotten, Truncated(0), Truncated(24), Truncated(28)] {
-        for (before, forgery) in [0, 3, 6, 13].iter().flat_map(|&n| iter::repeat(n).zip(forgeries(8)))
+        for (before, forgery) in
+            [0, 3, 6, 13].iter().flat_map(|&n| iter::repeat(n).zip(forgeries(8)))
         {
             let mpbs = Mpbs::new(8);
             let (mut a, mut b) = mpbs.pair();
@@ -177,7 +178,8 @@ fn lines_that_were_reserved_and_never_delivered_pass_neither_for_a_record_nor_fo
             let mut reservation = a.try_reserve(B, payload.len()).unwrap();
             reservation.write(0, &payload[..]).unwrap();
             match fate {
-                Dropped => _ = { reservation },
+                #[expect(clippy::drop_non_drop, reason = "the test must hold if it gains a `Drop`")]
+                Dropped => drop(reservation),
                 Forgotten => _ = mem::ManuallyDrop::new(reservation),
                 Truncated(len) => {
                     reservation.truncate(len);
@@ -238,7 +240,7 @@ fn a_ring_that_opens_again_shows_nothing_of_the_last_session() {
         b.rejoin().unwrap();
 
         // The sender looked at its peer just before that.
-        let (node, channel) = a.transport().open(TO_B);
+        let (mut channel, node) = (*a.transport().peer(B), &a.transport().node);
         let outbox = node.outbox(TO_B);
         assert!(channel.send_at_once(node.on(&outbox), Tag(0), &b"late"[..]));
         assert_eq!(channel.receipt(node.on(&outbox)), Ok(Receipt::Pending));
@@ -391,14 +393,14 @@ fn a_receiver_is_busy_only_after_many_credits_with_no_wait() {
 fn a_burst_notifies_a_waiting_half_once_and_so_does_its_credit() {
     let mpbs = Mpbs::new(8);
     let (mut a, mut b) = mpbs.pair();
-    let (node, channel) = b.transport().open(TO_A);
-    channel.consumer.set(Signals::WAITING, true);
+    b.transport().peer(A).consumer.set(Signals::WAITING, true);
+    let (mut channel, node) = (*b.transport().peer(A), &b.transport().node);
     channel.give_credit(node.on(&node.inbox(TO_A)));
     _ = (a.port().take_doorbells(), b.port().take_doorbells());
     (0..8).for_each(|_| a.try_send(B, Tag(0), b"log").unwrap());
     assert_eq!(a.port().take_doorbells(), 1);
 
-    let (node, channel) = a.transport().open(TO_B);
+    let (mut channel, node) = (*a.transport().peer(B), &a.transport().node);
     assert!(!channel.await_credit(node.on(&node.outbox(TO_B))));
     assert_eq!(iter::from_fn(|| take(&mut b)).count(), 8);
     assert_eq!(b.port().take_doorbells(), 1);

@@ -150,9 +150,16 @@ impl<const N: usize> End<N> {
         producer.cut(self);
     }
 
-    fn signal(&self, consumer: &mut Consumer, signal: Signals) {
-        consumer.set(signal, true);
-        if consumer.write_flag(self) && signal == Signals::REJECTING {
+    fn ask(&self, consumer: &mut Consumer) {
+        consumer.set(Signals::WAITING, true);
+        consumer.write_flag(self);
+    }
+
+    /// A new consumer's flag has all the credit that `release` gave, so it looks at the right slot.
+    fn close(&self, position: Position) {
+        let mut consumer = Consumer::at(position);
+        consumer.set(Signals::REJECTING, true);
+        if consumer.write_flag(self) {
             self.notify();
         }
     }
@@ -164,7 +171,7 @@ impl<const N: usize> End<N> {
                 (Next::Full(_), _) => break,
                 (Next::Cut, _) => return None,
                 (_, true) => self.sleep(),
-                (_, false) => self.signal(consumer, Signals::WAITING),
+                (_, false) => self.ask(consumer),
             }
             has_asked = !has_asked;
         }
@@ -182,7 +189,7 @@ fn check<const N: usize>(start: Position, sent: u32, wanted: u32) {
         let ([tx, rx], mut consumer) = (End::<N>::pair(start), Consumer::at(start));
         let sender = loom::thread::spawn(move || tx.produce(start, sent));
         let got: Vec<_> = (0..wanted).map_while(|_| rx.consume(&mut consumer)).collect();
-        rx.signal(&mut consumer, Signals::REJECTING);
+        rx.close(consumer.position());
         assert_eq!(got, Vec::from_iter(0..sent.min(wanted)));
         sender.join().unwrap();
     });

@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
 
 use mpb::calls::{CallError, Function, Functions, Targets};
 use mpb::sim::{Core, Event, STEP, Sim};
@@ -9,6 +10,8 @@ use mpb::{Error, Geometry, Interruptible, Lane, Rank, RankSet};
 
 use crate::{AGES, sims};
 
+mod posts;
+mod refusals;
 #[path = "../../examples/shootdown/program.rs"]
 mod shootdown;
 
@@ -388,7 +391,8 @@ fn a_poll_and_a_caller_ring_for_the_calls_that_they_leave() {
             serve();
             (core.counts() - before).doorbells
         };
-        let (poll, call) = (|| calls.poll(), || calls.call(NONE, &DOUBLE, 0).unwrap());
+        let poll = || calls.poll();
+        let call = || assert_eq!(calls.within(Duration::ZERO).call(A, &DOUBLE, 0), late(A));
         assert_eq!([doorbells(&poll), doorbells(&call), doorbells(&poll)], [1, 1, 0]);
     });
 }

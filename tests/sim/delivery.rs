@@ -144,7 +144,7 @@ fn a_handler_hears_of_a_long_message_a_restart_and_a_failure() {
                 let hear = |message: Message| heard.lock().unwrap().push(message.map(|it| it.0));
                 return inbox.serving(hear, || core.pause(AGES * 3));
             }
-            ep.send(A, Tag(0), &[0u8; 5000]).unwrap();
+            assert_eq!(ep.send(A, Tag(0), &[0u8; 5000]), Err(Error::Rejected(A)));
             ep.send(A, Tag(0), &starts.fetch_add(1, Relaxed)).unwrap();
             ep.port().pause(AGES * 5);
         });
@@ -162,7 +162,7 @@ fn the_rest_of_a_message_whose_receive_was_given_up_is_not_dropped_unreported() 
             let mut requests = ep.requests::<1>();
             requests.post_send(A, Tag(0), &buffer).unwrap();
             core.pause(AGES);
-            return requests.finish().unwrap();
+            return assert_eq!(requests.finish(), Err(Error::Rejected(A)));
         }
         assert_eq!(ep.within(AGES / 2).recv(B, &mut buffer), Err(Error::TimedOut(B.into())));
         let heard = Mutex::new(Vec::new());
@@ -170,6 +170,33 @@ fn the_rest_of_a_message_whose_receive_was_given_up_is_not_dropped_unreported() 
         ep.take_inbox::<2>(LANE).unwrap().serving(hear, || core.pause(AGES));
         assert!(matches!(heard.lock().unwrap()[..], [Err(Error::Discarded { from: B, .. })]));
     });
+}
+
+#[test]
+fn a_sender_that_waits_hears_of_each_message_that_an_inbox_discards() {
+    // With more ranks the same message is over the eager limit.
+    for (ranks, fits) in [(2, true), (12, false)] {
+        for sim in sims(Geometry::scc(ranks), 3) {
+            let heard = Mutex::new(Vec::new());
+            let run = sim.run(|ep| {
+                if ep.rank() == A {
+                    let hear = |message: Result<([u8; 100], Envelope), Error>| {
+                        heard.lock().unwrap().push(message.is_ok());
+                    };
+                    ep.take_inbox::<12>(LANE).unwrap().serving(hear, || ep.port().pause(AGES));
+                }
+                let lengths = if ep.rank() == B { &[100, 4, 101, 4, 5000, 4][..] } else { &[] };
+                Vec::from_iter(
+                    lengths.iter().map(|&len| ep.send_sync(A, Tag(0), &[0u8; 5000][..len])),
+                )
+            });
+            let taken = [fits, true, false, true, false, true];
+            let told =
+                taken.map(|is_taken| if is_taken { Ok(()) } else { Err(Error::Rejected(A)) });
+            assert_eq!(heard.into_inner().unwrap(), taken);
+            assert_eq!(run.results[1], Some(told.into()));
+        }
+    }
 }
 
 #[test]

@@ -1,9 +1,10 @@
-//! What outlives an incarnation or a job: halves, stored messages and waits.
+//! What outlives an incarnation or a job: halves, stored messages, waits and late records.
 
 use std::time::Duration;
 
 use mpb::hosted::{Hosted, Job};
-use mpb::sim::{Event, Sim};
+use mpb::sim::{Caches, Event, STEP, Sim};
+use mpb::tasks::{Channel, Table};
 use mpb::{Endpoint, Error, Geometry, Lane, Rank, Source, Tag, Unexpected};
 
 const A: Rank = Rank(0);
@@ -45,6 +46,23 @@ fn give_back_refuses_the_lane_of_another_job() {
     let ((_one, mut a, _b), (_other, mut stranger, _peer)) = (pair(), pair());
     let ours = a.take_calls::<2>(Lane(0), &[]).unwrap();
     let theirs = stranger.take_calls::<2>(Lane(0), &[]).unwrap();
+    stranger.give_back(a.give_back(theirs).unwrap_err()).unwrap();
+    a.give_back(ours).unwrap();
+}
+
+/// A ring that was rewound would deliver a message again, and so give a `Box` a second owner.
+#[test]
+fn give_back_refuses_the_router_of_another_job() {
+    const TABLE: &Table = &[Channel::<u32>::new("numbers").entry()];
+    let jobs = [(); 2].map(|()| Job::new(Geometry::new(1)).unwrap());
+    let [mut a, mut stranger] = jobs.each_ref().map(|job| job.join(A).unwrap());
+    let [mut one, mut other] =
+        [(); 2].map(|()| <mpb::storage!(TABLE, ranks = 1, tasks = 1)>::new());
+    let ours = a.take_router(Lane(0), TABLE, &mut one).unwrap();
+    let theirs = stranger.take_router(Lane(0), TABLE, &mut other).unwrap();
+    for router in [&ours, &theirs] {
+        router.close_blocking(Some(mpb::Port::now(a.port()) + SOON)).unwrap();
+    }
     stranger.give_back(a.give_back(theirs).unwrap_err()).unwrap();
     a.give_back(ours).unwrap();
 }
@@ -125,4 +143,60 @@ fn a_wait_for_any_writer_hears_of_a_restart_beside_a_pending_request() {
         requests.within(10_000 * MS).wait_flag(Source::Any, flag, |value| value == 1)
     });
     assert_eq!(run.results[0], Some(Err(Error::Restarted(B))));
+}
+
+/// What A's last incarnation gets, and what B has sent since it was last told of a restart. After `warm_up`
+/// messages of three lines, B is held up `steps` into its send of 1, while A returns so many times.
+fn held_up_send(sim: Sim, warm_up: usize, steps: u32, returns: u32) -> Vec<Option<Vec<u32>>> {
+    let run = sim.run(|ep| {
+        let (core, mut numbers) = (ep.port().clone(), Vec::new());
+        if ep.rank() == B {
+            (0..warm_up).for_each(|_| ep.send_sync(A, Tag(0), &[7u8; 150]).unwrap());
+            core.pause(10 * MS);
+            core.after(STEP * steps, Event::Stall(B, 1000 * MS));
+            for number in 1..=3u32 {
+                while ep.send(A, Tag(0), &number).is_err() {
+                    numbers.clear();
+                }
+                numbers.push(number);
+                core.pause(2000 * MS);
+            }
+        } else {
+            (0..warm_up).for_each(|_| _ = ep.recv(B, &mut [0u8; 150]).unwrap());
+            core.pause(100 * MS);
+            (0..returns).for_each(|_| ep.rejoin().unwrap());
+            for _ in 0..20 {
+                let mut number = 0u32;
+                core.pause(500 * MS);
+                numbers.extend(ep.try_recv(B, &mut number).map(|_| number));
+            }
+        }
+        numbers
+    });
+    run.results
+}
+
+#[test]
+fn a_send_that_is_held_up_is_void_after_any_number_of_returns() {
+    let usual = Geometry::new(2).with_services(&[]).with_user_lanes(1).with_mpb_size(256 << 10);
+    let deep = usual.with_deep_lane(Lane(0), 1024);
+    // After 86 messages the next line holds payload of the lap before.
+    for (geometry, warm_up, returns) in [
+        (usual, 0, 1),
+        (usual, 0, 16),
+        (usual, 1, 16),
+        (usual, 86, 16),
+        (deep, 0, 2),
+        (deep, 0, 4),
+        (deep, 1, 4),
+    ] {
+        for steps in 0..24 {
+            let caches = Caches::ALL[steps as usize % Caches::ALL.len()];
+            for sim in [Sim::new(geometry), Sim::new(geometry).with_caches(caches)] {
+                let results = held_up_send(sim, warm_up, steps, returns);
+                assert_eq!(results[0], results[1], "{warm_up}, step {steps}, {returns} returns");
+                assert!(results[0].as_ref().unwrap().ends_with(&[2, 3]));
+            }
+        }
+    }
 }

@@ -106,6 +106,8 @@ fn a_rank_that_waits_for_a_lock_is_woken_when_the_last_endpoint_answers_its_owne
     let run = sim(3).with_event(AGES, Event::Restart(A)).run(|ep| {
         let core = ep.port().clone();
         if ep.rank() == B {
+            // A rank that has never used a lock is not waited for.
+            ep.lock(A).and_then(|()| ep.unlock(A)).unwrap();
             let mut half = ep.take_receiver(A.on(SPLIT)).unwrap();
             assert_eq!(half.recv(&mut 0u8), Err(Error::Restarted(A)));
             core.pause(2 * AGES);
