@@ -365,7 +365,7 @@ fn what_any_holder_accepts_is_delivered_once_and_in_order_or_its_loss_is_reporte
     use Traffic::{Calls, Channels, Messages};
 
     let mut totals = [[0; 2]; 3];
-    for sim in sims(GEOMETRY, std::env::var("N").map_or(30, |n| n.parse().unwrap())) {
+    for sim in sims(GEOMETRY, 30) {
         let mut order = [Messages, Messages, Calls, Channels];
         fastrand::Rng::with_seed(sim.seed()).shuffle(&mut order);
         let eras = order.map(|traffic| Era {
