@@ -118,7 +118,7 @@
 /**
  * The part of `MPB_LANE_SIZE` that is for each rank.
  */
-#define MPB_LANE_EACH 96
+#define MPB_LANE_EACH 176
 
 /**
  * A rank has come, or has come back.
