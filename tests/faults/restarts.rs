@@ -130,14 +130,28 @@ fn full_boxes_of_a_former_life_are_never_delivered() {
 
 #[test]
 fn a_rank_that_never_waits_still_answers_a_restart() {
-    let [_, rig] = rigs(3);
-    let [mut a, b, mut c] = rig.attach_all();
-    fill_box(&mut c, A);
-    crash(&rig, b);
-    let restarted = rig.start(B);
-    assert_eq!(c.try_probe(B), Err(Error::Restarted(B)));
-    expect_numbers(&mut a, C, 0..100);
-    drop(restarted.finish());
+    for (source, is_blocking) in
+        [C.into(), Source::Any].into_iter().flat_map(|it| [(it, true), (it, false)])
+    {
+        let [_, rig] = rigs(3);
+        let [mut a, b, mut c] = rig.attach_all();
+        fill_box(&mut c, A);
+        crash(&rig, b);
+        let restarted = rig.start(B);
+        assert_eq!(c.try_probe(B), Err(Error::Restarted(B)));
+        // It checks on one of the three ranks for each 64 messages, starting with any of them.
+        let mut number = 0u32;
+        for expected in 0..3 * 64 {
+            let mut recv = || match is_blocking {
+                true => a.recv(source, &mut number),
+                false => a.try_recv(source, &mut number),
+            };
+            recv().or_else(|news| (assert_eq!(news, Error::Restarted(B)), recv()).1).unwrap();
+            assert_eq!(number, expected);
+        }
+        println!("from {source:?}, blocking: {is_blocking}");
+        drop(restarted.finish());
+    }
 }
 
 #[test]
