@@ -29,11 +29,13 @@ use super::blocking::Form;
 use super::handle::Endpoint;
 use super::operations::{at_most, check_len, exactly};
 use super::span::{Span, Trace};
+use crate::memory::layout::MAX_BOX_DEPTH;
 use crate::parts::Ends;
 use crate::platform::event::Event;
 use crate::protocol::local::halves::{self, HoldIn, Split};
 use crate::protocol::{
-    Accept, Delivery, Events, Layer, Platform, Receive, Route, Topology, accept_any, wanted_at_once,
+    Accept, Events, Layer, Platform, Progress, Receive, Receiving, Route, Topology, Transmit,
+    accept_any, wanted_at_once,
 };
 use crate::{Envelope, Error, Instant, Lane, OnLane, Port, Rank, Tag};
 
@@ -134,11 +136,11 @@ impl<P: Splittable> Sender<P> {
     where
         T: IntoBytes + Immutable + ?Sized,
     {
-        Span::begin(self, Event::Call("send")).0.send_in(
-            Form::Blocking("send"),
-            tag,
-            data.as_bytes(),
-        )
+        let (span, data) = (Span::begin(self, Event::Call("send")), data.as_bytes());
+        if span.0.end.send_at_once(span.0.route, tag, data, Endpoint::<P>::DELIVERY) {
+            return Ok(());
+        }
+        span.0.send_slowly(tag, data)
     }
 
     /// As [`Endpoint::try_send`]. It does bounded work and never sleeps, so an interrupt handler may
@@ -149,7 +151,10 @@ impl<P: Splittable> Sender<P> {
         T: IntoBytes + Immutable + ?Sized,
     {
         check_len(size_of_val(data), self.eager_limit())?;
-        self.send_in(Form::Try, tag, data.as_bytes())
+        if self.end.platform.send_at_once(self.route, tag, data.as_bytes()) {
+            return Ok(());
+        }
+        self.end.platform.try_send(tag, data.as_bytes()).map_err(|fault| fault.on(self.route))
     }
 
     /// As [`Endpoint::send_async`].
@@ -160,22 +165,10 @@ impl<P: Splittable> Sender<P> {
         self.end.send_async_on(self.route, tag, data.as_bytes(), Endpoint::<P>::DELIVERY).await
     }
 
-    #[inline(always)]
-    fn send_in(&mut self, form: Form, tag: Tag, data: &[u8]) -> Result<(), Error> {
-        let delivery =
-            if let Form::Try = form { Delivery::Standard } else { Endpoint::<P>::DELIVERY };
-        if self.end.send_at_once(self.route, tag, data, delivery) {
-            return Ok(());
-        }
-        self.send_slowly(form, tag, data)
-    }
-
     #[cold]
     #[inline(never)]
-    fn send_slowly(&mut self, form: Form, tag: Tag, data: &[u8]) -> Result<(), Error> {
-        let delivery =
-            if let Form::Try = form { Delivery::Standard } else { Endpoint::<P>::DELIVERY };
-        self.end.send_slowly(form, self.route, tag, data, delivery)
+    fn send_slowly(&mut self, tag: Tag, data: &[u8]) -> Result<(), Error> {
+        self.end.send_slowly(Form::Blocking("send"), self.route, tag, data, Endpoint::<P>::DELIVERY)
     }
 }
 
@@ -205,7 +198,23 @@ impl<P: Splittable> Receiver<P> {
         T: FromBytes + IntoBytes + ?Sized,
     {
         let accept = at_most(self.eager_limit());
-        self.receive(Form::Try, buffer, accept)
+        let (buffer, half) = (buffer.as_mut_bytes(), &mut self.end.platform);
+        let is_wanted = wanted_at_once(accept, buffer.len());
+        if let Progress::Done(envelope) = half.recv_at_once(self.route, buffer, is_wanted, false) {
+            return Ok(envelope);
+        }
+        let mut receiving = Receiving::new(half, self.route.into());
+        half.watch(self.route.peer.into());
+        // It goes round again for each leftover piece that it discards.
+        for _ in 0..=MAX_BOX_DEPTH {
+            match receiving.advance(half, buffer, accept) {
+                Ok(Progress::Done(())) => return Ok(receiving.envelope()),
+                Ok(Progress::Idle) => break,
+                Ok(Progress::Advanced) => {}
+                Err(fault) => return Err(receiving.explain(fault, buffer.len(), accept)),
+            }
+        }
+        Err(Error::WouldBlock)
     }
 
     /// As [`Endpoint::recv_async`].
@@ -218,7 +227,7 @@ impl<P: Splittable> Receiver<P> {
         operation.outcome(result)
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn recv_on(
         &mut self,
         call: &'static str,
@@ -228,7 +237,7 @@ impl<P: Splittable> Receiver<P> {
         Span::begin(self, Event::Call(call)).0.receive(Form::Blocking(call), buffer, accept)
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn receive(
         &mut self,
         form: Form,

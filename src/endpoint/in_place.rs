@@ -7,7 +7,6 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use super::handle::Endpoint;
 use super::operations::check_len;
 use super::poll::{Operation, Polling};
-use crate::protocol::wildcard::pass_turn;
 use crate::protocol::{
     InPlace, Peers, Place, Platform, Progress, Receive, Record, Route, Topology,
 };
@@ -121,7 +120,7 @@ impl<P: Platform> Endpoint<P> {
             let max = self.transport().eager_limit(Some(route.lane));
             return Err(Error::TooLarge { len: record.remaining, max });
         }
-        pass_turn(self.transport(), route);
+        self.transport().pass_turn(route);
         Ok(Borrowed { platform: &mut self.platform, route, record })
     }
 

@@ -7,7 +7,6 @@ use super::handle::Endpoint;
 use super::operations::{FromPeer, Incoming, at_most, exactly};
 use super::poll::{Operation, Polling};
 use crate::platform::event::Event;
-use crate::protocol::wildcard::pass_turn;
 use crate::protocol::{
     Accept, Events, Layer, Platform, Progress, Receive, Receiving, Record, Route, SourceLane,
     Topology, Wanted, accept_any, accepted_by, recv_at_once, wanted_at_once,
@@ -70,7 +69,7 @@ impl<P: Platform> Endpoint<P> {
         self.try_recv_on(self.source_lane(from.into())?, buffer.as_mut_bytes())
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn try_recv_on(&mut self, source: SourceLane, buffer: &mut [u8]) -> Result<Envelope, Error> {
         let max = self.transport().eager_limit(Some(source.lane));
         self.receive(Form::Try, source, buffer, at_most(max))
@@ -94,7 +93,7 @@ impl<P: Platform> Endpoint<P> {
         Ok(Receiving::new(self.transport(), source))
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn recv_on(
         &mut self,
         call: &'static str,
@@ -105,7 +104,7 @@ impl<P: Platform> Endpoint<P> {
         self.begin(Event::Call(call)).0.receive(Form::Blocking(call), source, buffer, accept)
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn receive(
         &mut self,
         form: Form,
@@ -138,9 +137,7 @@ impl<P: Platform> Endpoint<P> {
             let operation = self.incoming(route.into(), buffer, accept);
             return self.run(form, operation);
         }
-        let outcome = self.recv_from_peer(form, route, buffer, accept);
-        outcome.is_ok().then(|| pass_turn(self.transport(), route));
-        outcome
+        self.recv_from_peer(form, route, buffer, accept)
     }
 
     /// A receive that leaves a message on the lane if `accept` objects to it.
@@ -167,7 +164,7 @@ impl<P: Platform> Endpoint<P> {
 
 /// The receives of an endpoint and of a half.
 impl<L: Layer<Transport: Receive>> Endpoint<L> {
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub(super) fn recv_from_peer(
         &mut self,
         form: Form,
@@ -181,7 +178,7 @@ impl<L: Layer<Transport: Receive>> Endpoint<L> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn poll_briefly(
         &mut self,
         form: Form,
@@ -197,7 +194,7 @@ impl<L: Layer<Transport: Receive>> Endpoint<L> {
             }
             let transport = self.platform.transport_mut();
             match transport.recv_at_once(route, buffer, accepted_by(accept, 0), true) {
-                Progress::Done(envelope) => return Some(envelope),
+                Progress::Done(envelope) => return Some((transport.end_turn(route), envelope).1),
                 Progress::Idle if may_wait => {
                     transport.port().trace(Event::Wait(route.peer.into()))
                 }

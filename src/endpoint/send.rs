@@ -120,7 +120,7 @@ impl<P: Platform> Endpoint<P> {
 
 /// The sends of an endpoint and of a half.
 impl<L: Layer<Transport: Transmit>> Endpoint<L> {
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub(crate) fn send_on(
         &mut self,
         call: &'static str,
@@ -136,7 +136,7 @@ impl<L: Layer<Transport: Transmit>> Endpoint<L> {
         span.0.send_slowly(Form::Blocking(call), route, tag, data, delivery)
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub(crate) fn try_send_on(
         &mut self,
         route: Route,
@@ -149,7 +149,7 @@ impl<L: Layer<Transport: Transmit>> Endpoint<L> {
         self.send_slowly(Form::Try, route, tag, data, Delivery::Standard)
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub(super) fn send_at_once(
         &mut self,
         route: Route,

@@ -242,7 +242,7 @@ impl Layout {
     }
 
     /// As `fast_box`, for one who knows the sender's `first_box`.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub(crate) fn fast_box_after(
         &self,
         first_box: usize,

@@ -101,7 +101,7 @@ impl<M: Memory> Lines<'_, M> {
     }
 
     /// As `stage_word`, for bytes from `offset` on in the line that `flag` starts.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn stage(self, flag: M::Location, offset: usize, data: impl Data) {
         write_parts(self.0, flag.plus(offset), data);
         if let Some((apart, len)) = apart_from_flag(self.0, offset, data.size()) {
@@ -119,7 +119,7 @@ impl<M: Memory> Lines<'_, M> {
     }
 
     /// As `staged_word`, for bytes from `offset` on in the line that `flag` starts.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn staged(self, flag: M::Location, offset: usize, into: &mut [u8]) {
         if let Some((apart, len)) = apart_from_flag(self.0, offset, into.len()) {
             self.0.invalidate(flag.plus(apart), len);

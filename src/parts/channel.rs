@@ -69,13 +69,13 @@ impl Channel {
     }
 
     /// Whether the peer is up, and its header still says so.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub(crate) fn is_reachable<H: Hold>(&self, ring: LaneRing<'_, H>) -> bool {
         self.is_unchanged(ring.node, ring.at.theirs) && self.state.health() == Health::Up
     }
 
     /// Whether both ranks are well, as far as this one knows, and there is nothing to report.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub(crate) fn is_well<H: Hold>(&self, node: &Node<H>) -> bool {
         node.is_unmarked() && self.state.is_untroubled()
     }

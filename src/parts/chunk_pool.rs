@@ -2,14 +2,13 @@
 
 use crate::Rank;
 use crate::memory::layout::{LaneId, Layout, MAX_CHUNKS, Route};
-use crate::ring::Position;
 
-/// A chunk is lent until the credit on `route` passes the record that names it.
+/// A chunk is lent until the credit on `route` has passed so many more `lines`.
 #[derive(Clone, Copy, Debug)]
+#[repr(C, align(4))]
 struct Loan {
     route: Route,
-    /// The upper half of that record's position, which has its count, and a 1. 0 for a free chunk.
-    record: u16,
+    lines: u16,
 }
 
 /// Whether there is a chunk for a lane.
@@ -28,12 +27,12 @@ pub(crate) struct ChunkPool([Loan; MAX_CHUNKS]);
 
 impl ChunkPool {
     pub const ALL_FREE: ChunkPool =
-        ChunkPool([Loan { route: Route { peer: Rank(0), lane: LaneId::FIRST }, record: 0 }; _]);
+        ChunkPool([Loan { route: Route { peer: Rank(0), lane: LaneId::FIRST }, lines: 0 }; _]);
 
     /// Who has chunk `index`.
     #[inline]
     pub fn borrower(&self, index: usize) -> Option<Route> {
-        self.0.get(index).filter(|loan| loan.record != 0).map(|loan| loan.route)
+        self.0.get(index).filter(|loan| loan.lines > 0).map(|loan| loan.route)
     }
 
     /// Whether `route` may have a chunk. Where others could need the last one, it is kept from a
@@ -55,21 +54,17 @@ impl ChunkPool {
         free.filter(|_| !would_have_all).map_or(otherwise, Vacancy::Free)
     }
 
+    /// Lends a chunk until the credit on `route` has passed the `lines` that are now in flight.
     #[inline]
-    pub fn lend(&mut self, index: u8, route: Route, record: Position) {
-        self.0[usize::from(index) % MAX_CHUNKS] =
-            Loan { route, record: (record.word() >> 16) as u16 | 1 };
+    pub fn lend(&mut self, index: u8, route: Route, lines: u16) {
+        self.0[usize::from(index) % MAX_CHUNKS] = Loan { route, lines };
     }
 
-    /// Takes back the chunks named on `route`, but for those that are `unread` from `credit` on.
+    /// Notes that the credit on `route` has passed so many `lines`.
     #[inline]
-    pub fn reclaim(&mut self, route: Route, credit: Position, unread: u32, layout: &Layout) {
-        for loan in self.0.iter_mut().take(layout.chunks()) {
-            if loan.route == route
-                && (u32::from(loan.record) << 16 | 0xffff).wrapping_sub(credit.word()) >= unread
-            {
-                loan.record = 0;
-            }
+    pub fn repay(&mut self, route: Route, lines: u16) {
+        for loan in self.0.iter_mut().filter(|loan| loan.route == route) {
+            loan.lines = loan.lines.saturating_sub(lines);
         }
     }
 }

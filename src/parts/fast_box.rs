@@ -32,13 +32,13 @@ pub(crate) struct FastBox<L> {
 
 impl<H: Hold> Node<H> {
     /// The ring on which this rank sends.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn outbox(&self, route: Route) -> FastBox<LocationOf<H>> {
         self.fast_box(route, true)
     }
 
     /// The ring on which this rank receives.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn inbox(&self, route: Route) -> FastBox<LocationOf<H>> {
         self.fast_box(route, false)
     }
@@ -108,7 +108,7 @@ impl<H: Hold> Ring for LaneRing<'_, H> {
         self.depth() * LINE
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn slot(self, position: Position) -> LocationOf<H> {
         self.at.lines.plus(self.offset(position))
     }
@@ -152,7 +152,7 @@ impl<H: Hold> LaneRing<'_, H> {
         self.at.last + 1
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn offset(self, position: Position) -> usize {
         (u32::from(position.count()) & self.at.last) as usize * self.node.layout.line_size()
     }
@@ -181,7 +181,7 @@ impl<H: Hold> LaneRing<'_, H> {
     }
 
     /// The lines of a record of `size` bytes.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn lines_for(self, size: usize) -> u32 {
         // In two steps, so that the compiler can tell for a small constant.
         (((size - 1) / MIN_LINE) >> (self.node.layout.line_shift() - MIN_LINE.ilog2() as u8)) as u32
@@ -202,14 +202,14 @@ impl<H: Hold> LaneRing<'_, H> {
     }
 
     /// The lines of a message that fills `capacity` bytes if they are few, and else one.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn few_lines_for(self, capacity: usize) -> u32 {
         let is_few = capacity <= FEW_LINES as usize * self.node.layout.line_size() - HEADER;
         if capacity > LINE_CAPACITY && is_few { self.lines_for(HEADER + capacity) } else { 1 }
     }
 
     /// Starts to fetch so many `lines`, from `lead` lines after `position` on.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn prefetch(self, position: Position, lead: u32, lines: u32, intent: Intent) {
         for line in lead..lead + lines {
             self.node.memory.prefetch(self.slot(position.plus(line * LINE)), intent);

@@ -49,7 +49,7 @@ impl Channel {
     /// nothing, and is idle only if the ring is open and empty. Both ranks are well.
     ///
     /// It leaves a message that makes credit due, unless the caller `is_waiting`, and so sees to that.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub(crate) fn recv_at_once<H: Hold>(
         &mut self,
         ring: LaneRing<'_, H>,
@@ -177,7 +177,7 @@ impl Channel {
     }
 
     /// Fills `into` from byte `header` of the next record on, which starts at `line`.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn read<H: Hold>(
         &self,
         ring: LaneRing<'_, H>,

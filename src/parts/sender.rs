@@ -16,13 +16,13 @@ const LEAD: u32 = 12;
 
 impl Channel {
     /// Whether there is room for a line, both ranks are well, and the peer's `header` is as it was.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub(crate) fn may_send<H: Hold>(&self, node: &Node<H>, header: LocationOf<H>) -> bool {
         self.is_well(node) && self.is_unchanged(node, header) && self.producer.room() != 0
     }
 
-    /// Sends a short message if there is room, and else changes nothing. It [may send](Self::may_send).
-    #[inline(always)]
+    /// Sends a short message if there is room, and else changes nothing. Both ranks are well.
+    #[cfg_attr(for_speed, inline(always))]
     pub(crate) fn send_at_once<H: Hold>(
         &mut self,
         ring: LaneRing<'_, H>,
@@ -47,7 +47,7 @@ impl Channel {
 
     /// Writes a record of `size` bytes, for which there is room, with `data` from byte `header` on.
     /// Any further bytes are in place already.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub(crate) fn put<H: Hold>(
         &mut self,
         ring: LaneRing<'_, H>,
@@ -109,7 +109,7 @@ impl Channel {
         if label.first {
             ring.node.port.trace(Event::Sent(ring.message(position, label.tag, remaining)));
             if kind != Kind::PLAIN {
-                self.before_receipt = (self.in_flight(ring) / LINE + lines) as u16;
+                self.before_receipt = self.in_flight(ring) + lines as u16;
             }
         }
         rest = rest.divide(inline).0;
@@ -134,7 +134,7 @@ impl Channel {
     }
 
     /// Starts to claim the lines of a likely reply to a message that was received into `capacity` bytes.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub(crate) fn prepare_reply<H: Hold>(&self, ring: LaneRing<'_, H>, capacity: usize) {
         let lines = ring.few_lines_for(capacity);
         if self.has_room(lines) {
@@ -148,10 +148,10 @@ impl Channel {
         (self.producer, self.dirty) = (Producer::at(self.producer.position()), ring.depth() as u16);
     }
 
-    /// What the latest credit that was read does not cover, as a distance between positions.
+    /// The lines that the latest credit that was read does not cover.
     #[inline]
-    pub(crate) fn in_flight<H: Hold>(&self, ring: LaneRing<'_, H>) -> u32 {
-        ring.lap() - self.producer.room()
+    pub(crate) fn in_flight<H: Hold>(&self, ring: LaneRing<'_, H>) -> u16 {
+        (ring.depth() - self.producer.room() / LINE) as u16
     }
 
     /// Reads the receiver's credit, and what became of the latest message that wants a receipt.
@@ -184,7 +184,7 @@ impl Channel {
     }
 
     /// Whether there is room for `lines` lines. It reads the credit only if the latest leaves too few.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub(crate) fn find_room<H: Hold>(
         &mut self,
         ring: LaneRing<'_, H>,

@@ -68,12 +68,12 @@ impl<P: Interruptible, T> Masked<P, T> {
     }
 
     /// Masks interrupts for a `section` that uses the value several times, with other code between.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn section<R>(&self, section: impl FnOnce(Section<'_, P, T>) -> R) -> R {
         self.port.masked(|| section(Section(self, PhantomData)))
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn with<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
         self.section(|section| section.with(access))
     }
@@ -84,7 +84,7 @@ pub(crate) struct Section<'s, P, T>(&'s Masked<P, T>, PhantomData<*const ()>);
 
 impl<P, T> Section<'_, P, T> {
     /// `access` runs none of the user's code, which might come here again.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn with<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
         let Masked { is_borrowed, value, .. } = self.0;
         assert!(!is_borrowed.get(), "a handler ran while masked");

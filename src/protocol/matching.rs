@@ -62,7 +62,7 @@ pub(crate) fn seek(
         };
         let step = seek_on(layer, pattern, Route { peer, lane });
         if !matches!(step, Ok(Progress::Done(_))) {
-            wildcard::pass_turn(layer.transport_mut(), Route { peer, lane });
+            layer.transport_mut().pass_turn(Route { peer, lane });
         }
         match step {
             Ok(Progress::Idle) => {}

@@ -38,7 +38,7 @@ pub(crate) fn accept_any(_: Envelope) -> Result<(), Error> {
 }
 
 /// [`Receive::recv_at_once`], unless another receive or a stored message comes first.
-#[inline(always)]
+#[cfg_attr(for_speed, inline(always))]
 pub(crate) fn recv_at_once(
     layer: &mut impl Platform,
     route: Route,
@@ -52,7 +52,7 @@ pub(crate) fn recv_at_once(
         return Progress::Advanced;
     }
     let progress = layer.transport_mut().recv_at_once(route, buffer, is_wanted, false);
-    progress.map(|envelope| (wildcard::pass_turn(layer.transport_mut(), route), envelope).1)
+    progress.map(|envelope| (layer.transport_mut().end_turn(route), envelope).1)
 }
 
 /// Whether a message has at least `least` bytes, and `accept` takes it. All who ask through this share
@@ -239,8 +239,7 @@ impl Receiving {
     ) -> Step<Envelope> {
         let progress = self.advance(layer.transport_mut(), buffer, accept);
         let progress = progress.map_err(|fault| self.explain(fault, buffer.len(), accept))?;
-        Ok(progress
-            .map(|()| (wildcard::pass_turn(layer.transport_mut(), self.route), self.envelope()).1))
+        Ok(progress.map(|()| self.envelope()))
     }
 
     /// Describes the message that `step` would take.
@@ -329,8 +328,12 @@ impl Receiving {
             return idle_unless_gone(transport, self.route);
         }
         self.received += record.len as u32;
-        self.is_wildcard &= self.received == self.len;
-        Ok(if self.received == self.len { Progress::Done(()) } else { Progress::Advanced })
+        if self.received != self.len {
+            self.is_wildcard = false;
+            return Ok(Progress::Advanced);
+        }
+        transport.end_turn(self.route);
+        Ok(Progress::Done(()))
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! The shape of a job, as one rank sees it, and what its calls leave for later ones.
 
 use crate::memory::header::Incarnation;
-use crate::memory::layout::{LaneId, Layout, MAX_LANES};
+use crate::memory::layout::{LaneId, Layout, MAX_LANES, Route};
 use crate::{Error, Lane, Rank, RankSet};
 
 pub trait Topology {
@@ -20,6 +20,16 @@ pub trait Topology {
     fn eager_limit(&self, lane: Option<LaneId>) -> usize;
 
     fn state(&mut self) -> &mut EndpointState;
+
+    /// Moves a wildcard's turn on if the rank that has it was just served, whichever receive did that.
+    #[inline]
+    fn pass_turn(&mut self, Route { peer, lane }: Route) {
+        let next = peer.next(self.ranks());
+        let turn = self.state().turn(lane);
+        if *turn == peer {
+            *turn = next;
+        }
+    }
 }
 
 /// What outlasts a call, and belongs to no lane.

@@ -9,9 +9,8 @@ use crate::parts::progress::Progress;
 use crate::parts::record::{Decision, Fault, Found, Head, Label, Place, Receipt, Record};
 use crate::{Envelope, Error, Rank, Tag};
 
-/// Whether `send_at_once` and `recv_at_once` ever do anything. They only save time, so a build that is
-/// optimised for size leaves them out.
-pub(crate) const HAS_FAST_PATH: bool = !cfg!(mpb_small);
+/// Whether `send_at_once` and `recv_at_once` ever do anything. They only save time.
+pub(crate) const HAS_FAST_PATH: bool = cfg!(for_speed);
 
 /// What both directions of a lane need.
 pub trait Peers {
@@ -80,6 +79,10 @@ pub trait Receive: Peers {
             .head(route)?
             .settle(decide, |record, decision| self.pass(route, record, decision, into)))
     }
+
+    /// Says that a receive has had a message from `route`, so that a wildcard may turn to another source.
+    #[inline]
+    fn end_turn(&mut self, _route: Route) {}
 
     /// How far it has read, if it can tell.
     fn position(&mut self, _route: Route) -> Option<u16> {

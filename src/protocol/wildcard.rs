@@ -10,16 +10,6 @@ use crate::parts::record::{Decision, Fault, Found};
 /// A receive that waits looks at the rank that was served last once for so many others.
 pub(crate) const BETWEEN_GLANCES: u8 = 8;
 
-/// Moves the turn on if the rank that has it was just served, whichever receive did that.
-#[inline]
-pub(crate) fn pass_turn(job: &mut impl Topology, Route { peer, lane }: Route) {
-    let next = peer.next(job.ranks());
-    let turn = job.state().turn(lane);
-    if *turn == peer {
-        *turn = next;
-    }
-}
-
 /// The next rank in turn that has a record. It keeps the turn until it is served, so that a receive
 /// gets the message that a probe has just seen.
 ///

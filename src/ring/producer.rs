@@ -89,8 +89,8 @@ impl Producer {
     #[inline(always)]
     pub fn publish<R: Ring>(&mut self, ring: R, first: Location<R>, kind: Kind, slots: u32) {
         let (position, after) = (self.next, ring.after(self.next));
-        ring.lines().signal(first, Stamp::new(after, kind).0);
         self.next = after.plus((slots - 1) * R::SLOT);
+        ring.lines().signal(first, Stamp::new(after, kind).0);
         if R::SLEEPS && !(ring.light_fence() && Self::flag(ring).has(Signals::BUSY)) {
             Self::notify(ring, position, kind);
         }

@@ -168,15 +168,10 @@ impl Port for Futex {
     }
 
     #[cfg(feature = "trace")]
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn trace(&self, event: Event<'_>) {
-        #[inline(never)]
-        fn record(tracks: &super::tracks::Tracks, rank: Rank, event: Event<'_>) {
-            tracks.record(rank, event.within(|| OUTER_CALL.get()));
-        }
         if let Some(tracks) = &self.tracks {
-            core::hint::cold_path();
-            record(tracks, self.claim.rank, event);
+            tracks.record(self.claim.rank, event.within(|| OUTER_CALL.get()));
         }
     }
 

@@ -12,7 +12,7 @@ use crate::parts::record::{Fault, Receipt};
 use crate::protocol::local::halves::Split;
 use crate::protocol::{
     Decision, Head, InPlace, Label, Local, Peers, Place, Platform, Progress, Receive, Record,
-    Route, Sent, Transmit, Transport,
+    Route, Sent, Topology, Transmit, Transport,
 };
 use crate::{Envelope, Rank, Tag};
 
@@ -34,7 +34,7 @@ impl<P: Platform, D: Datagrams, S: Storage> Peers for Linked<P, D, S> {
 }
 
 impl<P: Platform, D: Datagrams, S: Storage> Transmit for Linked<P, D, S> {
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn send_at_once(&mut self, route: Route, tag: Tag, data: impl Data) -> bool {
         let is_sent = self.may_send(route) && routed!(self.send_at_once(route, tag, data));
         is_sent.then(|| self.check_link()).is_some()
@@ -58,11 +58,16 @@ impl<P: Platform, D: Datagrams, S: Storage> Transmit for Linked<P, D, S> {
 }
 
 impl<P: Platform, D: Datagrams, S: Storage> Receive for Linked<P, D, S> {
+    #[inline]
+    fn end_turn(&mut self, route: Route) {
+        self.pass_turn(route);
+    }
+
     fn position(&mut self, route: Route) -> Option<u16> {
         routed!(self.position(route))
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn recv_at_once(
         &mut self,
         route: Route,

@@ -12,7 +12,7 @@ const WORD: usize = size_of::<u32>();
 ///
 /// Rust's fences do not. On RISC-V they leave out I/O regions, and on Arm's A and R profiles they
 /// reach only the inner shareable domain.
-#[inline(always)]
+#[cfg_attr(for_speed, inline(always))]
 pub(in crate::platform) fn barrier() {
     cfg_select! {
         any(target_arch = "riscv32", target_arch = "riscv64") => {

@@ -68,14 +68,14 @@ impl Copier {
         .filter_map(move |(bulk, present)| present.then_some(Copier { bulk, ..plain }))
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn read(self, from: Span<'_>, into: &mut [u8]) {
         let len = from.0.len().min(into.len());
         // SAFETY: both hold `len` bytes, and a `&mut` overlaps nothing.
         unsafe { self.copy(from.start(), into.as_mut_ptr(), len) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn write(self, to: Span<'_>, bytes: &[u8]) {
         let len = to.0.len().min(bytes.len());
         let (from, to) = (bytes.as_ptr(), to.start());
@@ -110,7 +110,7 @@ impl Copier {
 
     /// # Safety
     /// `from` must be readable and `to` writable for `len` bytes, and they must not overlap.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     unsafe fn copy(self, from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: the caller's promise, with each length that the callee needs checked here.
         unsafe {

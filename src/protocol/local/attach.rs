@@ -129,16 +129,20 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 
     /// Tells the peers that attaching failed with `fault`, and says what is best reported.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn fail_attach(&mut self, fault: Fault, missing: Rank) -> Error {
-        let reported = match fault {
-            Fault::Rejected | Fault::TimedOut => {
-                self.mismatch(missing).unwrap_or(Error::Absent(missing))
-            }
-            _ => fault.of(missing),
-        };
         self.node.give_up(fault == Fault::Rejected);
-        reported
+        if !matches!(fault, Fault::Rejected | Fault::TimedOut) {
+            return fault.of(missing);
+        }
+        match self
+            .node
+            .difference(missing)
+            .filter(|_| has_header(&self.node.memory, self.node.mpb(missing)))
+        {
+            Some((field, ours, theirs)) => Error::Mismatch { rank: missing, field, ours, theirs },
+            None => Error::Absent(missing),
+        }
     }
 
     /// Starts a new incarnation, answers the ranks that seem to be there, and runs.

@@ -10,7 +10,7 @@ use crate::parts::chunk_pool::{ChunkPool, Vacancy};
 use crate::parts::peer_state::PeerState;
 use crate::parts::progress::Progress;
 use crate::parts::record::{self, Decision, Fault, Head, Label, Place, Receipt, Record};
-use crate::parts::{Channel, Ends, Node};
+use crate::parts::{Channel, Ends, LINE, Node};
 use crate::platform::Memory;
 use crate::protocol::topology::{EndpointState, Topology};
 use crate::protocol::transport::{HAS_FAST_PATH, Peers, Receive, Sent, Transmit, Transport};
@@ -95,10 +95,11 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         rest: impl Data,
     ) -> Option<u32> {
         let (node, channel) = self.open(route);
-        let position = channel.producer.position();
-        let sent = channel.send(node.on(&node.outbox(route)), label, (place, remaining), rest)?;
+        let outbox = node.outbox(route);
+        let sent = channel.send(node.on(&outbox), label, (place, remaining), rest)?;
         if let Place::Chunk(index) = place {
-            self.chunks.lend(index, route, position);
+            let lines = channel.in_flight(node.on(&outbox));
+            self.chunks.lend(index, route, lines);
         }
         Some(sent)
     }
@@ -112,7 +113,7 @@ impl<M: Memory, P: Port, T: Table> Peers for Local<M, P, T> {
 }
 
 impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn send_at_once(&mut self, route: Route, tag: Tag, data: impl Data) -> bool {
         let (node, channel) = self.open(route);
         let is_sent = HAS_FAST_PATH
@@ -141,19 +142,18 @@ impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
         Ok(self.send_from(route, label, (place, rest.size()), rest))
     }
 
-    /// It also takes back chunks. A peer that is new or gone will read none that it was lent.
+    /// It also takes back chunks. A peer that is gone will read none that it was lent, and the first
+    /// credit of one that is new passes a whole ring.
     fn receipt(&mut self, route: Route) -> Result<Receipt, Fault> {
         let (node, channel) = self.open(route);
-        let outbox = node.outbox(route);
-        let (ring, room) = (node.on(&outbox), channel.producer.room());
-        let receipt = channel.receipt(ring)?;
-        let will_read = channel.producer.position().is_open() && !channel.state.is_gone();
-        if !will_read || room != channel.producer.room() {
-            let unread = if will_read { channel.in_flight(ring) } else { 0 };
-            let credit = channel.producer.credit(ring);
-            self.chunks.reclaim(route, credit, unread, &self.node.layout);
+        let room = channel.producer.room();
+        let receipt = channel.receipt(node.on(&node.outbox(route)));
+        let passed =
+            if channel.state.is_gone() { u32::MAX } else { channel.producer.room() - room };
+        if passed > 0 {
+            self.chunks.repay(route, (passed / LINE) as u16);
         }
-        Ok(receipt)
+        receipt
     }
 
     #[inline]
@@ -164,7 +164,7 @@ impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
 }
 
 impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn recv_at_once(
         &mut self,
         route: Route,
@@ -198,6 +198,11 @@ impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
     fn pass(&mut self, route: Route, record: &Record, decision: Decision, into: &mut [u8]) -> bool {
         let (node, channel) = self.open(route);
         channel.pass(node.on(&node.inbox(route)), record, decision, into)
+    }
+
+    #[inline]
+    fn end_turn(&mut self, route: Route) {
+        self.pass_turn(route);
     }
 
     fn position(&mut self, route: Route) -> Option<u16> {

@@ -13,6 +13,7 @@ use crate::parts::progress::Progress;
 use crate::parts::record::{Decision, Fault, Head, Label, Place, Receipt, Record};
 use crate::parts::{Channel, Ends, FastBox, Node};
 use crate::platform::Memory;
+use crate::platform::event::Event;
 use crate::protocol::events::Events;
 use crate::protocol::transport::{HAS_FAST_PATH, Peers, Receive, Sent, Transmit};
 use crate::ring::{Position, Signals};
@@ -61,6 +62,29 @@ impl<H: Hold> Half<H> {
         self.channel.check_held(Ends::SENDER).is_ok()
     }
 
+    /// Brings what is known of the peer and its credit up to date, and says if it can be sent to.
+    fn is_reachable(&mut self) -> Result<bool, Fault> {
+        self.node.on(&self.fast_box).flush_own_lines();
+        if !self.node.is_unmarked() {
+            return Err(Fault::Detached);
+        }
+        let before = self.channel.state;
+        self.watch_peer();
+        self.channel.receipt(self.node.on(&self.fast_box))?;
+        Ok(self.channel.state.is_still_up(before))
+    }
+
+    /// Sends a short message, or says why it cannot now.
+    pub fn try_send(&mut self, tag: Tag, data: &[u8]) -> Result<(), Fault> {
+        let is_reachable = self.is_reachable()?;
+        self.channel.state.check()?;
+        if is_reachable && self.channel.send_at_once(self.node.on(&self.fast_box), tag, data) {
+            return Ok(());
+        }
+        self.node.port.trace(Event::Full(self.fast_box.route.peer));
+        Err(Fault::WouldBlock)
+    }
+
     fn watch_peer(&mut self) -> bool {
         self.node.watch(self.fast_box.route, &mut self.channel, |_, _| ())
     }
@@ -74,7 +98,7 @@ impl<H: Hold> Peers for Half<H> {
 }
 
 impl<H: Hold> Transmit for Half<H> {
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn send_at_once(&mut self, _: Route, tag: Tag, data: impl Data) -> bool {
         let ring = self.node.on(&self.fast_box);
         ring.flush_own_lines();
@@ -85,18 +109,15 @@ impl<H: Hold> Transmit for Half<H> {
 
     /// The chunks are the endpoint's, so a long message goes through the ring.
     fn send(&mut self, _: Route, label: Label, rest: impl Data) -> Sent {
-        self.node.on(&self.fast_box).flush_own_lines();
-        if !self.node.is_unmarked() {
-            return Err(Fault::Detached);
-        }
-        let before = self.channel.state;
-        self.watch_peer();
-        let ring = self.node.on(&self.fast_box);
-        self.channel.receipt(ring)?;
-        if !self.channel.state.is_still_up(before) {
+        if !self.is_reachable()? {
             return Ok(None);
         }
-        Ok(self.channel.send(ring, label, (Place::Inline, rest.size()), rest))
+        Ok(self.channel.send(
+            self.node.on(&self.fast_box),
+            label,
+            (Place::Inline, rest.size()),
+            rest,
+        ))
     }
 
     fn receipt(&mut self, _: Route) -> Result<Receipt, Fault> {
@@ -109,7 +130,7 @@ impl<H: Hold> Transmit for Half<H> {
 }
 
 impl<H: Hold> Receive for Half<H> {
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn recv_at_once(
         &mut self,
         route: Route,

@@ -63,7 +63,7 @@ pub(super) type Exchanges<P, const RANKS: usize> = State<P, Exchange, RANKS>;
 
 impl<P: Deliverable, const RANKS: usize> Exchanges<P, RANKS> {
     /// Sends one line to a rank that has just been watched, if there is room.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub(super) fn send(
         &mut self,
         rank: Rank,
@@ -105,14 +105,14 @@ impl<P: Deliverable, const RANKS: usize> Exchanges<P, RANKS> {
     }
 
     /// The ranks whose records may be served now.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn senders(&self) -> usize {
         let may_serve = !self.is_draining && (self.lane.enter().is_ok() || self.lane.has_left());
         if may_serve { self.lane.ranks() } else { 0 }
     }
 
     /// What a look at each ring and header shows.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn survey(&self) -> Survey {
         let (node, mut survey) = (&self.lane.node, Survey::Quiet);
         if self.is_draining | self.owes_credit || self.lane.enter().is_err() {
@@ -143,7 +143,7 @@ impl<P: Deliverable, const RANKS: usize> Exchanges<P, RANKS> {
     }
 
     /// Reads the record that the rank at `index` has sent. It stays in its ring until it is answered.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn read_record(&mut self, index: usize, payload: &mut Payload) -> (Stamp, Signature) {
         let (node, peer) = self.lane.open_at(index);
         let (line, stamp) = (peer.head, Stamp(node.lines().poll(peer.head)));
@@ -157,7 +157,7 @@ impl<P: Deliverable, const RANKS: usize> Exchanges<P, RANKS> {
     }
 
     /// Comes after the function of the record with `stamp`, and says if its sender may have more.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn answer(&mut self, index: usize, stamp: Stamp, has_run: bool, payload: &Payload) -> bool {
         self.is_draining = false;
         let (node, peer) = self.lane.open_at(index);
@@ -237,18 +237,18 @@ enum Survey {
     Busy,
 }
 
-#[inline(always)]
+#[cfg_attr(for_speed, inline(always))]
 fn is_unchanged<H: Hold>(peer: &Peer<LocationOf<H>, Exchange>, node: &Node<H>) -> bool {
     peer.user.quiet_while.is_in(&node.memory, peer.inbox.theirs)
 }
 
-#[inline(always)]
+#[cfg_attr(for_speed, inline(always))]
 fn has_record<H: Hold>(peer: &Peer<LocationOf<H>, Exchange>, node: &Node<H>) -> bool {
     Stamp(node.lines().glance(peer.head)).is_before(peer.user.expected)
 }
 
 /// Has the ring from `peer` go on at `position`. Its sender is not told.
-#[inline(always)]
+#[cfg_attr(for_speed, inline(always))]
 fn move_to<H: Hold>(peer: &mut Peer<LocationOf<H>, Exchange>, node: &Node<H>, position: Position) {
     peer.channel.consumer.advance(position);
     (peer.head, peer.user.expected) = (node.on(&peer.inbox).slot(position), position.plus(LINE));
@@ -264,7 +264,7 @@ impl<P: Deliverable, const RANKS: usize> Server<'_, P, RANKS> {
     #[inline]
     pub fn serve(&self) -> bool {
         self.drain.shared.section(
-            #[inline(always)]
+            #[cfg_attr(for_speed, inline(always))]
             |section| {
                 let port = self.drain.shared.port();
                 port.trace(Event::Call("drain"));
@@ -298,7 +298,7 @@ impl<P: Deliverable, const RANKS: usize> Server<'_, P, RANKS> {
     }
 
     /// Serves the record that the rank at `index` has sent, and says if there may be more to do.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn serve_one(
         &self,
         section: &Section<'_, PortOf<P>, Exchanges<P, RANKS>>,

@@ -79,7 +79,7 @@ impl<'r> Request<'r> {
     }
 
     /// Finds the targets, and makes them unsent.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn begin<P: Deliverable, const RANKS: usize>(
         &mut self,
         state: &mut Exchanges<P, RANKS>,
@@ -113,7 +113,7 @@ impl<'r> Request<'r> {
     }
 
     /// Takes the next steps with each pending target, and says how the call then stands.
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn advance<P: Deliverable, const RANKS: usize>(
         &self,
         state: &mut Exchanges<P, RANKS>,
@@ -137,7 +137,7 @@ impl<'r> Request<'r> {
         worst
     }
 
-    #[inline(always)]
+    #[cfg_attr(for_speed, inline(always))]
     fn step<P: Deliverable, const RANKS: usize>(
         &self,
         state: &mut Exchanges<P, RANKS>,
