@@ -5,6 +5,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use super::blocking::Form;
 use super::handle::Endpoint;
 use super::operations::{Exchange, Outgoing, ToPeer, check_len};
+use super::span::Span;
 use crate::memory::data::{Data, Parts};
 use crate::platform::event::Event;
 use crate::protocol::{
@@ -19,13 +20,17 @@ impl<P: Platform> Endpoint<P> {
     /// That may need the receiver, if the lane is full or the message is over the
     /// [`eager_limit`](Self::eager_limit). Two ranks that both send first should therefore use
     /// [`sendrecv`](Self::sendrecv) or [`requests`](Self::requests).
-    #[inline]
+    #[cfg_attr(for_speed, inline(always))]
     pub fn send<T>(&mut self, to: impl Into<OnLane<Rank>>, tag: Tag, data: &T) -> Result<(), Error>
     where
         T: IntoBytes + Immutable + ?Sized,
     {
-        let route = self.route(to.into())?;
-        self.send_on("send", route, tag, data.as_bytes(), Self::DELIVERY)
+        let (route, data) = (self.route(to.into())?, data.as_bytes());
+        let Span(ep) = &mut self.begin(Event::Call("send"));
+        if ep.may_hurry(route, Self::DELIVERY) && ep.transport().send_at_once(route, tag, data) {
+            return Ok(());
+        }
+        ep.send_slowly(Form::Blocking("send"), route, tag, data, Self::DELIVERY)
     }
 
     /// Sends `data`, and returns once the receiver has taken it.
@@ -157,9 +162,14 @@ impl<L: Layer<Transport: Transmit>> Endpoint<L> {
         data: impl Data,
         delivery: Delivery,
     ) -> bool {
-        delivery == Delivery::Standard
-            && !self.platform.is_sending(route)
+        self.may_hurry(route, delivery)
             && self.platform.transport_mut().send_at_once(route, tag, data)
+    }
+
+    /// Whether a send waits neither for its receiver nor behind an earlier one.
+    #[inline]
+    fn may_hurry(&self, route: Route, delivery: Delivery) -> bool {
+        delivery == Delivery::Standard && !self.platform.is_sending(route)
     }
 
     #[cold]

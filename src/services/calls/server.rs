@@ -5,8 +5,8 @@
 //! the peer still owes one. So a late result cannot pass for a later one, and one slot holds a result for
 //! which the ring has no room. A drain thus never waits for room, and two ranks that call each other finish.
 //!
-//! Posts get their credit only when a drain has emptied every ring. So posters fill their rings at most
-//! once before the code that they have interrupted goes on.
+//! Posts get their credit only when a drain has emptied every ring. So one drain runs at most a ringful
+//! from each poster, and then the code that they have interrupted gets its chance.
 
 use super::function::{Functions, Payload, Signature};
 use crate::memory::header::Presence;
