@@ -35,7 +35,7 @@ use crate::platform::event::Event;
 use crate::protocol::local::halves::{self, HoldIn, Split};
 use crate::protocol::{
     Accept, Events, Layer, Platform, Progress, Receive, Receiving, Route, Topology, Transmit,
-    accept_any, wanted_at_once,
+    accept_any,
 };
 use crate::{Envelope, Error, Instant, Lane, OnLane, Port, Rank, Tag};
 
@@ -199,7 +199,7 @@ impl<P: Splittable> Receiver<P> {
     {
         let accept = at_most(self.eager_limit());
         let (buffer, half) = (buffer.as_mut_bytes(), &mut self.end.platform);
-        let is_wanted = wanted_at_once(accept, buffer.len());
+        let is_wanted = |envelope| accept(envelope).is_ok();
         if let Progress::Done(envelope) = half.recv_at_once(self.route, buffer, is_wanted, false) {
             return Ok(envelope);
         }
@@ -244,7 +244,7 @@ impl<P: Splittable> Receiver<P> {
         buffer: &mut (impl FromBytes + IntoBytes + ?Sized),
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
-        let is_wanted = wanted_at_once(accept, size_of_val(buffer));
+        let is_wanted = |envelope| accept(envelope).is_ok();
         match self
             .end
             .platform

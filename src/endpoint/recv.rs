@@ -9,7 +9,7 @@ use super::poll::{Operation, Polling};
 use crate::platform::event::Event;
 use crate::protocol::{
     Accept, Events, Layer, Platform, Progress, Receive, Receiving, Record, Route, SourceLane,
-    Topology, Wanted, accept_any, accepted_by, recv_at_once, wanted_at_once,
+    Topology, Wanted, accept_any, recv_at_once,
 };
 use crate::{Envelope, Error, OnLane, Port, Source};
 
@@ -117,7 +117,7 @@ impl<P: Platform> Endpoint<P> {
             return self.run(form, operation);
         };
         let route = Route { peer, lane: source.lane };
-        let is_wanted = wanted_at_once(accept, buffer.len());
+        let is_wanted = |envelope| accept(envelope).is_ok();
         match recv_at_once(&mut self.platform, route, buffer, is_wanted).done() {
             Some(envelope) => Ok(envelope),
             None => self.receive_slowly(form, route, buffer, accept),
@@ -193,7 +193,7 @@ impl<L: Layer<Transport: Receive>> Endpoint<L> {
                 break;
             }
             let transport = self.platform.transport_mut();
-            match transport.recv_at_once(route, buffer, accepted_by(accept, 0), true) {
+            match transport.recv_at_once(route, buffer, |it| accept(it).is_ok(), true) {
                 Progress::Done(envelope) => return Some((transport.end_turn(route), envelope).1),
                 Progress::Idle if may_wait => {
                     transport.port().trace(Event::Wait(route.peer.into()))

@@ -154,7 +154,9 @@ impl<H: Hold> LaneRing<'_, H> {
 
     #[cfg_attr(for_speed, inline(always))]
     pub fn offset(self, position: Position) -> usize {
-        (u32::from(position.count()) & self.at.last) as usize * self.node.layout.line_size()
+        // The mask drops the sign, which RISC-V would spend two instructions to clear.
+        let count = (position.word().cast_signed() >> LINE.ilog2()).cast_unsigned();
+        (count & self.at.last) as usize * self.node.layout.line_size()
     }
 
     #[inline]

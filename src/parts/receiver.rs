@@ -72,6 +72,10 @@ impl Channel {
         let (tag, len) = (Tag((word >> 16) as u16), usize::from(word as u16));
         let envelope = Envelope { from, tag, len };
         let capacity = into.len();
+        // The compiler knows the size of a small value, so a message that fills one has the shortest path.
+        if !is_waiting && capacity <= LINE_CAPACITY && len != capacity {
+            return Progress::Advanced;
+        }
         let (true, Some(into)) = (is_wanted(envelope), into.get_mut(..len)) else {
             return Progress::Advanced;
         };
@@ -80,7 +84,7 @@ impl Channel {
             return Progress::Advanced;
         }
         if is_waiting && len == capacity {
-            // The compiler knows the size of a value, so this copy waits for no length.
+            // This copy need not wait for the length.
             self.read(ring, line, HEADER, &mut into[..capacity]);
         } else {
             self.read(ring, line, HEADER, into);

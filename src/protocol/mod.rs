@@ -25,7 +25,7 @@ pub use layer::{MatchesTags, Platform};
 pub(crate) use local::Table;
 pub use local::{Channels, LentChannels, Local, mark};
 pub(crate) use receiving::{
-    Accept, Receiving, SourceLane, accept_any, accepted_by, recv_at_once, wanted_at_once,
+    Accept, Receiving, SourceLane, accept_any, recv_at_once,
 };
 pub(crate) use remote_memory::RemoteMemory;
 pub(crate) use sending::{Delivery, Sending, check_size};

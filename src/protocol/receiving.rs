@@ -8,7 +8,7 @@ use super::unexpected::Pattern;
 use super::wildcard;
 use crate::memory::layout::{LaneId, Route};
 use crate::parts::progress::{Progress, Step};
-use crate::parts::record::{Decision, Fault, Found, Head, LINE_CAPACITY, Record};
+use crate::parts::record::{Decision, Fault, Found, Head, Record};
 use crate::ring::Session;
 use crate::{Envelope, Error, Rank, Source, Tag};
 
@@ -53,23 +53,6 @@ pub(crate) fn recv_at_once(
     }
     let progress = layer.transport_mut().recv_at_once(route, buffer, is_wanted, false);
     progress.map(|envelope| (layer.transport_mut().end_turn(route), envelope).1)
-}
-
-/// Whether a message has at least `least` bytes, and `accept` takes it. All who ask through this share
-/// their code.
-#[inline]
-pub(crate) fn accepted_by(accept: impl Accept, least: usize) -> impl FnOnce(Envelope) -> bool {
-    move |envelope| envelope.len >= least && accept(envelope).is_ok()
-}
-
-/// What a call takes into `capacity` bytes with no detour. For a small value that is only a message which fills
-/// it, as the compiler then knows how much to copy.
-#[inline]
-pub(crate) fn wanted_at_once(
-    accept: impl Accept,
-    capacity: usize,
-) -> impl FnOnce(Envelope) -> bool {
-    accepted_by(accept, if capacity <= LINE_CAPACITY { capacity } else { 0 })
 }
 
 /// One receive. It holds no pointer to the buffer, which each step is given again.
