@@ -48,8 +48,8 @@ impl<D: Datagrams, S: Storage> Transmit for Remote<D, S> {
         Ok(Some((rest.size() - left.size()) as u32))
     }
 
-    fn receipt(&mut self, route: Route) -> Result<Receipt, Fault> {
-        self.until_step = 0;
+    fn receipt(&mut self, route: Route, is_awaiting: bool) -> Result<Receipt, Fault> {
+        self.until_step *= u16::from(!is_awaiting);
         Ok(self.stream_receipt(route.into()))
     }
 

@@ -110,17 +110,15 @@ impl Channel {
         }
     }
 
-    /// Starts each end again that is held here, and is not in the peer's session yet.
+    /// Starts those of `ends` that are held here again, in the peer's session.
     #[inline]
-    pub(crate) fn follow_session<H: Hold>(&mut self, node: &Node<H>, route: Route) {
-        let session = self.state.session();
-        let is_behind = |it: Position| it != Position::TAKEN && !it.is_in(session);
-        if is_behind(self.producer.position()) {
+    pub(crate) fn follow_session<H: Hold>(&mut self, node: &Node<H>, route: Route, ends: Ends) {
+        if ends.contains(Ends::SENDER) && self.check_held(Ends::SENDER).is_ok() {
             self.producer = Producer::at(Position::CLOSED);
         }
-        if is_behind(self.consumer.position()) {
+        if ends.contains(Ends::RECEIVER) && self.check_held(Ends::RECEIVER).is_ok() {
             let inbox = node.inbox(route);
-            self.consumer.open(node.on(&inbox), session);
+            self.consumer.open(node.on(&inbox), self.state.session());
             self.until_credit = node.on(&inbox).lines_per_credit();
         }
     }

@@ -30,7 +30,7 @@ impl ChunkPool {
         ChunkPool([Loan { route: Route { peer: Rank(0), lane: LaneId::FIRST }, lines: 0 }; _]);
 
     /// Who has chunk `index`.
-    #[inline]
+    #[inline(always)]
     pub fn borrower(&self, index: usize) -> Option<Route> {
         self.0.get(index).filter(|loan| loan.lines > 0).map(|loan| loan.route)
     }

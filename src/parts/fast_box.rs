@@ -32,18 +32,18 @@ pub(crate) struct FastBox<L> {
 
 impl<H: Hold> Node<H> {
     /// The ring on which this rank sends.
-    #[cfg_attr(for_speed, inline(always))]
+    #[inline(always)]
     pub fn outbox(&self, route: Route) -> FastBox<LocationOf<H>> {
         self.fast_box(route, true)
     }
 
     /// The ring on which this rank receives.
-    #[cfg_attr(for_speed, inline(always))]
+    #[inline(always)]
     pub fn inbox(&self, route: Route) -> FastBox<LocationOf<H>> {
         self.fast_box(route, false)
     }
 
-    #[inline]
+    #[inline(always)]
     fn fast_box(&self, route: Route, is_outward: bool) -> FastBox<LocationOf<H>> {
         let (Route { peer, lane }, layout, theirs) = (route, &*self.layout, self.mpb(route.peer));
         let (sender, first_box) =
@@ -60,7 +60,7 @@ impl<H: Hold> Node<H> {
 
     /// Sends the doorbell of a peer that is asleep, or that `has_asked` and has not muted the whole
     /// lane, in the flag of its ring to itself.
-    #[inline(never)]
+    #[cfg_attr(for_speed, inline(never))]
     fn notify_receiver(&self, Route { peer, lane }: Route, has_asked: bool) {
         let theirs = self.mpb(peer);
         let is_muted = || {

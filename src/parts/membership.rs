@@ -4,7 +4,7 @@
 //! until it answers something new. Each attachment picks an incarnation that no word in its flag
 //! lines is addressed to, and a peer is up once it has greeted that one.
 
-use super::channel::Channel;
+use super::channel::{Channel, Ends};
 use super::node::{Hold, LocationOf, Node};
 use super::peer_state::Health;
 use crate::memory::header::{Incarnation, Phase, Presence, Rest, has_header};
@@ -136,14 +136,6 @@ impl<H: Hold> Node<H> {
         !(is_sound && presence != Presence::NONE && has_our_layout())
     }
 
-    /// Brings `channel`, which is that of `route`, up to date with its peer's header. Says if that is of
-    /// a new incarnation, which must then be [greeted](Self::greet).
-    #[inline]
-    pub fn meet(&mut self, route: Route, channel: &mut Channel) -> bool {
-        self.assess(route.peer, channel)
-            .is_some_and(|news| (self.apply(&news, route, channel), news.is_new).1)
-    }
-
     /// What the header of `peer` says, unless it says nothing that is not `known`.
     #[inline]
     pub fn assess(&mut self, peer: Rank, known: &Channel) -> Option<News> {
@@ -175,7 +167,8 @@ impl<H: Hold> Node<H> {
         if matches!(phase, Phase::Left | Phase::Failed) && (self.believes_marks || has_greeted) {
             health = health.max(if phase == Phase::Left { Health::Left } else { Health::Failed });
         }
-        Some(News { presence, health, is_new, is_first })
+        let has_changed = is_new || presence != known.presence || health != known.state.health();
+        has_changed.then_some(News { presence, health, is_new, is_first })
     }
 
     #[inline]
@@ -184,7 +177,7 @@ impl<H: Hold> Node<H> {
         if news.is_new {
             let session = session(self.incarnation(), news.presence.incarnation());
             channel.state.begin(session, self.is_running() && !news.is_first);
-            channel.follow_session(self, route);
+            channel.follow_session(self, route, Ends::all());
         }
         channel.state.set_health(news.health);
     }
@@ -192,7 +185,7 @@ impl<H: Hold> Node<H> {
     /// Shows the incarnation of `rank` that `channel` knows that this one is live.
     ///
     /// The endpoint and each of its halves may do this, as they all write the same word. One that
-    /// was held up may write over a later greeting, so each must `meet` the peer again afterwards.
+    /// was held up may write over a later greeting, so each must `assess` the peer again afterwards.
     #[inline]
     pub fn greet(&self, rank: Rank, channel: &Channel) {
         let word = greeting(self.incarnation(), channel.presence.incarnation());
@@ -209,12 +202,17 @@ impl<H: Hold> Node<H> {
         channel: &mut Channel,
         mut on_new: impl FnMut(&Self, &mut Channel),
     ) -> bool {
-        let before = (channel.presence, channel.state.health());
-        // It goes round again only for a peer that has restarted meanwhile.
-        while self.meet(route, channel) {
+        let mut has_news = false;
+        // It looks again, as the peer may have restarted since it was greeted.
+        while let Some(news) = self.assess(route.peer, channel) {
+            self.apply(&news, route, channel);
+            has_news = true;
+            if !news.is_new {
+                break;
+            }
             on_new(self, channel);
             self.greet(route.peer, channel);
         }
-        (channel.presence, channel.state.health()) != before
+        has_news
     }
 }

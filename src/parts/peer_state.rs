@@ -125,10 +125,15 @@ impl PeerState {
         u16::from_le_bytes([self.health as u8, self.has_restarted.into()]) == Health::Up as u16
     }
 
-    /// Whether the peer is up, and has not restarted since it was as `before`.
     #[inline]
-    pub(crate) fn is_still_up(&self, before: PeerState) -> bool {
-        self.health == Health::Up && (self.session == before.session || !self.has_restarted())
+    pub(crate) fn is_up(&self) -> bool {
+        self.health == Health::Up
+    }
+
+    /// Whether the peer has restarted since it was as `before`.
+    #[inline]
+    pub(crate) fn has_restarted_since(&self, before: PeerState) -> bool {
+        self.session != before.session && self.has_restarted
     }
 
     /// Whether the peer has ever been seen with this rank's layout.

@@ -105,6 +105,7 @@ impl Record {
 
 /// What is at the head of a lane.
 #[derive(Clone, Copy, Debug)]
+#[repr(u8)]
 pub enum Head {
     Empty,
     /// Nothing, and the sender has cut its latest long message.

@@ -80,18 +80,14 @@ impl Channel {
         mut rest: impl Data,
     ) -> Option<u32> {
         let (layout, position) = (&*ring.node.layout, self.producer.position());
-        let is_short = label.first && place == Place::Inline && remaining <= ring.capacity();
-        let (mut kind, mut low, mut header) =
-            (if label.wants_receipt { Kind::URGENT } else { Kind::PLAIN }, remaining, HEADER);
-        if !is_short {
-            (kind, low, header) =
-                (Kind(Kind::NEXT_PIECE.0 - u8::from(label.first)), 0, PIECE_HEADER);
-        }
-        let inline = if place == Place::Inline {
-            remaining.min(HEADER + ring.capacity() - header)
+        let is_inline = place == Place::Inline;
+        let is_short = label.first & is_inline & (remaining <= ring.capacity());
+        let (kind, mut low, header) = if is_short {
+            (if label.wants_receipt { Kind::URGENT } else { Kind::PLAIN }, remaining, HEADER)
         } else {
-            0
+            (if label.first { Kind::FIRST_PIECE } else { Kind::NEXT_PIECE }, 0, PIECE_HEADER)
         };
+        let inline = remaining.min(HEADER + ring.capacity() - header) * usize::from(is_inline);
         let (mut len, lines) = (inline, ring.lines_for(header + inline));
         if !self.has_room(lines) {
             ring.node.port.trace(Event::Full(ring.at.route.peer));
@@ -124,12 +120,12 @@ impl Channel {
 
     /// Writes bytes from `offset` on in the next record, inside the room that there is for it.
     #[inline]
-    pub(crate) fn write<H: Hold>(&self, ring: LaneRing<'_, H>, offset: usize, data: impl Data) {
-        let (start, until_wrap) = ring.locate(self.producer.position(), offset);
-        let (before, after) = data.divide(until_wrap);
-        ring.lines().put(start, before);
-        if after.size() > 0 {
-            ring.lines().put(ring.slot(Position::ZERO), after);
+    pub(crate) fn write<H: Hold>(&self, ring: LaneRing<'_, H>, mut offset: usize, mut data: impl Data) {
+        while data.size() > 0 {
+            let (start, until_wrap) = ring.locate(self.producer.position(), offset);
+            let (now, later) = data.divide(until_wrap);
+            ring.lines().put(start, now);
+            (offset, data) = (offset + until_wrap, later);
         }
     }
 

@@ -1,7 +1,7 @@
 //! The send state machine.
 
 use super::layer::Layer;
-use super::transport::{Peers, Transmit};
+use super::transport::{Peers, Transmit, idle_unless_gone};
 use crate::memory::data::Data;
 use crate::memory::layout::Route;
 use crate::parts::progress::{Progress, Step};
@@ -106,30 +106,24 @@ impl Sending {
             return Ok(Progress::Idle);
         }
         let transport = layer.transport_mut();
-        transport.peer_state(self.route).check_session(&mut self.session)?;
         let first = !self.has_started();
-        if !first {
-            match transport.receipt(self.route)? {
-                Receipt::Refused => {
-                    (self.state, self.sent) = (SendState::Unstarted, 0);
-                    return Ok(Progress::Advanced);
-                }
-                Receipt::Rejected => return Err(Fault::Rejected),
-                Receipt::Taken if self.state == SendState::AwaitingReceipt => {
-                    return Ok(Progress::Done(()));
-                }
-                _ => {}
+        let receipt = transport.receipt(self.route, !first)?;
+        transport.peer_state(self.route).check_session(&mut self.session)?;
+        let is_sent = self.state == SendState::AwaitingReceipt;
+        match receipt {
+            _ if first => {}
+            Receipt::Refused => {
+                (self.state, self.sent) = (SendState::Unstarted, 0);
+                return Ok(Progress::Advanced);
             }
+            Receipt::Rejected => return Err(Fault::Rejected),
+            Receipt::Taken if is_sent => return Ok(Progress::Done(())),
+            _ => {}
         }
         let wants_receipt = !first || self.delivery == Delivery::Synchronous;
-        let (label, rest) =
-            (Label { tag: self.tag, first, wants_receipt }, data.divide(self.sent as usize).1);
-        let is_due = self.state != SendState::AwaitingReceipt;
-        let sent = if is_due { transport.send(self.route, label, rest)? } else { None };
-        let peer = transport.peer_state(self.route);
-        self.session = peer.session();
-        // The transport may have learnt of a restart just now.
-        let Some(len) = sent else { return peer.check().map(|()| Progress::Idle) };
+        let (label, rest) = (Label { tag: self.tag, first, wants_receipt }, data.divide(self.sent as usize).1);
+        let sent = if is_sent { None } else { transport.send(self.route, label, rest)? };
+        let Some(len) = sent else { return idle_unless_gone(transport, self.route) };
         self.sent += len;
         self.state = SendState::Streaming;
         if len as usize == rest.size() {

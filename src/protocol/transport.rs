@@ -25,20 +25,25 @@ pub trait Transmit: Peers {
         false
     }
 
-    /// Sends a record with the start of `rest`, which is all that remains of the message, and
-    /// returns the bytes taken. `None` if there is no room, the peer cannot be sent to, or it turns
-    /// out to have restarted.
+    /// Brings what is known of the peer and of its credit up to date, and says what became of the latest
+    /// message that wants a receipt. The caller says if it `is_awaiting` one.
+    fn receipt(&mut self, route: Route, is_awaiting: bool) -> Result<Receipt, Fault>;
+
+    /// Sends a record with the start of `rest`, which is all that remains of the message, and returns
+    /// the bytes taken. `None` if there is no room, or the peer is not up. A `receipt` comes just before.
     fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Sent;
 
-    /// Sends a message of at most the eager limit, whose sender does not wait, and says if it did.
+    /// Sends a message of at most the eager limit, whose sender does not wait, and says if it did. It
+    /// does not if the peer turns out to have restarted, which must be reported first.
     #[inline]
     fn send_short(&mut self, route: Route, tag: Tag, data: impl Data) -> Result<bool, Fault> {
-        Ok(self.send_at_once(route, tag, data)
-            || self.send(route, Label::short(tag), data)?.is_some())
+        if self.send_at_once(route, tag, data) {
+            return Ok(true);
+        }
+        let before = *self.peer_state(route);
+        self.receipt(route, false)?;
+        Ok(!self.peer_state(route).has_restarted_since(before) && self.send(route, Label::short(tag), data)?.is_some())
     }
-
-    /// What became of the latest message that wants a receipt.
-    fn receipt(&mut self, route: Route) -> Result<Receipt, Fault>;
 
     /// Tells the receiver that the rest of the message under way will never come.
     fn cut(&mut self, route: Route);

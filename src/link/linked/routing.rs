@@ -48,8 +48,8 @@ impl<P: Platform, D: Datagrams, S: Storage> Transmit for Linked<P, D, S> {
         routed!(self.send(route, label, rest))
     }
 
-    fn receipt(&mut self, route: Route) -> Result<Receipt, Fault> {
-        routed!(self.receipt(route))
+    fn receipt(&mut self, route: Route, is_awaiting: bool) -> Result<Receipt, Fault> {
+        routed!(self.receipt(route, is_awaiting))
     }
 
     fn cut(&mut self, route: Route) {

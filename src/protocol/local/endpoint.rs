@@ -51,30 +51,29 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         (&self.node, unsafe { self.table.channels().get_unchecked_mut(index) })
     }
 
-    /// Reads the credit of `route`, and says if a record may be sent there.
-    ///
-    /// A peer that turns out to have answered is sent to at once: nothing would wake a sender that
-    /// went to sleep on that news. One that turns out to have restarted must be reported first.
-    #[inline]
-    pub(super) fn is_reachable(&mut self, route: Route) -> Result<bool, Fault> {
-        let before = self.channel(route).state;
-        self.watch_peer(route.peer);
-        self.receipt(route)?;
-        Ok(self.channel(route).state.is_still_up(before))
+    /// Reads the credit of `route`, and takes back chunks. A peer that is gone will read none that it
+    /// was lent, and the first credit of one that is new passes a whole ring.
+    pub(super) fn read_credit(&mut self, route: Route) -> Result<Receipt, Fault> {
+        let (node, channel) = self.open(route);
+        let room = channel.producer.room();
+        let receipt = channel.receipt(node.on(&node.outbox(route)));
+        let passed = if channel.state.is_gone() { u32::MAX } else { channel.producer.room() - room };
+        if passed > 0 {
+            self.chunks.repay(route, (passed / LINE) as u16);
+        }
+        receipt
     }
 
+    /// Whether there is a chunk for `route`, whose credit has just been read.
     #[inline]
     pub(super) fn find_chunk(&mut self, route: Route) -> Vacancy {
-        let mut index = 0;
-        loop {
-            let vacancy = self.chunks.vacancy(route, &self.node.layout);
-            if matches!(vacancy, Vacancy::Free(_)) || index == self.node.layout.chunks() {
-                return vacancy;
+        for index in 0..self.node.layout.chunks() {
+            if let Some(borrower) = self.chunks.borrower(index).filter(|&it| it != route) {
+                // A fault is reported to those who use that lane.
+                _ = self.read_credit(borrower);
             }
-            // A fault is reported to those who use that lane.
-            _ = self.chunks.borrower(index).map(|borrower| self.receipt(borrower));
-            index += 1;
         }
+        self.chunks.vacancy(route, &self.node.layout)
     }
 
     /// It also checks on a peer, as the receives in between count nothing.
@@ -128,7 +127,7 @@ impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
     /// A message that one record does not hold goes through chunks, while there are any.
     #[inline]
     fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Sent {
-        if !self.is_reachable(route)? {
+        if !self.channel(route).state.is_up() {
             return Ok(None);
         }
         let mut place = Place::Inline;
@@ -142,18 +141,10 @@ impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
         Ok(self.send_from(route, label, (place, rest.size()), rest))
     }
 
-    /// It also takes back chunks. A peer that is gone will read none that it was lent, and the first
-    /// credit of one that is new passes a whole ring.
-    fn receipt(&mut self, route: Route) -> Result<Receipt, Fault> {
-        let (node, channel) = self.open(route);
-        let room = channel.producer.room();
-        let receipt = channel.receipt(node.on(&node.outbox(route)));
-        let passed =
-            if channel.state.is_gone() { u32::MAX } else { channel.producer.room() - room };
-        if passed > 0 {
-            self.chunks.repay(route, (passed / LINE) as u16);
-        }
-        receipt
+    #[inline]
+    fn receipt(&mut self, route: Route, _: bool) -> Result<Receipt, Fault> {
+        self.watch_peer(route.peer);
+        self.read_credit(route)
     }
 
     #[inline]

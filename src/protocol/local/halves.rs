@@ -62,23 +62,11 @@ impl<H: Hold> Half<H> {
         self.channel.check_held(Ends::SENDER).is_ok()
     }
 
-    /// Brings what is known of the peer and its credit up to date, and says if it can be sent to.
-    fn is_reachable(&mut self) -> Result<bool, Fault> {
-        self.node.on(&self.fast_box).flush_own_lines();
-        if !self.node.is_unmarked() {
-            return Err(Fault::Detached);
-        }
-        let before = self.channel.state;
-        self.watch_peer();
-        self.channel.receipt(self.node.on(&self.fast_box))?;
-        Ok(self.channel.state.is_still_up(before))
-    }
-
     /// Sends a short message, or says why it cannot now.
     pub fn try_send(&mut self, tag: Tag, data: &[u8]) -> Result<(), Fault> {
-        let is_reachable = self.is_reachable()?;
+        self.receipt(self.fast_box.route, false)?;
         self.channel.state.check()?;
-        if is_reachable && self.channel.send_at_once(self.node.on(&self.fast_box), tag, data) {
+        if self.channel.state.is_up() && self.channel.send_at_once(self.node.on(&self.fast_box), tag, data) {
             return Ok(());
         }
         self.node.port.trace(Event::Full(self.fast_box.route.peer));
@@ -109,7 +97,7 @@ impl<H: Hold> Transmit for Half<H> {
 
     /// The chunks are the endpoint's, so a long message goes through the ring.
     fn send(&mut self, _: Route, label: Label, rest: impl Data) -> Sent {
-        if !self.is_reachable()? {
+        if !self.channel.state.is_up() {
             return Ok(None);
         }
         Ok(self.channel.send(
@@ -120,7 +108,12 @@ impl<H: Hold> Transmit for Half<H> {
         ))
     }
 
-    fn receipt(&mut self, _: Route) -> Result<Receipt, Fault> {
+    fn receipt(&mut self, _: Route, _: bool) -> Result<Receipt, Fault> {
+        self.node.on(&self.fast_box).flush_own_lines();
+        if !self.node.is_unmarked() {
+            return Err(Fault::Detached);
+        }
+        self.watch_peer();
         self.channel.receipt(self.node.on(&self.fast_box))
     }
 
@@ -216,7 +209,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         if !ends.contains(Ends::SENDER) {
             return Ok(true);
         }
-        self.receipt(route)?;
+        self.read_credit(route)?;
         Ok((0..self.node.layout.chunks()).all(|index| self.chunks.borrower(index) != Some(route)))
     }
 
@@ -229,7 +222,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         ours.state.merge(channel.state);
         if node.check_current().is_ok() {
             if ours.state.is_met() && ours.state.session() != channel.state.session() {
-                ours.follow_session(node, route);
+                ours.follow_session(node, route, ends);
                 node.notify_rank(route.peer);
             }
             if ends.contains(Ends::RECEIVER) {

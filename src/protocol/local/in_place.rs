@@ -9,7 +9,7 @@ use crate::parts::{LINE, scrub};
 use crate::platform::event::Event;
 use crate::platform::{Address, Memory};
 use crate::protocol::topology::Topology;
-use crate::protocol::transport::InPlace;
+use crate::protocol::transport::{InPlace, Transmit};
 use crate::{Port, Rank, Tag};
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
@@ -27,7 +27,10 @@ impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
 
     #[inline]
     fn reserve(&mut self, route: Route, len: usize) -> Result<Option<Place>, Fault> {
-        if !self.is_reachable(route)? {
+        let before = self.channel(route).state;
+        self.receipt(route, false)?;
+        // A restart must be reported first.
+        if !self.channel(route).state.is_up() || self.channel(route).state.has_restarted_since(before) {
             return Ok(None);
         }
         let (mut place, mut size) = (Place::Inline, HEADER + len);

@@ -21,14 +21,14 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
     /// Brings what is known of `rank` up to date, and says if that changed anything.
     pub(crate) fn watch_peer(&mut self, peer: Rank) -> bool {
-        let status = |it: &mut Channel| (it.presence, it.state.health());
-        let before = status(self.peer(peer));
-        // It goes round again only for a peer that has restarted meanwhile.
+        let mut has_news = false;
+        // It looks again, as the peer may have restarted since it was greeted.
         while let Some(news) = self.node.assess(peer, &self.table.channels()[peer.index()]) {
             for lane in self.node.layout.lanes() {
                 let (node, channel) = self.open(Route { peer, lane });
                 node.apply(&news, Route { peer, lane }, channel);
             }
+            has_news = true;
             if !news.is_new {
                 break;
             }
@@ -38,7 +38,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             let (node, channel) = self.open(Route { peer, lane: LaneId::FIRST });
             node.greet(peer, channel);
         }
-        status(self.peer(peer)) != before
+        has_news
     }
 
     /// Gives all the credit that is owed, so that a post-mortem can tell which messages are unread, and

@@ -145,7 +145,7 @@ impl Reset {
         let (label, epoch) = (Label::short(Tag(self.phase as u16)), self.epoch.to_bytes());
         let (byte, bit) = self.bit_of(route.peer);
         if *byte & bit == 0
-            && transport.send(route, label, &epoch[..]).map_err(|it| it.on(route))?.is_some()
+            && transport.send_short(route, label.tag, &epoch[..]).map_err(|it| it.on(route))?
         {
             *byte |= bit;
         }
