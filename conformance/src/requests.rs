@@ -189,6 +189,8 @@ fn a_queued_send_can_be_cancelled<P: Platform>(ep: &mut Endpoint<P>, _: &mut [u8
     let tag = |number: u16| Tag(AFTER_FILLING.0 + number);
     match role(ep)? {
         Role::Sender { to } => {
+            // The receiver may owe room from earlier cases, which it would give back in the barrier.
+            ep.send_sync(to, Tag(0), &())?;
             fill_lane(ep, to)?;
             let mut requests = ep.requests::<4>();
             let [head, _, middle, _] =
@@ -200,6 +202,7 @@ fn a_queued_send_can_be_cancelled<P: Platform>(ep: &mut Endpoint<P>, _: &mut [u8
             check_eq!(requests.wait_all()?.count(), 2);
         }
         Role::Receiver { from } => {
+            recv_numbered(ep, from, 0, &mut [])?;
             ep.barrier()?;
             drain_lane(ep, from, 0)?;
             for number in [1, 3] {
