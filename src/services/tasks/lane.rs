@@ -59,7 +59,7 @@ impl<'s, P: Deliverable, const RANKS: usize> Shared<'s, P, RANKS> {
             let has_sleeper = lane.state.sleepers > is_sleeper.into();
             let must_ring =
                 has_sleeper && before != (lane.mux.changes, lane.mux.waiters.earliest());
-            (result, must_ring.then(|| lane.state.lane.node.rank))
+            (result, must_ring.then_some(lane.state.lane.node.rank))
         });
         if let Some(me) = bell {
             self.0.port().ring(me);
