@@ -178,7 +178,6 @@ fn lines_that_were_reserved_and_never_delivered_pass_neither_for_a_record_nor_fo
             let mut reservation = a.try_reserve(B, payload.len()).unwrap();
             reservation.write(0, &payload[..]).unwrap();
             match fate {
-                #[expect(clippy::drop_non_drop, reason = "the test must hold if it gains a `Drop`")]
                 Dropped => drop(reservation),
                 Forgotten => _ = mem::ManuallyDrop::new(reservation),
                 Truncated(len) => {
@@ -301,13 +300,13 @@ fn the_last_chunk_is_kept_from_a_peer_that_has_all_the_others() {
     let (mut pool, last) = (ChunkPool::ALL_FREE, layout.chunks() as u8 - 1);
     for index in 0..last {
         assert_eq!(pool.vacancy(slow, &layout), Vacancy::Free(index));
-        pool.lend(index, slow, Position::ZERO.plus(u32::from(index) * LINE));
+        pool.lend(index, slow, u16::from(index) + 1);
     }
     assert_eq!(pool.vacancy(slow, &layout), Vacancy::ComingBack);
     assert_eq!(pool.vacancy(other, &layout), Vacancy::Free(last));
 
-    pool.reclaim(other, Position::ZERO, 0, &layout);
-    pool.reclaim(slow, Position::ZERO.plus(LINE), (u32::from(last) - 1) * LINE, &layout);
+    pool.repay(other, last.into());
+    pool.repay(slow, 1);
     assert_eq!([pool.borrower(0), pool.borrower(1)], [None, Some(slow)]);
 }
 
