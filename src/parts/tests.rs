@@ -79,7 +79,7 @@ impl Mpbs {
     fn pair(&self) -> (End<'_>, End<'_>) {
         let (mut a, mut b) = (self.join(A), self.join(B));
         assert_eq!([health(&mut a, B), health(&mut b, A)], [Health::Up; 2]);
-        assert_eq!(a.transport().receipt(TO_B), Ok(Receipt::Taken));
+        assert_eq!(receipt(&mut a), Ok(Receipt::Taken));
         (a, b)
     }
 
@@ -98,7 +98,12 @@ fn position(a: &mut End<'_>) -> Position {
 }
 
 fn send(a: &mut End<'_>, label: Label, bytes: &[u8]) {
+    receipt(a).unwrap();
     assert_eq!(a.transport().send(TO_B, label, bytes), Ok(Some(bytes.len() as u32)));
+}
+
+fn receipt(a: &mut End<'_>) -> Result<Receipt, Fault> {
+    a.transport().receipt(TO_B, true)
 }
 
 fn head(b: &mut End<'_>) -> Head {
@@ -220,10 +225,10 @@ fn a_cut_outlasts_the_scrubbing_that_follows_a_credit() {
             (0..records).for_each(|_| send(&mut a, URGENT, &[0; 40][..len]));
             a.transport().cut(TO_B);
             for _ in 0..records {
-                assert_eq!(a.transport().receipt(TO_B), Ok(Receipt::Pending));
+                assert_eq!(receipt(&mut a), Ok(Receipt::Pending));
                 take(&mut b).unwrap();
             }
-            assert_eq!(a.transport().receipt(TO_B), Ok(Receipt::Taken));
+            assert_eq!(receipt(&mut a), Ok(Receipt::Taken));
             assert!(matches!(head(&mut b), Head::Cut), "{records} of {len} after {before}");
         }
     }
@@ -267,7 +272,7 @@ fn a_ring_does_not_open_on_garbage_that_looks_like_its_first_record() {
 
 #[test]
 fn a_refusal_or_a_rejection_counts_only_for_the_message_that_was_begun() {
-    for (decision, receipt) in
+    for (decision, expected) in
         [(Decision::Refuse, Receipt::Refused), (Decision::Reject, Receipt::Rejected)]
     {
         let mpbs = Mpbs::new(8);
@@ -276,11 +281,11 @@ fn a_refusal_or_a_rejection_counts_only_for_the_message_that_was_begun() {
         take(&mut b).unwrap();
         send(&mut a, Label { first: false, ..URGENT }, b"rest");
         assert!(matches!(b.transport().recv(TO_A, &mut [], |_| decision), Ok(Found::Record(..))));
-        assert_eq!(a.transport().receipt(TO_B), Ok(receipt));
+        assert_eq!(receipt(&mut a), Ok(expected));
         send(&mut a, URGENT, b"again");
-        assert_eq!(a.transport().receipt(TO_B), Ok(Receipt::Pending));
+        assert_eq!(receipt(&mut a), Ok(Receipt::Pending));
         take(&mut b).unwrap();
-        assert_eq!(a.transport().receipt(TO_B), Ok(Receipt::Taken));
+        assert_eq!(receipt(&mut a), Ok(Receipt::Taken));
     }
 }
 
@@ -290,7 +295,7 @@ fn credit_for_lines_that_were_never_sent_is_refused() {
     let (mut a, _b) = mpbs.pair();
     let (ahead, node) = (position(&mut a).plus(LINE), &a.transport().node);
     node.lines().signal(node.on(&node.outbox(TO_B)).flag(), ahead.word());
-    assert_eq!(a.transport().receipt(TO_B), Err(Fault::Corrupt));
+    assert_eq!(receipt(&mut a), Err(Fault::Corrupt));
 }
 
 #[test]
