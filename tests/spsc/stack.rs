@@ -58,7 +58,8 @@ struct Peaks(BTreeMap<&'static str, usize>);
 impl Peaks {
     fn of<T>(&mut self, name: &'static str, call: impl FnOnce() -> T) -> T {
         let mut result = None;
-        let bytes = stack_of(|| result = Some(call()));
+        // What it takes to switch stacks is not the call's.
+        let bytes = stack_of(|| result = Some(call())) - stack_of(|| ());
         self.0.entry(name).and_modify(|peak| *peak = bytes.max(*peak)).or_insert(bytes);
         result.unwrap()
     }
