@@ -100,7 +100,7 @@ impl<P: Splittable> Endpoint<P> {
     /// Puts a half back, with whatever is still on its lane. A half that was not taken from this
     /// endpoint is returned as the error.
     pub fn give_back<H: Half<P>>(&mut self, mut half: H) -> Result<(), H> {
-        if half.restore(self) { Ok(()) } else { Err(half) }
+        if half.restore(self, sealed::GivenUp(())) { Ok(()) } else { Err(half) }
     }
 
     #[inline]
@@ -272,8 +272,11 @@ impl<P: Splittable> Receiver<P> {
 pub trait Half<P>: sealed::Restore<P> {}
 
 pub(crate) mod sealed {
+    /// Only `give_back` makes one, so nobody restores a holder and keeps it.
+    pub struct GivenUp(pub(super) ());
+
     pub trait Restore<P> {
-        fn restore(&mut self, endpoint: &mut super::Endpoint<P>) -> bool;
+        fn restore(&mut self, endpoint: &mut super::Endpoint<P>, _: GivenUp) -> bool;
     }
 
     pub trait Deadline {
@@ -326,7 +329,7 @@ macro_rules! either_half {
         }
 
         impl<P: Splittable> sealed::Restore<P> for $half<P> {
-            fn restore(&mut self, endpoint: &mut Endpoint<P>) -> bool {
+            fn restore(&mut self, endpoint: &mut Endpoint<P>, _: sealed::GivenUp) -> bool {
                 endpoint.transport().local().restore_half(&mut self.end.platform)
             }
         }

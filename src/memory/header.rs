@@ -44,7 +44,7 @@ impl Incarnation {
 }
 
 /// How far an incarnation has got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
 pub(crate) enum Phase {
     Attaching = 0,
     Running = 1,

@@ -6,9 +6,9 @@ use crate::memory::layout::{LaneId, Layout, MAX_CHUNKS, Route};
 /// A chunk is lent until the credit on `route` has passed so many more `lines`.
 #[derive(Clone, Copy, Debug)]
 #[repr(C, align(4))]
-struct Loan {
-    route: Route,
-    lines: u16,
+pub(crate) struct Loan {
+    pub route: Route,
+    pub lines: u16,
 }
 
 /// Whether there is a chunk for a lane.
@@ -29,35 +29,47 @@ impl ChunkPool {
     pub const ALL_FREE: ChunkPool =
         ChunkPool([Loan { route: Route { peer: Rank(0), lane: LaneId::FIRST }, lines: 0 }; _]);
 
-    /// Who has chunk `index`.
-    #[inline(always)]
-    pub fn borrower(&self, index: usize) -> Option<Route> {
-        self.0.get(index).filter(|loan| loan.lines > 0).map(|loan| loan.route)
+    /// The loan of chunk `index`, which has no lines to go if the chunk is free.
+    #[inline]
+    pub fn loan(&self, index: usize) -> &Loan {
+        &self.0[index % MAX_CHUNKS]
     }
 
     /// Whether `route` may have a chunk. Where others could need the last one, it is kept from a
     /// peer that has all the rest.
     #[inline]
     pub fn vacancy(&self, route: Route, layout: &Layout) -> Vacancy {
-        let (mut free, mut held, mut otherwise) = (None, 0, Vacancy::None);
-        for index in (0..layout.chunks()).rev() {
-            let Some(borrower) = self.borrower(index) else {
-                free = Some(index as u8);
-                continue;
-            };
-            held += usize::from(borrower.peer == route.peer);
-            if borrower == route {
-                otherwise = Vacancy::ComingBack;
+        let (mut free, mut held, mut is_coming_back) = (layout.chunks(), 0, false);
+        for index in 0..layout.chunks() {
+            let loan = self.loan(index);
+            if loan.lines == 0 {
+                free = free.min(index);
+            } else if loan.route.peer == route.peer {
+                held += 1;
+                is_coming_back |= loan.route.lane == route.lane;
             }
         }
-        let would_have_all = layout.ranks() > 2 && held + 1 == layout.chunks();
-        free.filter(|_| !would_have_all).map_or(otherwise, Vacancy::Free)
+        if free < layout.chunks() && !(layout.ranks() > 2 && held + 1 == layout.chunks()) {
+            Vacancy::Free(free as u8)
+        } else if is_coming_back {
+            Vacancy::ComingBack
+        } else {
+            Vacancy::None
+        }
     }
 
     /// Lends a chunk until the credit on `route` has passed the `lines` that are now in flight.
     #[inline]
     pub fn lend(&mut self, index: u8, route: Route, lines: u16) {
         self.0[usize::from(index) % MAX_CHUNKS] = Loan { route, lines };
+    }
+
+    /// Notes that `route` has given up so many `lines` of room, which its next credit will pass again.
+    #[inline]
+    pub fn extend(&mut self, route: Route, lines: u16) {
+        for loan in self.0.iter_mut().filter(|loan| loan.route == route && loan.lines > 0) {
+            loan.lines += lines;
+        }
     }
 
     /// Notes that the credit on `route` has passed so many `lines`.

@@ -16,7 +16,11 @@ use crate::{LayoutField, Rank};
 /// The session of the rings between two incarnations. It changes when either rank restarts.
 #[inline]
 pub(crate) fn session(one: Incarnation, other: Incarnation) -> Session {
-    Session(one.0.wrapping_add(other.0))
+    match one.0.wrapping_add(other.0) {
+        // That stands for a peer that has not been met.
+        0 => Session(1 << 15),
+        sum => Session(sum),
+    }
 }
 
 /// The word with which one incarnation of a rank shows that it has seen one of the reader.
@@ -35,10 +39,15 @@ pub(crate) struct News {
 }
 
 impl<H: Hold> Node<H> {
-    /// Where `writer` greets `reader`. Its other words there follow.
+    /// Where `peer` greets this rank. Its other words for this rank follow.
     #[inline]
-    fn greeting_at(&self, writer: Rank, reader: Rank) -> LocationOf<H> {
-        self.mpb(reader).plus(self.layout.flag(writer, PeerWord::Greeting))
+    fn greeting_from(&self, peer: Rank) -> LocationOf<H> {
+        self.ours.plus(self.layout.flag(peer, PeerWord::Greeting))
+    }
+
+    #[inline]
+    fn greeting_to(&self, peer: Rank) -> LocationOf<H> {
+        self.mpb(peer).plus(self.layout.flag(self.rank, PeerWord::Greeting))
     }
 
     #[inline]
@@ -58,10 +67,10 @@ impl<H: Hold> Node<H> {
     /// Picks a new incarnation, and says in the header that it is attaching.
     #[inline]
     pub fn begin(&mut self) {
-        let mut incarnation = self.presence_of(self.rank).incarnation();
+        let mut incarnation = Presence::of(&self.memory, self.ours).incarnation();
         if incarnation == Incarnation::NONE {
             // A reset may have cleared this rank's MPB, but not what it last told a peer.
-            let told = self.greeting_at(self.rank, self.rank.next(self.layout.ranks()));
+            let told = self.greeting_to(self.rank.next(self.layout.ranks()));
             incarnation = Incarnation(self.lines().glance(told) as u16);
         }
         incarnation = incarnation.next();
@@ -81,7 +90,7 @@ impl<H: Hold> Node<H> {
     fn is_addressed(&self, incarnation: Incarnation) -> bool {
         self.ranks().any(|peer| {
             let (greeting, Session(session)) = (
-                self.greeting_at(peer, self.rank),
+                self.greeting_from(peer),
                 session(self.presence_of(peer).incarnation(), incarnation),
             );
             (0..self.layout.flag_words()).any(|index| {
@@ -144,30 +153,29 @@ impl<H: Hold> Node<H> {
             return None;
         }
         let (incarnation, phase) = (presence.incarnation(), presence.phase());
-        let has_greeted = self.lines().poll(self.greeting_at(peer, self.rank))
+        let has_greeted = self.lines().poll(self.greeting_from(peer))
             == greeting(incarnation, self.incarnation());
         if has_greeted && presence.is_only(Phase::Running) {
             self.believes_marks = true;
         }
-        let (is_first, mut is_new) = (matches!(health, Health::Unknown | Health::Absent), false);
+        let is_first = matches!(health, Health::Unknown | Health::Absent);
+        let (is_other, mut is_new) = (incarnation != known.presence.incarnation(), false);
         // A rank that starts over zeros writes its description before its presence.
         if incarnation == Incarnation::NONE || !has_header(&self.memory, self.mpb(peer)) {
             presence = known.presence;
-        } else if is_first || incarnation != known.presence.incarnation() {
+        } else if is_first | is_other {
             is_new = self.difference(peer).is_none();
-            if is_new {
-                health = Health::Joining;
-            } else if incarnation != known.presence.incarnation() {
-                health = Health::Mismatched;
+            if is_new | is_other {
+                health = if is_new { Health::Joining } else { Health::Mismatched };
             }
         }
-        if health == Health::Joining && has_greeted {
+        if (health == Health::Joining) & has_greeted {
             health = Health::Up;
         }
-        if matches!(phase, Phase::Left | Phase::Failed) && (self.believes_marks || has_greeted) {
+        if (phase >= Phase::Left) & (self.believes_marks | has_greeted) {
             health = health.max(if phase == Phase::Left { Health::Left } else { Health::Failed });
         }
-        let has_changed = is_new || presence != known.presence || health != known.state.health();
+        let has_changed = is_new | (presence != known.presence) | (health != known.state.health());
         has_changed.then_some(News { presence, health, is_new, is_first })
     }
 
@@ -189,7 +197,7 @@ impl<H: Hold> Node<H> {
     #[inline]
     pub fn greet(&self, rank: Rank, channel: &Channel) {
         let word = greeting(self.incarnation(), channel.presence.incarnation());
-        self.lines().signal(self.greeting_at(self.rank, rank), word);
+        self.lines().signal(self.greeting_to(rank), word);
         self.notify_rank(rank);
     }
 

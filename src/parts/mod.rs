@@ -21,3 +21,6 @@ pub(crate) use channel::Ends;
 pub(crate) use fast_box::{FastBox, LINE, LaneRing};
 pub(crate) use node::Node;
 pub(crate) use sender::scrub;
+
+/// Whether the build has the code that only saves time, as one that is optimised for speed does.
+pub(crate) const HAS_FAST_PATH: bool = cfg!(for_speed);

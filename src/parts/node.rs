@@ -116,17 +116,20 @@ impl<H: Hold> Node<H> {
         if is_current { Ok(()) } else { Err(Fault::Detached) }
     }
 
-    /// Whether `other` is a hold of the same incarnation, in the same memory.
+    /// Whether `other` is a hold of the same incarnation, in the same memory and layout.
     pub fn is_same(&self, other: &Self) -> bool {
-        let name = |it: &Self| (it.ours, it.memory.identity(), it.incarnation());
+        let name = |it: &Self| {
+            let geometry = it.layout.description().geometry_words();
+            (it.ours, it.memory.identity(), it.incarnation(), geometry)
+        };
         name(self) == name(other)
     }
 
     /// Asks all peers for the doorbell, whatever they write, or takes one such request back.
     #[inline]
     pub fn announce_rest(&mut self, rest: Rest) {
-        let step = if rest.contains(Rest::ASLEEP) { 1 } else { -1 };
-        self.waiters = self.waiters.saturating_add_signed(step);
+        self.waiters =
+            if rest.contains(Rest::ASLEEP) { self.waiters + 1 } else { self.waiters.max(1) - 1 };
         let asleep = Rest::from_bits_retain((self.waiters > 0).into());
         (rest | asleep).announce(&self.memory, self.ours);
     }

@@ -139,7 +139,7 @@ impl PeerState {
     /// Whether the peer has ever been seen with this rank's layout.
     #[inline]
     pub(crate) fn is_met(&self) -> bool {
-        self.session != Self::NO_SESSION || self.is_present()
+        self.session != Self::NO_SESSION
     }
 
     /// Whether its health changes only with its header.

@@ -1,5 +1,6 @@
 //! Taking records out of a lane's ring.
 
+use super::HAS_FAST_PATH;
 use super::channel::{Channel, Ends};
 use super::fast_box::{FEW_LINES, LINE, LaneRing};
 use super::node::{Hold, LocationOf};
@@ -19,7 +20,7 @@ const BUSY_AFTER: u8 = 16;
 impl Record {
     /// The record of `kind` whose later words `read` gives by their offsets. The words are the sender's
     /// claim, so `None` says that they make no record.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn decode(
         kind: Kind,
         read: impl Fn(usize) -> u32,
@@ -189,6 +190,10 @@ impl Channel {
         header: usize,
         mut into: &mut [u8],
     ) {
+        if !HAS_FAST_PATH {
+            let _span = ring.copying(into.len());
+            return self.read_at(ring, header, into);
+        }
         if !ring.is_one_line(header + into.len()) {
             // The later lines have yet to be fetched, so they go first.
             let (line_size, _span, rest);

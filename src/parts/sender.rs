@@ -1,5 +1,6 @@
 //! Putting records in a lane's ring.
 
+use super::HAS_FAST_PATH;
 use super::channel::{Channel, Ends};
 use super::fast_box::{FEW_LINES, LINE, LaneRing};
 use super::node::{Hold, LocationOf, Node};
@@ -56,15 +57,23 @@ impl Channel {
         (header, size): (usize, usize),
         mut data: impl Data,
     ) {
-        if !ring.is_one_line(size) {
-            // The receiver polls the first line, so that one is written last and all at once.
-            let (_span, rest);
-            (_span, self.dirty) = (ring.copying(size - header), ring.depth() as u16);
-            (data, rest) = data.divide(ring.node.layout.line_size() - header);
-            self.write(ring, ring.node.layout.line_size(), rest);
-        }
         let line = ring.slot(self.producer.position());
-        ring.lines().stage(line, header, data);
+        if !ring.is_one_line(size) {
+            self.dirty = ring.depth() as u16;
+        }
+        if !HAS_FAST_PATH {
+            let _span = ring.copying(size - header);
+            self.write(ring, header, data);
+        } else {
+            if !ring.is_one_line(size) {
+                // The receiver polls the first line, so that one is written last and all at once.
+                let (_span, line_size, rest);
+                (_span, line_size) = (ring.copying(size - header), ring.node.layout.line_size());
+                (data, rest) = data.divide(line_size - header);
+                self.write(ring, line_size, rest);
+            }
+            ring.lines().stage(line, header, data);
+        }
         ring.lines().stage_word(line.plus(WORD), word);
         self.producer.publish(ring, line, kind, ring.lines_for(size));
     }
@@ -120,7 +129,12 @@ impl Channel {
 
     /// Writes bytes from `offset` on in the next record, inside the room that there is for it.
     #[inline]
-    pub(crate) fn write<H: Hold>(&self, ring: LaneRing<'_, H>, mut offset: usize, mut data: impl Data) {
+    pub(crate) fn write<H: Hold>(
+        &self,
+        ring: LaneRing<'_, H>,
+        mut offset: usize,
+        mut data: impl Data,
+    ) {
         while data.size() > 0 {
             let (start, until_wrap) = ring.locate(self.producer.position(), offset);
             let (now, later) = data.divide(until_wrap);
@@ -138,10 +152,13 @@ impl Channel {
         }
     }
 
-    /// Gives up the room, so that the next credit has it scrubbed. Lines were written that may never be sent.
+    /// Gives up the room, so that the next credit has it scrubbed, and says how many lines that was.
+    /// Lines were written that may never be sent.
     #[inline]
-    pub(crate) fn spoil_room<H: Hold>(&mut self, ring: LaneRing<'_, H>) {
+    pub(crate) fn spoil_room<H: Hold>(&mut self, ring: LaneRing<'_, H>) -> u16 {
+        let lines = (self.producer.room() / LINE) as u16;
         (self.producer, self.dirty) = (Producer::at(self.producer.position()), ring.depth() as u16);
+        lines
     }
 
     /// The lines that the latest credit that was read does not cover.

@@ -312,7 +312,7 @@ fn the_last_chunk_is_kept_from_a_peer_that_has_all_the_others() {
 
     pool.repay(other, last.into());
     pool.repay(slow, 1);
-    assert_eq!([pool.borrower(0), pool.borrower(1)], [None, Some(slow)]);
+    assert_eq!([0, 1].map(|index| pool.loan(index).lines > 0), [false, true]);
 }
 
 #[test]

@@ -91,7 +91,7 @@ pub trait Port {
         let _ = event;
     }
 
-    /// Whether [`trace`](Port::trace) does anything. If so, even a 32-bit rank spends the code to
+    /// Whether [`trace`](Port::trace) does anything. If so, even a build for size spends the code to
     /// publish how far it has read, for a [post-mortem](crate::inspect).
     #[inline]
     fn is_traced(&self) -> bool {

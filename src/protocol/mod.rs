@@ -18,15 +18,13 @@ pub(crate) mod wildcard;
 #[cfg(any(feature = "hosted", feature = "sim"))]
 pub(crate) use crate::parts::Channel;
 pub(crate) use crate::parts::progress::{Progress, Step};
-pub(crate) use crate::parts::record::{Decision, Fault, Found, Head, Label, Place, Record};
+pub(crate) use crate::parts::record::{Decision, Fault, Found, Label, Place, Record};
 pub(crate) use events::Events;
 pub(crate) use layer::{Claim, Layer, Wanted, on_top_of};
 pub use layer::{MatchesTags, Platform};
 pub(crate) use local::Table;
 pub use local::{Channels, LentChannels, Local, mark};
-pub(crate) use receiving::{
-    Accept, Receiving, SourceLane, accept_any, recv_at_once,
-};
+pub(crate) use receiving::{Accept, Receiving, SourceLane, accept_any, recv_at_once};
 pub(crate) use remote_memory::RemoteMemory;
 pub(crate) use sending::{Delivery, Sending, check_size};
 pub(crate) use topology::{Attachment, Topology};

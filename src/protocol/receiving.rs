@@ -295,20 +295,21 @@ impl Receiving {
                     return Err(Fault::Unwanted);
                 }
             }
-            // It is of a message whose receive was given up.
-            (false, false) => {
-                transport.pass(self.route, record, Decision::Refuse, &mut []);
-                return Ok(Progress::Advanced);
-            }
             (true, true) => return Err(Fault::Aborted),
             (true, false) if record.remaining != (self.len - self.received) as usize => {
                 return Err(Fault::Corrupt);
             }
-            (true, false) => {}
+            (_, false) => {}
         }
+        // Any other record is of a message whose receive was given up.
+        let is_ours = record.label.first || self.received > 0;
+        let decision = if is_ours { Decision::Take } else { Decision::Refuse };
         let unfilled = buffer.split_at_mut(buffer.len().min(self.received as usize)).1;
-        if !transport.pass(self.route, record, Decision::Take, unfilled) {
+        if !transport.pass(self.route, record, decision, unfilled) {
             return idle_unless_gone(transport, self.route);
+        }
+        if !is_ours {
+            return Ok(Progress::Advanced);
         }
         self.received += record.len as u32;
         if self.received != self.len {

@@ -121,7 +121,8 @@ impl Sending {
             _ => {}
         }
         let wants_receipt = !first || self.delivery == Delivery::Synchronous;
-        let (label, rest) = (Label { tag: self.tag, first, wants_receipt }, data.divide(self.sent as usize).1);
+        let (label, rest) =
+            (Label { tag: self.tag, first, wants_receipt }, data.divide(self.sent as usize).1);
         let sent = if is_sent { None } else { transport.send(self.route, label, rest)? };
         let Some(len) = sent else { return idle_unless_gone(transport, self.route) };
         self.sent += len;

@@ -9,9 +9,6 @@ use crate::parts::progress::Progress;
 use crate::parts::record::{Decision, Fault, Found, Head, Label, Place, Receipt, Record};
 use crate::{Envelope, Error, Rank, Tag};
 
-/// Whether `send_at_once` and `recv_at_once` ever do anything. They only save time.
-pub(crate) const HAS_FAST_PATH: bool = cfg!(for_speed);
-
 /// What both directions of a lane need.
 pub trait Peers {
     /// What is known of the peer's health.
@@ -42,7 +39,8 @@ pub trait Transmit: Peers {
         }
         let before = *self.peer_state(route);
         self.receipt(route, false)?;
-        Ok(!self.peer_state(route).has_restarted_since(before) && self.send(route, Label::short(tag), data)?.is_some())
+        Ok(!self.peer_state(route).has_restarted_since(before)
+            && self.send(route, Label::short(tag), data)?.is_some())
     }
 
     /// Tells the receiver that the rest of the message under way will never come.

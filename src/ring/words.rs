@@ -11,7 +11,8 @@ const LOW_BITS: u32 = 31;
 
 /// Names one incarnation of a ring's producer together with one of its consumer.
 ///
-/// Every stamp and flag carries it, so what is written for an earlier session is void, however late.
+/// Every stamp and flag carries it, so what is written for an earlier session is void until that
+/// number comes round again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Session(pub u16);
 

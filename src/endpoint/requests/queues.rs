@@ -9,6 +9,7 @@ use super::buffer::Buffer;
 use super::order::{Behind, Key, Others, Queue, has_claim};
 use super::slots::{Completion, List, Request, Serial, SetId, Slot, SlotId, Spill, State};
 use super::storage::Capacity;
+use crate::parts::HAS_FAST_PATH;
 use crate::protocol::{Claim, Layer, Platform, Route, Topology, Wanted, on_top_of};
 use crate::{Error, Source, Tag};
 
@@ -67,7 +68,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         let serial = Serial(self.last_serial.0 + 1);
         self.last_serial = serial;
         let queue = Key::of(&state).and_then(|key| self.queue_of(key));
-        let is_done = queue.is_none() && state.finish_at_once(self, &mut buffer);
+        let is_done = HAS_FAST_PATH && queue.is_none() && state.finish_at_once(self, &mut buffer);
         // A receive by tag looks in the store, whatever is ahead of it.
         let queue =
             queue.filter(|_| !(P::Wanted::IS_MATCHED && matches!(state, State::Receiving(_))));
@@ -193,7 +194,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     #[inline]
     fn finish_burst(&mut self, index: usize, most: usize) -> usize {
         let mut finished = 0;
-        while let Some(head) = self.queues[index].requests.head() {
+        while HAS_FAST_PATH && let Some(head) = self.queues[index].requests.head() {
             let (Slot { serial, state, buffer, .. }, others) =
                 Others::around(&mut self.slots, head);
             self.queues[index].seniority = *serial;

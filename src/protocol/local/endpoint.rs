@@ -6,14 +6,14 @@ use core::ops::Range;
 use super::table::{HoldOf, Table};
 use crate::memory::data::Data;
 use crate::memory::layout::{LaneId, Layout, Route};
-use crate::parts::chunk_pool::{ChunkPool, Vacancy};
+use crate::parts::chunk_pool::{ChunkPool, Loan, Vacancy};
 use crate::parts::peer_state::PeerState;
 use crate::parts::progress::Progress;
 use crate::parts::record::{self, Decision, Fault, Head, Label, Place, Receipt, Record};
-use crate::parts::{Channel, Ends, LINE, Node};
+use crate::parts::{Channel, Ends, HAS_FAST_PATH, LINE, Node};
 use crate::platform::Memory;
 use crate::protocol::topology::{EndpointState, Topology};
-use crate::protocol::transport::{HAS_FAST_PATH, Peers, Receive, Sent, Transmit, Transport};
+use crate::protocol::transport::{Peers, Receive, Sent, Transmit, Transport};
 use crate::ring::Producer;
 use crate::{Envelope, Port, Rank, Tag};
 
@@ -57,18 +57,20 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let (node, channel) = self.open(route);
         let room = channel.producer.room();
         let receipt = channel.receipt(node.on(&node.outbox(route)));
-        let passed = if channel.state.is_gone() { u32::MAX } else { channel.producer.room() - room };
+        let passed =
+            if channel.state.is_gone() { u32::MAX } else { channel.producer.room() - room };
         if passed > 0 {
             self.chunks.repay(route, (passed / LINE) as u16);
         }
         receipt
     }
 
-    /// Whether there is a chunk for `route`, whose credit has just been read.
+    /// Whether there is a chunk for `route`.
     #[inline]
     pub(super) fn find_chunk(&mut self, route: Route) -> Vacancy {
         for index in 0..self.node.layout.chunks() {
-            if let Some(borrower) = self.chunks.borrower(index).filter(|&it| it != route) {
+            let Loan { route: borrower, lines } = *self.chunks.loan(index);
+            if lines > 0 {
                 // A fault is reported to those who use that lane.
                 _ = self.read_credit(borrower);
             }

@@ -11,11 +11,11 @@ use crate::parts::node::{Hold, LocationOf};
 use crate::parts::peer_state::PeerState;
 use crate::parts::progress::Progress;
 use crate::parts::record::{Decision, Fault, Head, Label, Place, Receipt, Record};
-use crate::parts::{Channel, Ends, FastBox, Node};
+use crate::parts::{Channel, Ends, FastBox, HAS_FAST_PATH, Node};
 use crate::platform::Memory;
 use crate::platform::event::Event;
 use crate::protocol::events::Events;
-use crate::protocol::transport::{HAS_FAST_PATH, Peers, Receive, Sent, Transmit};
+use crate::protocol::transport::{Peers, Receive, Sent, Transmit};
 use crate::ring::{Position, Signals};
 use crate::{Envelope, Port, Source, Tag};
 
@@ -66,7 +66,9 @@ impl<H: Hold> Half<H> {
     pub fn try_send(&mut self, tag: Tag, data: &[u8]) -> Result<(), Fault> {
         self.receipt(self.fast_box.route, false)?;
         self.channel.state.check()?;
-        if self.channel.state.is_up() && self.channel.send_at_once(self.node.on(&self.fast_box), tag, data) {
+        if self.channel.state.is_up()
+            && self.channel.send_at_once(self.node.on(&self.fast_box), tag, data)
+        {
             return Ok(());
         }
         self.node.port.trace(Event::Full(self.fast_box.route.peer));
@@ -210,7 +212,9 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
             return Ok(true);
         }
         self.read_credit(route)?;
-        Ok((0..self.node.layout.chunks()).all(|index| self.chunks.borrower(index) != Some(route)))
+        Ok((0..self.node.layout.chunks())
+            .map(|index| self.chunks.loan(index))
+            .all(|it| it.lines == 0 || it.route != route))
     }
 
     /// Puts back the `ends` that `channel` has of `route`, with their news.

@@ -30,7 +30,9 @@ impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
         let before = self.channel(route).state;
         self.receipt(route, false)?;
         // A restart must be reported first.
-        if !self.channel(route).state.is_up() || self.channel(route).state.has_restarted_since(before) {
+        if !self.channel(route).state.is_up()
+            || self.channel(route).state.has_restarted_since(before)
+        {
             return Ok(None);
         }
         let (mut place, mut size) = (Place::Inline, HEADER + len);
@@ -56,7 +58,10 @@ impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
             Place::Inline => {
                 let outbox = node.outbox(route);
                 channel.write(node.on(&outbox), HEADER + offset, bytes);
-                (lines > 1).then(|| channel.spoil_room(node.on(&outbox)));
+                if lines > 1 {
+                    let room = channel.spoil_room(node.on(&outbox));
+                    self.chunks.extend(route, room);
+                }
             }
             Place::Chunk(index) => {
                 let at = self.in_chunk(self.node.rank, index, offset, bytes.len());
@@ -75,10 +80,12 @@ impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
         if channel.producer.position() != producer.position() || channel.state.is_gone() {
             return Ok(false);
         }
+        let regained = (producer.room() - channel.producer.room()) / LINE;
         channel.producer = producer;
         let outbox = node.outbox(route);
         let used = node.on(&outbox).lines_for(HEADER + len).min(reserved) - 1;
         scrub(node.on(&outbox), producer.position().plus(used * LINE), reserved - used);
+        self.chunks.repay(route, regained as u16);
         let place = if len > 0 { place } else { Place::Inline };
         Ok(self.send_from(route, Label::short(tag), (place, len), &[][..]).is_some())
     }

@@ -43,17 +43,21 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
     /// Gives all the credit that is owed, so that a post-mortem can tell which messages are unread, and
     /// then says so in the header beside `rest`. A half reads unseen. Last comes the fence before a sleep.
-    pub(super) fn come_to_rest(&mut self, rest: Rest) {
-        let mut was_busy = false;
-        for peer in self.node.ranks() {
-            for lane in self.node.layout.lanes() {
-                let (node, channel) = self.open(Route { peer, lane });
-                if !channel.is_at_rest() {
-                    was_busy |= channel.rest(node.on(&node.inbox(Route { peer, lane })));
+    pub(super) fn come_to_rest(&mut self, mut rest: Rest) {
+        let (port, mut was_busy) = (&self.node.port, false);
+        // A build for size leaves this out, unless it is traced or a sender may skip its fence.
+        if !cfg!(for_size) || port.is_traced() || port.light_fence() {
+            for peer in self.node.ranks() {
+                for lane in self.node.layout.lanes() {
+                    let (node, channel) = self.open(Route { peer, lane });
+                    if !channel.is_at_rest() {
+                        was_busy |= channel.rest(node.on(&node.inbox(Route { peer, lane })));
+                    }
                 }
             }
+            rest.set(Rest::PUBLISHED, self.halves == 0);
         }
-        self.node.announce_rest(if self.halves == 0 { rest | Rest::PUBLISHED } else { rest });
+        self.node.announce_rest(rest);
         self.node.fence_before_sleep(was_busy);
     }
 

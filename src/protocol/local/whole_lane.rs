@@ -2,7 +2,7 @@
 //!
 //! Like a half, it has a node of its own, and watches its peers by itself. Each of its rings always
 //! says *waiting*, so a sender notifies it only for the first record after a credit. One signal,
-//! *muted*, overrides them all while this rank drains the lane or wants no interrupts.
+//! *muted*, overrides them all while this rank drains an inbox or wants no interrupts.
 
 use super::attach::mark;
 use super::endpoint::Local;
@@ -19,10 +19,15 @@ use crate::{Exit, Port, Rank};
 
 /// What the lane's holder keeps for each peer.
 pub(crate) trait PerPeer: Copy + Send {
-    /// The value for a peer that is new, or has restarted.
+    /// The value for a peer that is new.
     const NEW: Self;
     /// The directions that are taken. The other stays the endpoint's.
     const ENDS: Ends;
+
+    /// Comes when the peer has restarted.
+    fn reset(&mut self) {
+        *self = Self::NEW;
+    }
 
     /// Whether it waits for something that a drain may find has come.
     fn is_waiting(&self) -> bool {
@@ -126,7 +131,7 @@ impl<H: Hold, X: PerPeer, const RANKS: usize> WholeLane<H, X, RANKS> {
         let Peer { channel, inbox, user, .. } = &mut self.peers[rank.index()];
         let is_muted = self.is_muted && rank == self.node.rank;
         self.node.watch(inbox.route, channel, |node, channel| {
-            *user = X::NEW;
+            user.reset();
             ask_for_records(channel, node.on(inbox), is_muted);
         });
         channel.state.health() == Health::Up

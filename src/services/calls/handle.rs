@@ -9,7 +9,10 @@ use super::error::CallError;
 use super::function::{Function, Functions, MAX_FUNCTIONS, Signature};
 use super::server::{Exchange, Server};
 use super::waiting::{Request, Status, Targets, incomplete};
-use crate::endpoint::halves::{Half, sealed::Restore};
+use crate::endpoint::halves::{
+    Half,
+    sealed::{GivenUp, Restore},
+};
 use crate::on_drop::OnDrop;
 use crate::protocol::Topology;
 use crate::ring::Kind;
@@ -233,7 +236,7 @@ impl<P: Deliverable, const RANKS: usize> Timed<'_, P, RANKS> {
 impl<P: Deliverable, const RANKS: usize> Half<P> for Calls<'_, P, RANKS> {}
 
 impl<P: Deliverable, const RANKS: usize> Restore<P> for Calls<'_, P, RANKS> {
-    fn restore(&mut self, endpoint: &mut Endpoint<P>) -> bool {
+    fn restore(&mut self, endpoint: &mut Endpoint<P>, _: GivenUp) -> bool {
         // The lane's next user would take a late result for something else, or give the credit for a
         // function that panicked.
         let lane = &mut self.0.drain.shared.get_mut().lane;

@@ -54,6 +54,11 @@ impl PerPeer for Exchange {
     };
     const ENDS: Ends = Ends::all();
 
+    /// A caller that still waits for other ranks has yet to hand this result on.
+    fn reset(&mut self) {
+        *self = Exchange { incoming: self.incoming, ..Self::NEW };
+    }
+
     fn is_waiting(&self) -> bool {
         self.unsent.is_some()
     }

@@ -52,6 +52,8 @@ impl<'g> Members<'g> {
 
     #[inline]
     pub fn rank(&self, place: usize) -> Rank {
+        // A round that another group has stored may name any place, and a route must exist.
+        let place = place.min(self.len() - 1);
         self.list.get(place).copied().unwrap_or(Rank(place as u8))
     }
 

@@ -1,6 +1,6 @@
 //! What delivery and calls have in common: taking a lane, and draining it in an interrupt handler.
 //!
-//! A drain mutes the lane at the first record. When it finds no more, it unmutes the lane and looks
+//! An inbox's drain mutes the lane at the first record. When it finds no more, it unmutes the lane and looks
 //! once again, so that a record either is seen or rings.
 
 use crate::halves::Splittable;
@@ -44,7 +44,7 @@ pub(crate) struct State<P: Deliverable, X, const RANKS: usize> {
     is_enabled: bool,
     /// How many calls of `serving` are under way, and what `is_enabled` was before the first.
     servers: (u16, bool),
-    /// Whether a handler is running, with the lane muted.
+    /// Whether a handler or a function is running.
     pub is_draining: bool,
     /// Whether a call waits for answers.
     pub is_calling: bool,
@@ -162,8 +162,9 @@ impl<P: Deliverable, X: PerPeer, const RANKS: usize> Drain<P, X, RANKS> {
     fn change(&self, change: impl FnOnce(&mut State<P, X, RANKS>)) {
         let has_news = self.shared.with(|state| {
             change(state);
-            // A drain sees to the rest when it ends.
-            let is_live = !state.is_draining && state.lane.enter().is_ok();
+            // An inbox's drain sees to the rest when it ends. A drain of calls never unmutes.
+            let is_left_to_drain = state.is_draining && !X::ENDS.contains(Ends::SENDER);
+            let is_live = !is_left_to_drain && state.lane.enter().is_ok();
             state.mute_if_unwanted();
             is_live && state.is_enabled && state.has_news_after_unmuting()
         });

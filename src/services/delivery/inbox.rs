@@ -5,7 +5,10 @@ use core::fmt;
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::drain::{BUDGET, Deliverable, Drain, State};
-use crate::endpoint::halves::{Half, sealed::Restore};
+use crate::endpoint::halves::{
+    Half,
+    sealed::{GivenUp, Restore},
+};
 use crate::on_drop::OnDrop;
 use crate::parts::Ends;
 use crate::platform::event::Event;
@@ -18,14 +21,19 @@ use crate::{Endpoint, Envelope, Error, Lane, Port, Rank};
 ///
 /// It is `Sync`, so a static can hold it for the handler and for the code that it interrupts.
 /// Dropping it tells nobody, and the lane stays taken.
-pub struct Inbox<P: Deliverable, const RANKS: usize>(Drain<P, Discarding, RANKS>);
+pub struct Inbox<P: Deliverable, const RANKS: usize>(Drain<P, Latest, RANKS>);
 
-/// Whether a sender's latest record was part of a message that is too long.
-#[derive(Clone, Copy)]
-struct Discarding(bool);
+/// What became of a sender's latest record.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Latest {
+    Taken,
+    /// It was part of a message that is too long.
+    Discarded,
+    Corrupt,
+}
 
-impl PerPeer for Discarding {
-    const NEW: Self = Discarding(false);
+impl PerPeer for Latest {
+    const NEW: Self = Latest::Taken;
     const ENDS: Ends = Ends::RECEIVER;
 }
 
@@ -107,7 +115,7 @@ impl<P: Deliverable, const RANKS: usize> Inbox<P, RANKS> {
 /// The outer `None` says that `rank` has nothing, and the inner that the handler need not know.
 #[inline]
 fn take<P: Deliverable, T: FromBytes + IntoBytes, const RANKS: usize>(
-    State { lane, .. }: &mut State<P, Discarding, RANKS>,
+    State { lane, .. }: &mut State<P, Latest, RANKS>,
     from: Rank,
 ) -> Option<Option<Result<(T, Envelope), Error>>> {
     // A restart comes before the new incarnation's messages, and a failure after the last.
@@ -129,12 +137,12 @@ fn take<P: Deliverable, T: FromBytes + IntoBytes, const RANKS: usize>(
     });
     // A record that makes no sense stays, and is reported once.
     let Ok(Found::Record(record, decision)) = found else {
-        let Discarding(was_reported) = core::mem::replace(lane.user(from), Discarding(true));
+        let was_reported = core::mem::replace(lane.user(from), Latest::Corrupt) == Latest::Corrupt;
         return (!was_reported).then_some(Some(Err(Error::Corrupt(from))));
     };
     lane.mute();
-    let Discarding(was_discarding) =
-        core::mem::replace(lane.user(from), Discarding(decision == Decision::Reject));
+    let latest = if decision == Decision::Reject { Latest::Discarded } else { Latest::Taken };
+    let was_discarding = core::mem::replace(lane.user(from), latest) == Latest::Discarded;
     Some(match decision {
         Decision::Take => Some(Ok((value, record.envelope(from)))),
         _ if was_discarding && !record.label.first => None,
@@ -145,7 +153,7 @@ fn take<P: Deliverable, T: FromBytes + IntoBytes, const RANKS: usize>(
 impl<P: Deliverable, const RANKS: usize> Half<P> for Inbox<P, RANKS> {}
 
 impl<P: Deliverable, const RANKS: usize> Restore<P> for Inbox<P, RANKS> {
-    fn restore(&mut self, endpoint: &mut Endpoint<P>) -> bool {
+    fn restore(&mut self, endpoint: &mut Endpoint<P>, _: GivenUp) -> bool {
         self.0.restore(endpoint)
     }
 }

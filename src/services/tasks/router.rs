@@ -17,7 +17,10 @@ use super::service::{Client, Server};
 use super::slots::Fault;
 use super::storage::Lend;
 use super::waiting::{AnyRouter, Handle, Limit};
-use crate::endpoint::halves::{Half, sealed::Restore};
+use crate::endpoint::halves::{
+    Half,
+    sealed::{GivenUp, Restore},
+};
 use crate::on_drop::OnDrop;
 use crate::platform::Masked;
 use crate::protocol::Events;
@@ -258,7 +261,7 @@ impl<P: Deliverable, const RANKS: usize> AnyRouter for Router<'_, P, RANKS> {
 impl<P: Deliverable, const RANKS: usize> Half<P> for Router<'_, P, RANKS> {}
 
 impl<P: Deliverable, const RANKS: usize> Restore<P> for Router<'_, P, RANKS> {
-    fn restore(&mut self, endpoint: &mut Endpoint<P>) -> bool {
+    fn restore(&mut self, endpoint: &mut Endpoint<P>, _: GivenUp) -> bool {
         let lane = self.shared.0.get_mut();
         if !is_closed(lane) {
             return false;
