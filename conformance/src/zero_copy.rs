@@ -11,6 +11,7 @@ cases![
     in_place_and_copying_calls_mix,
     a_size_is_reserved_or_refused_for_good_at_every_offset,
     dropping_either_is_safe,
+    a_later_reservation_leaves_an_unread_message_whole,
 ];
 
 fn in_place_and_copying_calls_mix<P: Platform>(
@@ -93,6 +94,31 @@ fn dropping_either_is_safe<P: Platform>(ep: &mut Endpoint<P>, _: &mut [u8]) -> O
         core::mem::forget(ep.try_borrow(me)?);
         check_eq!(ep.try_borrow(me)?.value::<u32>(0)?, 7);
         check_err!(ep.try_borrow(me), Error::WouldBlock);
+    }
+    Ok(())
+}
+
+fn a_later_reservation_leaves_an_unread_message_whole<P: Platform>(
+    ep: &mut Endpoint<P>,
+    _: &mut [u8],
+) -> Outcome {
+    let (me, eager, max) = (ep.rank(), ep.eager_limit(), ep.in_place_limit());
+    for is_delivered in [false, true, false] {
+        let mut first = ep.try_reserve(me, max)?;
+        first.write(0, &7u32)?;
+        first.deliver(Tag(0))?;
+        let mut count = 1;
+        // Either may find no room behind the first.
+        if let Ok(mut short) = ep.try_reserve(me, eager) {
+            short.write(0, &7u32)?;
+            count += usize::from(is_delivered && short.deliver(Tag(0)).is_ok());
+        }
+        if let Ok(mut long) = ep.try_reserve(me, max) {
+            long.write(0, &u32::MAX)?;
+        }
+        for _ in 0..count {
+            check_eq!(ep.try_borrow(me)?.value::<u32>(0)?, 7, is_delivered);
+        }
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use super::handle::Endpoint;
 use super::poll::{Call, Failure, Limit, Next, Operation, Waiter, wait};
 use crate::platform::event::Event;
 use crate::protocol::{Events, Fault, Layer};
-use crate::{Error, Port, Source};
+use crate::{Error, Instant, Port, Source};
 
 /// How long a call goes on.
 #[derive(Clone, Copy)]
@@ -62,25 +62,36 @@ impl<L: Layer> Endpoint<L> {
     ) -> Result<(), Fault> {
         let limit = if let Form::Blocking(_) = form { self.limit() } else { Limit::NotAtAll };
         let next = waiter.next(&mut self.platform, peer, advanced, limit);
-        let events = self.platform.transport_mut();
-        match (next, form) {
-            (Next::Again, Form::Try) => {}
-            (_, Form::Try) => return Err(Fault::WouldBlock),
-            (Next::GiveUp, _) => return Err(Fault::TimedOut),
-            (Next::Again, _) => waiter.pause(events.port_mut()),
-            (Next::Sleep, _) if self.deadline.is_none() && events.is_alone_with(peer) => {
-                return Err(Fault::WaitsForItself);
-            }
-            (Next::Sleep, Form::Blocking(name)) => {
-                let wait = wait(events, name, peer, self.deadline);
-                events.port_mut().sleep(&wait);
-            }
-        }
-        Ok(())
+        follow(self.platform.transport_mut(), waiter, (next, form), peer, &self.deadline)
     }
 
     #[inline]
     pub(crate) fn limit(&self) -> Limit {
         Limit::of(self.deadline, self.platform.transport().port())
     }
+}
+
+/// Does what a poll has said comes `next`. All layers on one transport share this code.
+#[inline]
+fn follow(
+    events: &mut impl Events,
+    waiter: &mut Waiter,
+    next: (Next, Form),
+    peer: Source,
+    deadline: &Option<Instant>,
+) -> Result<(), Fault> {
+    match next {
+        (Next::Again, Form::Try) => {}
+        (_, Form::Try) => return Err(Fault::WouldBlock),
+        (Next::GiveUp, _) => return Err(Fault::TimedOut),
+        (Next::Again, _) => waiter.pause(events.port_mut()),
+        (Next::Sleep, _) if deadline.is_none() && events.is_alone_with(peer) => {
+            return Err(Fault::WaitsForItself);
+        }
+        (Next::Sleep, Form::Blocking(name)) => {
+            let wait = wait(events, name, peer, *deadline);
+            events.port_mut().sleep(&wait);
+        }
+    }
+    Ok(())
 }

@@ -170,8 +170,20 @@ impl Waiter {
             (false, false) => events.while_idle(self.polls),
         };
         let advanced = advanced | has_news | layer.advance();
+        self.move_on(layer.transport_mut(), peer, advanced, is_due)
+    }
+
+    /// Goes to the next stage, or back to the first.
+    #[inline]
+    fn move_on(
+        &mut self,
+        events: &mut impl Events,
+        peer: Source,
+        advanced: bool,
+        is_due: bool,
+    ) -> Next {
         if advanced || is_due {
-            self.wake(layer.transport_mut());
+            self.wake(events);
             if is_due {
                 self.activity = Activity::Overdue;
             } else {
@@ -179,12 +191,12 @@ impl Waiter {
             }
             return if advanced { Next::Again } else { Next::GiveUp };
         }
-        layer.transport().port().trace(Event::Wait(peer));
+        events.port().trace(Event::Wait(peer));
         match self.activity {
             Activity::Enabled => return Next::Sleep,
             Activity::Enabling => {
                 self.activity = Activity::Enabled;
-                layer.transport_mut().set_asleep(true);
+                events.set_asleep(true);
             }
             _ => self.activity = Activity::Idle,
         }

@@ -184,7 +184,7 @@ impl<H: Hold> Node<H> {
         channel.presence = news.presence;
         if news.is_new {
             let session = session(self.incarnation(), news.presence.incarnation());
-            channel.state.begin(session, self.is_running() && !news.is_first);
+            channel.state.begin(session, self.is_running() & !news.is_first);
             channel.follow_session(self, route, Ends::all());
         }
         channel.state.set_health(news.health);

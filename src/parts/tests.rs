@@ -8,8 +8,10 @@ use std::vec::Vec;
 
 use super::LINE;
 use super::chunk_pool::{ChunkPool, Vacancy};
+use super::membership::session;
 use super::peer_state::Health;
 use super::record::{Decision, Fault, Found, Head, Label, Place, Receipt, Record};
+use crate::memory::header::Incarnation;
 use crate::memory::header::Phase;
 use crate::memory::layout::{LaneId, Layout, Route, WORD};
 use crate::platform::{Adjacent, Direct};
@@ -408,4 +410,10 @@ fn a_burst_notifies_a_waiting_half_once_and_so_does_its_credit() {
     assert!(!channel.await_credit(node.on(&node.outbox(TO_B))));
     assert_eq!(iter::from_fn(|| take(&mut b)).count(), 8);
     assert_eq!(b.port().take_doorbells(), 1);
+}
+
+#[test]
+fn no_two_incarnations_have_the_session_of_a_peer_that_is_not_met() {
+    let sessions = [0xfffe, 0xffff, 1].map(|it| session(Incarnation(1), Incarnation(it)).0);
+    assert_eq!(sessions, [0xffff, 1 << 15, 2]);
 }

@@ -105,7 +105,16 @@ impl Sending {
         if !self.has_started() && layer.is_sending(self.route) {
             return Ok(Progress::Idle);
         }
-        let transport = layer.transport_mut();
+        self.send_next(layer.transport_mut(), data)
+    }
+
+    /// The step of a send whose turn it is. All layers on one transport share this code.
+    #[inline]
+    fn send_next(
+        &mut self,
+        transport: &mut impl Transmit,
+        data: impl Data,
+    ) -> Result<Progress<()>, Fault> {
         let first = !self.has_started();
         let receipt = transport.receipt(self.route, !first)?;
         transport.peer_state(self.route).check_session(&mut self.session)?;

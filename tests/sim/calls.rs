@@ -1,10 +1,10 @@
 //! Calls on other cores, while those are busy, masked, late, dead or restarted.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use mpb::calls::{CallError, Function, Functions, Targets};
+use mpb::calls::{CallError, Function, Functions, Registered, Targets};
 use mpb::sim::{Core, Event, STEP, Sim};
 use mpb::{Error, Geometry, Interruptible, Lane, Rank, RankSet};
 
@@ -412,4 +412,45 @@ fn a_drain_that_takes_a_result_rings_for_its_sleeping_caller() {
         calls.serving(|| calls.collect(B, &DOUBLE, 1, |_, result| assert_eq!(result, 2))).unwrap();
         assert_eq!((core.counts() - before).doorbells, 1);
     });
+}
+
+#[test]
+fn a_result_outlasts_a_restart_of_its_rank_while_another_is_awaited() {
+    for sim in sims(Geometry::scc(3), 3) {
+        sim.run(|ep| {
+            let (core, calls) = (ep.port().clone(), ep.take_calls::<3>(LANE, FUNCTIONS).unwrap());
+            if ep.rank() == A {
+                let mut results = Vec::new();
+                calls.collect(Targets::Others, &DOUBLE, 21, |_, it| results.push(it)).unwrap();
+                return assert_eq!(results, [42, 42]);
+            }
+            if ep.rank() == B {
+                calls.serving(|| core.pause(AGES));
+                ep.rejoin().unwrap();
+            }
+            core.pause(2 * AGES);
+            calls.serving(|| core.pause(AGES));
+        });
+    }
+}
+
+#[test]
+fn a_function_can_enable_the_calls_that_it_has_disabled() {
+    for sim in sims(Geometry::scc(2), 3) {
+        sim.run(|ep| {
+            let (core, own) = (ep.port().clone(), OnceLock::<&(dyn Fn() + Sync)>::new());
+            let toggle = Function::new(|_, (): ()| own.get().unwrap()());
+            let functions = std::mem::ManuallyDrop::new([&toggle as &dyn Registered]);
+            let calls = std::mem::ManuallyDrop::new(ep.take_calls::<2>(LANE, &*functions).unwrap());
+            let off_and_on = || (calls.disable(), calls.enable()).1;
+            _ = own.set(&off_and_on);
+            if ep.rank() == B {
+                return calls.serving(|| core.pause(3 * AGES));
+            }
+            for _ in 0..2 {
+                core.pause(AGES);
+                assert_eq!(calls.within(AGES / 2).call(B, &toggle, ()), Ok(()));
+            }
+        });
+    }
 }

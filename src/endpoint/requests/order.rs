@@ -4,7 +4,7 @@ use core::cell::Cell;
 use core::iter;
 
 use super::slots::{List, Serial, Slot, SlotId, State};
-use crate::protocol::{Claim, Layer, Receiving, Route, SourceLane, on_top_of};
+use crate::protocol::{Claim, Layer, Route, SourceLane, on_top_of};
 use crate::{RankSet, Source, Tag};
 
 /// What the requests in one queue have in common.
@@ -67,18 +67,22 @@ pub(super) fn has_claim(
 struct Entry {
     serial: Serial,
     next: SlotId,
-    receiving: Option<Receiving>,
+    is_receive: bool,
+    /// Whether it is a receive that has yet to start, and the tag that it wants if so.
+    is_waiting: bool,
+    tag: Option<Tag>,
 }
 
 impl Entry {
     #[inline]
-    fn of(Slot { serial, next, state, .. }: &Slot<'_>) -> Entry {
-        let receiving = if let State::Receiving(it) = state { Some(*it) } else { None };
-        Entry { serial: *serial, next: *next, receiving }
+    fn of(&Slot { serial, next, ref state, .. }: &Slot<'_>) -> Entry {
+        let send = Entry { serial, next, is_receive: false, is_waiting: false, tag: None };
+        let State::Receiving(it) = state else { return send };
+        Entry { is_receive: true, is_waiting: it.started_on().is_none(), tag: it.tag(), ..send }
     }
 
     fn waits_for(&self, tag: Tag) -> bool {
-        self.receiving.is_some_and(|it| it.started_on().is_none() && it.admits(tag))
+        self.is_waiting && self.tag.is_none_or(|wanted| wanted == tag)
     }
 }
 
@@ -93,7 +97,8 @@ pub(super) struct Others<'a, 'b> {
 impl<'a, 'b> Others<'a, 'b> {
     /// For a call that is no request, and so comes after them all.
     pub fn all(slots: &'a [Slot<'b>]) -> Self {
-        let own = Entry { serial: Serial(u64::MAX), next: SlotId(0), receiving: None };
+        let (serial, next) = (Serial(u64::MAX), SlotId(0));
+        let own = Entry { serial, next, is_receive: false, is_waiting: false, tag: None };
         Others { before: slots, own, after: &[] }
     }
 
@@ -177,9 +182,9 @@ impl<P: Layer> Layer for Behind<'_, '_, P> {
     /// A receive asks this of its own rank, for which a later send counts too.
     #[inline]
     fn is_sending(&self, route: Route) -> bool {
-        let Entry { serial, receiving, .. } = self.others.own;
-        let counts = |it: &Queue| receiving.is_some() || it.seniority < serial;
-        receiving.is_some() && !self.is_awaited
+        let Entry { serial, is_receive, .. } = self.others.own;
+        let counts = |it: &Queue| is_receive || it.seniority < serial;
+        is_receive && !self.is_awaited
             || self.queues.iter().any(|it| it.key == Key::To(route) && counts(it))
             || self.below.is_sending(route)
     }

@@ -110,22 +110,22 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     #[inline]
     pub(crate) fn step_attach(&mut self, missing: &mut Rank) -> Result<Progress<()>, Fault> {
         self.node.check_current()?;
-        let mut progress = Progress::Done(());
-        let has_news = self.watch(Source::Any);
+        let (has_news, mut is_complete) = (self.watch(Source::Any), true);
         for rank in self.node.ranks().rev() {
             let health = self.peer(rank).state.health();
             if health == Health::Mismatched {
                 *missing = rank;
                 return Err(Fault::Rejected);
             } else if health < Health::Up {
-                (*missing, progress) = (rank, Progress::advanced_if(has_news));
+                (*missing, is_complete) = (rank, false);
             }
         }
-        if progress == Progress::Done(()) {
-            // A peer may be waiting for this before it believes a mark.
-            self.node.enter(Phase::Running, false);
+        if !is_complete {
+            return Ok(Progress::advanced_if(has_news));
         }
-        Ok(progress)
+        // A peer may be waiting for this before it believes a mark.
+        self.node.enter(Phase::Running, false);
+        Ok(Progress::Done(()))
     }
 
     /// Tells the peers that attaching failed with `fault`, and says what is best reported.

@@ -23,7 +23,9 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     pub(crate) fn watch_peer(&mut self, peer: Rank) -> bool {
         let mut has_news = false;
         // It looks again, as the peer may have restarted since it was greeted.
-        while let Some(news) = self.node.assess(peer, &self.table.channels()[peer.index()]) {
+        while let known = *self.peer(peer)
+            && let Some(news) = self.node.assess(peer, &known)
+        {
             for lane in self.node.layout.lanes() {
                 let (node, channel) = self.open(Route { peer, lane });
                 node.apply(&news, Route { peer, lane }, channel);
