@@ -98,7 +98,7 @@
 /**
  * The part of `MPB_ENDPOINT_SIZE` that is for each rank.
  */
-#define MPB_ENDPOINT_EACH 312
+#define MPB_ENDPOINT_EACH 360
 
 /**
  * Enough storage for a half.

@@ -12,7 +12,7 @@ use crate::storage::{Handle, Storage, array_mut, output};
 /// The part of `MPB_ENDPOINT_SIZE` that is fixed.
 pub const MPB_ENDPOINT_BASE: usize = 1536;
 /// The part of `MPB_ENDPOINT_SIZE` that is for each rank.
-pub const MPB_ENDPOINT_EACH: usize = 312;
+pub const MPB_ENDPOINT_EACH: usize = 360;
 
 #[cfg(not(target_os = "none"))]
 pub(crate) type Platform = mpb::hosted::Hosted;
