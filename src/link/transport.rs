@@ -6,9 +6,9 @@ use super::remote::{Remote, StreamId};
 use crate::Tag;
 use crate::memory::data::Data;
 use crate::parts::peer_state::PeerState;
-use crate::parts::record::{Fault, Receipt};
+use crate::parts::record::{Fault, Head, Receipt};
 use crate::protocol::{
-    Decision, Head, InPlace, Label, Peers, Place, Receive, Record, Route, Sent, Transmit,
+    Decision, InPlace, Label, Peers, Place, Receive, Record, Route, Sent, Transmit,
 };
 
 impl From<Route> for StreamId {
