@@ -24,9 +24,7 @@ pub(crate) use layer::{Claim, Layer, Wanted, on_top_of};
 pub use layer::{MatchesTags, Platform};
 pub(crate) use local::Table;
 pub use local::{Channels, LentChannels, Local, mark};
-pub(crate) use receiving::{
-    Accept, Receiving, SourceLane, accept_any, recv_at_once,
-};
+pub(crate) use receiving::{Accept, Receiving, SourceLane, accept_any, recv_at_once};
 pub(crate) use remote_memory::RemoteMemory;
 pub(crate) use sending::{Delivery, Sending, check_size};
 pub(crate) use topology::{Attachment, Topology};
