@@ -94,7 +94,7 @@ impl<L: Layer<Transport: Transmit>> Endpoint<L> {
         data: &[u8],
         delivery: Delivery,
     ) -> Result<(), Error> {
-        if self.begin(Event::Call("send_async")).0.send_at_once(route, tag, data, delivery) {
+        if self.begin(Event::Call("send_async")).0.try_fast_path(route, tag, data, delivery) {
             return Ok(());
         }
         let operation = self.outgoing(route, tag, data, delivery);

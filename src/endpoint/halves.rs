@@ -137,7 +137,7 @@ impl<P: Splittable> Sender<P> {
         T: IntoBytes + Immutable + ?Sized,
     {
         let (span, data) = (Span::begin(self, Event::Call("send")), data.as_bytes());
-        if span.0.end.send_at_once(span.0.route, tag, data, Endpoint::<P>::DELIVERY) {
+        if span.0.end.try_fast_path(span.0.route, tag, data, Endpoint::<P>::DELIVERY) {
             return Ok(());
         }
         span.0.send_slowly(tag, data)
@@ -273,6 +273,7 @@ pub trait Half<P>: sealed::Restore<P> {}
 
 pub(crate) mod sealed {
     /// Only `give_back` makes one, so nobody restores a holder and keeps it.
+    #[derive(Debug)]
     pub struct GivenUp(pub(super) ());
 
     pub trait Restore<P> {

@@ -135,7 +135,7 @@ impl<L: Layer<Transport: Transmit>> Endpoint<L> {
         delivery: Delivery,
     ) -> Result<(), Error> {
         let span = self.begin(Event::Call(call));
-        if span.0.send_at_once(route, tag, data, delivery) {
+        if span.0.try_fast_path(route, tag, data, delivery) {
             return Ok(());
         }
         span.0.send_slowly(Form::Blocking(call), route, tag, data, delivery)
@@ -148,14 +148,14 @@ impl<L: Layer<Transport: Transmit>> Endpoint<L> {
         tag: Tag,
         data: impl Data,
     ) -> Result<(), Error> {
-        if self.send_at_once(route, tag, data, Delivery::Standard) {
+        if self.try_fast_path(route, tag, data, Delivery::Standard) {
             return Ok(());
         }
         self.send_slowly(Form::Try, route, tag, data, Delivery::Standard)
     }
 
     #[cfg_attr(for_speed, inline(always))]
-    pub(super) fn send_at_once(
+    pub(super) fn try_fast_path(
         &mut self,
         route: Route,
         tag: Tag,

@@ -123,7 +123,9 @@ impl<H: Hold> Ring for LaneRing<'_, H> {
         self.node.port.light_fence()
     }
 
-    /// A caller that waits makes up for any doorbell that was lost, and serves its own call itself.
+    /// A message or a post notifies a half, an inbox or a router only if it is the first after a credit.
+    /// The later kinds are waited for: each makes up for any doorbell that was lost, but a caller
+    /// serves its own.
     #[inline]
     fn is_news(self, kind: Kind, is_first: bool) -> bool {
         if kind.0 > Kind::POST.0 { self.at.route.peer != self.node.rank } else { is_first }

@@ -112,9 +112,8 @@ impl<H: Hold> Node<H> {
         self.notify_all();
     }
 
-    /// Says that this rank has left, and makes `check_current` fail from now on.
-    pub fn leave(&mut self) {
-        self.enter(Phase::Left, true);
+    /// Makes `check_current` fail from now on, once this rank has said that it has left.
+    pub fn detach(&mut self) {
         // A rejoin counts upward, so it reaches this incarnation last.
         self.presence = Presence::new(self.incarnation().previous(), Phase::Left);
     }

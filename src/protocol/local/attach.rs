@@ -78,7 +78,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let (chunks, state) = (ChunkPool::ALL_FREE, EndpointState::NEW);
         Local {
             node,
-            checked: Rank(0),
+            checked: rank,
             calls: 0,
             halves: 0,
             on_meeting: None,
@@ -160,9 +160,11 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         self.node.enter(Phase::Running, true);
     }
 
-    /// Notifies the halves of a rank that has left, which `notify_all` passes over.
-    #[inline]
-    fn notify_halves(&self) {
+    /// Tells all ranks that this one has ended as `phase` says. One that `may_return` is hotplugged.
+    fn end(&mut self, phase: Phase, may_return: bool) {
+        self.come_to_rest(Rest::empty());
+        self.node.enter(phase, may_return);
+        // That has passed over this rank's own halves, as it is no longer running.
         if self.halves > 0 {
             self.node.port.ring(self.node.rank);
         }
@@ -172,9 +174,8 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 impl<M: Memory, P: Port, T: Table> Attachment for Local<M, P, T> {
     fn leave(&mut self) -> Result<(), Error> {
         self.check_attached()?;
-        self.come_to_rest(Rest::empty());
-        self.node.leave();
-        self.notify_halves();
+        self.end(Phase::Left, true);
+        self.node.detach();
         Ok(())
     }
 
@@ -213,9 +214,7 @@ impl<M: Memory, P: Port, T: Table> Drop for Local<M, P, T> {
             && self.node.check_current().is_ok()
             && let Some(exit) = self.node.memory.exit(self.node.rank)
         {
-            self.come_to_rest(Rest::empty());
-            self.node.enter(exit.into(), false);
-            self.notify_halves();
+            self.end(exit.into(), false);
         }
     }
 }

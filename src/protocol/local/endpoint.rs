@@ -22,11 +22,11 @@ use crate::{Envelope, Port, Rank, Tag};
 #[repr(C)]
 pub struct Local<M: Memory, P: Port, T: Table> {
     pub(crate) node: Node<HoldOf<M, P, T>>,
-    /// The peer whose health was checked last, and the count of calls that paces those checks.
-    pub(super) checked: Rank,
-    pub(super) calls: u8,
     /// How many halves and whole lanes are out.
     pub(super) halves: u16,
+    /// The count of calls that paces the checks of peers' health, and the rank that was checked last.
+    pub(super) calls: u8,
+    pub(super) checked: Rank,
     /// What a service has asked to be run for each new incarnation of a peer, before that is greeted.
     pub(crate) on_meeting: Option<fn(&mut Self, Rank)>,
     /// The producer of the latest reservation as it was then, and the lines that were reserved.
