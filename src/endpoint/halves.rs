@@ -273,6 +273,7 @@ pub trait Half<P>: sealed::Restore<P> {}
 
 pub(crate) mod sealed {
     /// Only `give_back` makes one, so nobody restores a holder and keeps it.
+    #[derive(Debug)]
     pub struct GivenUp(pub(super) ());
 
     pub trait Restore<P> {
