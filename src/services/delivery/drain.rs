@@ -4,6 +4,7 @@
 //! once again, so that a record either is seen or rings.
 
 use crate::halves::Splittable;
+use crate::memory::layout::LaneId;
 use crate::on_drop::OnDrop;
 use crate::parts::Ends;
 use crate::platform::{Interruptible, Masked};
@@ -60,7 +61,14 @@ pub(crate) struct State<P: Deliverable, X, const RANKS: usize> {
 impl<P: Deliverable, X: PerPeer, const RANKS: usize> State<P, X, RANKS> {
     /// Takes all of `lane` out of `ep`, or nothing.
     #[inline]
-    pub fn take(ep: &mut Endpoint<P>, user_lane: Lane) -> Result<Self, Error> {
+    pub fn take(ep: &mut Endpoint<P>, lane: Lane) -> Result<Self, Error> {
+        let lane = Self::check(ep, lane)?;
+        Ok(State::new(ep.transport().local().take_lane(lane)))
+    }
+
+    /// Fails unless all of `user_lane` can be taken.
+    #[inline]
+    fn check(ep: &mut Endpoint<P>, user_lane: Lane) -> Result<LaneId, Error> {
         let (rank, ranks) = (ep.rank(), ep.ranks());
         let lane = ep.route(rank.on(user_lane))?.lane;
         if ranks > RANKS {
@@ -69,7 +77,12 @@ impl<P: Deliverable, X: PerPeer, const RANKS: usize> State<P, X, RANKS> {
         for peer in Rank::all(ranks) {
             ep.check_free(Route { peer, lane }, X::ENDS)?;
         }
-        Ok(State {
+        Ok(lane)
+    }
+
+    #[inline]
+    fn new(lane: WholeLane<HoldIn<P::Transport>, X, RANKS>) -> Self {
+        State {
             is_enabled: false,
             servers: (0, false),
             is_draining: false,
@@ -77,8 +90,8 @@ impl<P: Deliverable, X: PerPeer, const RANKS: usize> State<P, X, RANKS> {
             owes_credit: false,
             turn: Rank(0),
             sleepers: 0,
-            lane: ep.transport().local().take_lane(lane),
-        })
+            lane,
+        }
     }
 
     #[inline]
@@ -136,9 +149,21 @@ impl<P: Deliverable, X: PerPeer, const RANKS: usize> State<P, X, RANKS> {
 impl<P: Deliverable, X: PerPeer, const RANKS: usize> Drain<P, X, RANKS> {
     #[inline]
     pub fn take(ep: &mut Endpoint<P>, lane: Lane) -> Result<Self, Error> {
-        let state = State::take(ep, lane)?;
-        let shared = Masked::new(ep.transport().local().port().clone(), state);
-        Ok(Drain { shared, rank: ep.rank(), lane })
+        let id = State::<P, X, RANKS>::check(ep, lane)?;
+        let (rank, local) = (ep.rank(), ep.transport().local());
+        Ok(Self::around(local.take_lane(id), local.port().clone(), rank, lane))
+    }
+
+    /// Apart from `take`, so that an unoptimised build has none of these copies of `whole` on the stack
+    /// while it makes that.
+    #[inline]
+    fn around(
+        whole: WholeLane<HoldIn<P::Transport>, X, RANKS>,
+        port: PortOf<P>,
+        rank: Rank,
+        lane: Lane,
+    ) -> Self {
+        Drain { shared: Masked::new(port, State::new(whole)), rank, lane }
     }
 
     /// Says whether it was taken from `ep`. If so, it must not be used again.
