@@ -46,9 +46,10 @@ pub fn program(sh: &Shell) -> Result<()> {
     let (outside, target) = (outside.path(), target_dir());
     let _profile = sh.push_env(UNOPTIMISED.0, UNOPTIMISED.1);
     let _target = sh.push_env("CARGO_TARGET_DIR", &target);
-    let (repository, readme) = (outside.join("mpb"), sh.read_file("README.md")?);
+    let repository = outside.join("mpb");
+    let page = manual::section(sh, "README.md", "As processes")?;
     let url = publish(sh, &repository)?;
-    let source = manual::blocks(&readme, "rust").next().context("the README has no program")?;
+    let source = manual::blocks(&page, "rust").next().context("the README has no program")?;
     let try_it = |mpb: String| -> Result<()> {
         let manifest =
             "[package]\nname = \"hello\"\nedition = \"2024\"\n[workspace]\n[dependencies]";
@@ -74,6 +75,8 @@ pub fn program(sh: &Shell) -> Result<()> {
         cmd!(sh, "tar -xzf {target}/package/{name}-{version}.crate -C {outside}").quiet().run()?;
     }
     let mpb = outside.join(format!("mpb-{version}"));
+    // Without it the crate would still build, but with no fast path.
+    ensure!(mpb.join("build.rs").exists(), "the package lacks build.rs");
     let patch = format!("patch.crates-io.mpb.path={mpb:?}");
     install()
         .args(["--config", &patch, "--path"])
