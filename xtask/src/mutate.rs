@@ -70,7 +70,7 @@ const REMOVALS: &[&str] = &[
 ];
 
 /// Quickest first.
-const SUITES: &[&str] = &["--lib", "--test=faults", "--test=sim", "--test=loom"];
+const SUITES: &[&str] = &["--lib", "--test=spsc", "--test=faults", "--test=sim", "--test=loom"];
 
 /// The seconds after which a suite counts as hung, and so as having failed.
 const PATIENCE: &str = "300";
@@ -172,8 +172,8 @@ fn is_removable(line: &str) -> bool {
 
 fn first_to_fail(sh: &Shell, mutant: &str) -> Option<&'static str> {
     SUITES.iter().copied().find(|suite| {
-        let test =
-            cmd!(sh, "timeout {PATIENCE} cargo test -q -p mpb {suite}").env(VARIABLE, mutant);
-        test.quiet().ignore_stdout().ignore_stderr().run().is_err()
+        // The switches take stack of their own.
+        let test = cmd!(sh, "timeout {PATIENCE} cargo test -q -p mpb {suite} -- --skip=stack::");
+        test.env(VARIABLE, mutant).quiet().ignore_stdout().ignore_stderr().run().is_err()
     })
 }
