@@ -21,18 +21,21 @@ const FOLDERS: &[&str] = &[
     "src/ring",
     "src/services/calls",
     "src/services/delivery",
+    "src/services/one_sided",
     "src/services/tasks",
+    "src/spsc",
 ];
 
 /// Text, and what takes its place. `MUTANT` stands for the switch.
 const WEAKENINGS: &[(&str, &str)] = &[
     (", Acquire)", ", if MUTANT { Relaxed } else { Acquire })"),
-    ("(Acquire)", "(if MUTANT { core::sync::atomic::Ordering::Relaxed } else { Acquire })"),
     (", Release)", ", if MUTANT { core::sync::atomic::Ordering::Relaxed } else { Release })"),
     ("(SeqCst)", "(if MUTANT { core::sync::atomic::Ordering::AcqRel } else { SeqCst })"),
     ("(Signals::BUSY, false)", "(if MUTANT { Signals::empty() } else { Signals::BUSY }, false)"),
     ("(Signals::WAITING, true)", "(Signals::WAITING, !MUTANT)"),
-    ("self.end.must_ask_again(", "!MUTANT && self.end.must_ask_again("),
+    ("(Signals::WAITING, is_asleep)", "(Signals::WAITING, is_asleep && !MUTANT)"),
+    ("| ring.is_peer_asleep()", "| (!MUTANT && ring.is_peer_asleep())"),
+    ("| is_asleep(", "| !MUTANT && is_asleep("),
 ];
 
 /// A statement with one of these calls is removed.
@@ -41,29 +44,33 @@ const REMOVALS: &[&str] = &[
     ".invalidate(",
     ".take_over(",
     ".signal_before_poll(",
-    "::signal_before_poll(",
-    "Self::notify(",
     ".heavy_fence(",
-    "notifier::fence(",
-    "notifier::after_",
-    "port.ring(",
-    ".wake_receiver(",
-    ".wake_all(",
-    ".tell_sender(",
-    ".await_credit(",
-    "half.stop_being_busy(",
+    ".fence_before_sleep(",
     "scrub(",
-    ".wake_queues(",
+    "Self::mark(",
+    ".await_credit(",
+    ".give_credit(",
+    ".write_signals(",
+    ".unmute(",
+    "Self::notify(",
+    ".notify(",
+    ".notify_consumer(",
+    ".notify_receiver(",
+    ".notify_endpoint(",
+    ".notify_halves(",
+    "notify_rank(",
+    ".notify_all(",
+    "port.ring(",
     ".port().ring(",
     ".come_back(",
-    "lane.fence(",
+    ".wake_all(",
     ".wake_queue(",
     ".pass_over(",
     ".offer(",
 ];
 
 /// Quickest first.
-const SUITES: &[&str] = &["--lib", "--test=faults", "--test=sim", "--test=loom"];
+const SUITES: &[&str] = &["--lib", "--test=spsc", "--test=faults", "--test=sim", "--test=loom"];
 
 /// The seconds after which a suite counts as hung, and so as having failed.
 const PATIENCE: &str = "300";
@@ -165,8 +172,8 @@ fn is_removable(line: &str) -> bool {
 
 fn first_to_fail(sh: &Shell, mutant: &str) -> Option<&'static str> {
     SUITES.iter().copied().find(|suite| {
-        let test =
-            cmd!(sh, "timeout {PATIENCE} cargo test -q -p mpb {suite}").env(VARIABLE, mutant);
-        test.quiet().ignore_stdout().ignore_stderr().run().is_err()
+        // The switches take stack of their own.
+        let test = cmd!(sh, "timeout {PATIENCE} cargo test -q -p mpb {suite} -- --skip=stack::");
+        test.env(VARIABLE, mutant).quiet().ignore_stdout().ignore_stderr().run().is_err()
     })
 }
