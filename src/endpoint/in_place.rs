@@ -8,7 +8,7 @@ use super::handle::Endpoint;
 use super::operations::check_len;
 use super::poll::{Operation, Polling};
 use crate::protocol::{
-    InPlace, Peers, Place, Platform, Progress, Receive, Record, Route, Topology,
+    Fault, InPlace, Peers, Place, Platform, Progress, Receive, Record, Route, Topology,
 };
 use crate::{Envelope, Error, OnLane, Rank, Source, Tag};
 
@@ -96,20 +96,7 @@ impl<P: Platform> Endpoint<P> {
     ) -> Result<impl Operation<P, Output = Place> + use<P>, Error> {
         check_len(len, self.in_place_limit_on(route))?;
         Ok(Polling(route.peer.into(), move |platform: &mut P| {
-            platform.transport_mut().peer_state(route).check().map_err(|fault| fault.on(route))?;
-            if !platform.is_sending(route)
-                && let Some(place) =
-                    platform.transport_mut().reserve(route, len).map_err(|it| it.on(route))?
-            {
-                return Ok(Progress::Done(place));
-            }
-            // The transport may have learnt of a restart just now.
-            platform
-                .transport_mut()
-                .peer_state(route)
-                .check()
-                .map_err(|fault| fault.on(route))
-                .map(|()| Progress::Idle)
+            reserve(platform, route, len).map_err(|fault| fault.on(route))
         }))
     }
 
@@ -128,6 +115,22 @@ impl<P: Platform> Endpoint<P> {
     fn in_place_limit_on(&self, route: Route) -> usize {
         self.in_place_limit().max(self.platform.transport().eager_limit(Some(route.lane)))
     }
+}
+
+#[inline]
+fn reserve(
+    platform: &mut impl Platform,
+    route: Route,
+    len: usize,
+) -> Result<Progress<Place>, Fault> {
+    platform.transport_mut().peer_state(route).check()?;
+    if !platform.is_sending(route)
+        && let Some(place) = platform.transport_mut().reserve(route, len)?
+    {
+        return Ok(Progress::Done(place));
+    }
+    // The transport may have learnt of a restart just now.
+    platform.transport_mut().peer_state(route).check().map(|()| Progress::Idle)
 }
 
 #[inline]
@@ -170,14 +173,12 @@ impl<P: Platform> Reservation<'_, P> {
     #[inline]
     pub fn deliver(self, tag: Tag) -> Result<(), Error> {
         let (transport, route) = (self.platform.transport_mut(), self.route);
-        if transport.deliver(route, self.place, tag, self.len).map_err(|fault| fault.on(route))? {
-            return Ok(());
-        }
-        transport
-            .peer_state(route)
-            .check()
-            .map_err(|fault| fault.on(route))
-            .and(Err(Error::Gone(route.peer)))
+        let fault = match transport.deliver(route, self.place, tag, self.len) {
+            Ok(true) => return Ok(()),
+            Ok(false) => transport.peer_state(route).check().err().unwrap_or(Fault::Gone),
+            Err(fault) => fault,
+        };
+        Err(fault.on(route))
     }
 }
 

@@ -8,7 +8,7 @@ use super::unexpected::Pattern;
 use super::wildcard;
 use crate::memory::layout::{LaneId, Route};
 use crate::parts::progress::{Progress, Step};
-use crate::parts::record::{Decision, Fault, Found, Head, Record};
+use crate::parts::record::{Decision, Fault, Head, Record};
 use crate::ring::Session;
 use crate::{Envelope, Error, Rank, Source, Tag};
 
@@ -238,21 +238,25 @@ impl Receiving {
     /// Looks for the next message on the lane, and leaves it there.
     #[inline]
     pub fn find(&mut self, layer: &mut impl Platform) -> Step<(Route, Record)> {
-        if self.is_wildcard && !self.choose(layer).map_err(|why| self.error(why))?
-            || layer.is_receiving(self.route)
-        {
-            return Ok(Progress::Idle);
+        match self.is_wildcard.then(|| self.choose(layer)) {
+            Some(Err(why)) => return Err(self.error(why)),
+            Some(Ok(false)) => return Ok(Progress::Idle),
+            _ if layer.is_receiving(self.route) => return Ok(Progress::Idle),
+            _ => {}
         }
         let (transport, route) = (layer.transport_mut(), self.route);
-        let decide = |it: &Record| if it.label.first { Decision::Leave } else { Decision::Refuse };
-        let in_session = transport.peer_state(route).check_session(&mut self.session);
-        match in_session.and_then(|()| transport.recv(route, &mut [], decide)) {
-            Ok(Found::Record(record, Decision::Leave)) => Ok(Progress::Done((route, record))),
-            Ok(Found::Record(..)) => Ok(Progress::Advanced),
-            Ok(Found::Nothing | Found::Cut) => idle_unless_gone(transport, route),
-            Err(fault) => Err(fault),
+        if let Err(fault) = transport.peer_state(route).check_session(&mut self.session) {
+            return Err(fault.on(route));
         }
-        .map_err(|fault| fault.on(route))
+        match &transport.head(route) {
+            Ok(Head::Record(record)) if record.label.first => Ok(Progress::Done((route, *record))),
+            Ok(Head::Record(record)) => {
+                transport.pass(route, record, Decision::Refuse, &mut []);
+                Ok(Progress::Advanced)
+            }
+            Ok(_) => idle_unless_gone(transport, route).map_err(|fault| fault.on(route)),
+            Err(fault) => Err(fault.on(route)),
+        }
     }
 
     /// That of its message, once it is done.

@@ -105,7 +105,9 @@ pub trait Receive: Peers {
     #[inline]
     fn discard(&mut self, route: Route) {
         // A fault comes again at the next look.
-        _ = self.recv(route, &mut [], |_| Decision::Take);
+        if let Ok(Head::Record(record)) = &self.head(route) {
+            self.pass(route, record, Decision::Take, &mut []);
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use super::topology::Topology;
 use super::transport::{Peers, Receive, Transport};
 use crate::Rank;
 use crate::memory::layout::{LaneId, Route};
-use crate::parts::record::{Decision, Fault, Found};
+use crate::parts::record::{Fault, Head};
 
 /// A receive that waits looks at the rank that was served last once for so many others.
 pub(crate) const BETWEEN_GLANCES: u8 = 8;
@@ -88,13 +88,13 @@ enum Look {
 #[inline]
 fn look(layer: &mut impl Platform, route: Route) -> Result<Look, Fault> {
     let (is_claimed, transport) = (layer.is_receiving(route), layer.transport_mut());
-    let found = transport.recv(route, &mut [], |_| Decision::Leave);
+    let has_record = transport.head(route).map(|head| matches!(head, Head::Record(_)));
     let peer = transport.peer_state(route);
-    let look = match found {
+    let look = match has_record {
         Err(Fault::Taken) => return Ok(Look::Taken),
         Err(fault) => Err(fault),
         Ok(_) if peer.check_restart().is_err() => Err(Fault::Restarted),
-        Ok(Found::Record(..)) => Ok(if is_claimed { Look::Claimed } else { Look::Ready }),
+        Ok(true) => Ok(if is_claimed { Look::Claimed } else { Look::Ready }),
         Ok(_) if peer.has_news() && peer.check_alive().is_err() => Err(Fault::Gone),
         Ok(_) => Ok(if peer.is_gone() { Look::Gone } else { Look::NotYet }),
     };
