@@ -60,6 +60,7 @@ pub(crate) struct State<P: Deliverable, X, const RANKS: usize> {
 
 impl<P: Deliverable, X: PerPeer, const RANKS: usize> State<P, X, RANKS> {
     /// Takes all of `lane` out of `ep`, or nothing.
+    #[cfg(feature = "tasks")]
     #[inline]
     pub fn take(ep: &mut Endpoint<P>, lane: Lane) -> Result<Self, Error> {
         let lane = Self::check(ep, lane)?;
