@@ -40,10 +40,10 @@ impl ChunkPool {
     #[inline]
     pub fn vacancy(&self, route: Route, layout: &Layout) -> Vacancy {
         let (mut free, mut held, mut is_coming_back) = (layout.chunks(), 0, false);
-        for index in 0..layout.chunks() {
+        for index in (0..layout.chunks()).rev() {
             let loan = self.loan(index);
             if loan.lines == 0 {
-                free = free.min(index);
+                free = index;
             } else if loan.route.peer == route.peer {
                 held += 1;
                 is_coming_back |= loan.route.lane == route.lane;
