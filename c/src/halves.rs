@@ -45,12 +45,8 @@ pub(crate) unsafe fn take_into<T: 'static, const KIND: u32, C>(
 
 /// If this succeeds, `half` must not be used or dropped again.
 pub(crate) unsafe fn give_back<H: Half<Platform>>(ep: &mut Endpoint, half: &mut H) -> Outcome {
-    // SAFETY: the caller's promise, and a copy that comes back is the same value still.
-    ep.give_back(unsafe { core::ptr::read(half) }).map_err(|back| {
-        // SAFETY: the value that was there has been moved out.
-        unsafe { core::ptr::write(half, back) };
-        MPB_INVALID.into()
-    })
+    // SAFETY: the caller's promise.
+    if unsafe { ep.give_back_in_place(half) } { Ok(()) } else { Err(MPB_INVALID.into()) }
 }
 
 /// Takes the direction to rank `to` of one lane out of the endpoint. The storage has `MPB_HALF_SIZE` bytes.

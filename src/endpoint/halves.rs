@@ -103,6 +103,17 @@ impl<P: Splittable> Endpoint<P> {
         if half.restore(self, sealed::GivenUp(())) { Ok(()) } else { Err(half) }
     }
 
+    /// As [`give_back`](Self::give_back), with no copy on the stack. It says whether it succeeded.
+    ///
+    /// # Safety
+    ///
+    /// If it has, `half` is not used again.
+    #[doc(hidden)]
+    #[expect(unsafe_code)]
+    pub unsafe fn give_back_in_place(&mut self, half: &mut impl Half<P>) -> bool {
+        half.restore(self, sealed::GivenUp(()))
+    }
+
     #[inline]
     fn take_end(&mut self, peer: OnLane<Rank>, is_sender: bool) -> Result<(End<P>, Route), Error> {
         let route = self.route(peer)?;

@@ -51,6 +51,8 @@ pub(crate) struct WholeLane<H: Hold, X, const RANKS: usize> {
     pub node: Node<H>,
     /// What the flag of this rank's ring to itself says.
     is_muted: bool,
+    /// Fills the gap, which would make the compiler keep a second copy of `peers` on the stack.
+    padding: [u8; align_of::<usize>() - 1],
     /// Those past the job's ranks hold no end.
     pub peers: [Peer<LocationOf<H>, X>; RANKS],
 }
@@ -220,7 +222,7 @@ impl<M: Memory + Clone, P: Port + Clone, T: Table> Local<M, P, T> {
                 user: X::NEW,
             }
         });
-        WholeLane { node: self.node.share(), is_muted: true, peers }
+        WholeLane { node: self.node.share(), is_muted: true, padding: [0; _], peers }
     }
 
     /// Says whether `whole` was taken from this incarnation. If so, it must not be used again.
