@@ -7,7 +7,7 @@ use crate::memory::layout::{LaneId, Route};
 use crate::parts::peer_state::PeerState;
 use crate::parts::progress::Progress;
 use crate::parts::record::{Decision, Fault, Found, Head, Label, Place, Receipt, Record};
-use crate::{Envelope, Error, Rank, Tag};
+use crate::{Envelope, Rank, Tag};
 
 /// What both directions of a lane need.
 pub trait Peers {
@@ -92,16 +92,7 @@ pub trait Receive: Peers {
         None
     }
 
-    /// The next record, which stays on the lane.
-    #[inline]
-    fn peek(&mut self, route: Route) -> Result<Option<Record>, Error> {
-        match self.head(route).map_err(|fault| fault.on(route))? {
-            Head::Record(record) => Ok(Some(record)),
-            _ => Ok(None),
-        }
-    }
-
-    /// Takes the record just peeked off the lane.
+    /// Takes the record at the head off the lane.
     #[inline]
     fn discard(&mut self, route: Route) {
         // A fault comes again at the next look.

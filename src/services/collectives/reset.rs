@@ -10,7 +10,8 @@
 //! starts a new epoch, whose markers call them back.
 
 use super::members::Members;
-use crate::protocol::{InPlace, Label, Progress, Record, Route, Step, Topology, Transport};
+use crate::parts::record::Head;
+use crate::protocol::{InPlace, Progress, Record, Route, Step, Topology, Transport};
 use crate::{Error, Rank, Tag};
 
 /// Counts resets, in 56 bits, which would take centuries to fill.
@@ -97,7 +98,7 @@ impl Reset {
             return Ok(Progress::advanced_if(advanced));
         }
         for route in others() {
-            if let Some(record) = transport.peek(route)?
+            if let Some(record) = peek(transport, route)?
                 && marker_in(transport, route, &record) == Some((self.epoch, self.phase))
             {
                 transport.discard(route);
@@ -142,10 +143,10 @@ impl Reset {
         if self.admit_restarted(transport, route) {
             return Ok(Progress::Advanced);
         }
-        let (label, epoch) = (Label::short(Tag(self.phase as u16)), self.epoch.to_bytes());
+        let (tag, epoch) = (Tag(self.phase as u16), self.epoch.to_bytes());
         let (byte, bit) = self.bit_of(route.peer);
         if *byte & bit == 0
-            && transport.send_short(route, label.tag, &epoch[..]).map_err(|it| it.on(route))?
+            && transport.send_short(route, tag, &epoch[..]).map_err(|it| it.on(route))?
         {
             *byte |= bit;
         }
@@ -160,7 +161,7 @@ impl Reset {
         route: Route,
     ) -> Step<()> {
         let is_gone = transport.peer_state(route).is_gone();
-        let Some(record) = transport.peek(route)? else {
+        let Some(record) = peek(transport, route)? else {
             return Ok(if is_gone { Progress::Done(()) } else { Progress::Idle });
         };
         match marker_in(transport, route, &record).filter(|_| !is_gone) {
@@ -183,4 +184,13 @@ fn marker_in(
     let phase = Phase::of(record.label.tag).filter(|_| is_marker)?;
     transport.read_in(route, record.place, 0, &mut epoch);
     Some((Epoch::from_bytes(epoch), phase))
+}
+
+/// The next record, which stays on the lane.
+#[inline]
+fn peek(transport: &mut impl Transport, route: Route) -> Result<Option<Record>, Error> {
+    match transport.head(route).map_err(|fault| fault.on(route))? {
+        Head::Record(record) => Ok(Some(record)),
+        _ => Ok(None),
+    }
 }
