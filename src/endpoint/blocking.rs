@@ -34,13 +34,23 @@ impl<L: Layer> Endpoint<L> {
     }
 
     /// Polls `operation`, within a span that has begun if there is to be one.
+    #[inline]
     pub(crate) fn run<O: Operation<L, E>, E: Failure>(
         &mut self,
         form: Form,
+        operation: O,
+    ) -> Result<O::Output, E> {
+        self.resume(form, Waiter::default(), operation)
+    }
+
+    /// As `run`, for a wait that may have begun.
+    pub(crate) fn resume<O: Operation<L, E>, E: Failure>(
+        &mut self,
+        form: Form,
+        mut waiter: Waiter,
         mut operation: O,
     ) -> Result<O::Output, E> {
-        let waiter = &mut Waiter::default();
-        let mut call = Call::new(self, &mut operation, waiter);
+        let mut call = Call::new(self, &mut operation, &mut waiter);
         loop {
             let polled = call.poll(|ep, waiter, peer, advanced| {
                 ep.rest(waiter, form, peer, advanced).map_err(|fault| E::of_wait(fault, peer))

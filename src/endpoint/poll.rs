@@ -141,6 +141,12 @@ pub(crate) struct Waiter {
 }
 
 impl Waiter {
+    /// One whose call has paused so many times already.
+    #[inline]
+    pub fn after(polls: u32) -> Waiter {
+        Waiter { polls, activity: Activity::Busy }
+    }
+
     /// The rest of a poll whose operation has taken its step, and now waits for `peer`. Gives all
     /// pending work one step too, and says what comes next.
     #[inline]

@@ -5,7 +5,7 @@ use zerocopy::{FromBytes, IntoBytes};
 use super::blocking::Form;
 use super::handle::Endpoint;
 use super::operations::{FromPeer, Incoming, at_most, exactly};
-use super::poll::{Operation, Polling};
+use super::poll::{Operation, Polling, Waiter};
 use crate::platform::event::Event;
 use crate::protocol::{
     Accept, Events, Layer, Platform, Progress, Receive, Receiving, Record, Route, SourceLane,
@@ -173,11 +173,12 @@ impl<L: Layer<Transport: Receive>> Endpoint<L> {
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
         match self.poll_briefly(form, route, buffer, accept) {
-            Some(envelope) => Ok(envelope),
-            None => self.wait_for_peer(form, route, buffer, accept),
+            Ok(envelope) => Ok(envelope),
+            Err(polls) => self.wait_for_peer(form, polls, route, buffer, accept),
         }
     }
 
+    /// Takes a short message that comes soon, or says how often it has paused.
     #[cfg_attr(for_speed, inline(always))]
     fn poll_briefly(
         &mut self,
@@ -185,26 +186,26 @@ impl<L: Layer<Transport: Receive>> Endpoint<L> {
         route: Route,
         buffer: &mut [u8],
         accept: impl Accept,
-    ) -> Option<Envelope> {
+    ) -> Result<Envelope, u32> {
         // While nothing else is to be done, the shortest loop is the first to see a message.
         let may_wait = matches!(form, Form::Blocking(_)) && self.deadline.is_none();
         for polls in 0..QUICK_POLLS {
             if self.platform.is_receiving(route) {
-                break;
+                return Err(polls);
             }
             let transport = self.platform.transport_mut();
             match transport.recv_at_once(route, buffer, |it| accept(it).is_ok(), true) {
-                Progress::Done(envelope) => return Some((transport.end_turn(route), envelope).1),
+                Progress::Done(envelope) => return Ok((transport.end_turn(route), envelope).1),
                 Progress::Idle if may_wait => {
                     transport.port().trace(Event::Wait(route.peer.into()))
                 }
-                _ => break,
+                _ => return Err(polls),
             }
             if !transport.port_mut().linger(polls) || self.platform.advance() {
-                break;
+                return Err(polls + 1);
             }
         }
-        None
+        Err(QUICK_POLLS)
     }
 
     #[cold]
@@ -212,12 +213,13 @@ impl<L: Layer<Transport: Receive>> Endpoint<L> {
     fn wait_for_peer(
         &mut self,
         form: Form,
+        polls: u32,
         route: Route,
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
         let mut operation = self.on_peer(route, buffer, accept);
-        let result = self.run(form, &mut operation);
+        let result = self.resume(form, Waiter::after(polls), &mut operation);
         operation.outcome(result)
     }
 

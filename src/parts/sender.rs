@@ -46,6 +46,15 @@ impl Channel {
         can_send
     }
 
+    /// Whether to read the credit just after a message of `len` bytes was sent. The freed lines are
+    /// then scrubbed while the receiver is busy, and not when a later message waits for them.
+    #[cfg_attr(for_speed, inline(always))]
+    pub(crate) fn expects_credit<H: Hold>(&self, ring: LaneRing<'_, H>, len: usize) -> bool {
+        let latest = ring.lines_for(HEADER + len) as u16;
+        !ring.is_one_line(HEADER + len)
+            && self.in_flight(ring) >= u16::from(ring.lines_per_credit()) + latest
+    }
+
     /// Writes a record of `size` bytes, for which there is room, with `data` from byte `header` on.
     /// Any further bytes are in place already.
     #[cfg_attr(for_speed, inline(always))]

@@ -4,6 +4,7 @@ use super::layer::Layer;
 use super::transport::{Peers, Transmit, idle_unless_gone};
 use crate::memory::data::Data;
 use crate::memory::layout::Route;
+use crate::parts::HAS_FAST_PATH;
 use crate::parts::progress::{Progress, Step};
 use crate::parts::record::{Fault, Label, Receipt};
 use crate::ring::Session;
@@ -104,6 +105,9 @@ impl Sending {
     ) -> Result<Progress<()>, Fault> {
         if !self.has_started() && layer.is_sending(self.route) {
             return Ok(Progress::Idle);
+        }
+        if HAS_FAST_PATH && !self.has_started() && self.finish_at_once(layer, data) {
+            return Ok(Progress::Done(()));
         }
         self.send_next(layer.transport_mut(), data)
     }

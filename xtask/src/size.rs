@@ -33,7 +33,7 @@ const USES: &[(&str, &str, u64)] = &[
 
 /// The uses that miss their limits, and what they take. They may not take more.
 const MISSED: &[(&str, u64)] =
-    &[("messages", 5980), ("one-sided", 9912), ("zero-copy", 9240), ("calls", 12_616)];
+    &[("messages", 5980), ("one-sided", 9912), ("zero-copy", 9240), ("calls", 12_676)];
 
 /// Report the code and RAM that each part of mpb takes on thumbv6m at opt-level "z"
 #[derive(clap::Args, Default)]

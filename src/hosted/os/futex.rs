@@ -77,7 +77,7 @@ impl Futex {
         controls.of(rank).claim()?;
         Ok(Futex {
             listener: Listener::new(&controls.of(rank).doorbell),
-            linger: Linger::new(rank, cpus),
+            linger: Linger::new(rank, controls.all().len(), cpus),
             watcher: None,
             #[cfg(feature = "trace")]
             tracks: None,

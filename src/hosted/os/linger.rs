@@ -33,11 +33,12 @@ pub(super) struct Linger {
 }
 
 impl Linger {
-    pub fn new(rank: Rank, cpus: usize) -> Self {
+    pub fn new(rank: Rank, ranks: usize, cpus: usize) -> Self {
         Linger {
             rank,
             cpus,
-            has_room: false,
+            // Each call waits on a fresh clone, which must not begin with a yield.
+            has_room: ranks <= cpus,
             yields: 0,
             ban_end: Instant::from_nanos(0),
             quick_yields: 0,
@@ -147,7 +148,7 @@ mod tests {
                 yields: 0.into(),
                 clock_reads: 0.into(),
             };
-            (machine, Rank::all(ranks).map(|rank| Linger::new(rank, cpus)).collect())
+            (machine, Rank::all(ranks).map(|rank| Linger::new(rank, ranks, cpus)).collect())
         }
 
         /// Polls in vain until it is time to sleep, sleeps, and counts the polls and the yields.

@@ -120,7 +120,10 @@ impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
         let is_sent = HAS_FAST_PATH
             && channel.may_send(node, node.mpb(route.peer))
             && channel.send_at_once(node.on(&node.outbox(route)), tag, data);
-        if HAS_FAST_PATH && !is_sent {
+        if is_sent && channel.expects_credit(node.on(&node.outbox(route)), data.size()) {
+            // The next send reports any fault.
+            _ = self.read_credit(route);
+        } else if HAS_FAST_PATH && !is_sent {
             self.make_check_due();
         }
         is_sent
@@ -190,6 +193,9 @@ impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
     #[inline]
     fn pass(&mut self, route: Route, record: &Record, decision: Decision, into: &mut [u8]) -> bool {
         let (node, channel) = self.open(route);
+        if HAS_FAST_PATH && record.label.first {
+            channel.prepare_reply(node.on(&node.outbox(route)), record.len);
+        }
         channel.pass(node.on(&node.inbox(route)), record, decision, into)
     }
 

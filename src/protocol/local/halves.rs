@@ -92,9 +92,15 @@ impl<H: Hold> Transmit for Half<H> {
     fn send_at_once(&mut self, _: Route, tag: Tag, data: impl Data) -> bool {
         let ring = self.node.on(&self.fast_box);
         ring.flush_own_lines();
-        HAS_FAST_PATH
+        let is_sent = HAS_FAST_PATH
             && self.channel.may_send(&self.node, self.fast_box.theirs)
-            && self.channel.send_at_once(ring, tag, data)
+            && self.channel.send_at_once(ring, tag, data);
+        let ring = self.node.on(&self.fast_box);
+        if is_sent && self.channel.expects_credit(ring, data.size()) {
+            // The next send reports any fault.
+            _ = self.channel.receipt(ring);
+        }
+        is_sent
     }
 
     /// The chunks are the endpoint's, so a long message goes through the ring.

@@ -5,7 +5,7 @@ use super::table::Table;
 use crate::memory::layout::Route;
 use crate::parts::chunk_pool::Vacancy;
 use crate::parts::record::{Fault, HEADER, Label, Place};
-use crate::parts::{LINE, scrub};
+use crate::parts::{HAS_FAST_PATH, LINE, scrub};
 use crate::platform::event::Event;
 use crate::platform::{Address, Memory};
 use crate::protocol::topology::Topology;
@@ -28,7 +28,14 @@ impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
     #[inline]
     fn reserve(&mut self, route: Route, len: usize) -> Result<Option<Place>, Fault> {
         let before = self.channel(route).state;
-        self.receipt(route, false)?;
+        let (node, channel) = self.open(route);
+        let lines = node.on(&node.outbox(route)).lines_for(HEADER + len);
+        if !(HAS_FAST_PATH
+            && channel.may_send(node, node.mpb(route.peer))
+            && channel.has_room(lines))
+        {
+            self.receipt(route, false)?;
+        }
         // A restart must be reported first.
         if !self.channel(route).state.is_up()
             || self.channel(route).state.has_restarted_since(before)

@@ -5,7 +5,7 @@ use zerocopy::transmute;
 use super::fault::Fault;
 use super::members::Fingerprint;
 use super::reset::unexpected;
-use crate::protocol::{Decision, Found, Record, Route, Topology, Transport};
+use crate::protocol::{Decision, Found, Progress, Record, Route, Topology, Transport};
 use crate::{Error, Rank, Tag};
 
 /// What a message has room for. With its header it fills the shortest record that any transport carries.
@@ -57,14 +57,21 @@ pub(super) fn receive(
     if has_restarted(transport, route) {
         return Ok(Some(Err(Fault::Restarted(peer))));
     }
-    let if_whole =
-        |it: &Record| Decision::take_if(it.label.first && it.len == LEN && it.remaining == LEN);
-    let found = transport.recv(route, message.as_flattened_mut(), if_whole);
-    let their_tag = match found.map_err(|it| it.on(route))? {
-        Found::Record(record, Decision::Take) => record.label.tag,
-        Found::Record(record, _) => return Err(unexpected(peer, record.label.tag)),
-        Found::Nothing | Found::Cut => {
-            return Ok(transport.peer_state(route).is_gone().then_some(Err(Fault::Gone(peer))));
+    let into = message.as_flattened_mut();
+    let their_tag = match transport.recv_at_once(route, into, |it| it.len == LEN, true) {
+        Progress::Done(envelope) => envelope.tag,
+        Progress::Idle => return Ok(None),
+        Progress::Advanced => {
+            let is_whole = |it: &Record| it.is_whole() && it.len == LEN;
+            let found = transport.recv(route, into, |it| Decision::take_if(is_whole(it)));
+            match found.map_err(|it| it.on(route))? {
+                Found::Record(record, Decision::Take) => record.label.tag,
+                Found::Record(record, _) => return Err(unexpected(peer, record.label.tag)),
+                Found::Nothing | Found::Cut => {
+                    let is_gone = transport.peer_state(route).is_gone();
+                    return Ok(is_gone.then_some(Err(Fault::Gone(peer))));
+                }
+            }
         }
     };
     let [their_header, body @ ..] = message;
