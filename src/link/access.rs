@@ -12,9 +12,10 @@ use super::Datagrams;
 use super::pools::Storage;
 use super::remote::{Remote, StreamId};
 use crate::memory::layout::{MAX_LINE, WORD};
+use crate::parts::record::Label;
 use crate::parts::record::Receipt;
 use crate::protocol::remote_memory::Access;
-use crate::protocol::{Label, Progress, RemoteMemory, Step, Topology};
+use crate::protocol::{Progress, RemoteMemory, Step, Topology};
 use crate::{Rank, Tag};
 
 const PUT: Tag = Tag(1);

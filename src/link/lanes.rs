@@ -14,8 +14,9 @@ use super::remote::{LinkState, Remote, StreamId};
 use super::round_trip::RECEIPT_DELAY;
 use super::stream::{NEVER, Outward};
 use crate::Tag;
+use crate::parts::record::Label;
 use crate::parts::record::{Fault, Receipt};
-use crate::protocol::{Label, Place, Record};
+use crate::protocol::{Place, Record};
 
 impl<D: Datagrams, S: Storage> Remote<D, S> {
     /// The most bytes of a message in one segment.

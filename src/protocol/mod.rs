@@ -18,7 +18,7 @@ pub(crate) mod wildcard;
 #[cfg(any(feature = "hosted", feature = "sim"))]
 pub(crate) use crate::parts::Channel;
 pub(crate) use crate::parts::progress::{Progress, Step};
-pub(crate) use crate::parts::record::{Decision, Fault, Found, Label, Place, Record};
+pub(crate) use crate::parts::record::{Decision, Fault, Found, Place, Record};
 pub(crate) use events::Events;
 pub(crate) use layer::{Claim, Layer, Wanted, on_top_of};
 pub use layer::{MatchesTags, Platform};
