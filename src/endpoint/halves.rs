@@ -245,25 +245,11 @@ impl<P: Splittable> Receiver<P> {
         buffer: &mut (impl FromBytes + IntoBytes + ?Sized),
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
-        Span::begin(self, Event::Call(call)).0.receive(Form::Blocking(call), buffer, accept)
-    }
-
-    #[cfg_attr(for_speed, inline(always))]
-    fn receive(
-        &mut self,
-        form: Form,
-        buffer: &mut (impl FromBytes + IntoBytes + ?Sized),
-        accept: impl Accept,
-    ) -> Result<Envelope, Error> {
-        let is_wanted = |envelope| accept(envelope).is_ok();
-        match self
-            .end
-            .platform
-            .recv_at_once(self.route, buffer.as_mut_bytes(), is_wanted, false)
-            .done()
-        {
+        let Span(half) = &mut Span::begin(self, Event::Call(call));
+        let (into, is_wanted) = (buffer.as_mut_bytes(), |envelope| accept(envelope).is_ok());
+        match half.end.platform.recv_at_once(half.route, into, is_wanted, false).done() {
             Some(envelope) => Ok(envelope),
-            None => self.receive_slowly(form, buffer, accept),
+            None => half.receive_slowly(Form::Blocking(call), buffer, accept),
         }
     }
 

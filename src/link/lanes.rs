@@ -14,8 +14,7 @@ use super::remote::{LinkState, Remote, StreamId};
 use super::round_trip::RECEIPT_DELAY;
 use super::stream::{NEVER, Outward};
 use crate::Tag;
-use crate::parts::record::Label;
-use crate::parts::record::{Fault, Receipt};
+use crate::parts::record::{Fault, Label, Receipt};
 use crate::protocol::{Place, Record};
 
 impl<D: Datagrams, S: Storage> Remote<D, S> {

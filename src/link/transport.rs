@@ -6,8 +6,7 @@ use super::remote::{Remote, StreamId};
 use crate::Tag;
 use crate::memory::data::Data;
 use crate::parts::peer_state::PeerState;
-use crate::parts::record::Label;
-use crate::parts::record::{Fault, Head, Receipt};
+use crate::parts::record::{Fault, Head, Label, Receipt};
 use crate::protocol::{Decision, InPlace, Peers, Place, Receive, Record, Route, Sent, Transmit};
 
 impl From<Route> for StreamId {

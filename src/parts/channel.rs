@@ -4,7 +4,7 @@ use core::mem::replace;
 
 use super::fast_box::LaneRing;
 use super::node::{Hold, LocationOf, Node};
-use super::peer_state::{Health, PeerState};
+use super::peer_state::PeerState;
 use super::record::Fault;
 use crate::memory::header::Presence;
 use crate::memory::layout::Route;
@@ -71,7 +71,7 @@ impl Channel {
     /// Whether the peer is up, and its header still says so.
     #[cfg_attr(for_speed, inline(always))]
     pub(crate) fn is_reachable<H: Hold>(&self, ring: LaneRing<'_, H>) -> bool {
-        self.is_unchanged(ring.node, ring.at.theirs) && self.state.health() == Health::Up
+        self.is_unchanged(ring.node, ring.at.theirs) && self.state.is_up()
     }
 
     /// Whether both ranks are well, as far as this one knows, and there is nothing to report.

@@ -21,7 +21,7 @@
 use crate::endpoint::poll::{Operation, Polling};
 use crate::memory::header::Incarnation;
 use crate::memory::layout::LaneId;
-use crate::parts::peer_state::{Health, PeerState};
+use crate::parts::peer_state::PeerState;
 use crate::protocol::{Attachment, Events, Peers, Progress, Route, Step, Topology};
 use crate::{Endpoint, Error, Platform, Rank, RankSet, Source};
 
@@ -74,7 +74,7 @@ impl View {
         } else if is_listed && !(peer.is_present() && *joined == now) {
             self.ranks.remove(rank);
             Some(Change::Left(rank))
-        } else if !(is_listed && has_answered) && peer.health() == Health::Up {
+        } else if !(is_listed && has_answered) && peer.is_up() {
             self.ranks.insert(rank);
             self.answered.insert(rank);
             *joined = now;

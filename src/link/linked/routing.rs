@@ -8,8 +8,7 @@ use crate::link::pools::Storage;
 use crate::memory::data::Data;
 use crate::memory::layout::LaneId;
 use crate::parts::peer_state::PeerState;
-use crate::parts::record::Label;
-use crate::parts::record::{Fault, Head, Receipt};
+use crate::parts::record::{Fault, Head, Label, Receipt};
 use crate::protocol::local::halves::Split;
 use crate::protocol::{
     Decision, InPlace, Local, Peers, Place, Platform, Progress, Receive, Record, Route, Sent,

@@ -95,7 +95,6 @@ impl<H: Hold> Transmit for Half<H> {
         let is_sent = HAS_FAST_PATH
             && self.channel.may_send(&self.node, self.fast_box.theirs)
             && self.channel.send_at_once(ring, tag, data);
-        let ring = self.node.on(&self.fast_box);
         if is_sent && self.channel.expects_credit(ring, data.size()) {
             // The next send reports any fault.
             _ = self.channel.receipt(ring);

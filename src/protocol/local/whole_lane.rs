@@ -10,7 +10,7 @@ use super::table::{HoldOf, Table};
 use crate::memory::header::{Phase, Presence};
 use crate::memory::layout::{LaneId, Route};
 use crate::parts::node::{Hold, LocationOf};
-use crate::parts::peer_state::{Health, PeerState};
+use crate::parts::peer_state::PeerState;
 use crate::parts::record::Fault;
 use crate::parts::{Channel, Ends, FastBox, LaneRing, Node};
 use crate::platform::Memory;
@@ -136,7 +136,7 @@ impl<H: Hold, X: PerPeer, const RANKS: usize> WholeLane<H, X, RANKS> {
             user.reset();
             ask_for_records(channel, node.on(inbox), is_muted);
         });
-        channel.state.health() == Health::Up
+        channel.state.is_up()
     }
 
     #[inline]
