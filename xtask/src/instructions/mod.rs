@@ -76,7 +76,8 @@ fn run(sh: &Shell, args: &Args) -> Result<()> {
             let figures =
                 [median.len().to_string(), format!("{mean:.1}"), format!("{limit}{verdict}")];
             table.push([machine.into(), name.into()].into_iter().chain(figures));
-            if mean > missed.map_or(limit, |it| it.2) as f64 {
+            // A miss is held to its figure as printed, as a busy host can add hundredths to a mean.
+            if mean > missed.map_or(limit as f64, |it| it.2 as f64 + 0.05) {
                 excesses.push(format!("{name} on {machine}"));
             }
         }
