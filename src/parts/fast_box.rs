@@ -1,5 +1,6 @@
 //! A lane's ring in one direction: lines in the receiver's MPB, and a flag in the sender's.
 
+use super::HAS_FAST_PATH;
 use super::node::{Hold, LocationOf, Node};
 use super::record::{self, HEADER, LINE_CAPACITY};
 use crate::memory::header::is_asleep;
@@ -182,6 +183,13 @@ impl<H: Hold> LaneRing<'_, H> {
     #[inline]
     pub fn is_one_line(self, size: usize) -> bool {
         size <= HEADER + LINE_CAPACITY || size <= self.node.layout.line_size()
+    }
+
+    /// Whether a record's first line is copied by itself. That saves time and, where caches are not
+    /// coherent, a flush or an invalidation.
+    #[inline]
+    pub fn keeps_first_line_apart(self) -> bool {
+        HAS_FAST_PATH || self.node.memory.cache_line() != CacheLine::Coherent
     }
 
     /// The lines of a record of `size` bytes.

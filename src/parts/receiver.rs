@@ -1,6 +1,5 @@
 //! Taking records out of a lane's ring.
 
-use super::HAS_FAST_PATH;
 use super::channel::{Channel, Ends};
 use super::fast_box::{FEW_LINES, LINE, LaneRing};
 use super::node::{Hold, LocationOf};
@@ -188,12 +187,23 @@ impl Channel {
         ring: LaneRing<'_, H>,
         line: LocationOf<H>,
         header: usize,
+        into: &mut [u8],
+    ) {
+        if ring.keeps_first_line_apart() {
+            return self.read_first_line_last(ring, line, header, into);
+        }
+        let _span = ring.copying(into.len());
+        self.read_at(ring, header, into);
+    }
+
+    #[cfg_attr(for_speed, inline(always))]
+    fn read_first_line_last<H: Hold>(
+        &self,
+        ring: LaneRing<'_, H>,
+        line: LocationOf<H>,
+        header: usize,
         mut into: &mut [u8],
     ) {
-        if !HAS_FAST_PATH {
-            let _span = ring.copying(into.len());
-            return self.read_at(ring, header, into);
-        }
         if !ring.is_one_line(header + into.len()) {
             // The later lines have yet to be fetched, so they go first.
             let (line_size, _span, rest);

@@ -1,6 +1,5 @@
 //! Putting records in a lane's ring.
 
-use super::HAS_FAST_PATH;
 use super::channel::{Channel, Ends};
 use super::fast_box::{FEW_LINES, LINE, LaneRing};
 use super::node::{Hold, LocationOf, Node};
@@ -70,7 +69,7 @@ impl Channel {
         if !ring.is_one_line(size) {
             self.dirty = ring.depth() as u16;
         }
-        if !HAS_FAST_PATH {
+        if !ring.keeps_first_line_apart() {
             let _span = ring.copying(size - header);
             self.write(ring, header, data);
         } else {
