@@ -57,7 +57,6 @@ const REMOVALS: &[&str] = &[
     ".notify_consumer(",
     ".notify_receiver(",
     ".notify_endpoint(",
-    ".notify_halves(",
     "notify_rank(",
     ".notify_all(",
     "port.ring(",
@@ -103,6 +102,8 @@ pub fn main(sh: &Shell, Args { filters, list }: Args) -> Result<ExitCode> {
     sh.set_var("CARGO_TARGET_DIR", copy.join("target"));
     sh.set_var("CARGO_PROFILE_DEV_DEBUG", "false");
     sh.set_var("RUST_BACKTRACE", "0");
+    // For `--fail-fast`.
+    sh.set_var("RUSTC_BOOTSTRAP", "1");
     eprintln!("xtask: building a copy, and testing it with no mutation first");
     cmd!(sh, "cargo test -q -p mpb --no-run {SUITES...}").quiet().run()?;
     if let Some(suite) = first_to_fail(sh, "none") {
@@ -173,7 +174,8 @@ fn is_removable(line: &str) -> bool {
 fn first_to_fail(sh: &Shell, mutant: &str) -> Option<&'static str> {
     SUITES.iter().copied().find(|suite| {
         // The switches take stack of their own.
-        let test = cmd!(sh, "timeout {PATIENCE} cargo test -q -p mpb {suite} -- --skip=stack::");
+        let flags = ["--skip=stack::", "-Zunstable-options", "--fail-fast"];
+        let test = cmd!(sh, "timeout {PATIENCE} cargo test -q -p mpb {suite} -- {flags...}");
         test.env(VARIABLE, mutant).quiet().ignore_stdout().ignore_stderr().run().is_err()
     })
 }
