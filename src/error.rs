@@ -10,8 +10,8 @@ use crate::{Envelope, Lane, Rank, Service, Source};
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message shows what its fields mean")]
-// With a tag of one byte, each `?` on a Cortex-M0 moves the other three one by one.
-#[cfg_attr(target_pointer_width = "32", repr(u32))]
+// With a tag of one byte, each `?` on a Cortex-M0 would call `memcpy` for the rest.
+#[cfg_attr(for_size, repr(u32))]
 pub enum Error {
     /// A `try_` call would have had to wait.
     #[error("not ready yet")]
@@ -129,7 +129,6 @@ pub enum Error {
     #[error("rank {0} broke the protocol, or its lines were overwritten")]
     Corrupt(Rank),
 
-    // New variants go last: on 32-bit targets, the `repr` makes their numbers public.
     /// The cache's line does not divide the geometry's, so two ranks could write one cache line.
     #[error(
         "a cache line of {cache_line} bytes does not divide the geometry's line of {line_size}: \

@@ -69,20 +69,21 @@ pub mod trace;
 #[cfg(feature = "hosted")]
 pub use endpoint::GrowingRequests;
 pub use endpoint::{
-    Bare, Borrowed, Buffer, Completion, Completions, Endpoint, Matching, Mpbs, OnlyFrom, Request,
-    Requests, Reservation, Synchronous, Timed, halves,
+    Bare, Borrowed, Buffer, Completion, Completions, Endpoint, Mpbs, OnlyFrom, Request, Requests,
+    Reservation, Synchronous, Timed, halves,
 };
 pub use error::{Error, ErrorKind, GeometryError, LayoutField, SendFailure};
 pub use memory::geometry::Geometry;
 pub use memory::shape::{FixedGeometry, Shape};
 pub use names::{Envelope, Exit, Lane, OnLane, Rank, Service, Source, Tag};
 pub use platform::{Instant, Interruptible, Port, Wait, ports};
-pub use protocol::{Channels, LentChannels, Local, MatchesTags, Platform, Unexpected, mark};
+pub use protocol::{Channels, LentChannels, Local, MatchesTags, Platform, mark};
 pub use rank_set::{RankSet, RankSetIter};
 pub use services::collectives::{
     AnyPlace, Arrived, BitAnd, BitOr, BitXor, Element, Group, Max, Min, Place, Product, Reduction,
     Sum, Team,
 };
+pub use services::matching::{Matching, Unexpected};
 pub use services::one_sided::{Allocator, Block, Flag};
 #[cfg(feature = "shared")]
 pub use services::shared;

@@ -176,8 +176,8 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
 
     #[inline]
     fn meet_all(&mut self, timeout: Duration) -> Result<(), (Fault, Rank)> {
-        self.deadline = (timeout != Duration::MAX).then(|| self.now() + timeout);
         self.platform.begin_attach();
+        self.deadline = (timeout != Duration::MAX).then(|| self.now() + timeout);
         self.port().trace(Event::Attaching(true));
         let mut attaching = Attaching { missing: Rank(0) };
         let joined =
@@ -197,7 +197,7 @@ impl<M: Memory, P: Port, T: Table> Operation<Local<M, P, T>, Fault> for Attachin
 
     #[inline]
     fn step(&mut self, local: &mut Local<M, P, T>) -> Result<Progress<()>, Fault> {
-        local.step_attach(&mut self.missing)
+        Progress::of(local.step_attach(&mut self.missing))
     }
 
     #[inline]

@@ -3,10 +3,10 @@
 use core::ops::ControlFlow;
 
 use super::handle::Endpoint;
-use super::poll::{Call, Failure, Limit, Next, Operation, Waiter, wait};
+use super::poll::{Call, Failure, Next, Operation, Waiter, is_due, wait};
 use crate::platform::event::Event;
 use crate::protocol::{Events, Fault, Layer};
-use crate::{Error, Instant, Port, Source};
+use crate::{Error, Port, Source};
 
 /// How long a call goes on.
 #[derive(Clone, Copy)]
@@ -53,7 +53,12 @@ impl<L: Layer> Endpoint<L> {
         let mut call = Call::new(self, &mut operation, &mut waiter);
         loop {
             let polled = call.poll(|ep, waiter, peer, advanced| {
-                ep.rest(waiter, form, peer, advanced).map_err(|fault| E::of_wait(fault, peer))
+                match form {
+                    Form::Blocking(name) => ep.rest(waiter, name, peer, advanced),
+                    Form::Try if waiter.retries(&mut ep.platform, peer, advanced) => Ok(()),
+                    Form::Try => Err(Fault::WouldBlock),
+                }
+                .map_err(|fault| E::of_wait(fault, peer))
             });
             if let ControlFlow::Break(output) = polled? {
                 return Ok(output);
@@ -66,42 +71,24 @@ impl<L: Layer> Endpoint<L> {
     fn rest(
         &mut self,
         waiter: &mut Waiter,
-        form: Form,
+        name: &'static str,
         peer: Source,
         advanced: bool,
     ) -> Result<(), Fault> {
-        let limit = if let Form::Blocking(_) = form { self.limit() } else { Limit::NotAtAll };
-        let next = waiter.next(&mut self.platform, peer, advanced, limit);
-        follow(self.platform.transport_mut(), waiter, (next, form), peer, &self.deadline)
-    }
-
-    #[inline]
-    pub(crate) fn limit(&self) -> Limit {
-        Limit::of(self.deadline, self.platform.transport().port())
-    }
-}
-
-/// Does what a poll has said comes `next`. All layers on one transport share this code.
-#[inline]
-fn follow(
-    events: &mut impl Events,
-    waiter: &mut Waiter,
-    next: (Next, Form),
-    peer: Source,
-    deadline: &Option<Instant>,
-) -> Result<(), Fault> {
-    match next {
-        (Next::Again, Form::Try) => {}
-        (_, Form::Try) => return Err(Fault::WouldBlock),
-        (Next::GiveUp, _) => return Err(Fault::TimedOut),
-        (Next::Again, _) => waiter.pause(events.port_mut()),
-        (Next::Sleep, _) if deadline.is_none() && events.is_alone_with(peer) => {
-            return Err(Fault::WaitsForItself);
+        let is_due = is_due(self.deadline, self.platform.transport().port());
+        let next = waiter.next(&mut self.platform, peer, advanced, is_due);
+        let events = self.platform.transport_mut();
+        match next {
+            Next::GiveUp => return Err(Fault::TimedOut),
+            Next::Again => waiter.pause(events.port_mut()),
+            Next::Sleep if self.deadline.is_none() && events.is_alone_with(peer) => {
+                return Err(Fault::WaitsForItself);
+            }
+            Next::Sleep => {
+                let wait = wait(events, name, peer, self.deadline);
+                events.port_mut().sleep(&wait);
+            }
         }
-        (Next::Sleep, Form::Blocking(name)) => {
-            let wait = wait(events, name, peer, *deadline);
-            events.port_mut().sleep(&wait);
-        }
+        Ok(())
     }
-    Ok(())
 }

@@ -8,7 +8,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::handle::Endpoint;
 use super::operations::Exchange;
-use super::poll::{Call, Failure, Next, Operation, Waiter, wait};
+use super::poll::{Call, Failure, Next, Operation, Waiter, is_due, wait};
 use super::span::Span;
 use crate::platform::event::Event;
 use crate::protocol::{Delivery, Events, Fault, Layer, Platform, Route, Transmit, accept_any};
@@ -135,8 +135,8 @@ fn take_turn<L: Layer, O: Operation<L, E>, E: Failure>(
             call.host.platform.transport_mut().port_mut().wake_on_ring(waker);
         }
         let polled = call.poll(|ep, waiter, peer, advanced| {
-            let limit = ep.limit();
-            let next = waiter.next(&mut ep.platform, peer, advanced, limit);
+            let is_due = is_due(ep.deadline, ep.platform.transport().port());
+            let next = waiter.next(&mut ep.platform, peer, advanced, is_due);
             let events = ep.platform.transport_mut();
             match next {
                 Next::Again => waiter.pause(events.port_mut()),

@@ -34,8 +34,8 @@ use crate::parts::Ends;
 use crate::platform::event::Event;
 use crate::protocol::local::halves::{self, HoldIn, Split};
 use crate::protocol::{
-    Accept, Events, Layer, Platform, Progress, Receive, Receiving, Route, Topology, Transmit,
-    accept_any,
+    Accept, Events, Fault, Layer, Platform, Progress, Receive, Receiving, Route, Topology,
+    Transmit, accept_any,
 };
 use crate::{Envelope, Error, Instant, Lane, OnLane, Port, Rank, Tag};
 
@@ -134,9 +134,16 @@ impl<P: Splittable> Endpoint<P> {
         let peer = self.transport().in_node(route.peer).ok_or(Error::NotLocal(route.peer))?;
         let is_in_use = ends.contains(Ends::SENDER) && self.platform.is_sending(route)
             || ends.contains(Ends::RECEIVER) && self.platform.is_receiving(route);
-        let is_free = self.transport().local().is_free(Route { peer, ..route }, ends);
-        let is_free = is_free.map_err(|fault| fault.on(route))? && !is_in_use;
-        is_free.then_some(Route { peer, ..route }).ok_or(Error::WouldBlock)
+        // The errors are made here, as passing one on would bring a microcontroller `memcpy`.
+        match self.transport().local().check_free(Route { peer, ..route }, ends) {
+            Ok(()) if !is_in_use => Ok(Route { peer, ..route }),
+            Err(Fault::Taken) => {
+                Err(Error::LaneTaken { rank: route.peer, lane: route.lane.to_user() })
+            }
+            Err(Fault::Detached) => Err(Error::Detached),
+            Err(Fault::Corrupt) => Err(Error::Corrupt(route.peer)),
+            _ => Err(Error::WouldBlock),
+        }
     }
 }
 
@@ -219,9 +226,8 @@ impl<P: Splittable> Receiver<P> {
         // It goes round again for each leftover piece that it discards.
         for _ in 0..=MAX_BOX_DEPTH {
             match receiving.advance(half, buffer, accept) {
-                Ok(Progress::Done(())) => return Ok(receiving.envelope()),
-                Ok(Progress::Idle) => break,
-                Ok(Progress::Advanced) => {}
+                Ok(()) => return Ok(receiving.envelope()),
+                Err(Fault::Again) => {}
                 Err(fault) => return Err(receiving.explain(fault, buffer.len(), accept)),
             }
         }

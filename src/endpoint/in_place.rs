@@ -8,7 +8,7 @@ use super::handle::Endpoint;
 use super::operations::check_len;
 use super::poll::{Operation, Polling};
 use crate::protocol::{
-    Fault, InPlace, Peers, Place, Platform, Progress, Receive, Record, Route, Topology,
+    Fault, InPlace, Peers, Place, Platform, Progress, Record, Route, Topology, discard,
 };
 use crate::{Envelope, Error, OnLane, Rank, Source, Tag};
 
@@ -235,7 +235,7 @@ impl<P: Platform> Borrowed<'_, P> {
 impl<P: Platform> Drop for Borrowed<'_, P> {
     #[inline]
     fn drop(&mut self) {
-        self.platform.transport_mut().discard(self.route);
+        discard(self.platform.transport_mut(), self.route);
     }
 }
 

@@ -10,10 +10,9 @@ mod in_place;
 mod join;
 #[cfg(feature = "link")]
 mod linking;
-mod matching;
 pub(crate) mod operations;
 pub(crate) mod poll;
-mod recv;
+pub(crate) mod recv;
 mod requests;
 mod send;
 mod sources;
@@ -24,7 +23,6 @@ pub use attach::{Bare, Mpbs};
 pub use deadline::Timed;
 pub use handle::Endpoint;
 pub use in_place::{Borrowed, Reservation};
-pub use matching::Matching;
 #[cfg(feature = "hosted")]
 pub use requests::GrowingRequests;
 pub use requests::{Buffer, Completion, Completions, Request, Requests};

@@ -4,7 +4,7 @@ use super::poll::Operation;
 use crate::error::SendFailure;
 use crate::memory::data::Data;
 use crate::protocol::{
-    Accept, Fault, Layer, Platform, Progress, Receive, Receiving, Sending, Step, Transmit, Wanted,
+    Accept, Fault, Layer, Matcher, Platform, Progress, Receive, Receiving, Sending, Step, Transmit,
 };
 use crate::{Envelope, Error, Source};
 
@@ -40,7 +40,7 @@ impl<L: Layer<Transport: Transmit>, D: Data> Operation<L, Fault> for ToPeer<D> {
 
     #[inline]
     fn step(&mut self, layer: &mut L) -> Result<Progress<()>, Fault> {
-        self.0.sending.advance(layer, self.0.data)
+        Progress::of(self.0.sending.advance(layer, self.0.data))
     }
 
     #[inline]
@@ -75,7 +75,7 @@ impl<L: Layer<Transport: Receive>, A: Accept> Operation<L, Fault> for FromPeer<'
         if self.0.receiving.is_behind(layer) {
             return Ok(Progress::Idle);
         }
-        self.0.receiving.advance(layer.transport_mut(), self.0.buffer, self.0.accept)
+        Progress::of(self.0.receiving.advance(layer.transport_mut(), self.0.buffer, self.0.accept))
     }
 
     #[inline]
@@ -95,21 +95,14 @@ impl<P: Platform, A: Accept> Operation<P> for Incoming<'_, A> {
 
     #[inline]
     fn step(&mut self, platform: &mut P) -> Step<Envelope> {
-        if P::Wanted::IS_MATCHED {
-            self.abandon(platform);
-            let step = self.receiving.step(platform, self.buffer, self.accept);
-            if let Ok(Progress::Idle | Progress::Advanced) = step {
-                let waiting =
-                    self.receiving.pattern(platform).map(|it| (it, self.receiving.started_on()));
-                platform
-                    .unexpected()
-                    .into_iter()
-                    .for_each(|(store, _)| store.index.waiting = waiting);
-            }
-            step
-        } else {
-            self.receiving.step(platform, self.buffer, self.accept)
+        platform.end_receive();
+        let step = self.receiving.step(platform, self.buffer, self.accept);
+        if P::Matcher::MATCHES_TAGS && matches!(step, Ok(Progress::Idle | Progress::Advanced)) {
+            let waiting =
+                self.receiving.pattern(platform).map(|it| (it, self.receiving.started_on()));
+            platform.matcher().into_iter().for_each(|(matcher, _)| matcher.set_waiting(waiting));
         }
+        step
     }
 
     #[inline]

@@ -103,24 +103,13 @@ pub(crate) enum Next {
     GiveUp,
 }
 
-/// How long a call may wait.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Limit {
-    /// There is no deadline, or it has yet to pass.
-    NotYet,
-    Reached,
-    /// For a `try_` call, which reads no clock.
-    NotAtAll,
-}
-
-impl Limit {
-    #[inline]
-    pub fn of(deadline: Option<Instant>, port: &impl Port) -> Limit {
-        if deadline.is_some_and(|end| port.now() >= end) { Limit::Reached } else { Limit::NotYet }
-    }
+#[inline]
+pub(crate) fn is_due(deadline: Option<Instant>, port: &impl Port) -> bool {
+    deadline.is_some_and(|end| port.now() >= end)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(u32)]
 enum Activity {
     #[default]
     Busy,
@@ -135,7 +124,7 @@ enum Activity {
 /// How one call's wait is going. It holds no borrow, so a caller can let go of a lock between polls.
 #[derive(Debug, Default)]
 pub(crate) struct Waiter {
-    /// The polls in a row that found nothing or, in a `try_` call, all that found something.
+    /// The polls in a row that found nothing or, in a `try_` call, all of them.
     polls: u32,
     activity: Activity,
 }
@@ -155,17 +144,11 @@ impl Waiter {
         layer: &mut impl Layer,
         peer: Source,
         advanced: bool,
-        limit: Limit,
+        is_due: bool,
     ) -> Next {
-        let is_due = match limit {
-            // Each such step discards a record, of which a lane holds only so many.
-            Limit::NotAtAll if advanced && self.polls < MAX_BOX_DEPTH as u32 => {
-                self.polls += 1;
-                return Next::Again;
-            }
-            _ if self.activity == Activity::Overdue => return Next::GiveUp,
-            limit => !matches!(limit, Limit::NotYet),
-        };
+        if self.activity == Activity::Overdue {
+            return Next::GiveUp;
+        }
         // A peer that turns out to be gone is a better error than a timeout, and pending work may
         // bring what the operation waits for. So it has the last word after both.
         let is_enabled = self.activity == Activity::Enabled;
@@ -176,18 +159,7 @@ impl Waiter {
             (false, false) => events.while_idle(self.polls),
         };
         let advanced = advanced | has_news | layer.advance();
-        self.move_on(layer.transport_mut(), peer, advanced, is_due)
-    }
-
-    /// Goes to the next stage, or back to the first.
-    #[inline]
-    fn move_on(
-        &mut self,
-        events: &mut impl Events,
-        peer: Source,
-        advanced: bool,
-        is_due: bool,
-    ) -> Next {
+        let events = layer.transport_mut();
         if advanced || is_due {
             self.wake(events);
             if is_due {
@@ -209,6 +181,15 @@ impl Waiter {
         Next::Again
     }
 
+    /// As `next`, for a `try_` call. Says whether to step again.
+    #[inline]
+    pub fn retries(&mut self, layer: &mut impl Layer, peer: Source, advanced: bool) -> bool {
+        self.polls += 1;
+        // Each such step discards a record, of which a lane holds only so many.
+        advanced && self.polls <= MAX_BOX_DEPTH as u32
+            || self.next(layer, peer, advanced, true) == Next::Again
+    }
+
     /// Comes between two polls. After one that found nothing, the port pauses or asks to sleep.
     #[inline]
     pub fn pause(&mut self, port: &mut impl Port) {
@@ -216,7 +197,7 @@ impl Waiter {
             if !port.linger(self.polls) {
                 self.activity = Activity::Enabling;
             }
-            self.polls = self.polls.saturating_add(1);
+            self.polls = self.polls.wrapping_add(1);
         }
     }
 
@@ -228,14 +209,9 @@ impl Waiter {
 
     /// Comes after the last poll, however the call ends.
     #[inline]
-    pub fn finish(&mut self, events: &mut impl Events, has_failed: bool) {
+    pub fn finish(&mut self, events: &mut impl Events) {
         self.wake(events);
-        if has_failed {
-            // A step that finds a peer gone fails before the wait looks at any. It may be back.
-            events.watch(Source::Any);
-        } else {
-            events.check_liveness();
-        }
+        events.check_liveness();
     }
 
     #[inline]
@@ -266,8 +242,7 @@ pub(crate) struct Call<'w, H: Host, O: Operation<H::Layer, E>, E = Error> {
     pub operation: O,
     /// Borrowed, so that passing it to a function does not keep the operation out of registers.
     pub waiter: &'w mut Waiter,
-    /// Whether a step has ended it, and how.
-    has_succeeded: Option<bool>,
+    is_done: bool,
     failure: PhantomData<fn() -> E>,
 }
 
@@ -290,7 +265,7 @@ impl<L: Layer> Host for &mut Endpoint<L> {
 impl<'w, H: Host, O: Operation<H::Layer, E>, E> Call<'w, H, O, E> {
     #[inline]
     pub fn new(host: H, operation: O, waiter: &'w mut Waiter) -> Self {
-        Call { host, operation, waiter, has_succeeded: None, failure: PhantomData }
+        Call { host, operation, waiter, is_done: false, failure: PhantomData }
     }
 
     /// Steps the operation. If that does not end it, `then` gets whom it waits for and whether it
@@ -303,12 +278,13 @@ impl<'w, H: Host, O: Operation<H::Layer, E>, E> Call<'w, H, O, E> {
         let ep = self.host.endpoint();
         let advanced = match self.operation.step(&mut ep.platform) {
             Ok(Progress::Done(output)) => {
-                self.has_succeeded = Some(true);
+                self.is_done = true;
                 return Ok(ControlFlow::Break(output));
             }
             Ok(progress) => matches!(progress, Progress::Advanced),
             Err(error) => {
-                self.has_succeeded = Some(false);
+                // A step that finds a peer gone fails before the wait looks at any. It may be back.
+                ep.platform.transport_mut().watch(Source::Any);
                 return Err(error);
             }
         };
@@ -321,9 +297,9 @@ impl<H: Host, O: Operation<H::Layer, E>, E> Drop for Call<'_, H, O, E> {
     #[inline]
     fn drop(&mut self) {
         let layer = &mut self.host.endpoint().platform;
-        if self.has_succeeded != Some(true) {
+        if !self.is_done {
             self.operation.abandon(layer);
         }
-        self.waiter.finish(layer.transport_mut(), self.has_succeeded == Some(false));
+        self.waiter.finish(layer.transport_mut());
     }
 }

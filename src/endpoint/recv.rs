@@ -8,8 +8,8 @@ use super::operations::{FromPeer, Incoming, at_most, exactly};
 use super::poll::{Operation, Polling, Waiter};
 use crate::platform::event::Event;
 use crate::protocol::{
-    Accept, Events, Layer, Platform, Progress, Receive, Receiving, Record, Route, SourceLane,
-    Topology, Wanted, accept_any, recv_at_once,
+    Accept, Events, Layer, Matcher, Platform, Progress, Receive, Receiving, Record, Route,
+    SourceLane, Topology, accept_any, recv_at_once,
 };
 use crate::{Envelope, Error, OnLane, Port, Source};
 
@@ -88,7 +88,7 @@ impl<P: Platform> Endpoint<P> {
     }
 
     #[inline]
-    pub(super) fn receiving(&mut self, from: OnLane<Source>) -> Result<Receiving, Error> {
+    pub(crate) fn receiving(&mut self, from: OnLane<Source>) -> Result<Receiving, Error> {
         let source = self.source_lane(from)?;
         Ok(Receiving::new(self.transport(), source))
     }
@@ -124,8 +124,7 @@ impl<P: Platform> Endpoint<P> {
         }
     }
 
-    #[cold]
-    #[inline(never)]
+    #[cfg_attr(for_speed, cold, inline(never))]
     fn receive_slowly(
         &mut self,
         form: Form,
@@ -133,7 +132,7 @@ impl<P: Platform> Endpoint<P> {
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
-        if P::Wanted::IS_MATCHED {
+        if P::Matcher::MATCHES_TAGS {
             let operation = self.incoming(route.into(), buffer, accept);
             return self.run(form, operation);
         }
@@ -208,8 +207,7 @@ impl<L: Layer<Transport: Receive>> Endpoint<L> {
         Err(QUICK_POLLS)
     }
 
-    #[cold]
-    #[inline(never)]
+    #[cfg_attr(not(for_size), cold, inline(never))]
     fn wait_for_peer(
         &mut self,
         form: Form,
@@ -239,7 +237,7 @@ impl<L: Layer<Transport: Receive>> Endpoint<L> {
 }
 
 #[inline]
-pub(super) fn probing<P: Platform>(
+pub(crate) fn probing<P: Platform>(
     mut receiving: Receiving,
 ) -> impl Operation<P, Output = Envelope> {
     Polling(receiving.source().source, move |platform: &mut P| receiving.probe(platform))

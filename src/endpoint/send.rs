@@ -172,8 +172,7 @@ impl<L: Layer<Transport: Transmit>> Endpoint<L> {
         delivery == Delivery::Standard && !self.platform.is_sending(route)
     }
 
-    #[cold]
-    #[inline(never)]
+    #[cfg_attr(not(for_size), cold, inline(never))]
     pub(super) fn send_slowly(
         &mut self,
         form: Form,

@@ -1,8 +1,8 @@
 //! A wildcard that hears only some ranks.
 
 use super::handle::Endpoint;
-use crate::protocol::{Claim, Layer, Platform, Route, on_top_of};
-use crate::{RankSet, Tag};
+use crate::RankSet;
+use crate::protocol::{Layer, Platform, on_top_of};
 
 /// The [`Platform`] of an endpoint that hears [only some ranks](Endpoint::only_from).
 #[derive(Debug)]
@@ -25,28 +25,9 @@ impl<P: Platform> Endpoint<P> {
 }
 
 impl<P: Layer> Layer for OnlyFrom<'_, P> {
-    on_top_of!(below: P, transport);
-    on_top_of!(below: P, tags);
-
-    const IS_SYNCHRONOUS: bool = P::IS_SYNCHRONOUS;
+    on_top_of!(below: P, delivery, advance, sends, receives, claims, matcher);
 
     fn sources(&self) -> Option<&RankSet> {
         Some(&self.sources)
-    }
-
-    fn advance(&mut self) -> bool {
-        self.below.advance()
-    }
-
-    fn is_sending(&self, route: Route) -> bool {
-        self.below.is_sending(route)
-    }
-
-    fn is_receiving(&self, route: Route) -> bool {
-        self.below.is_receiving(route)
-    }
-
-    fn claim(&self, route: Route, tag: Option<Tag>) -> Claim {
-        self.below.claim(route, tag)
     }
 }

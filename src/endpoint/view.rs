@@ -1,8 +1,7 @@
 //! A borrowed endpoint, whose sends can all be made synchronous.
 
 use super::handle::Endpoint;
-use crate::Tag;
-use crate::protocol::{Claim, Delivery, Layer, Platform, Route, on_top_of};
+use crate::protocol::{Delivery, Layer, Platform, on_top_of};
 
 /// The [`Platform`] of an endpoint whose sends are all [synchronous](Endpoint::synchronous).
 pub type Synchronous<'e, P> = View<'e, P, true>;
@@ -41,23 +40,7 @@ impl<P: Platform> Endpoint<P> {
 }
 
 impl<P: Layer, const S: bool> Layer for View<'_, P, S> {
-    on_top_of!(0: P);
+    on_top_of!(0: P, advance, sends, receives, claims, matcher, sources);
 
     const IS_SYNCHRONOUS: bool = S || P::IS_SYNCHRONOUS;
-
-    fn advance(&mut self) -> bool {
-        self.0.advance()
-    }
-
-    fn is_sending(&self, route: Route) -> bool {
-        self.0.is_sending(route)
-    }
-
-    fn is_receiving(&self, route: Route) -> bool {
-        self.0.is_receiving(route)
-    }
-
-    fn claim(&self, route: Route, tag: Option<Tag>) -> Claim {
-        self.0.claim(route, tag)
-    }
 }

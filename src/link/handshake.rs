@@ -115,7 +115,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             (stream.outward, stream.inward) =
                 (Outward::at(own_epoch as u32), Inward::at(epoch as u32));
             if is_restart {
-                stream.state.begin(Session(stream.state.session().0.wrapping_add(1).max(1)), true);
+                stream.state.begin(Session(stream.state.session.0.wrapping_add(1).max(1)), true);
             }
         }
         self.next_greeting = self.next_greeting.min(self.alarm_in(GREETING_INTERVAL));

@@ -16,6 +16,7 @@ use super::stream::{NEVER, Outward};
 use crate::Tag;
 use crate::parts::record::{Fault, Label, Receipt};
 use crate::protocol::{Place, Record};
+use crate::ring::Kind;
 
 impl<D: Datagrams, S: Storage> Remote<D, S> {
     /// The most bytes of a message in one segment.
@@ -81,8 +82,8 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         remaining: usize,
     ) {
         let (outward, is_urgent) =
-            (&mut self.stream(id).outward, label.wants_receipt || len < remaining);
-        if label.first {
+            (&mut self.stream(id).outward, label.kind != Kind::PLAIN || len < remaining);
+        if label.is_first() {
             (outward.id, outward.size, outward.owes_cut) =
                 (outward.id.wrapping_add(1), remaining as u32, false);
             if is_urgent {
@@ -273,20 +274,21 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
                 header.size.get().checked_sub(header.offset.get()).map(|it| it as usize);
             let remaining = remaining.filter(|&remaining| len == remaining.min(self.capacity()));
             let remaining = remaining.ok_or(Fault::Corrupt)?;
-            let label =
-                Label { tag: Tag(header.tag.get()), first: header.offset == 0, wants_receipt };
-            return Ok(Some(Record { label, remaining, len, place: Place::Inline }));
+            let first = if wants_receipt { Kind::URGENT } else { Kind::PLAIN };
+            let kind = if header.offset == 0 { first } else { Kind::NEXT_PIECE };
+            let label = Label { tag: Tag(header.tag.get()), kind };
+            return Ok(Some(Record { label, remaining, len, place: Place::INLINE }));
         }
         Ok(None)
     }
 
     pub(super) fn take(&mut self, id: StreamId, record: &Record, into: &mut [u8]) {
         into.copy_from_slice(&self.front(id).1[..into.len()]);
-        if record.label.first {
+        if record.label.is_first() {
             let inward = &mut self.stream(id).inward;
             (inward.is_refusing, inward.was_cut) = (false, false);
         }
-        self.pop(id, record.label.wants_receipt && record.len == record.remaining);
+        self.pop(id, record.label.kind != Kind::PLAIN && record.len == record.remaining);
     }
 
     /// Gives the front segment's room back. A sender that `is_waiting` is told at once.

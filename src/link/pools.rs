@@ -33,7 +33,7 @@ impl Peer {
     };
 
     pub(super) fn health(&self) -> Health {
-        self.streams[0].state.health()
+        self.streams[0].state.health
     }
 
     /// Whether all that was sent to it on the first so many streams has arrived.

@@ -6,8 +6,8 @@ use super::remote::{Remote, StreamId};
 use crate::Tag;
 use crate::memory::data::Data;
 use crate::parts::peer_state::PeerState;
-use crate::parts::record::{Fault, Head, Label, Receipt};
-use crate::protocol::{Decision, InPlace, Peers, Place, Receive, Record, Route, Sent, Transmit};
+use crate::parts::record::{Fault, Label, Receipt};
+use crate::protocol::{Decision, InPlace, Peers, Place, Receive, Record, Route, Transmit};
 
 impl From<Route> for StreamId {
     #[inline]
@@ -25,13 +25,11 @@ impl<D: Datagrams, S: Storage> Peers for Remote<D, S> {
 
 impl<D: Datagrams, S: Storage> Transmit for Remote<D, S> {
     #[inline(never)]
-    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Sent {
-        if self.reserve(route, 0)?.is_none() {
-            return Ok(None);
-        }
+    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Option<u32> {
+        self.reserve(route, 0).ok()??;
         // A first record that carried the whole of a long message would not wait for its receipt.
         let id = route.into();
-        let limit = if label.first { 1 } else { self.batch_limit(id) };
+        let limit = if label.is_first() { 1 } else { self.batch_limit(id) };
         let (mut left, mut count) = (rest, 0);
         while count == 0 || count < limit && left.size() > 0 {
             let (piece, after) = left.divide(self.capacity());
@@ -43,12 +41,16 @@ impl<D: Datagrams, S: Storage> Transmit for Remote<D, S> {
             (left, count) = (after, count + 1);
         }
         self.send_queued(id, count as u32);
-        Ok(Some((rest.size() - left.size()) as u32))
+        Some((rest.size() - left.size()) as u32)
     }
 
-    fn receipt(&mut self, route: Route, is_awaiting: bool) -> Result<Receipt, Fault> {
-        self.until_step *= u16::from(!is_awaiting);
-        Ok(self.stream_receipt(route.into()))
+    fn refresh(&mut self, _: Route) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn receipt(&mut self, route: Route) -> Receipt {
+        self.until_step = 0;
+        self.stream_receipt(route.into())
     }
 
     fn cut(&mut self, route: Route) {
@@ -58,16 +60,15 @@ impl<D: Datagrams, S: Storage> Transmit for Remote<D, S> {
 
 impl<D: Datagrams, S: Storage> Receive for Remote<D, S> {
     #[inline(never)]
-    fn head(&mut self, route: Route) -> Result<Head, Fault> {
-        let Some(record) = self.next_record(route.into())? else {
+    fn head(&mut self, route: Route) -> Result<Record, Fault> {
+        self.next_record(route.into())?.ok_or_else(|| {
             self.until_step = 0;
-            return Ok(if self.stream(route.into()).inward.was_cut {
-                Head::Cut
+            if self.stream(route.into()).inward.was_cut {
+                Fault::Aborted
             } else {
-                Head::Empty
-            });
-        };
-        Ok(Head::Record(record))
+                Fault::WouldBlock
+            }
+        })
     }
 
     #[inline(never)]
@@ -90,7 +91,7 @@ impl<D: Datagrams, S: Storage> InPlace for Remote<D, S> {
     fn reserve(&mut self, route: Route, _: usize) -> Result<Option<Place>, Fault> {
         let has_room = self.has_room(route.into());
         self.until_step *= u16::from(has_room);
-        Ok(has_room.then_some(Place::Inline))
+        Ok(has_room.then_some(Place::INLINE))
     }
 
     fn write_in(&mut self, route: Route, _: Place, offset: usize, bytes: &[u8]) {

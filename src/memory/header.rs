@@ -220,56 +220,73 @@ impl Description {
 
     /// The first field in which `rank` differs, unless its header is not a header at all.
     pub fn mismatch(&self, rank: Rank, theirs: &Description) -> Option<Error> {
-        let difference = self.difference(|index| theirs.0[index]).filter(|_| theirs.is_header());
-        difference.map(|(field, ours, theirs)| Error::Mismatch { rank, field, ours, theirs })
+        let field = self.difference(|index| theirs.0[index]).filter(|_| theirs.is_header())?;
+        Some(self.error(rank, field, |index| theirs.0[index]))
     }
 
-    /// The first field that differs in the words that `read` gives by their index, and both values.
+    /// The first field that differs in the words that `read` gives by their index.
     #[inline]
-    pub fn difference(&self, read: impl Fn(usize) -> u32) -> Option<(LayoutField, u32, u32)> {
-        FIELDS.iter().find_map(|packed| {
-            let index = usize::from(packed.word);
-            let (ours, theirs) = (packed.get(*self.0.get(index)?), packed.get(read(index)));
-            (ours != theirs).then_some((packed.field, ours, theirs))
-        })
+    pub fn difference(&self, read: impl Fn(usize) -> u32) -> Option<&'static Field> {
+        FIELDS.iter().find(|it| (self.0[it.word as usize] ^ read(it.word as usize)) & it.mask != 0)
+    }
+
+    /// Names `field`, and its value here and in the words that `read` gives.
+    #[inline]
+    pub fn error(&self, rank: Rank, field: &Field, read: impl Fn(usize) -> u32) -> Error {
+        let index = field.word as usize;
+        let (ours, theirs) = (field.value(self.0[index]), field.value(read(index)));
+        Error::Mismatch { rank, field: field.name, ours, theirs }
     }
 }
 
 /// Where a field lies in a [`Description`]. Agrees with `Geometry::to_words`.
-struct Packed {
-    field: LayoutField,
-    word: u8,
-    /// The bits of that word above and below the field.
-    above: u8,
-    below: u8,
+pub(crate) struct Field {
+    name: LayoutField,
+    word: Word,
+    mask: u32,
+    shift: u8,
+}
+
+#[derive(Clone, Copy)]
+enum Word {
+    Signature = 0,
+    Counts = 2,
+    MpbSize = 3,
+    WindowSize = 4,
 }
 
 /// In the order in which a difference is best reported.
-const FIELDS: &[Packed] = &[
-    Packed::at(LayoutField::Version, 0, 0..8),
-    Packed::at(LayoutField::Ranks, 2, 0..8),
-    Packed::at(LayoutField::LineSize, 2, 11..16),
-    Packed::at(LayoutField::MpbSize, 3, 0..32),
-    Packed::at(LayoutField::UserLanes, 2, 16..20),
-    Packed::at(LayoutField::Services, 2, 20..24),
-    Packed::at(LayoutField::BoxDepth, 2, 24..28),
-    Packed::at(LayoutField::WindowSize, 4, 0..32),
-    Packed::at(LayoutField::DeepLaneDepth, 2, 28..32),
-    Packed::at(LayoutField::DeepLane, 2, 8..11),
+const FIELDS: &[Field] = &[
+    Field::at(LayoutField::Version, Word::Signature, 0..8),
+    Field::at(LayoutField::Ranks, Word::Counts, 0..8),
+    Field::at(LayoutField::LineSize, Word::Counts, 11..16).times(8),
+    Field::at(LayoutField::MpbSize, Word::MpbSize, 0..32),
+    Field::at(LayoutField::UserLanes, Word::Counts, 16..20),
+    Field::at(LayoutField::Services, Word::Counts, 20..24),
+    Field::at(LayoutField::BoxDepth, Word::Counts, 24..28),
+    Field::at(LayoutField::WindowSize, Word::WindowSize, 0..32),
+    Field::at(LayoutField::DeepLaneDepth, Word::Counts, 28..32),
+    Field::at(LayoutField::DeepLane, Word::Counts, 8..11),
 ];
 
-impl Packed {
-    const fn at(field: LayoutField, word: u8, bits: core::ops::Range<u8>) -> Packed {
-        Packed { field, word, above: 32 - bits.end, below: bits.start }
+impl Field {
+    const fn at(name: LayoutField, word: Word, bits: core::ops::Range<u8>) -> Field {
+        Field {
+            name,
+            word,
+            mask: u32::MAX >> (32 - bits.end) & u32::MAX << bits.start,
+            shift: bits.start,
+        }
     }
 
-    #[inline(never)]
-    fn get(&self, word: u32) -> u32 {
-        let bits = word << self.above >> self.above >> self.below;
-        match self.field {
-            LayoutField::LineSize => bits << 3,
-            LayoutField::BoxDepth | LayoutField::DeepLaneDepth => 1 << bits,
-            _ => bits,
-        }
+    const fn times(self, unit: u8) -> Field {
+        Field { shift: self.shift - unit.ilog2() as u8, ..self }
+    }
+
+    /// The last two fields of the counts are depths, which are kept as their logarithms.
+    #[inline(always)]
+    fn value(&self, word: u32) -> u32 {
+        let bits = (word & self.mask) >> self.shift;
+        if self.shift >= 24 { 1 << bits } else { bits }
     }
 }

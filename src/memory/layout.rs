@@ -273,6 +273,11 @@ impl Layout {
         self.box_last + 1
     }
 
+    /// The same, unless there is a deep one.
+    pub(crate) const fn common_depth(&self) -> Option<u32> {
+        if self.deep_extra == 0 { Some(self.box_last + 1) } else { None }
+    }
+
     #[inline]
     pub(crate) fn window_size(&self) -> usize {
         self.description.geometry_words()[2] as usize
@@ -286,8 +291,8 @@ impl Layout {
 
     /// The offset of a chunk in each MPB.
     #[inline]
-    pub(crate) fn chunk(&self, index: u8) -> usize {
-        self.chunks_at as usize + usize::from(index) * self.chunk_size()
+    pub(crate) fn chunk(&self, index: usize) -> usize {
+        self.chunks_at as usize + index * self.chunk_size()
     }
 }
 

@@ -57,11 +57,25 @@ impl<S: LayOut> Shape for S {}
 
 /// What the two kinds of geometry differ in: where the layout is kept.
 pub trait LayOut {
-    type Layout: Deref<Target = Layout> + Clone + Send;
+    type Layout: KeptLayout + Clone + Send;
 
     fn geometry(&self) -> Geometry;
 
     fn lay_out(&self) -> Result<Self::Layout, GeometryError>;
+}
+
+pub trait KeptLayout: Deref<Target = Layout> {
+    /// The lines in each ring, if the compiler knows that they are the same on all lanes.
+    const COMMON_DEPTH: Option<u32> = None;
+}
+
+impl KeptLayout for Stored {}
+
+impl<F: FixedGeometry> KeptLayout for Constant<F> {
+    const COMMON_DEPTH: Option<u32> = match Layout::of(F::GEOMETRY) {
+        Ok(layout) => layout.common_depth(),
+        Err(_) => None,
+    };
 }
 
 impl LayOut for Geometry {

@@ -53,6 +53,6 @@ fn the_boxes_follow_one_another_whichever_lane_is_deep() {
             end += lines * 32;
         }
         assert_eq!(end, layout.chunk(0));
-        assert!(layout.chunk(layout.chunks() as u8) <= layout.window(Rank(0)).offset as usize);
+        assert!(layout.chunk(layout.chunks()) <= layout.window(Rank(0)).offset as usize);
     }
 }

@@ -2,7 +2,6 @@
 
 use core::mem::replace;
 
-use super::fast_box::LaneRing;
 use super::node::{Hold, LocationOf, Node};
 use super::peer_state::PeerState;
 use super::record::Fault;
@@ -25,8 +24,6 @@ bitflags::bitflags! {
 #[repr(C)]
 pub struct Channel {
     pub(crate) state: PeerState,
-    /// The lines that must be credited before the receiver's signals are about the latest message.
-    pub(super) before_receipt: u16,
     /// The lines past the producer's room that may start with old payload.
     pub(super) dirty: u16,
     /// The credits returned since this rank last prepared to sleep, up to the count that raises `BUSY`.
@@ -55,7 +52,6 @@ impl Channel {
             dirty: 0,
             credits: 0,
             until_credit: 0,
-            before_receipt: 0,
             presence,
             producer: Producer::at(Position::CLOSED),
             consumer: Consumer::at(Position::CLOSED),
@@ -66,12 +62,6 @@ impl Channel {
     #[inline]
     pub(crate) fn is_unchanged<H: Hold>(&self, node: &Node<H>, header: LocationOf<H>) -> bool {
         self.presence.is_in(&node.memory, header)
-    }
-
-    /// Whether the peer is up, and its header still says so.
-    #[cfg_attr(for_speed, inline(always))]
-    pub(crate) fn is_reachable<H: Hold>(&self, ring: LaneRing<'_, H>) -> bool {
-        self.is_unchanged(ring.node, ring.at.theirs) && self.state.is_up()
     }
 
     /// Whether both ranks are well, as far as this one knows, and there is nothing to report.
@@ -102,7 +92,7 @@ impl Channel {
     pub(crate) fn exchange(&mut self, other: &mut Channel, ends: Ends) {
         if ends.contains(Ends::SENDER) {
             self.producer = replace(&mut other.producer, self.producer);
-            (self.dirty, self.before_receipt) = (other.dirty, other.before_receipt);
+            self.dirty = other.dirty;
         }
         if ends.contains(Ends::RECEIVER) {
             self.consumer = replace(&mut other.consumer, self.consumer);
@@ -111,14 +101,15 @@ impl Channel {
     }
 
     /// Starts those of `ends` that are held here again, in the peer's session.
-    #[inline]
+    #[cfg_attr(for_size, inline(always))]
     pub(crate) fn follow_session<H: Hold>(&mut self, node: &Node<H>, route: Route, ends: Ends) {
         if ends.contains(Ends::SENDER) && self.check_held(Ends::SENDER).is_ok() {
             self.producer = Producer::at(Position::CLOSED);
+            self.dirty = node.on(&node.outbox(route)).depth() as u16;
         }
         if ends.contains(Ends::RECEIVER) && self.check_held(Ends::RECEIVER).is_ok() {
             let inbox = node.inbox(route);
-            self.consumer.open(node.on(&inbox), self.state.session());
+            self.consumer.open(node.on(&inbox), self.state.session);
             self.until_credit = node.on(&inbox).lines_per_credit();
         }
     }

@@ -1,5 +1,6 @@
 //! Which of a rank's chunks are lent to whom.
 
+use super::record::Place;
 use crate::Rank;
 use crate::memory::layout::{LaneId, Layout, MAX_CHUNKS, Route};
 
@@ -9,16 +10,6 @@ use crate::memory::layout::{LaneId, Layout, MAX_CHUNKS, Route};
 pub(crate) struct Loan {
     pub route: Route,
     pub lines: u16,
-}
-
-/// Whether there is a chunk for a lane.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Vacancy {
-    Free(u8),
-    /// Not now, but the lane's own receiver has one.
-    ComingBack,
-    /// Other lanes have them, and may never give them back.
-    None,
 }
 
 /// A chunk is written only while it is not lent.
@@ -35,33 +26,32 @@ impl ChunkPool {
         &self.0[index % MAX_CHUNKS]
     }
 
-    /// Whether `route` may have a chunk. Where others could need the last one, it is kept from a
-    /// peer that has all the rest.
+    /// A chunk for `route`. `None` if there is none now, but the lane's own receiver has one. If other
+    /// lanes have them all, which may never give them back, the place is the lane itself.
+    ///
+    /// Where others could need the last chunk, it is kept from a peer that has all the rest.
     #[inline]
-    pub fn vacancy(&self, route: Route, layout: &Layout) -> Vacancy {
-        let (mut free, mut held, mut is_coming_back) = (layout.chunks(), 0, false);
+    pub fn vacancy(&self, route: Route, layout: &Layout) -> Option<Place> {
+        let (mut free, mut held, mut otherwise) = (Place::INLINE, 0, Some(Place::INLINE));
         for index in (0..layout.chunks()).rev() {
             let loan = self.loan(index);
             if loan.lines == 0 {
-                free = index;
+                free = Place(index + 1);
             } else if loan.route.peer == route.peer {
                 held += 1;
-                is_coming_back |= loan.route.lane == route.lane;
+            }
+            if loan.lines > 0 && loan.route == route {
+                otherwise = None;
             }
         }
-        if free < layout.chunks() && !(layout.ranks() > 2 && held + 1 == layout.chunks()) {
-            Vacancy::Free(free as u8)
-        } else if is_coming_back {
-            Vacancy::ComingBack
-        } else {
-            Vacancy::None
-        }
+        let is_last = layout.ranks() > 2 && held + 1 == layout.chunks();
+        if free == Place::INLINE || is_last { otherwise } else { Some(free) }
     }
 
     /// Lends a chunk until the credit on `route` has passed the `lines` that are now in flight.
     #[inline]
-    pub fn lend(&mut self, index: u8, route: Route, lines: u16) {
-        self.0[usize::from(index) % MAX_CHUNKS] = Loan { route, lines };
+    pub fn lend(&mut self, index: usize, route: Route, lines: u16) {
+        self.0[index % MAX_CHUNKS] = Loan { route, lines };
     }
 
     /// Notes that `route` has given up so many `lines` of room, which its next credit will pass again.
@@ -73,7 +63,7 @@ impl ChunkPool {
     }
 
     /// Notes that the credit on `route` has passed so many `lines`.
-    #[inline]
+    #[inline(never)]
     pub fn repay(&mut self, route: Route, lines: u16) {
         for loan in self.0.iter_mut().filter(|loan| loan.route == route) {
             loan.lines = loan.lines.saturating_sub(lines);

@@ -6,6 +6,7 @@ use super::record::{self, HEADER, LINE_CAPACITY};
 use crate::memory::header::is_asleep;
 use crate::memory::layout::{MIN_LINE, PeerWord, Route, WORD};
 use crate::memory::lines::Lines;
+use crate::memory::shape::KeptLayout;
 use crate::on_drop::OnDrop;
 use crate::platform::event::{Event, Message};
 use crate::platform::{CacheLine, Intent, Location, Memory};
@@ -150,16 +151,22 @@ impl<H: Hold> Ring for LaneRing<'_, H> {
 }
 
 impl<H: Hold> LaneRing<'_, H> {
+    /// The index of the last line. The compiler knows it for most fixed geometries.
+    #[inline]
+    fn last(self) -> u32 {
+        H::Layout::COMMON_DEPTH.map_or(self.at.last, |depth| depth - 1)
+    }
+
     #[inline]
     pub fn depth(self) -> u32 {
-        self.at.last + 1
+        self.last() + 1
     }
 
     #[cfg_attr(for_speed, inline(always))]
     pub fn offset(self, position: Position) -> usize {
         // The mask drops the sign, which RISC-V would spend two instructions to clear.
         let count = (position.word().cast_signed() >> LINE.ilog2()).cast_unsigned();
-        (count & self.at.last) as usize * self.node.layout.line_size()
+        (count & self.last()) as usize * self.node.layout.line_size()
     }
 
     #[inline]
@@ -203,7 +210,7 @@ impl<H: Hold> LaneRing<'_, H> {
     /// The lines for which a receiver gives credit at once: half of the ring, and at most 64.
     #[inline]
     pub fn lines_per_credit(self) -> u8 {
-        (self.at.last % 128 / 2 + 1) as u8
+        (self.last() % 128 / 2 + 1) as u8
     }
 
     /// Where byte `offset` of the record at `position` is, and the bytes from there to the box's end.

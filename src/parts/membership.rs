@@ -7,11 +7,11 @@
 use super::channel::{Channel, Ends};
 use super::node::{Hold, LocationOf, Node};
 use super::peer_state::Health;
-use crate::memory::header::{Incarnation, Phase, Presence, Rest, has_header};
+use crate::memory::header::{Field, Incarnation, Phase, Presence, Rest, has_header};
 use crate::memory::layout::{PeerWord, Route, WORD};
 use crate::platform::{Location, Memory};
 use crate::ring::{Flag, Session};
-use crate::{LayoutField, Rank};
+use crate::{Error, Rank};
 
 /// The session of the rings between two incarnations. It changes when either rank restarts.
 #[inline]
@@ -29,13 +29,13 @@ fn greeting(writer: Incarnation, reader: Incarnation) -> u32 {
     u32::from(reader.0) << 16 | u32::from(writer.0)
 }
 
-/// What a peer's header shows.
-pub(crate) struct News {
-    presence: Presence,
-    health: Health,
-    /// Whether it is of an incarnation that has yet to be greeted, and whether none was before.
-    pub is_new: bool,
-    is_first: bool,
+/// What a look at a peer's header has found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum News {
+    None,
+    Change,
+    /// An incarnation whose session has begun, and that has yet to be greeted.
+    Incarnation,
 }
 
 impl<H: Hold> Node<H> {
@@ -55,13 +55,25 @@ impl<H: Hold> Node<H> {
         Presence::of(&self.memory, self.mpb(rank))
     }
 
-    /// The first field of the layout in which the header of `rank` differs, and both values.
+    /// The first field of the layout in which the header of `rank` differs.
+    pub fn difference(&self, rank: Rank) -> Option<&'static Field> {
+        self.layout.description().difference(|index| self.header_word(rank, index))
+    }
+
+    /// The error for a `rank` that has not answered: that difference, unless its header is none at all.
     #[inline]
-    pub fn difference(&self, rank: Rank) -> Option<(LayoutField, u32, u32)> {
-        let header = self.mpb(rank);
-        self.layout
-            .description()
-            .difference(|index| self.lines().staged_word(header.plus(index * WORD)))
+    pub fn why_missing(&self, rank: Rank) -> Error {
+        match self.difference(rank) {
+            Some(field) if has_header(&self.memory, self.mpb(rank)) => {
+                self.layout.description().error(rank, field, |index| self.header_word(rank, index))
+            }
+            _ => Error::Absent(rank),
+        }
+    }
+
+    #[inline]
+    fn header_word(&self, rank: Rank, index: usize) -> u32 {
+        self.lines().staged_word(self.mpb(rank).plus(index * WORD))
     }
 
     /// Picks a new incarnation, and says in the header that it is attaching.
@@ -77,7 +89,7 @@ impl<H: Hold> Node<H> {
         while self.is_addressed(incarnation) {
             incarnation = incarnation.next();
         }
-        (self.believes_marks, self.waiters) = (self.memory.is_supervised(), 0);
+        self.believes_marks = self.memory.is_supervised();
         self.presence = Presence::new(incarnation, Phase::Attaching);
         Rest::empty().announce(&self.memory, self.ours);
         self.layout.description().stage(&self.memory, self.ours);
@@ -88,16 +100,16 @@ impl<H: Hold> Node<H> {
     /// Whether any word in this rank's flag lines could pass for one that is meant for `incarnation`.
     #[inline]
     fn is_addressed(&self, incarnation: Incarnation) -> bool {
-        self.ranks().any(|peer| {
-            let (greeting, Session(session)) = (
-                self.greeting_from(peer),
-                session(self.presence_of(peer).incarnation(), incarnation),
-            );
-            (0..self.layout.flag_words()).any(|index| {
-                let word = self.lines().glance(greeting.plus(index * WORD));
-                (word >> 16) as u16 == incarnation.0 || Flag(word).session().0 == session
-            })
-        })
+        for peer in self.ranks() {
+            let session = session(self.presence_of(peer).incarnation(), incarnation);
+            for index in 0..self.layout.flag_words() {
+                let word = self.lines().glance(self.greeting_from(peer).plus(index * WORD));
+                if (word >> 16) as u16 == incarnation.0 || Flag(word).session() == session {
+                    return true;
+                }
+            }
+        }
+        false
     }
 
     /// Moves on to `phase`, unless a mark or a later incarnation has had the last word. A rank that
@@ -122,11 +134,8 @@ impl<H: Hold> Node<H> {
     /// may have taken it for a leftover, sees that it is live.
     #[inline]
     pub fn give_up(&self, has_met_mismatch: bool) {
-        if self.check_current().is_ok() {
-            let incarnation =
-                Incarnation(self.incarnation().0.wrapping_add(has_met_mismatch.into()));
-            Presence::new(incarnation, Phase::Failed).announce(&self.memory, self.ours);
-        }
+        let incarnation = Incarnation(self.incarnation().0.wrapping_add(has_met_mismatch.into()));
+        Presence::new(incarnation, Phase::Failed).announce(&self.memory, self.ours);
         self.notify_all();
     }
 
@@ -144,55 +153,56 @@ impl<H: Hold> Node<H> {
         !(is_sound && presence != Presence::NONE && has_our_layout())
     }
 
-    /// What the header of `peer` says, unless it says nothing that is not `known`.
+    /// Brings what `channel` knows of its peer up to date.
     #[inline]
-    pub fn assess(&mut self, peer: Rank, known: &Channel) -> Option<News> {
-        let (mut presence, mut health) = (self.presence_of(peer), known.state.health());
-        if presence == known.presence && health >= Health::Up || self.check_current().is_err() {
-            return None;
+    pub fn meet(&mut self, route: Route, channel: &mut Channel) -> News {
+        let (presence, known) = (self.presence_of(route.peer), channel.presence);
+        let mut health = channel.state.health;
+        if presence == known && health >= Health::Up || self.check_current().is_err() {
+            return News::None;
         }
-        let (incarnation, phase) = (presence.incarnation(), presence.phase());
-        let has_greeted = self.lines().poll(self.greeting_from(peer))
-            == greeting(incarnation, self.incarnation());
-        if has_greeted && presence.is_only(Phase::Running) {
-            self.believes_marks = true;
-        }
-        let is_first = matches!(health, Health::Unknown | Health::Absent);
-        let (is_other, mut is_new) = (incarnation != known.presence.incarnation(), false);
+        let incarnation = presence.incarnation();
         // A rank that starts over zeros writes its description before its presence.
-        if incarnation == Incarnation::NONE || !has_header(&self.memory, self.mpb(peer)) {
-            presence = known.presence;
-        } else if is_first | is_other {
-            is_new = self.difference(peer).is_none();
-            if is_new | is_other {
-                health = if is_new { Health::Joining } else { Health::Mismatched };
+        if incarnation != Incarnation::NONE && has_header(&self.memory, self.mpb(route.peer)) {
+            let (is_first, is_other) = (
+                matches!(health, Health::Unknown | Health::Absent),
+                incarnation != known.incarnation(),
+            );
+            channel.presence = presence;
+            if is_other {
+                health = Health::Mismatched;
+            }
+            if (is_first | is_other) && self.difference(route.peer).is_none() {
+                let is_restart = self.is_running() && !is_first;
+                channel.state.begin(session(self.incarnation(), incarnation), is_restart);
+                channel.follow_session(self, route, Ends::all());
+                return News::Incarnation;
             }
         }
-        if (health == Health::Joining) & has_greeted {
-            health = Health::Up;
+        let has_greeted = self.lines().poll(self.greeting_from(route.peer))
+            == greeting(incarnation, self.incarnation());
+        if has_greeted {
+            self.believes_marks |= presence.is_only(Phase::Running);
+            if health == Health::Joining {
+                health = Health::Up;
+            }
         }
-        if (phase >= Phase::Left) & (self.believes_marks | has_greeted) {
-            health = health.max(if phase == Phase::Left { Health::Left } else { Health::Failed });
+        if presence.phase() >= Phase::Left && (has_greeted || self.believes_marks) {
+            health = health.max(if presence.phase() == Phase::Left {
+                Health::Left
+            } else {
+                Health::Failed
+            });
         }
-        let has_changed = is_new | (presence != known.presence) | (health != known.state.health());
-        has_changed.then_some(News { presence, health, is_new, is_first })
-    }
-
-    #[inline]
-    pub fn apply(&self, news: &News, route: Route, channel: &mut Channel) {
-        channel.presence = news.presence;
-        if news.is_new {
-            let session = session(self.incarnation(), news.presence.incarnation());
-            channel.state.begin(session, self.is_running() & !news.is_first);
-            channel.follow_session(self, route, Ends::all());
-        }
-        channel.state.set_health(news.health);
+        let has_changed = (channel.presence != known) | (health != channel.state.health);
+        channel.state.set_health(health);
+        if has_changed { News::Change } else { News::None }
     }
 
     /// Shows the incarnation of `rank` that `channel` knows that this one is live.
     ///
     /// The endpoint and each of its halves may do this, as they all write the same word. One that
-    /// was held up may write over a later greeting, so each must `assess` the peer again afterwards.
+    /// was held up may write over a later greeting, so each must `meet` the peer again afterwards.
     #[inline]
     pub fn greet(&self, rank: Rank, channel: &Channel) {
         let word = greeting(self.incarnation(), channel.presence.incarnation());
@@ -200,26 +210,16 @@ impl<H: Hold> Node<H> {
         self.notify_rank(rank);
     }
 
-    /// Meets and greets the peer of a channel that is held by itself. `on_new` comes before each
-    /// greeting. Says if anything is new.
+    /// Meets and greets the peer of a channel that is held by itself, and says if anything is new.
     #[inline]
-    pub fn watch(
-        &mut self,
-        route: Route,
-        channel: &mut Channel,
-        mut on_new: impl FnMut(&Self, &mut Channel),
-    ) -> bool {
+    pub fn watch(&mut self, route: Route, channel: &mut Channel) -> bool {
         let mut has_news = false;
-        // It looks again, as the peer may have restarted since it was greeted.
-        while let Some(news) = self.assess(route.peer, channel) {
-            self.apply(&news, route, channel);
-            has_news = true;
-            if !news.is_new {
-                break;
+        loop {
+            match self.meet(route, channel) {
+                News::Incarnation => self.greet(route.peer, channel),
+                news => return has_news || news == News::Change,
             }
-            on_new(self, channel);
-            self.greet(route.peer, channel);
+            has_news = true;
         }
-        has_news
     }
 }

@@ -1,12 +1,10 @@
 //! One holder's way to its rank's MPBs and doorbells.
 #![expect(unsafe_code)]
 
-use core::ops::Deref;
-
 use super::record::Fault;
 use crate::memory::header::{Incarnation, Phase, Presence, Rest, has_header, is_asleep};
-use crate::memory::layout::Layout;
 use crate::memory::lines::Lines;
+use crate::memory::shape::KeptLayout;
 use crate::platform::{Location, Memory};
 use crate::{Port, Rank};
 
@@ -14,10 +12,10 @@ use crate::{Port, Rank};
 pub(crate) trait Hold {
     type Memory: Memory;
     type Port: Port;
-    type Layout: Deref<Target = Layout>;
+    type Layout: KeptLayout;
 }
 
-impl<M: Memory, P: Port, L: Deref<Target = Layout>> Hold for (M, P, L) {
+impl<M: Memory, P: Port, L: KeptLayout> Hold for (M, P, L) {
     type Memory = M;
     type Port = P;
     type Layout = L;
@@ -35,9 +33,9 @@ pub(crate) struct Node<H: Hold> {
     /// rank finds, as it has either met that peer or seen its header change.
     pub(super) believes_marks: bool,
     /// How many of the endpoint's waits want the doorbell. The header says *asleep* unless this is 0.
-    pub(super) waiters: u16,
+    pub waiters: u16,
     /// What this rank last announced. Its header says so too, unless it is marked or superseded.
-    pub(super) presence: Presence,
+    pub presence: Presence,
     /// Where this rank's MPB starts.
     pub ours: LocationOf<H>,
     /// The first rank's flag lines in it.
@@ -125,13 +123,11 @@ impl<H: Hold> Node<H> {
         name(self) == name(other)
     }
 
-    /// Asks all peers for the doorbell, whatever they write, or takes one such request back.
+    /// Says `rest` in the header, and asks all peers for the doorbell if there are any waiters.
     #[inline]
-    pub fn announce_rest(&mut self, rest: Rest) {
-        self.waiters =
-            if rest.contains(Rest::ASLEEP) { self.waiters + 1 } else { self.waiters.max(1) - 1 };
-        let asleep = Rest::from_bits_retain((self.waiters > 0).into());
-        (rest | asleep).announce(&self.memory, self.ours);
+    pub fn announce_rest(&self, rest: Rest) {
+        (rest | Rest::from_bits_retain((self.waiters > 0).into()))
+            .announce(&self.memory, self.ours);
     }
 
     /// Comes between asking for the doorbell and the last look before a sleep.

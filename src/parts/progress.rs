@@ -1,5 +1,7 @@
 //! What one step of a state machine achieved.
 
+use super::record::Fault;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress<T> {
     /// Nothing, and nothing will until a peer acts.
@@ -10,6 +12,17 @@ pub enum Progress<T> {
 }
 
 impl<T> Progress<T> {
+    /// Tells the steps that have only not ended from those that have failed.
+    #[inline(always)]
+    pub(crate) fn of(step: Result<T, Fault>) -> Result<Self, Fault> {
+        match step {
+            Ok(value) => Ok(Progress::Done(value)),
+            Err(Fault::WouldBlock) => Ok(Progress::Idle),
+            Err(Fault::Again) => Ok(Progress::Advanced),
+            Err(fault) => Err(fault),
+        }
+    }
+
     #[inline]
     pub fn map<U>(self, f: impl FnOnce(T) -> U) -> Progress<U> {
         match self {

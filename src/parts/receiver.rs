@@ -4,7 +4,7 @@ use super::channel::{Channel, Ends};
 use super::fast_box::{FEW_LINES, LINE, LaneRing};
 use super::node::{Hold, LocationOf};
 use super::progress::Progress;
-use super::record::{Decision, Fault, Found, HEADER, Head, LINE_CAPACITY, Label, Place, Record};
+use super::record::{Decision, Fault, HEADER, LINE_CAPACITY, Label, Place, Record};
 use crate::memory::header::Presence;
 use crate::memory::layout::{Layout, WORD};
 use crate::platform::event::Event;
@@ -26,21 +26,19 @@ impl Record {
         layout: &Layout,
         capacity: usize,
     ) -> Option<Record> {
-        let (word, mut place, mut most) = (read(WORD), Place::Inline, capacity);
-        let (tag, low) = (Tag((word >> 16) as u16), usize::from(word as u16));
-        let mut remaining = if kind.0 >= Kind::POST.0 { LINE_CAPACITY } else { low };
-        if matches!(kind, Kind::FIRST_PIECE | Kind::NEXT_PIECE) {
-            (remaining, most) = (read(HEADER) as usize, capacity - WORD);
-            if low > 0 {
-                place = Place::Chunk(Some(low - 1).filter(|&it| it < layout.chunks())? as u8);
-                most = layout.chunk_size();
-            }
-        } else if remaining > capacity {
+        let (word, mut place) = (read(WORD), Place::INLINE);
+        let (label, low) =
+            (Label { tag: Tag((word >> 16) as u16), kind }, usize::from(word as u16));
+        let (mut remaining, mut len) = (low, low);
+        if label.is_piece() {
+            (remaining, place) = (read(HEADER) as usize, Place(low));
+            len = remaining.min(if low > 0 { layout.chunk_size() } else { capacity - WORD });
+        } else if kind.0 >= Kind::POST.0 {
+            (remaining, len) = (LINE_CAPACITY, LINE_CAPACITY);
+        } else if low > capacity {
             return None;
         }
-        let label =
-            Label { tag, first: kind != Kind::NEXT_PIECE, wants_receipt: kind != Kind::PLAIN };
-        Some(Record { label, remaining, len: remaining.min(most), place })
+        (place.0 <= layout.chunks()).then_some(Record { label, remaining, len, place })
     }
 }
 
@@ -98,43 +96,23 @@ impl Channel {
         Progress::Done(envelope)
     }
 
-    /// Looks at the next record, and does with it what the caller decides.
-    #[inline]
-    pub(crate) fn recv<H: Hold>(
-        &mut self,
-        ring: LaneRing<'_, H>,
-        into: &mut [u8],
-        decide: impl FnOnce(&Record) -> Decision,
-    ) -> Result<Found, Fault> {
-        Ok(self
-            .head(ring)?
-            .settle(decide, |record, decision| self.pass(ring, record, decision, into)))
-    }
-
-    /// The lines of the next record, for a holder that has no use for messages.
-    #[cold]
-    pub(crate) fn lines_of_message<H: Hold>(&self, ring: LaneRing<'_, H>) -> u32 {
-        let Ok(Head::Record(record)) = self.head(ring) else { return 1 };
-        ring.lines_for(record.extent().1)
-    }
-
-    #[inline]
-    pub(crate) fn head<H: Hold>(&self, ring: LaneRing<'_, H>) -> Result<Head, Fault> {
+    /// The next record. An empty ring `WouldBlock`, or is `Aborted` if its sender has cut it.
+    #[cfg_attr(for_size, inline(always))]
+    pub(crate) fn head<H: Hold>(&self, ring: LaneRing<'_, H>) -> Result<Record, Fault> {
         ring.node.check_current()?;
         self.check_held(Ends::RECEIVER)?;
         let kind = match self.consumer.peek(ring) {
             Next::Full(kind) => kind,
-            Next::Empty => return Ok(Head::Empty),
-            Next::Cut => return Ok(Head::Cut),
+            Next::Empty => return Err(Fault::WouldBlock),
+            Next::Cut => return Err(Fault::Aborted),
         };
         let line = ring.slot(self.consumer.position());
         let read = |offset| ring.lines().staged_word(line.plus(offset));
-        Record::decode(kind, read, &ring.node.layout, ring.capacity())
-            .map(Head::Record)
-            .ok_or(Fault::Corrupt)
+        Record::decode(kind, read, &ring.node.layout, ring.capacity()).ok_or(Fault::Corrupt)
     }
 
-    /// Moves past the `record` at the head. `false` if its chunk was void, and it stays.
+    /// Copies as much of the `record` at the head as fits `into`, and moves past it. `false` if its chunk
+    /// was void, and it stays.
     #[inline]
     pub(crate) fn pass<H: Hold>(
         &mut self,
@@ -145,36 +123,31 @@ impl Channel {
     ) -> bool {
         let (position, into) =
             (self.consumer.position(), into.split_at_mut(record.len.min(into.len())).0);
-        let (label, (header, size)) = (&record.label, record.extent());
-        if label.first && label.wants_receipt {
-            self.consumer.set(Signals::RESEND | Signals::REJECTING, false);
-        }
-        match (decision, record.place) {
-            (Decision::Refuse, _) => _ = self.consumer.set(Signals::RESEND, true),
-            (Decision::Reject, _) if !label.wants_receipt => {}
-            (Decision::Reject, _) => _ = self.consumer.set(Signals::REJECTING, true),
-            (_, Place::Inline) => self.read(ring, ring.slot(position), header, into),
-            (_, Place::Chunk(index)) => {
-                let (layout, _span) = (&*ring.node.layout, ring.copying(record.len));
-                ring.lines().get_lines(
-                    ring.at.theirs.plus(layout.chunk(index)),
-                    into,
-                    layout.line_size(),
-                );
-                if !self.is_in_session(ring) {
-                    return false;
-                }
+        let (label, (header, size)) = (record.label, record.extent());
+        if let Some(index) = record.place.chunk() {
+            let (layout, _span) = (&*ring.node.layout, ring.copying(into.len()));
+            ring.lines().get_lines(
+                ring.at.theirs.plus(layout.chunk(index)),
+                into,
+                layout.line_size(),
+            );
+            if !self.is_in_session(ring) {
+                return false;
             }
+        } else {
+            self.read(ring, ring.slot(position), header, into);
         }
-        if label.first {
-            ring.node.port.trace(Event::Received(ring.message(
-                position,
-                label.tag,
-                record.remaining,
-            )));
+        if label.is_first() {
+            let message = ring.message(position, label.tag, record.remaining);
+            ring.node.port.trace(Event::Received(message));
         }
         self.advance(position, ring.lines_for(size));
-        if self.is_credit_due() || label.wants_receipt {
+        if label.kind != Kind::PLAIN {
+            self.consumer.set(Signals::RESEND | Signals::REJECTING, false);
+            self.consumer.set(Signals::from_bits_retain(decision as u32), true);
+        }
+        // A build for size counts no lines, and so gives credit for each record.
+        if cfg!(for_size) || label.kind != Kind::PLAIN || self.is_credit_due() {
             self.return_credit(ring);
         }
         true
@@ -215,17 +188,12 @@ impl Channel {
     }
 
     /// Fills `into` from byte `offset` of the next record on, across the box's end if need be.
-    pub(crate) fn read_at<H: Hold>(
-        &self,
-        ring: LaneRing<'_, H>,
-        mut offset: usize,
-        mut into: &mut [u8],
-    ) {
-        while !into.is_empty() {
-            let (start, until_wrap) = ring.locate(self.consumer.position(), offset);
-            let (now, later) = into.split_at_mut(into.len().min(until_wrap));
-            ring.lines().get(start, now);
-            (offset, into) = (offset + until_wrap, later);
+    pub(crate) fn read_at<H: Hold>(&self, ring: LaneRing<'_, H>, offset: usize, into: &mut [u8]) {
+        let (start, until_wrap) = ring.locate(self.consumer.position(), offset);
+        let (now, later) = into.split_at_mut(into.len().min(until_wrap));
+        ring.lines().get(start, now);
+        if !later.is_empty() {
+            ring.lines().get(ring.slot(Position::ZERO), later);
         }
     }
 
@@ -240,7 +208,9 @@ impl Channel {
     #[inline]
     fn advance(&mut self, position: Position, lines: u32) {
         self.consumer.advance(position.plus(lines * LINE));
-        self.until_credit = u32::from(self.until_credit).saturating_sub(lines) as u8;
+        if !cfg!(for_size) {
+            self.until_credit = u32::from(self.until_credit).saturating_sub(lines) as u8;
+        }
     }
 
     #[inline]
@@ -282,8 +252,7 @@ impl Channel {
     /// that a heavy one must follow.
     #[inline]
     pub(crate) fn rest<H: Hold>(&mut self, ring: LaneRing<'_, H>) -> bool {
-        self.credits = 0;
-        let was_busy = ring.light_fence() && self.consumer.set(Signals::BUSY, false);
+        let was_busy = self.stop_being_busy(ring);
         if self.consumer.position().is_open() {
             // An endpoint that waits for room has sent more than this one has read.
             if self.write_flag(ring) || ring.is_peer_asleep() && self.consumer.is_full(ring) {
@@ -291,5 +260,14 @@ impl Channel {
             }
         }
         was_busy
+    }
+
+    /// Has the next flag ask the sender for its fence again, and says if the latest did not.
+    #[inline]
+    pub(crate) fn stop_being_busy<H: Hold>(&mut self, ring: LaneRing<'_, H>) -> bool {
+        ring.light_fence() && {
+            self.credits = 0;
+            self.consumer.set(Signals::BUSY, false)
+        }
     }
 }

@@ -11,7 +11,7 @@
 //! ```
 
 use crate::memory::layout::{LaneId, MIN_LINE, Route, WORD};
-use crate::ring::Kind;
+use crate::ring::{Kind, Signals};
 use crate::{Envelope, Error, Rank, Tag};
 
 /// The bytes before those of a short message,
@@ -41,31 +41,55 @@ pub(crate) fn capacity(depth: u32, line_size: usize) -> usize {
     depth.div_ceil(2) as usize * line_size - HEADER
 }
 
+/// The bytes in a ring of the record of a message that has these two words after its stamp. It is
+/// [`Record::extent`] for one who discards the record unchecked.
+#[inline]
+pub(crate) fn size(kind: Kind, word: u32, remaining: u32, capacity: usize) -> usize {
+    let len = match word as u16 {
+        len if kind.0 < Kind::FIRST_PIECE.0 => len.into(),
+        0 => remaining.saturating_add(WORD as u32),
+        _ => 0,
+    };
+    HEADER + capacity.min(len as usize)
+}
+
 /// What a record says of the message that it is part of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label {
     pub tag: Tag,
-    /// Whether the record starts a message.
-    pub first: bool,
-    /// Whether the sender waits to hear that the message's last record was taken. The sender of a
-    /// long message always does.
-    pub wants_receipt: bool,
+    pub kind: Kind,
 }
 
 impl Label {
     /// That of a message in one record, whose sender does not wait.
     #[inline]
     pub(crate) const fn short(tag: Tag) -> Label {
-        Label { tag, first: true, wants_receipt: false }
+        Label { tag, kind: Kind::PLAIN }
+    }
+
+    /// Whether the record starts a message.
+    #[inline]
+    pub(crate) fn is_first(self) -> bool {
+        self.kind != Kind::NEXT_PIECE
+    }
+
+    #[inline]
+    pub(crate) fn is_piece(self) -> bool {
+        matches!(self.kind, Kind::FIRST_PIECE | Kind::NEXT_PIECE)
     }
 }
 
-/// Where a record's bytes are.
+/// Where a record's bytes are: a chunk's index plus 1, or 0 for the lane itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
-    /// On the lane itself.
-    Inline,
-    Chunk(u8),
+pub struct Place(pub(crate) usize);
+
+impl Place {
+    pub(crate) const INLINE: Place = Place(0);
+
+    #[inline]
+    pub(crate) fn chunk(self) -> Option<usize> {
+        self.0.checked_sub(1)
+    }
 }
 
 /// The next record on a lane, checked.
@@ -83,17 +107,20 @@ impl Record {
     /// Whether it is all of a message.
     #[inline]
     pub(crate) fn is_whole(&self) -> bool {
-        self.label.first && self.len == self.remaining
+        self.label.is_first() && self.len == self.remaining
+    }
+
+    /// Whether it is all of a message, lies in the ring, and has at most `max` bytes.
+    #[inline]
+    pub(crate) fn is_short(&self, max: usize) -> bool {
+        self.is_whole() && self.place == Place::INLINE && self.len <= max
     }
 
     /// The bytes before its own in a ring, and all that it takes there.
     #[inline]
     pub(crate) fn extent(&self) -> (usize, usize) {
-        match self.place {
-            Place::Chunk(_) => (PIECE_HEADER, PIECE_HEADER),
-            Place::Inline if self.is_whole() => (HEADER, HEADER + self.len),
-            Place::Inline => (PIECE_HEADER, PIECE_HEADER + self.len),
-        }
+        let header = if self.label.is_piece() { PIECE_HEADER } else { HEADER };
+        (header, header + if self.place == Place::INLINE { self.len } else { 0 })
     }
 
     /// That of the message which this record starts.
@@ -103,66 +130,17 @@ impl Record {
     }
 }
 
-/// What is at the head of a lane.
-#[derive(Clone, Copy, Debug)]
-#[repr(u8)]
-pub enum Head {
-    Empty,
-    /// Nothing, and the sender has cut its latest long message.
-    Cut,
-    Record(Record),
-}
-
-/// What a receive found.
-#[derive(Clone, Copy, Debug)]
-pub enum Found {
-    Nothing,
-    /// Nothing, and the sender has cut its latest long message.
-    Cut,
-    /// A record, and what was done with it.
-    Record(Record, Decision),
-}
-
-/// What is done with the next record.
+/// What a receiver does with a record, as the signal that this raises.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decision {
-    /// It stays on the lane.
-    Leave,
-    /// As much of it as fits is copied to the start of the buffer. A first record ends any refusal.
-    Take,
-    /// It is discarded, and the sender is asked to send its message again. Not for a first record.
-    Refuse,
-    /// It is discarded, and the sender is told so if it waits.
-    Reject,
+    Take = 0,
+    /// Asks the sender to send its message again. Not for a first record.
+    Refuse = Signals::RESEND.bits() as isize,
+    /// Tells the sender, if it waits, that its message is discarded.
+    Reject = Signals::REJECTING.bits() as isize,
 }
 
-impl Head {
-    /// Has `decide` say what is done with a record, and `pass` do that, unless it finds the record void.
-    #[inline]
-    pub(crate) fn settle(
-        self,
-        decide: impl FnOnce(&Record) -> Decision,
-        pass: impl FnOnce(&Record, Decision) -> bool,
-    ) -> Found {
-        let record = match self {
-            Head::Empty => return Found::Nothing,
-            Head::Cut => return Found::Cut,
-            Head::Record(record) => record,
-        };
-        let decision = decide(&record);
-        let is_done = decision == Decision::Leave || pass(&record, decision);
-        if is_done { Found::Record(record, decision) } else { Found::Nothing }
-    }
-}
-
-impl Decision {
-    #[inline]
-    pub(crate) fn take_if(is_wanted: bool) -> Decision {
-        if is_wanted { Decision::Take } else { Decision::Leave }
-    }
-}
-
-/// What became of the latest message that wants a receipt.
+/// What became of the records that were sent so far.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Receipt {
     /// The receiver has yet to take some of what was sent.
@@ -175,9 +153,15 @@ pub enum Receipt {
     Rejected,
 }
 
-/// Why a transfer failed: an [`Error`] in one byte, which its route completes.
+/// Why a step did not end a transfer: an [`Error`] in one byte, which its route completes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
+    /// The step did nothing, and none will until a peer acts.
+    WouldBlock,
+    /// The step did something; step again.
+    Again,
+    /// The sender has cut its latest long message.
+    Aborted,
     /// The peer wrote what the protocol never does.
     Corrupt,
     /// That direction is a half's.
@@ -187,10 +171,8 @@ pub enum Fault {
     Gone,
     Restarted,
     Rejected,
-    Aborted,
     /// The next message is not one that the receive can take.
     Unwanted,
-    WouldBlock,
     TimedOut,
     WaitsForItself,
 }
@@ -207,7 +189,7 @@ impl Fault {
     pub(crate) fn on(self, Route { peer: rank, lane }: Route) -> Error {
         match self {
             Fault::Corrupt | Fault::Unwanted => Error::Corrupt(rank),
-            Fault::WouldBlock => Error::WouldBlock,
+            Fault::WouldBlock | Fault::Again => Error::WouldBlock,
             Fault::TimedOut => Error::TimedOut(rank.into()),
             Fault::WaitsForItself => Error::WaitsForItself,
             Fault::Aborted => Error::Aborted(rank),

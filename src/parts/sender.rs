@@ -8,7 +8,7 @@ use crate::memory::data::Data;
 use crate::memory::layout::WORD;
 use crate::platform::event::Event;
 use crate::platform::{CacheLine, Intent, Location, Memory};
-use crate::ring::{BadCredit, Consumer, Kind, Next, Position, Producer, Ring, Signals};
+use crate::ring::{Consumer, Kind, Next, Position, Producer, Ring, Signals};
 use crate::{Port, Tag};
 
 /// How far ahead a sender claims lines: well beyond those that its receiver reads ahead.
@@ -66,7 +66,7 @@ impl Channel {
         mut data: impl Data,
     ) {
         let line = ring.slot(self.producer.position());
-        if !ring.is_one_line(size) {
+        if !cfg!(for_size) && !ring.is_one_line(size) {
             self.dirty = ring.depth() as u16;
         }
         if !ring.keeps_first_line_apart() {
@@ -86,47 +86,62 @@ impl Channel {
         self.producer.publish(ring, line, kind, ring.lines_for(size));
     }
 
+    /// Writes a record that is one line in any geometry, and for which there is room.
+    #[cfg_attr(for_speed, inline(always))]
+    pub(crate) fn put_line<H: Hold>(
+        &mut self,
+        ring: LaneRing<'_, H>,
+        kind: Kind,
+        word: u32,
+        bytes: &[u8],
+    ) {
+        let line = ring.slot(self.producer.position());
+        ring.lines().stage(line, HEADER, bytes);
+        ring.lines().stage_word(line.plus(WORD), word);
+        self.producer.publish(ring, line, kind, 1);
+    }
+
     /// Sends a record with the start of `rest`, which is all that remains of a message, and gives the
     /// bytes that it took. `None` if the latest credit that was read leaves no room.
     #[inline]
     pub(crate) fn send<H: Hold>(
         &mut self,
         ring: LaneRing<'_, H>,
-        label: Label,
+        Label { tag, mut kind }: Label,
         (place, remaining): (Place, usize),
-        mut rest: impl Data,
+        rest: impl Data,
     ) -> Option<u32> {
         let (layout, position) = (&*ring.node.layout, self.producer.position());
-        let is_inline = place == Place::Inline;
-        let is_short = label.first & is_inline & (remaining <= ring.capacity());
-        let (kind, mut low, header) = if is_short {
-            (if label.wants_receipt { Kind::URGENT } else { Kind::PLAIN }, remaining, HEADER)
-        } else {
-            (if label.first { Kind::FIRST_PIECE } else { Kind::NEXT_PIECE }, 0, PIECE_HEADER)
-        };
-        let inline = remaining.min(HEADER + ring.capacity() - header) * usize::from(is_inline);
-        let (mut len, lines) = (inline, ring.lines_for(header + inline));
-        if !self.has_room(lines) {
+        let (mut low, mut header, mut len) = (remaining, HEADER, remaining);
+        if kind == Kind::NEXT_PIECE || remaining > ring.capacity() || place != Place::INLINE {
+            (low, header, len) = (place.0, PIECE_HEADER, len.min(ring.capacity() - WORD));
+            kind = if kind == Kind::NEXT_PIECE { kind } else { Kind::FIRST_PIECE };
+        }
+        let inline = if place == Place::INLINE { len } else { 0 };
+        if !self.has_room(ring.lines_for(header + inline)) {
             ring.node.port.trace(Event::Full(ring.at.route.peer));
             return None;
         }
-        if let Place::Chunk(index) = place {
-            (len, low) = (remaining.min(layout.chunk_size()), usize::from(index) + 1);
+        if let Some(index) = place.chunk() {
+            len = remaining.min(layout.chunk_size());
             let (chunk, piece) = (ring.node.ours.plus(layout.chunk(index)), rest.divide(len).0);
             let _span = ring.copying(piece.size());
             ring.lines().put_lines(chunk, piece, layout.line_size());
         }
-        if !is_short {
+        if header == PIECE_HEADER {
             ring.lines().stage_word(ring.slot(position).plus(HEADER), remaining as u32);
         }
-        if label.first {
-            ring.node.port.trace(Event::Sent(ring.message(position, label.tag, remaining)));
-            if kind != Kind::PLAIN {
-                self.before_receipt = self.in_flight(ring) + lines as u16;
-            }
+        if kind != Kind::NEXT_PIECE {
+            ring.node.port.trace(Event::Sent(ring.message(position, tag, remaining)));
         }
-        rest = rest.divide(inline).0;
-        self.put(ring, kind, short_word(label.tag, low), (header, header + inline), rest);
+        // The mask tells the compiler that it is no call.
+        self.put(
+            ring,
+            Kind(kind.0 & 3),
+            short_word(tag, low),
+            (header, header + inline),
+            rest.divide(inline).0,
+        );
         Some(len as u32)
     }
 
@@ -137,17 +152,12 @@ impl Channel {
 
     /// Writes bytes from `offset` on in the next record, inside the room that there is for it.
     #[inline]
-    pub(crate) fn write<H: Hold>(
-        &self,
-        ring: LaneRing<'_, H>,
-        mut offset: usize,
-        mut data: impl Data,
-    ) {
-        while data.size() > 0 {
-            let (start, until_wrap) = ring.locate(self.producer.position(), offset);
-            let (now, later) = data.divide(until_wrap);
-            ring.lines().put(start, now);
-            (offset, data) = (offset + until_wrap, later);
+    pub(crate) fn write<H: Hold>(&self, ring: LaneRing<'_, H>, offset: usize, data: impl Data) {
+        let (start, until_wrap) = ring.locate(self.producer.position(), offset);
+        let (now, later) = data.divide(until_wrap);
+        ring.lines().put(start, now);
+        if later.size() > 0 {
+            ring.lines().put(ring.slot(Position::ZERO), later);
         }
     }
 
@@ -175,33 +185,37 @@ impl Channel {
         (ring.depth() - self.producer.room() / LINE) as u16
     }
 
-    /// Reads the receiver's credit, and what became of the latest message that wants a receipt.
+    /// Reads the receiver's credit, and gives the lines that this frees.
     #[inline]
-    pub(crate) fn receipt<H: Hold>(&mut self, ring: LaneRing<'_, H>) -> Result<Receipt, Fault> {
+    pub(crate) fn read_credit<H: Hold>(&mut self, ring: LaneRing<'_, H>) -> Result<u16, Fault> {
         ring.node.check_current()?;
         self.check_held(Ends::SENDER)?;
-        if self.producer.position() == Position::CLOSED {
-            self.dirty = ring.depth() as u16;
-        }
         let flag = Producer::flag(ring);
-        let freed = self.producer.take_credit(ring, flag, self.state.session());
-        let Some(freed) = freed.map_err(|BadCredit| Fault::Corrupt)? else {
-            return Ok(Receipt::Pending);
-        };
+        if flag.session() != self.state.session {
+            return Ok(0);
+        }
+        let freed = self.producer.take_credit(ring, flag).ok_or(Fault::Corrupt)?;
         let lines = (freed / LINE) as u16;
-        if self.dirty > 0 {
+        // A build for size scrubs whether or not it must.
+        if cfg!(for_size) || self.dirty > 0 {
             // The first of the lines starts a record, and may tell of a cut.
             scrub(ring, flag.credit().plus(ring.lap()).minus(freed), lines.into());
         }
-        self.dirty = self.dirty.saturating_sub(lines);
-        self.before_receipt = self.before_receipt.saturating_sub(lines);
-        Ok(match flag {
-            _ if self.before_receipt > 0 => Receipt::Pending,
-            _ if flag.has(Signals::REJECTING) => Receipt::Rejected,
-            _ if flag.has(Signals::RESEND) => Receipt::Refused,
-            _ if flag.credit() == self.producer.position() => Receipt::Taken,
-            _ => Receipt::Pending,
-        })
+        if !cfg!(for_size) {
+            self.dirty = self.dirty.saturating_sub(lines);
+        }
+        Ok(lines)
+    }
+
+    #[inline]
+    pub(crate) fn receipt<H: Hold>(&self, ring: LaneRing<'_, H>) -> Receipt {
+        match Producer::flag(ring) {
+            // Until all is credited, the signals may be about an earlier message.
+            flag if flag.credit() != self.producer.position() => Receipt::Pending,
+            flag if flag.has(Signals::REJECTING) => Receipt::Rejected,
+            flag if flag.has(Signals::RESEND) => Receipt::Refused,
+            _ => Receipt::Taken,
+        }
     }
 
     /// Whether there is room for `lines` lines. It reads the credit only if the latest leaves too few.
@@ -213,7 +227,7 @@ impl Channel {
     ) -> Result<bool, Fault> {
         if !self.has_room(lines) {
             core::hint::cold_path();
-            self.receipt(ring)?;
+            self.read_credit(ring)?;
         }
         Ok(self.has_room(lines))
     }
@@ -222,9 +236,8 @@ impl Channel {
     /// that was read.
     #[inline]
     pub(crate) fn await_credit<H: Hold>(&mut self, ring: LaneRing<'_, H>) -> bool {
-        let room = self.producer.room();
         self.producer.await_credit(ring);
-        self.receipt(ring).is_ok() && self.producer.room() != room
+        self.read_credit(ring).is_ok_and(|lines| lines > 0)
     }
 
     /// Tells the receiver that the rest of the message under way will never come.

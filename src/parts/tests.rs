@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::vec::Vec;
 
 use super::LINE;
-use super::chunk_pool::{ChunkPool, Vacancy};
+use super::chunk_pool::ChunkPool;
 use super::membership::session;
 use super::peer_state::Health;
-use super::record::{Decision, Fault, Found, Head, Label, Place, Receipt, Record};
+use super::record::{Decision, Fault, Label, Place, Receipt, Record};
 use crate::memory::header::Incarnation;
 use crate::memory::header::Phase;
 use crate::memory::layout::{LaneId, Layout, Route, WORD};
@@ -25,7 +25,9 @@ const B: Rank = Rank(1);
 const TO_A: Route = Route { peer: A, lane: LaneId::FIRST };
 const TO_B: Route = Route { peer: B, lane: LaneId::FIRST };
 const GEOMETRY: Geometry = Geometry::scc(2).with_services(&[]);
-const URGENT: Label = Label { tag: Tag(7), first: true, wants_receipt: true };
+const EMPTY: Result<(), Fault> = Err(Fault::WouldBlock);
+const CUT: Result<(), Fault> = Err(Fault::Aborted);
+const URGENT: Label = Label { tag: Tag(7), kind: Kind::URGENT };
 
 /// Counts the doorbells that it sends and its heavy fences.
 #[derive(Clone, Default)]
@@ -92,7 +94,7 @@ impl Mpbs {
 
 fn health(ep: &mut End<'_>, peer: Rank) -> Health {
     ep.transport().watch_peer(peer);
-    ep.transport().peer(peer).state.health()
+    ep.transport().peer(peer).state.health
 }
 
 fn position(a: &mut End<'_>) -> Position {
@@ -101,15 +103,15 @@ fn position(a: &mut End<'_>) -> Position {
 
 fn send(a: &mut End<'_>, label: Label, bytes: &[u8]) {
     receipt(a).unwrap();
-    assert_eq!(a.transport().send(TO_B, label, bytes), Ok(Some(bytes.len() as u32)));
+    assert_eq!(a.transport().send(TO_B, label, bytes), Some(bytes.len() as u32));
 }
 
 fn receipt(a: &mut End<'_>) -> Result<Receipt, Fault> {
-    a.transport().receipt(TO_B, true)
+    a.transport().refresh(TO_B).map(|()| a.transport().receipt(TO_B))
 }
 
-fn head(b: &mut End<'_>) -> Head {
-    b.transport().head(TO_A).unwrap()
+fn head(b: &mut End<'_>) -> Result<(), Fault> {
+    b.transport().head(TO_A).map(drop)
 }
 
 fn take(b: &mut End<'_>) -> Option<Vec<u8>> {
@@ -121,11 +123,11 @@ fn take(b: &mut End<'_>) -> Option<Vec<u8>> {
 /// Sends `count` messages of one line, and checks that nothing else shows before, between or after them.
 fn pass_lines(a: &mut End<'_>, b: &mut End<'_>, count: u8) {
     for number in 0..count {
-        assert!(matches!(head(b), Head::Empty), "{:?} before {number}", head(b));
+        assert!(matches!(head(b), EMPTY), "{:?} before {number}", head(b));
         a.try_send(B, Tag(0), &number).unwrap();
         assert_eq!(take(b).unwrap(), [number]);
     }
-    assert!(matches!(head(b), Head::Empty), "{:?} at the end", head(b));
+    assert!(matches!(head(b), EMPTY), "{:?} at the end", head(b));
 }
 
 /// What to add to a position for each stamp of the next two laps: a record's, and one with all marks.
@@ -146,7 +148,7 @@ fn a_ring_keeps_its_order_through_the_wrap_and_is_never_full_once_drained() {
                     .collect();
             assert!(!sent.is_empty());
             assert_eq!(iter::from_fn(|| take(&mut b)).collect::<Vec<_>>(), sent);
-            assert!(matches!(head(&mut b), Head::Empty));
+            assert!(matches!(head(&mut b), EMPTY));
         }
     }
 }
@@ -206,10 +208,10 @@ fn a_cut_needs_no_room_and_ends_with_the_next_record() {
         (0..records).for_each(|_| send(&mut a, URGENT, b"start"));
         a.transport().cut(TO_B);
         (0..records).for_each(|_| assert_eq!(take(&mut b).unwrap(), b"start"));
-        assert!(matches!(head(&mut b), Head::Cut));
+        assert!(matches!(head(&mut b), CUT));
         a.try_send(B, Tag(0), b"next").unwrap();
         assert_eq!(take(&mut b).unwrap(), b"next");
-        assert!(matches!(head(&mut b), Head::Empty));
+        assert!(matches!(head(&mut b), EMPTY));
     }
 }
 
@@ -231,7 +233,7 @@ fn a_cut_outlasts_the_scrubbing_that_follows_a_credit() {
                 take(&mut b).unwrap();
             }
             assert_eq!(receipt(&mut a), Ok(Receipt::Taken));
-            assert!(matches!(head(&mut b), Head::Cut), "{records} of {len} after {before}");
+            assert!(matches!(head(&mut b), CUT), "{records} of {len} after {before}");
         }
     }
 }
@@ -249,8 +251,9 @@ fn a_ring_that_opens_again_shows_nothing_of_the_last_session() {
         let (mut channel, node) = (*a.transport().peer(B), &a.transport().node);
         let outbox = node.outbox(TO_B);
         assert!(channel.send_at_once(node.on(&outbox), Tag(0), &b"late"[..]));
-        assert_eq!(channel.receipt(node.on(&outbox)), Ok(Receipt::Pending));
-        assert!(matches!(head(&mut b), Head::Empty));
+        assert_eq!(channel.read_credit(node.on(&outbox)), Ok(0));
+        assert_eq!(channel.receipt(node.on(&outbox)), Receipt::Pending);
+        assert!(matches!(head(&mut b), EMPTY));
 
         assert_eq!(a.try_send(B, Tag(0), b"new"), Err(Error::Restarted(B)));
         pass_lines(&mut a, &mut b, 5);
@@ -281,8 +284,9 @@ fn a_refusal_or_a_rejection_counts_only_for_the_message_that_was_begun() {
         let (mut a, mut b) = mpbs.pair();
         send(&mut a, URGENT, b"first");
         take(&mut b).unwrap();
-        send(&mut a, Label { first: false, ..URGENT }, b"rest");
-        assert!(matches!(b.transport().recv(TO_A, &mut [], |_| decision), Ok(Found::Record(..))));
+        send(&mut a, Label { kind: Kind::NEXT_PIECE, ..URGENT }, b"rest");
+        let record = b.transport().head(TO_A).unwrap();
+        assert!(b.transport().pass(TO_A, &record, decision, &mut []));
         assert_eq!(receipt(&mut a), Ok(expected));
         send(&mut a, URGENT, b"again");
         assert_eq!(receipt(&mut a), Ok(Receipt::Pending));
@@ -304,15 +308,15 @@ fn credit_for_lines_that_were_never_sent_is_refused() {
 fn the_last_chunk_is_kept_from_a_peer_that_has_all_the_others() {
     let layout = Layout::of(Geometry::scc(3)).unwrap();
     let [slow, other] = [B, Rank(2)].map(|peer| Route { peer, lane: LaneId::FIRST });
-    let (mut pool, last) = (ChunkPool::ALL_FREE, layout.chunks() as u8 - 1);
+    let (mut pool, last) = (ChunkPool::ALL_FREE, layout.chunks() - 1);
     for index in 0..last {
-        assert_eq!(pool.vacancy(slow, &layout), Vacancy::Free(index));
-        pool.lend(index, slow, u16::from(index) + 1);
+        assert_eq!(pool.vacancy(slow, &layout), Some(Place(index + 1)));
+        pool.lend(index, slow, index as u16 + 1);
     }
-    assert_eq!(pool.vacancy(slow, &layout), Vacancy::ComingBack);
-    assert_eq!(pool.vacancy(other, &layout), Vacancy::Free(last));
+    assert_eq!(pool.vacancy(slow, &layout), None);
+    assert_eq!(pool.vacancy(other, &layout), Some(Place(last + 1)));
 
-    pool.repay(other, last.into());
+    pool.repay(other, last as u16);
     pool.repay(slow, 1);
     assert_eq!([0, 1].map(|index| pool.loan(index).lines > 0), [false, true]);
 }
@@ -325,11 +329,11 @@ fn a_record_reaches_outside_neither_the_chunks_nor_its_ring() {
         let read = |offset| if offset == WORD { low as u32 } else { remaining as u32 };
         Record::decode(kind, read, &layout, 56).map(|record| (record.place, record.len))
     };
-    let last = Some((Place::Chunk(chunks as u8 - 1), size));
+    let last = Some((Place(chunks), size));
     assert_eq!([size, size + 1].map(|len| decode(Kind::FIRST_PIECE, chunks, len)), [last; 2]);
     assert_eq!([chunks + 1, 257].map(|name| decode(Kind::NEXT_PIECE, name, 1)), [None; 2]);
-    assert_eq!(decode(Kind::NEXT_PIECE, 0, size), Some((Place::Inline, 52)));
-    assert_eq!([56, 57].map(|len| decode(Kind::PLAIN, len, 0)), [Some((Place::Inline, 56)), None]);
+    assert_eq!(decode(Kind::NEXT_PIECE, 0, size), Some((Place::INLINE, 52)));
+    assert_eq!([56, 57].map(|len| decode(Kind::PLAIN, len, 0)), [Some((Place::INLINE, 56)), None]);
 }
 
 #[test]

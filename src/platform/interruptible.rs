@@ -5,6 +5,7 @@
 use core::cell::{Cell, UnsafeCell};
 use core::marker::PhantomData;
 use core::num::NonZeroU64;
+use core::ops::{Deref, DerefMut};
 
 use super::port::Port;
 use crate::on_drop::OnDrop;
@@ -44,21 +45,28 @@ pub unsafe trait Interruptible: Port + Clone + Send + Sync {
 /// so the handler never finds it in use, and nothing needs compare-and-swap.
 #[repr(C)]
 pub(crate) struct Masked<P, T> {
-    is_borrowed: Cell<bool>,
+    usage: Cell<Usage>,
     port: P,
     value: UnsafeCell<T>,
 }
 
-// SAFETY: the value and its flag are reached only inside `masked`, whose sections never overlap.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Usage {
+    Free,
+    /// A holder is running the user's code, which may hold the value in turn.
+    Lent,
+    Held,
+}
+
+// SAFETY: the value and its usage are reached only inside `masked`, whose sections never overlap.
 unsafe impl<P: Interruptible, T: Send> Sync for Masked<P, T> {}
 
 impl<P: Interruptible, T> Masked<P, T> {
-    #[inline]
+    #[cfg_attr(for_size, inline(always))]
     pub fn new(port: P, value: T) -> Self {
-        Masked { is_borrowed: Cell::new(false), port, value: UnsafeCell::new(value) }
+        Masked { usage: Cell::new(Usage::Free), port, value: UnsafeCell::new(value) }
     }
 
-    #[inline]
     pub fn port(&self) -> &P {
         &self.port
     }
@@ -67,30 +75,75 @@ impl<P: Interruptible, T> Masked<P, T> {
         self.value.get_mut()
     }
 
-    /// Masks interrupts for a `section` that uses the value several times, with other code between.
+    /// `access` runs the user's code only through [`Held::lend`], as that might come here again.
     #[cfg_attr(for_speed, inline(always))]
-    pub fn section<R>(&self, section: impl FnOnce(Section<'_, P, T>) -> R) -> R {
-        self.port.masked(|| section(Section(self, PhantomData)))
+    pub fn with<R>(&self, access: impl FnOnce(&mut Held<'_, P, T>) -> R) -> R {
+        self.port.masked(
+            #[cfg_attr(for_speed, inline(always))]
+            || {
+                let before = self.usage.replace(Usage::Held);
+                assert!(before != Usage::Held, "a handler ran while masked");
+                access(&mut Held { masked: self, before, stays_on_its_thread: PhantomData })
+            },
+        )
     }
 
-    #[cfg_attr(for_speed, inline(always))]
-    pub fn with<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
-        self.section(|section| section.with(access))
+    /// As `with`, but `access` gets nothing if this call is nested, and may let go of the value early.
+    #[inline]
+    pub fn with_if_free<R>(&self, access: impl FnOnce(Option<Held<'_, P, T>>) -> R) -> R {
+        self.port.masked(move || {
+            access((self.usage.get() == Usage::Free).then(|| {
+                self.usage.set(Usage::Held);
+                Held { masked: self, before: Usage::Free, stays_on_its_thread: PhantomData }
+            }))
+        })
     }
 }
 
-/// Shows that interrupts are masked, and so stays on its thread.
-pub(crate) struct Section<'s, P, T>(&'s Masked<P, T>, PhantomData<*const ()>);
+/// The value of a [`Masked`], inside a masked section.
+pub(crate) struct Held<'m, P, T> {
+    masked: &'m Masked<P, T>,
+    before: Usage,
+    stays_on_its_thread: PhantomData<*const ()>,
+}
 
-impl<P, T> Section<'_, P, T> {
-    /// `access` runs none of the user's code, which might come here again.
+impl<P, T> Held<'_, P, T> {
+    /// Whether the user's code has come here from inside [`lend`](Self::lend).
+    pub fn is_nested(&self) -> bool {
+        self.before == Usage::Lent
+    }
+
+    /// Runs the user's `code`, and `on_panic` if that unwinds.
     #[cfg_attr(for_speed, inline(always))]
-    pub fn with<R>(&self, access: impl FnOnce(&mut T) -> R) -> R {
-        let Masked { is_borrowed, value, .. } = self.0;
-        assert!(!is_borrowed.get(), "a handler ran while masked");
-        is_borrowed.set(true);
-        let _end = OnDrop(|| is_borrowed.set(false));
-        // SAFETY: only this section's thread gets here, and the flag shows that it is not here already.
-        access(unsafe { &mut *value.get() })
+    pub fn lend<R>(&mut self, code: impl FnOnce() -> R, on_panic: impl Fn(&mut T)) -> R {
+        let usage = &self.masked.usage;
+        usage.set(Usage::Lent);
+        let unwinding = OnDrop(|| (usage.set(Usage::Held), on_panic(self)).1);
+        let result = code();
+        core::mem::forget(unwinding);
+        usage.set(Usage::Held);
+        result
+    }
+}
+
+impl<P, T> Deref for Held<'_, P, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: as in `deref_mut`.
+        unsafe { &*self.masked.value.get() }
+    }
+}
+
+impl<P, T> DerefMut for Held<'_, P, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: only this section's thread gets here, and any other holder on it is inside `lend`.
+        unsafe { &mut *self.masked.value.get() }
+    }
+}
+
+impl<P, T> Drop for Held<'_, P, T> {
+    fn drop(&mut self) {
+        self.masked.usage.set(self.before);
     }
 }

@@ -1,23 +1,20 @@
 //! A transport, with whatever work is pending on it.
 
-use core::fmt::Debug;
-use core::panic::{RefUnwindSafe, UnwindSafe};
-
 use super::events::Events;
 use super::remote_memory::RemoteMemory;
 use super::topology::{Attachment, Topology};
 use super::transport::{InPlace, Transport};
-use super::unexpected::Store;
-use crate::memory::layout::Route;
-use crate::{RankSet, Tag};
+use crate::memory::layout::{LaneId, Route};
+use crate::parts::progress::{Progress, Step};
+use crate::ring::Session;
+use crate::{Envelope, Lane, Rank, RankSet, Source, Tag};
 
 /// A transport, or something on top of one that has work of its own under way, such as queued
 /// requests. A call made through a layer keeps that work moving, and takes its turn behind it.
 pub trait Layer {
     type Transport: Events;
 
-    /// What a receive through it can ask of a message's tag.
-    type Wanted: Wanted;
+    type Matcher: Matcher;
 
     /// Whether every send waits for its receiver. A layer passes on the answer of the one below.
     const IS_SYNCHRONOUS: bool = false;
@@ -27,32 +24,40 @@ pub trait Layer {
     fn transport_mut(&mut self) -> &mut Self::Transport;
 
     /// Gives all pending work one step, and says if any of it advanced.
-    fn advance(&mut self) -> bool;
+    fn advance(&mut self) -> bool {
+        false
+    }
 
     /// Whether an earlier send on `route` is pending.
-    fn is_sending(&self, route: Route) -> bool;
+    fn is_sending(&self, _route: Route) -> bool {
+        false
+    }
 
     /// Whether an earlier receive has a claim on the next record from `route`.
-    fn is_receiving(&self, route: Route) -> bool;
+    fn is_receiving(&self, _route: Route) -> bool {
+        false
+    }
 
     /// In place of that where tags are matched: whether another receive wants a message with `tag`
     /// from `route` or, with no tag, has started on one.
-    #[inline]
     fn claim(&self, route: Route, _tag: Option<Tag>) -> Claim {
         if self.is_receiving(route) { Claim::Earlier } else { Claim::None }
     }
 
-    /// Where tags are matched, the messages that no receive has wanted yet.
-    fn unexpected(&mut self) -> Option<(Store<'_>, &mut Self::Transport)>;
+    /// `None` where no tags are matched.
+    fn matcher(&mut self) -> Option<(&mut Self::Matcher, &mut Self::Transport)> {
+        None
+    }
 
     /// Says that no call is waiting to receive: it has ended, or its future was forgotten.
-    #[inline]
     fn end_receive(&mut self) {
-        self.unexpected().into_iter().for_each(|(store, _)| store.index.waiting = None);
+        self.matcher().into_iter().for_each(|(matcher, _)| matcher.set_waiting(None));
     }
 
     /// The ranks that a wildcard hears, if that is not all.
-    fn sources(&self) -> Option<&RankSet>;
+    fn sources(&self) -> Option<&RankSet> {
+        None
+    }
 }
 
 /// Which other receive wants a message.
@@ -63,20 +68,73 @@ pub enum Claim {
     Earlier,
 }
 
-/// The tag that a receive wants. Where none are matched it is `()`, which takes no room and no code.
-pub trait Wanted:
-    Copy + Debug + Eq + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe + 'static
-{
-    const IS_MATCHED: bool;
+/// The messages that a receive takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pattern {
+    pub source: Source,
+    pub lane: LaneId,
+    pub tag: Option<Tag>,
+    /// Those whom a wildcard hears, if that is not all.
+    pub among: Option<RankSet>,
 }
 
-impl Wanted for () {
-    const IS_MATCHED: bool = false;
+impl Pattern {
+    #[inline]
+    pub fn matches(&self, from: Rank, lane: Lane, tag: Tag) -> bool {
+        let is_heard = match self.source {
+            Source::Rank(rank) => rank == from,
+            Source::Any => self.among.as_ref().is_none_or(|among| among.contains(from)),
+        };
+        is_heard && lane == self.lane.to_user() && self.tag.is_none_or(|wanted| wanted == tag)
+    }
 }
 
-impl Wanted for Option<Tag> {
-    const IS_MATCHED: bool = true;
+/// Where the message that a receive takes is: at the head of a lane, or at an offset in the matcher.
+#[derive(Clone, Copy, Debug)]
+pub enum Match {
+    OnLane(Route),
+    Stored(usize),
 }
+
+/// What keeps the messages that no receive has wanted yet. The defaults are those of `()`, which stands
+/// where no tags are matched, and takes no room and no code.
+pub trait Matcher: Sized {
+    const MATCHES_TAGS: bool = false;
+
+    /// Whether it has no message, and no call waits.
+    fn is_idle(&self) -> bool {
+        true
+    }
+
+    /// Changes whenever it gains a message.
+    fn arrivals(&self) -> u32 {
+        0
+    }
+
+    /// Notes the receive of the call that is waiting, and the lane on which that has started.
+    fn set_waiting(&mut self, _receive: Option<(Pattern, Option<Route>)>) {}
+
+    fn has_match(&mut self, _job: &mut (impl Transport + Topology), _pattern: &Pattern) -> bool {
+        false
+    }
+
+    /// Finds the next message that matches, or moves one out of its way. `epoch` is that of a named source.
+    fn seek(
+        _layer: &mut impl Platform<Matcher = Self>,
+        _pattern: &Pattern,
+        _epoch: Session,
+    ) -> Step<(Match, Envelope)> {
+        Ok(Progress::Idle)
+    }
+
+    /// Moves the message just found at `offset` to `buffer`, which has room.
+    fn take(&mut self, _offset: usize, _buffer: &mut [u8]) {}
+}
+
+impl Matcher for () {}
+
+/// A matcher that is not `()`.
+pub trait TagMatcher: Matcher {}
 
 /// What an [`Endpoint`](crate::Endpoint) runs on. Write a program once, generic over this, and it
 /// runs in a kernel, as processes and in the simulator.
@@ -95,82 +153,71 @@ impl<L: Layer<Transport: Transport + InPlace + RemoteMemory + Topology + Attachm
 /// A [`Platform`] on which a receive can name a tag: that of
 /// [`Endpoint::matching`](crate::Endpoint::matching), and of requests made from it.
 #[diagnostic::on_unimplemented(note = "to receive by tag, use `ep.matching(&mut unexpected)`")]
-pub trait MatchesTags: Platform<Wanted = Option<Tag>> {}
+pub trait MatchesTags: Platform<Matcher: TagMatcher> {}
 
-impl<P: Platform<Wanted = Option<Tag>>> MatchesTags for P {}
+impl<P: Platform<Matcher: TagMatcher>> MatchesTags for P {}
 
 impl<T: Events> Layer for T {
     type Transport = T;
-    type Wanted = ();
+    type Matcher = ();
 
-    #[inline]
-    fn unexpected(&mut self) -> Option<(Store<'_>, &mut T)> {
-        None
-    }
-
-    #[inline]
-    fn sources(&self) -> Option<&RankSet> {
-        None
-    }
-
-    #[inline]
     fn transport(&self) -> &T {
         self
     }
 
-    #[inline]
     fn transport_mut(&mut self) -> &mut T {
         self
     }
-
-    #[inline]
-    fn advance(&mut self) -> bool {
-        false
-    }
-
-    #[inline]
-    fn is_sending(&self, _: Route) -> bool {
-        false
-    }
-
-    #[inline]
-    fn is_receiving(&self, _: Route) -> bool {
-        false
-    }
 }
 
-/// Implements what a layer only passes on to the one in its field `$below`.
+/// Implements the named parts of a layer by passing them on to the one in its field `$below`.
 macro_rules! on_top_of {
-    ($below:tt: $layer:ty) => {
-        on_top_of!($below: $layer, transport);
-        on_top_of!($below: $layer, tags);
-        on_top_of!($below: $layer, sources);
-    };
-    ($below:tt: $layer:ty, tags) => {
-        type Wanted = <$layer as $crate::protocol::layer::Layer>::Wanted;
+    ($below:tt: $layer:ty $(, $part:ident)*) => {
+        type Transport = <$layer as $crate::protocol::Layer>::Transport;
 
-        #[inline]
-        fn unexpected(&mut self) -> Option<($crate::protocol::unexpected::Store<'_>, &mut Self::Transport)> {
-            self.$below.unexpected()
-        }
-    };
-    ($below:tt: $layer:ty, sources) => {
-        #[inline]
-        fn sources(&self) -> Option<&$crate::RankSet> {
-            self.$below.sources()
-        }
-    };
-    ($below:tt: $layer:ty, transport) => {
-        type Transport = <$layer as $crate::protocol::layer::Layer>::Transport;
-
-        #[inline]
         fn transport(&self) -> &Self::Transport {
             self.$below.transport()
         }
 
-        #[inline]
         fn transport_mut(&mut self) -> &mut Self::Transport {
             self.$below.transport_mut()
+        }
+
+        $(on_top_of!(@$part $below: $layer);)*
+    };
+    (@delivery $below:tt: $layer:ty) => {
+        const IS_SYNCHRONOUS: bool = <$layer>::IS_SYNCHRONOUS;
+    };
+    (@advance $below:tt: $layer:ty) => {
+        fn advance(&mut self) -> bool {
+            self.$below.advance()
+        }
+    };
+    (@sends $below:tt: $layer:ty) => {
+        fn is_sending(&self, route: $crate::protocol::Route) -> bool {
+            self.$below.is_sending(route)
+        }
+    };
+    (@receives $below:tt: $layer:ty) => {
+        fn is_receiving(&self, route: $crate::protocol::Route) -> bool {
+            self.$below.is_receiving(route)
+        }
+    };
+    (@claims $below:tt: $layer:ty) => {
+        fn claim(&self, route: $crate::protocol::Route, tag: Option<$crate::Tag>) -> $crate::protocol::Claim {
+            self.$below.claim(route, tag)
+        }
+    };
+    (@matcher $below:tt: $layer:ty) => {
+        type Matcher = <$layer as $crate::protocol::Layer>::Matcher;
+
+        fn matcher(&mut self) -> Option<(&mut Self::Matcher, &mut Self::Transport)> {
+            self.$below.matcher()
+        }
+    };
+    (@sources $below:tt: $layer:ty) => {
+        fn sources(&self) -> Option<&$crate::RankSet> {
+            self.$below.sources()
         }
     };
 }

@@ -6,21 +6,19 @@
 pub(crate) mod events;
 pub(crate) mod layer;
 pub(crate) mod local;
-pub(crate) mod matching;
 pub(crate) mod receiving;
 pub(crate) mod remote_memory;
 mod sending;
 pub(crate) mod topology;
 pub(crate) mod transport;
-pub(crate) mod unexpected;
 pub(crate) mod wildcard;
 
 #[cfg(any(feature = "hosted", feature = "sim"))]
 pub(crate) use crate::parts::Channel;
 pub(crate) use crate::parts::progress::{Progress, Step};
-pub(crate) use crate::parts::record::{Decision, Fault, Found, Place, Record};
+pub(crate) use crate::parts::record::{Decision, Fault, Place, Record};
 pub(crate) use events::Events;
-pub(crate) use layer::{Claim, Layer, Wanted, on_top_of};
+pub(crate) use layer::{Claim, Layer, Matcher, on_top_of};
 pub use layer::{MatchesTags, Platform};
 pub(crate) use local::Table;
 pub use local::{Channels, LentChannels, Local, mark};
@@ -28,9 +26,6 @@ pub(crate) use receiving::{Accept, Receiving, SourceLane, accept_any, recv_at_on
 pub(crate) use remote_memory::RemoteMemory;
 pub(crate) use sending::{Delivery, Sending, check_size};
 pub(crate) use topology::{Attachment, Topology};
-#[cfg(feature = "link")]
-pub(crate) use transport::Sent;
-pub(crate) use transport::{InPlace, Peers, Receive, Transmit, Transport};
-pub use unexpected::Unexpected;
+pub(crate) use transport::{InPlace, Peers, Receive, Transmit, Transport, discard, peek};
 
 pub(crate) use crate::memory::layout::Route;

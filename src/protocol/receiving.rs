@@ -1,14 +1,12 @@
 //! The receive state machine.
 
-use super::layer::{Layer, Platform, Wanted};
-use super::matching::{Match, seek};
+use super::layer::{Layer, Match, Matcher, Pattern, Platform};
 use super::topology::Topology;
-use super::transport::{Peers, Receive, idle_unless_gone};
-use super::unexpected::Pattern;
+use super::transport::{Peers, Receive};
 use super::wildcard;
 use crate::memory::layout::{LaneId, Route};
 use crate::parts::progress::{Progress, Step};
-use crate::parts::record::{Decision, Fault, Head, Record};
+use crate::parts::record::{Decision, Fault, Record};
 use crate::ring::Session;
 use crate::{Envelope, Error, Rank, Source, Tag};
 
@@ -45,14 +43,25 @@ pub(crate) fn recv_at_once(
     buffer: &mut [u8],
     is_wanted: impl FnOnce(Envelope) -> bool,
 ) -> Progress<Envelope> {
-    let is_stored = layer
-        .unexpected()
-        .is_some_and(|(store, _)| !store.is_empty() || store.index.waiting.is_some());
-    if is_stored || layer.is_receiving(route) {
+    if layer.matcher().is_some_and(|(matcher, _)| !matcher.is_idle()) || layer.is_receiving(route) {
         return Progress::Advanced;
     }
     let progress = layer.transport_mut().recv_at_once(route, buffer, is_wanted, false);
     progress.map(|envelope| (layer.transport_mut().end_turn(route), envelope).1)
+}
+
+/// The record that starts the next message, which stays. Any before it is of a message whose receive
+/// was given up, and is refused.
+#[inline]
+pub(crate) fn first_record(transport: &mut impl Receive, route: Route) -> Result<Record, Fault> {
+    match transport.head(route) {
+        Ok(record) if !record.label.is_first() => {
+            transport.pass(route, &record, Decision::Refuse, &mut []);
+            Err(Fault::Again)
+        }
+        Err(Fault::WouldBlock | Fault::Aborted) => Err(transport.peer_state(route).idle()),
+        head => head,
+    }
 }
 
 /// One receive. It holds no pointer to the buffer, which each step is given again.
@@ -63,7 +72,7 @@ pub(crate) fn recv_at_once(
 pub(crate) struct Receiving {
     /// For a wildcard, that of the source which it looked at last.
     route: Route,
-    session: Session,
+    epoch: Session,
     /// A wildcard narrows to one rank once it has started.
     is_wildcard: bool,
     /// Whether a wildcard has found every source empty.
@@ -81,10 +90,10 @@ impl Receiving {
     pub fn new(peers: &mut impl Peers, SourceLane { source, lane }: SourceLane) -> Self {
         let peer = if let Source::Rank(peer) = source { peer } else { Rank(0) };
         let route = Route { peer, lane };
-        let (session, is_wildcard) = (peers.peer_state(route).session(), source == Source::Any);
+        let (epoch, is_wildcard) = (peers.peer_state(route).epoch, source == Source::Any);
         Receiving {
             route,
-            session,
+            epoch,
             is_wildcard,
             has_waited: false,
             wanted: None,
@@ -115,7 +124,7 @@ impl Receiving {
     #[inline]
     pub fn pattern<L: Platform>(&self, layer: &L) -> Option<Pattern> {
         let SourceLane { source, lane } = self.source();
-        (L::Wanted::IS_MATCHED && layer.transport().layout().user_lane(lane.to_user()).is_ok())
+        (L::Matcher::MATCHES_TAGS && layer.transport().layout().user_lane(lane.to_user()).is_ok())
             .then(|| Pattern { source, lane, tag: self.tag(), among: layer.sources().copied() })
     }
 
@@ -140,9 +149,7 @@ impl Receiving {
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Option<Envelope> {
-        if self.is_wildcard
-            || layer.transport_mut().peer_state(self.route).session() != self.session
-        {
+        if self.is_wildcard || layer.transport_mut().peer_state(self.route).epoch != self.epoch {
             return None;
         }
         recv_at_once(layer, self.route, buffer, |it| self.admits(it.tag) && accept(it).is_ok())
@@ -157,7 +164,7 @@ impl Receiving {
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Step<Envelope> {
-        if L::Wanted::IS_MATCHED
+        if L::Matcher::MATCHES_TAGS
             && self.received == 0
             && let Some(pattern) = self.pattern(layer)
         {
@@ -183,22 +190,23 @@ impl Receiving {
         if let Some(envelope) = self.finish_at_once(layer, buffer, accept) {
             return Ok(Progress::Done(envelope));
         }
-        match seek(layer, pattern, &mut self.session)? {
-            Progress::Done(Match::OnLane(route, _)) => {
-                (self.route, self.session) =
-                    (route, layer.transport_mut().peer_state(route).session());
+        match Matcher::seek(layer, pattern, self.epoch)? {
+            Progress::Done((Match::OnLane(route), _)) => {
+                (self.route, self.epoch) = (route, layer.transport_mut().peer_state(route).epoch);
                 self.step_unclaimed(layer, buffer, accept)
             }
-            Progress::Done(Match::Stored(entry)) => {
-                let (Envelope { from, len: needed, .. }, capacity) = (entry.envelope, buffer.len());
-                accept(entry.envelope)?;
-                if needed > capacity {
-                    return Err(Error::BufferTooSmall { from, needed, capacity });
+            Progress::Done((
+                Match::Stored(offset),
+                envelope @ Envelope { from, len: needed, .. },
+            )) => {
+                accept(envelope)?;
+                if needed > buffer.len() {
+                    return Err(Error::BufferTooSmall { from, needed, capacity: buffer.len() });
                 }
-                layer.unexpected().into_iter().for_each(|(mut store, _)| store.take(entry, buffer));
-                Ok(Progress::Done(entry.envelope))
+                layer.matcher().into_iter().for_each(|(matcher, _)| matcher.take(offset, buffer));
+                Ok(Progress::Done(envelope))
             }
-            progress => Ok(progress.map(Match::envelope)),
+            progress => Ok(progress.map(|(_, envelope)| envelope)),
         }
     }
 
@@ -220,7 +228,7 @@ impl Receiving {
         buffer: &mut [u8],
         accept: impl Accept,
     ) -> Step<Envelope> {
-        let progress = self.advance(layer.transport_mut(), buffer, accept);
+        let progress = Progress::of(self.advance(layer.transport_mut(), buffer, accept));
         let progress = progress.map_err(|fault| self.explain(fault, buffer.len(), accept))?;
         Ok(progress.map(|()| self.envelope()))
     }
@@ -230,7 +238,9 @@ impl Receiving {
     pub fn probe(&mut self, layer: &mut impl Platform) -> Step<Envelope> {
         layer.end_receive();
         Ok(match self.pattern(layer) {
-            Some(pattern) => seek(layer, &pattern, &mut self.session)?.map(Match::envelope),
+            Some(pattern) => {
+                Matcher::seek(layer, &pattern, self.epoch)?.map(|(_, envelope)| envelope)
+            }
             None => self.find(layer)?.map(|(route, record)| record.envelope(route.peer)),
         })
     }
@@ -245,18 +255,9 @@ impl Receiving {
             _ => {}
         }
         let (transport, route) = (layer.transport_mut(), self.route);
-        if let Err(fault) = transport.peer_state(route).check_session(&mut self.session) {
-            return Err(fault.on(route));
-        }
-        match &transport.head(route) {
-            Ok(Head::Record(record)) if record.label.first => Ok(Progress::Done((route, *record))),
-            Ok(Head::Record(record)) => {
-                transport.pass(route, record, Decision::Refuse, &mut []);
-                Ok(Progress::Advanced)
-            }
-            Ok(_) => idle_unless_gone(transport, route).map_err(|fault| fault.on(route)),
-            Err(fault) => Err(fault.on(route)),
-        }
+        let checked = transport.peer_state(route).check_epoch(self.epoch);
+        let found = checked.and_then(|()| first_record(transport, route));
+        Progress::of(found.map(|record| (route, record))).map_err(|fault| fault.on(route))
     }
 
     /// That of its message, once it is done.
@@ -277,51 +278,59 @@ impl Receiving {
     }
 
     /// Takes at most one record. Once this is done or has failed, it must not be called again.
-    #[inline]
+    #[cfg_attr(for_size, inline(always))]
     pub fn advance(
         &mut self,
         transport: &mut impl Receive,
         buffer: &mut [u8],
         accept: impl Accept,
-    ) -> Result<Progress<()>, Fault> {
-        transport.peer_state(self.route).check_session(&mut self.session)?;
+    ) -> Result<(), Fault> {
+        let route = self.route;
+        transport.peer_state(route).check_epoch(self.epoch)?;
+        match self.take_next(transport, buffer, accept) {
+            Err(Fault::Aborted) if self.received > 0 => Err(Fault::Aborted),
+            Err(Fault::WouldBlock | Fault::Aborted) => Err(transport.peer_state(route).idle()),
+            step => step,
+        }
+    }
+
+    #[cfg_attr(for_size, inline(always))]
+    fn take_next(
+        &mut self,
+        transport: &mut impl Receive,
+        buffer: &mut [u8],
+        accept: impl Accept,
+    ) -> Result<(), Fault> {
         let head = transport.head(self.route);
-        let record = match &head {
-            Ok(Head::Record(record)) => record,
-            Ok(Head::Cut) if self.received > 0 => return Err(Fault::Aborted),
-            Ok(_) => return idle_unless_gone(transport, self.route),
-            Err(fault) => return Err(*fault),
-        };
-        match (self.received > 0, record.label.first) {
-            (false, true) => {
-                (self.tag, self.len) = (record.label.tag, record.remaining as u32);
-                if record.remaining > buffer.len() || accept(self.envelope()).is_err() {
-                    return Err(Fault::Unwanted);
-                }
+        let record = head.as_ref().map_err(|fault| *fault)?;
+        let (mut decision, received) = (Decision::Take, self.received as usize);
+        let mut unfilled = buffer.split_at_mut(buffer.len().min(received)).1;
+        if record.label.is_first() {
+            if received > 0 {
+                return Err(Fault::Aborted);
             }
-            (true, true) => return Err(Fault::Aborted),
-            (true, false) if record.remaining != (self.len - self.received) as usize => {
-                return Err(Fault::Corrupt);
+            (self.tag, self.len) = (record.label.tag, record.remaining as u32);
+            if record.remaining > unfilled.len() || accept(self.envelope()).is_err() {
+                return Err(Fault::Unwanted);
             }
-            (_, false) => {}
+        } else if received == 0 {
+            // It is of a message whose receive was given up.
+            (decision, unfilled) = (Decision::Refuse, &mut []);
+        } else if record.remaining != self.len as usize - received {
+            return Err(Fault::Corrupt);
         }
-        // Any other record is of a message whose receive was given up.
-        let is_ours = record.label.first || self.received > 0;
-        let decision = if is_ours { Decision::Take } else { Decision::Refuse };
-        let unfilled = buffer.split_at_mut(buffer.len().min(self.received as usize)).1;
         if !transport.pass(self.route, record, decision, unfilled) {
-            return idle_unless_gone(transport, self.route);
+            return Err(Fault::WouldBlock);
         }
-        if !is_ours {
-            return Ok(Progress::Advanced);
-        }
-        self.received += record.len as u32;
-        if self.received != self.len {
+        if decision == Decision::Take {
+            self.received += record.len as u32;
+            if record.len == record.remaining {
+                transport.end_turn(self.route);
+                return Ok(());
+            }
             self.is_wildcard = false;
-            return Ok(Progress::Advanced);
         }
-        transport.end_turn(self.route);
-        Ok(Progress::Done(()))
+        Err(Fault::Again)
     }
 
     #[inline]
@@ -336,7 +345,7 @@ impl Receiving {
         self.has_waited |= chosen.is_none();
         let Some(peer) = chosen else { return Ok(false) };
         self.route.peer = peer;
-        self.session = layer.transport_mut().peer_state(self.route).session();
+        self.epoch = layer.transport_mut().peer_state(self.route).epoch;
         Ok(true)
     }
 }

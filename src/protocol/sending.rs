@@ -1,13 +1,13 @@
 //! The send state machine.
 
 use super::layer::Layer;
-use super::transport::{Peers, Transmit, idle_unless_gone};
+use super::transport::{Peers, Transmit};
 use crate::memory::data::Data;
 use crate::memory::layout::Route;
 use crate::parts::HAS_FAST_PATH;
 use crate::parts::progress::{Progress, Step};
 use crate::parts::record::{Fault, Label, Receipt};
-use crate::ring::Session;
+use crate::ring::{Kind, Session};
 use crate::{Error, Tag};
 
 /// When a send counts as done.
@@ -19,30 +19,23 @@ pub(crate) enum Delivery {
     Synchronous,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum SendState {
-    Unstarted,
-    Streaming,
-    AwaitingReceipt,
-}
-
 /// One send. It holds no pointer to the data, which each step is given again.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sending {
     route: Route,
-    tag: Tag,
-    delivery: Delivery,
-    session: Session,
-    state: SendState,
-    /// The bytes that have left, which is 0 while it is unstarted.
-    sent: u32,
+    /// That of the next record.
+    label: Label,
+    epoch: Session,
+    /// Once it has started, the bytes that have yet to leave.
+    remaining: u32,
 }
 
 impl Sending {
     #[inline]
     pub fn new(peers: &mut impl Peers, route: Route, tag: Tag, delivery: Delivery) -> Self {
-        let session = peers.peer_state(route).session();
-        Sending { route, tag, delivery, session, state: SendState::Unstarted, sent: 0 }
+        let kind = if delivery == Delivery::Standard { Kind::PLAIN } else { Kind::URGENT };
+        let epoch = peers.peer_state(route).epoch;
+        Sending { route, label: Label { tag, kind }, epoch, remaining: 0 }
     }
 
     #[inline]
@@ -52,13 +45,13 @@ impl Sending {
 
     #[inline]
     pub fn tag(&self) -> Tag {
-        self.tag
+        self.label.tag
     }
 
     /// Whether the receiver can already see some of the message.
     #[inline]
     pub fn has_started(&self) -> bool {
-        self.state != SendState::Unstarted
+        !self.label.is_first()
     }
 
     /// Sends all of `data` by the fast path, or changes nothing. It has not started.
@@ -68,10 +61,10 @@ impl Sending {
         layer: &mut impl Layer<Transport: Transmit>,
         data: impl Data,
     ) -> bool {
-        let Sending { route, tag, delivery, session, .. } = *self;
-        delivery == Delivery::Standard
+        let Sending { route, label: Label { tag, kind }, epoch, .. } = *self;
+        kind == Kind::PLAIN
             && !layer.is_sending(route)
-            && layer.transport_mut().peer_state(route).session() == session
+            && layer.transport_mut().peer_state(route).epoch == epoch
             && layer.transport_mut().send_at_once(route, tag, data)
     }
 
@@ -84,16 +77,15 @@ impl Sending {
         data: impl Data,
     ) -> Step<()> {
         check_size(data)?;
-        self.advance(layer, data).map_err(|fault| fault.on(self.route))
+        Progress::of(self.advance(layer, data)).map_err(|fault| fault.on(self.route))
     }
 
     /// Gives up, and leaves the lane usable. The receiver gets the whole message or an error.
     #[inline]
     pub fn abandon(&mut self, transport: &mut impl Transmit) {
-        if self.state == SendState::Streaming {
+        if core::mem::take(&mut self.remaining) > 0 {
             transport.cut(self.route);
         }
-        (self.state, self.sent) = (SendState::Unstarted, 0);
     }
 
     /// As `step`, for `data` whose [size is checked](check_size).
@@ -102,51 +94,40 @@ impl Sending {
         &mut self,
         layer: &mut impl Layer<Transport: Transmit>,
         data: impl Data,
-    ) -> Result<Progress<()>, Fault> {
+    ) -> Result<(), Fault> {
         if !self.has_started() && layer.is_sending(self.route) {
-            return Ok(Progress::Idle);
+            return Err(Fault::WouldBlock);
         }
-        if HAS_FAST_PATH && !self.has_started() && self.finish_at_once(layer, data) {
-            return Ok(Progress::Done(()));
+        if HAS_FAST_PATH && self.finish_at_once(layer, data) {
+            return Ok(());
         }
-        self.send_next(layer.transport_mut(), data)
+        match self.send_next(layer.transport_mut(), data) {
+            Err(Fault::WouldBlock) => Err(layer.transport_mut().peer_state(self.route).idle()),
+            step => step,
+        }
     }
 
     /// The step of a send whose turn it is. All layers on one transport share this code.
     #[inline]
-    fn send_next(
-        &mut self,
-        transport: &mut impl Transmit,
-        data: impl Data,
-    ) -> Result<Progress<()>, Fault> {
-        let first = !self.has_started();
-        let receipt = transport.receipt(self.route, !first)?;
-        transport.peer_state(self.route).check_session(&mut self.session)?;
-        let is_sent = self.state == SendState::AwaitingReceipt;
-        match receipt {
-            _ if first => {}
-            Receipt::Refused => {
-                (self.state, self.sent) = (SendState::Unstarted, 0);
-                return Ok(Progress::Advanced);
-            }
-            Receipt::Rejected => return Err(Fault::Rejected),
-            Receipt::Taken if is_sent => return Ok(Progress::Done(())),
-            _ => {}
-        }
-        let wants_receipt = !first || self.delivery == Delivery::Synchronous;
-        let (label, rest) =
-            (Label { tag: self.tag, first, wants_receipt }, data.divide(self.sent as usize).1);
-        let sent = if is_sent { None } else { transport.send(self.route, label, rest)? };
-        let Some(len) = sent else { return idle_unless_gone(transport, self.route) };
-        self.sent += len;
-        self.state = SendState::Streaming;
-        if len as usize == rest.size() {
-            self.state = SendState::AwaitingReceipt;
-            if !wants_receipt {
-                return Ok(Progress::Done(()));
+    fn send_next(&mut self, transport: &mut impl Transmit, data: impl Data) -> Result<(), Fault> {
+        let (route, mut rest) = (self.route, data);
+        transport.refresh(route)?;
+        transport.peer_state(route).check_epoch(self.epoch)?;
+        if self.has_started() {
+            match transport.receipt(route) {
+                Receipt::Refused => (self.label.kind, self.remaining) = (Kind::URGENT, 0),
+                Receipt::Rejected => return Err(Fault::Rejected),
+                _ if self.remaining > 0 => {
+                    rest = data.divide(data.size() - self.remaining as usize).1
+                }
+                Receipt::Taken => return Ok(()),
+                Receipt::Pending => return Err(Fault::WouldBlock),
             }
         }
-        Ok(Progress::Advanced)
+        let len = transport.send(route, self.label, rest).ok_or(Fault::WouldBlock)?;
+        self.remaining = rest.size() as u32 - len;
+        let kind = core::mem::replace(&mut self.label.kind, Kind::NEXT_PIECE);
+        if kind == Kind::PLAIN && self.remaining == 0 { Ok(()) } else { Err(Fault::Again) }
     }
 }
 

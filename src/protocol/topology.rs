@@ -38,8 +38,6 @@ pub struct EndpointState {
     /// Counts the sets of requests.
     pub(crate) sets: u32,
     pub(crate) services: ServiceState,
-    /// The owners of the locks that this rank holds, whose words a restart may lose.
-    pub(crate) locks: RankSet,
     /// The lane that is taken for calls.
     pub(crate) calls: Option<Lane>,
     /// For each lane, the source that a wildcard tries first.
@@ -47,13 +45,17 @@ pub struct EndpointState {
 }
 
 /// Words that the protocol keeps for the services, and never reads. They start as zeros.
-pub(crate) type ServiceState = [u32; 10];
+#[derive(Debug)]
+pub(crate) struct ServiceState {
+    pub collectives: [u32; 10],
+    /// The owners of the locks that this rank holds, whose words a restart may lose.
+    pub locks: RankSet,
+}
 
 impl EndpointState {
     pub(crate) const NEW: Self = EndpointState {
         sets: 0,
-        services: [0; _],
-        locks: RankSet::EMPTY,
+        services: ServiceState { collectives: [0; _], locks: RankSet::EMPTY },
         calls: None,
         turns: [Rank(0); _],
     };

@@ -6,8 +6,8 @@ use crate::memory::data::Data;
 use crate::memory::layout::{LaneId, Route};
 use crate::parts::peer_state::PeerState;
 use crate::parts::progress::Progress;
-use crate::parts::record::{Decision, Fault, Found, Head, Label, Place, Receipt, Record};
-use crate::{Envelope, Rank, Tag};
+use crate::parts::record::{Decision, Fault, Label, Place, Receipt, Record};
+use crate::{Envelope, Error, Rank, Tag};
 
 /// What both directions of a lane need.
 pub trait Peers {
@@ -22,13 +22,15 @@ pub trait Transmit: Peers {
         false
     }
 
-    /// Brings what is known of the peer and of its credit up to date, and says what became of the latest
-    /// message that wants a receipt. The caller says if it `is_awaiting` one.
-    fn receipt(&mut self, route: Route, is_awaiting: bool) -> Result<Receipt, Fault>;
+    /// Brings what is known of the peer and of its credit up to date.
+    fn refresh(&mut self, route: Route) -> Result<(), Fault>;
+
+    /// What became of the records that were sent so far.
+    fn receipt(&mut self, route: Route) -> Receipt;
 
     /// Sends a record with the start of `rest`, which is all that remains of the message, and returns
-    /// the bytes taken. `None` if there is no room, or the peer is not up. A `receipt` comes just before.
-    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Sent;
+    /// the bytes taken. `None` if there is no room, or the peer is not up. A `refresh` comes just before.
+    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Option<u32>;
 
     /// Sends a message of at most the eager limit, whose sender does not wait, and says if it did. It
     /// does not if the peer turns out to have restarted, which must be reported first.
@@ -37,10 +39,10 @@ pub trait Transmit: Peers {
         if self.send_at_once(route, tag, data) {
             return Ok(true);
         }
-        let before = *self.peer_state(route);
-        self.receipt(route, false)?;
-        Ok(!self.peer_state(route).has_restarted_since(before)
-            && self.send(route, Label::short(tag), data)?.is_some())
+        let epoch = self.peer_state(route).epoch;
+        self.refresh(route)?;
+        Ok(self.peer_state(route).epoch == epoch
+            && self.send(route, Label::short(tag), data).is_some())
     }
 
     /// Tells the receiver that the rest of the message under way will never come.
@@ -64,24 +66,11 @@ pub trait Receive: Peers {
         Progress::Advanced
     }
 
-    fn head(&mut self, route: Route) -> Result<Head, Fault>;
+    /// The next record. An empty lane `WouldBlock`, or is `Aborted` if its sender has cut it.
+    fn head(&mut self, route: Route) -> Result<Record, Fault>;
 
-    /// Does with the `record` at the head what `decision` says, which is not to leave it. `false` if
-    /// it turns out to be void.
+    /// Does with the `record` at the head what `decision` says. `false` if it turns out to be void.
     fn pass(&mut self, route: Route, record: &Record, decision: Decision, into: &mut [u8]) -> bool;
-
-    /// Looks at the next record, and does with it what the caller decides.
-    #[inline]
-    fn recv(
-        &mut self,
-        route: Route,
-        into: &mut [u8],
-        decide: impl FnOnce(&Record) -> Decision,
-    ) -> Result<Found, Fault> {
-        Ok(self
-            .head(route)?
-            .settle(decide, |record, decision| self.pass(route, record, decision, into)))
-    }
 
     /// Says that a receive has had a message from `route`, so that a wildcard may turn to another source.
     #[inline]
@@ -90,15 +79,6 @@ pub trait Receive: Peers {
     /// How far it has read, if it can tell.
     fn position(&mut self, _route: Route) -> Option<u16> {
         None
-    }
-
-    /// Takes the record at the head off the lane.
-    #[inline]
-    fn discard(&mut self, route: Route) {
-        // A fault comes again at the next look.
-        if let Ok(Head::Record(record)) = &self.head(route) {
-            self.pass(route, record, Decision::Take, &mut []);
-        }
     }
 }
 
@@ -131,14 +111,20 @@ pub trait InPlace {
     fn read_in(&mut self, route: Route, place: Place, offset: usize, into: &mut [u8]) -> bool;
 }
 
-/// See [`Transmit::send`].
-pub type Sent = Result<Option<u32>, Fault>;
-
-/// The outcome of a step that found nothing to do.
+/// As [`Receive::head`], with `None` for an empty lane.
 #[inline]
-pub(crate) fn idle_unless_gone<T>(
-    peers: &mut impl Peers,
-    route: Route,
-) -> Result<Progress<T>, Fault> {
-    peers.peer_state(route).check_alive().map(|()| Progress::Idle)
+pub(crate) fn peek(transport: &mut impl Receive, route: Route) -> Result<Option<Record>, Error> {
+    match transport.head(route) {
+        Ok(record) => Ok(Some(record)),
+        Err(Fault::WouldBlock | Fault::Aborted) => Ok(None),
+        Err(fault) => Err(fault.on(route)),
+    }
+}
+
+/// Takes the record at the head off the lane. A fault comes again at the next look.
+#[inline]
+pub(crate) fn discard(transport: &mut impl Receive, route: Route) {
+    if let Ok(record) = &transport.head(route) {
+        transport.pass(route, record, Decision::Take, &mut []);
+    }
 }

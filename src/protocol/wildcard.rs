@@ -5,7 +5,7 @@ use super::topology::Topology;
 use super::transport::{Peers, Receive, Transport};
 use crate::Rank;
 use crate::memory::layout::{LaneId, Route};
-use crate::parts::record::{Fault, Head};
+use crate::parts::record::Fault;
 
 /// A receive that waits looks at the rank that was served last once for so many others.
 pub(crate) const BETWEEN_GLANCES: u8 = 8;
@@ -88,7 +88,10 @@ enum Look {
 #[inline]
 fn look(layer: &mut impl Platform, route: Route) -> Result<Look, Fault> {
     let (is_claimed, transport) = (layer.is_receiving(route), layer.transport_mut());
-    let has_record = transport.head(route).map(|head| matches!(head, Head::Record(_)));
+    let has_record = match transport.head(route) {
+        Err(Fault::WouldBlock | Fault::Aborted) => Ok(false),
+        head => head.map(|_| true),
+    };
     let peer = transport.peer_state(route);
     let look = match has_record {
         Err(Fault::Taken) => return Ok(Look::Taken),

@@ -1,6 +1,6 @@
 //! The end that empties a ring's slots. It alone writes the flag and the credit.
 
-use super::slots::Ring;
+use super::slots::{Location, Ring};
 use super::words::{Flag, Kind, Position, Session, Signals, Stamp};
 use crate::platform::Memory;
 
@@ -48,19 +48,21 @@ impl Consumer {
         self.flag.has(signal)
     }
 
-    /// Voids all that is in the ring, and tells the producer of `session` where to start.
+    /// Voids all that is in the ring, and tells the producer of `session` where to start. A
+    /// request for the doorbell stands.
     ///
     /// A producer of an earlier session may be halfway through a write. That can put nothing but a
     /// stamp in the slot at the last credit, so the ring starts again there.
-    #[inline]
+    #[cfg_attr(for_size, inline(always))]
     pub fn open(&mut self, ring: impl Ring, session: Session) {
         let memory = ring.lines();
         let former = Flag(memory.glance_own(ring.flag()));
-        *self = Consumer::at(former.credit().plus(ring.lap()).with_session(session));
+        self.next = former.credit().plus(ring.lap()).with_session(session);
         // A ring that is known to be all zeros is not read, so that its pages stay untouched.
         if !(memory.0.is_supervised() && former == Flag(0)) && self.is_full(ring) {
-            *self = Consumer::at(self.next.plus(ring.lap()));
+            self.next = self.next.plus(ring.lap());
         }
+        self.flag = Flag::new(self.next, self.flag.signals() & (Signals::WAITING | Signals::MUTED));
         self.write_signals(ring);
     }
 
@@ -117,6 +119,17 @@ impl Consumer {
         self.flag = Flag::new(self.next, self.flag.signals());
         self.write_signals(ring);
         Self::is_awaited(ring, former)
+    }
+
+    /// Moves past `slot` to `after`. It is the only one that has no credit, and is given that with
+    /// no rejection. Says if the producer has asked to be notified of it.
+    #[inline]
+    pub fn answer<R: Ring>(&mut self, ring: R, after: Position, slot: Location<R>) -> bool {
+        self.next = after;
+        self.flag = Flag::new(after, self.flag.signals() - Signals::REJECTING);
+        self.write_signals(ring);
+        ring.lines().signal_before_poll();
+        Stamp(ring.lines().glance(slot)).is_marked(after, Stamp::AWAITED)
     }
 
     /// A producer that waits has marked the `oldest` slot that it knows to be full.

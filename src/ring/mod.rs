@@ -16,7 +16,7 @@ mod tests;
 mod words;
 
 pub(crate) use consumer::{Consumer, Next};
-pub(crate) use producer::{BadCredit, Producer};
+pub(crate) use producer::Producer;
 pub(crate) use slots::Ring;
 pub use words::Session;
 pub(crate) use words::{Flag, Kind, Position, Signals, Stamp};

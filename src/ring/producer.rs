@@ -1,7 +1,7 @@
 //! The end that fills a ring's slots. It alone writes them.
 
 use super::slots::{Location, Ring};
-use super::words::{Flag, Kind, Position, Session, Signals, Stamp};
+use super::words::{Flag, Kind, Position, Signals, Stamp};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Producer {
@@ -11,10 +11,6 @@ pub(crate) struct Producer {
     /// equals `next` while the ring is closed, so one compare stands for both.
     limit: Position,
 }
-
-/// The consumer has given credit for slots that were never filled, or has taken credit back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct BadCredit;
 
 impl Producer {
     /// One that has no room until it reads a credit.
@@ -52,27 +48,18 @@ impl Producer {
         self.limit = Flag(ring.lines().poll(ring.credit())).credit().plus(ring.lap());
     }
 
-    /// Takes in the credit of `flag`, and gives the room that this adds. `None` if the consumer has
-    /// yet to open `session`. Its first credit there says where to start.
+    /// Takes in the credit of a `flag` of this session, of which the first says where to start. Gives
+    /// the room that this adds, or `None` if the credit goes back, or past slots that were never filled.
     #[inline]
-    pub fn take_credit(
-        &mut self,
-        ring: impl Ring,
-        flag: Flag,
-        session: Session,
-    ) -> Result<Option<u32>, BadCredit> {
-        if flag.session() != session {
-            return Ok(None);
-        }
+    pub fn take_credit(&mut self, ring: impl Ring, flag: Flag) -> Option<u32> {
         if self.next == Position::CLOSED {
             *self = Producer::at(flag.credit());
         }
-        let (former, limit) = (self.limit, flag.credit().plus(ring.lap()));
-        if limit.since(former) > ring.lap() - self.room() {
-            return Err(BadCredit);
-        }
-        self.limit = limit;
-        Ok(Some(limit.since(former)))
+        let freed = flag.credit().since(self.credit(ring));
+        (freed <= self.next.since(self.credit(ring))).then(|| {
+            self.limit = self.limit.plus(freed);
+            freed
+        })
     }
 
     /// Whether `flag` gives credit, in this session, for all the slots before `position`.

@@ -77,10 +77,10 @@ impl Position {
 
 /// What a slot holds, from 0 to 7. The ring's holder gives the values their meanings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Kind(pub u8);
+pub struct Kind(pub(crate) u8);
 
 impl Kind {
-    pub const PLAIN: Kind = Kind(0);
+    pub(crate) const PLAIN: Kind = Kind(0);
 }
 
 /// The first word of a slot.
@@ -109,6 +109,13 @@ impl Stamp {
     #[inline]
     pub fn is_before(self, after: Position) -> bool {
         self.0 & !LOW_BITS == after.0
+    }
+
+    /// Its kind, if it was.
+    #[inline]
+    pub fn kind_before(self, after: Position) -> Option<Kind> {
+        let difference = self.0 ^ after.0;
+        (difference <= LOW_BITS).then_some(Stamp(difference).kind())
     }
 
     /// Whether it was, with `kind`.

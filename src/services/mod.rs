@@ -6,6 +6,7 @@ pub(crate) mod collectives;
 pub mod delivery;
 pub mod hotplug;
 pub mod inspect;
+pub(crate) mod matching;
 pub(crate) mod one_sided;
 #[cfg(feature = "shared")]
 pub mod shared;

@@ -408,9 +408,11 @@ fn a_drain_that_takes_a_result_rings_for_its_sleeping_caller() {
             return core.pause(AGES);
         }
         core.pause(AGES);
-        let before = core.counts();
-        calls.serving(|| calls.collect(B, &DOUBLE, 1, |_, result| assert_eq!(result, 2))).unwrap();
-        assert_eq!((core.counts() - before).doorbells, 1);
+        calls.serving(|| {
+            let before = core.counts();
+            calls.collect(B, &DOUBLE, 1, |_, result| assert_eq!(result, 2)).unwrap();
+            assert_eq!((core.counts() - before).doorbells, 1);
+        });
     });
 }
 

@@ -31,10 +31,6 @@ const USES: &[(&str, &str, u64)] = &[
     ("services", "and that, and a service through `postcard`", 37_742),
 ];
 
-/// The uses that miss their limits, and what they take. They may not take more.
-const MISSED: &[(&str, u64)] =
-    &[("messages", 5980), ("one-sided", 9912), ("zero-copy", 9240), ("calls", 12_676)];
-
 /// Report the code and RAM that each part of mpb takes on thumbv6m at opt-level "z"
 #[derive(clap::Args, Default)]
 pub struct Args {
@@ -83,14 +79,13 @@ fn run(sh: &Shell, args: &Args) -> Result<()> {
         table.push([
             title.to_string(),
             code.separate_with_commas(),
-            limit.separate_with_commas() + if code > limit { " missed" } else { "" },
+            limit.separate_with_commas(),
             builtins.separate_with_commas(),
             ram.to_string(),
             formatting.into(),
         ]);
-        let most = MISSED.iter().find(|it| it.0 == feature).map_or(limit, |it| it.1);
-        if code > most || ram > MOST_RAM || has_formatting {
-            excesses.push(format!("{feature} ({most})"));
+        if code > limit || ram > MOST_RAM || has_formatting {
+            excesses.push(format!("{feature} ({limit})"));
         }
     }
     print!("{table}");

@@ -173,11 +173,7 @@ impl<'a, 'b, P> Behind<'a, 'b, P> {
 }
 
 impl<P: Layer> Layer for Behind<'_, '_, P> {
-    on_top_of!(below: P);
-
-    fn advance(&mut self) -> bool {
-        self.below.advance()
-    }
+    on_top_of!(below: P, advance, matcher, sources);
 
     /// A receive asks this of its own rank, for which a later send counts too.
     #[inline]

@@ -10,7 +10,7 @@ use super::order::{Behind, Key, Others, Queue, has_claim};
 use super::slots::{Completion, List, Request, Serial, SetId, Slot, SlotId, Spill, State};
 use super::storage::Capacity;
 use crate::parts::HAS_FAST_PATH;
-use crate::protocol::{Claim, Layer, Platform, Route, Topology, Wanted, on_top_of};
+use crate::protocol::{Claim, Layer, Matcher, Platform, Route, Topology, on_top_of};
 use crate::{Error, Source, Tag};
 
 /// The most requests of one queue that finish in one step.
@@ -71,7 +71,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         let is_done = HAS_FAST_PATH && queue.is_none() && state.finish_at_once(self, &mut buffer);
         // A receive by tag looks in the store, whatever is ahead of it.
         let queue =
-            queue.filter(|_| !(P::Wanted::IS_MATCHED && matches!(state, State::Receiving(_))));
+            queue.filter(|_| !(P::Matcher::MATCHES_TAGS && matches!(state, State::Receiving(_))));
         let slot = self.vacate();
         // Field by field, as moving a whole slot would bring a microcontroller `memcpy`.
         let vacant = &mut self.slots[slot.0];
@@ -87,7 +87,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     fn start(&mut self, id: SlotId) {
         self.step(id, true);
         self.file(id);
-        self.has_stored_match |= P::Wanted::IS_MATCHED && self.is_matched_in_store(id);
+        self.has_stored_match |= P::Matcher::MATCHES_TAGS && self.is_matched_in_store(id);
     }
 
     /// Gives a pending request one step, and says if it advanced. If not, it may name a later
@@ -101,7 +101,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
                 &mut layer,
                 &mut slot.buffer,
                 self.spill,
-                is_first && P::Wanted::IS_MATCHED,
+                is_first && P::Matcher::MATCHES_TAGS,
             ),
             layer.claimant(),
         )
@@ -139,12 +139,14 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
             State::Receiving(it) if it.started_on().is_none() => it.pattern(self.below),
             _ => None,
         };
-        (self.below.unexpected().zip(pattern))
-            .is_some_and(|((mut store, job), pattern)| store.find(job, &pattern).is_some())
+        self.below
+            .matcher()
+            .zip(pattern)
+            .is_some_and(|((it, job), pattern)| it.has_match(job, &pattern))
     }
 
     fn arrivals(&mut self) -> Option<u32> {
-        self.below.unexpected().map(|(store, _)| store.index.arrivals)
+        self.below.matcher().map(|(matcher, _)| matcher.arrivals())
     }
 
     /// A slot that holds nothing and is in no list. There is room.
@@ -168,7 +170,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
         {
             if let (false, claimant) = self.step(head, false) {
                 self.review(index);
-                let claimant = claimant.filter(|_| P::Wanted::IS_MATCHED);
+                let claimant = claimant.filter(|_| P::Matcher::MATCHES_TAGS);
                 return claimant.is_some_and(|it| self.step_in_queue(it)) | (finished > 0);
             }
             let home = Key::of(&self.slots[head.0].state);
@@ -339,14 +341,12 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
 }
 
 impl<P: Platform, C: Capacity> Layer for Queues<'_, '_, P, C> {
-    on_top_of!(below: P);
-
-    const IS_SYNCHRONOUS: bool = P::IS_SYNCHRONOUS;
+    on_top_of!(below: P, delivery, matcher, sources);
 
     #[inline]
     fn advance(&mut self) -> bool {
         let (arrivals, mut advanced) = (self.arrivals(), self.below.advance());
-        if P::Wanted::IS_MATCHED && (self.has_stored_match || arrivals != self.arrivals()) {
+        if P::Matcher::MATCHES_TAGS && (self.has_stored_match || arrivals != self.arrivals()) {
             advanced |= self.offer_stored();
         }
         // Backwards, as a queue that is removed is replaced by the last.

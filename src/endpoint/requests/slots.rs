@@ -1,9 +1,10 @@
 //! The slots that hold requests, and the lists that are threaded through them.
 
 use super::buffer::Buffer;
-use crate::endpoint::poll::Waiter;
-use crate::protocol::{Platform, Progress, Receiving, Sending, Topology, Transport, accept_any};
-use crate::{Envelope, Error, Rank};
+use crate::protocol::{
+    Events, Platform, Progress, Receiving, Sending, Topology, Transport, accept_any,
+};
+use crate::{Envelope, Error, Rank, Source};
 
 /// Names a posted send or receive until it is collected or cancelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,7 +41,7 @@ pub(super) struct Serial(pub u64);
 
 #[derive(Debug)]
 // As for `Error`: with a tag of one byte, a Cortex-M0 would move the rest byte by byte.
-#[cfg_attr(target_pointer_width = "32", repr(u32))]
+#[cfg_attr(for_size, repr(u32))]
 pub(super) enum State {
     Free,
     Sending(Sending),
@@ -110,7 +111,7 @@ impl State {
             }
         }
         self.abandon(layer.transport_mut());
-        Waiter::default().finish(layer.transport_mut(), true);
+        layer.transport_mut().watch(Source::Any);
         *self = State::Finished(Err(error));
         true
     }

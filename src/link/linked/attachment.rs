@@ -34,7 +34,7 @@ impl<P: Platform, D: Datagrams, S: Storage> Attachment for Linked<P, D, S> {
         match self.via(rank) {
             Via::Mpbs(local, rank) => local.incarnation(rank),
             Via::Link(remote, peer) => {
-                Incarnation(remote.peer_state(Route { peer, lane: LaneId::FIRST }).session().0)
+                Incarnation(remote.peer_state(Route { peer, lane: LaneId::FIRST }).session.0)
             }
         }
     }

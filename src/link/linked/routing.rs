@@ -8,11 +8,11 @@ use crate::link::pools::Storage;
 use crate::memory::data::Data;
 use crate::memory::layout::LaneId;
 use crate::parts::peer_state::PeerState;
-use crate::parts::record::{Fault, Head, Label, Receipt};
+use crate::parts::record::{Fault, Label, Receipt};
 use crate::protocol::local::halves::Split;
 use crate::protocol::{
-    Decision, InPlace, Local, Peers, Place, Platform, Progress, Receive, Record, Route, Sent,
-    Topology, Transmit, Transport,
+    Decision, InPlace, Local, Peers, Place, Platform, Progress, Receive, Record, Route, Topology,
+    Transmit, Transport,
 };
 use crate::{Envelope, Rank, Tag};
 
@@ -41,15 +41,19 @@ impl<P: Platform, D: Datagrams, S: Storage> Transmit for Linked<P, D, S> {
     }
 
     #[inline]
-    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Sent {
+    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Option<u32> {
         if !self.may_send(route) {
-            return Ok(None);
+            return None;
         }
         routed!(self.send(route, label, rest))
     }
 
-    fn receipt(&mut self, route: Route, is_awaiting: bool) -> Result<Receipt, Fault> {
-        routed!(self.receipt(route, is_awaiting))
+    fn refresh(&mut self, route: Route) -> Result<(), Fault> {
+        routed!(self.refresh(route))
+    }
+
+    fn receipt(&mut self, route: Route) -> Receipt {
+        routed!(self.receipt(route))
     }
 
     fn cut(&mut self, route: Route) {
@@ -82,7 +86,7 @@ impl<P: Platform, D: Datagrams, S: Storage> Receive for Linked<P, D, S> {
     }
 
     #[inline]
-    fn head(&mut self, route: Route) -> Result<Head, Fault> {
+    fn head(&mut self, route: Route) -> Result<Record, Fault> {
         routed!(self.head(route))
     }
 

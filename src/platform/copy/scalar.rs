@@ -63,6 +63,10 @@ cfg_select! {
         pub type Word = u64;
         in_assembly!(u64, reg, load_word: "ld {v}, 0({at})", store_word: "sd {v}, 0({at})");
     }
+    all(for_size, target_arch = "arm") => {
+        pub type Word = u32;
+        in_assembly!(u32, reg, load_word: "ldr {v}, [{at}]", store_word: "str {v}, [{at}]");
+    }
     // The flag that announces the bytes orders these accesses.
     _ => {
         use core::sync::atomic::{AtomicU32, Ordering::Relaxed};

@@ -2,13 +2,12 @@
 
 use super::endpoint::Local;
 use super::table::{LayoutOf, Table};
-use crate::memory::header::{Incarnation, Phase, Presence, Rest, has_header, header_of};
+use crate::memory::header::{Incarnation, Phase, Presence, header_of};
 use crate::memory::layout::{MIN_LINE, Route};
 use crate::memory::shape::LayOut;
 use crate::parts::chunk_pool::ChunkPool;
 use crate::parts::node::notify_rank;
 use crate::parts::peer_state::Health;
-use crate::parts::progress::Progress;
 use crate::parts::record::Fault;
 use crate::parts::{Channel, Node};
 use crate::platform::Memory;
@@ -108,41 +107,31 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// Done once every peer is up or known to be gone. Until then, it leaves the first one that has yet
     /// to answer in `missing`. One with another layout is `Rejected`.
     #[inline]
-    pub(crate) fn step_attach(&mut self, missing: &mut Rank) -> Result<Progress<()>, Fault> {
+    pub(crate) fn step_attach(&mut self, missing: &mut Rank) -> Result<(), Fault> {
         self.node.check_current()?;
-        let (has_news, mut is_complete) = (self.watch(Source::Any), true);
+        let mut outcome = Ok(());
+        let unanswered = if self.watch(Source::Any) { Fault::Again } else { Fault::WouldBlock };
         for rank in self.node.ranks().rev() {
-            let health = self.peer(rank).state.health();
-            if health == Health::Mismatched {
-                *missing = rank;
-                return Err(Fault::Rejected);
-            } else if health < Health::Up {
-                (*missing, is_complete) = (rank, false);
+            match self.peer(rank).state.health {
+                Health::Mismatched => return (*missing = rank, Err(Fault::Rejected)).1,
+                Health::Unknown | Health::Joining => (*missing, outcome) = (rank, Err(unanswered)),
+                _ => {}
             }
         }
-        if !is_complete {
-            return Ok(Progress::advanced_if(has_news));
-        }
+        outcome?;
         // A peer may be waiting for this before it believes a mark.
         self.node.enter(Phase::Running, false);
-        Ok(Progress::Done(()))
+        Ok(())
     }
 
-    /// Tells the peers that attaching failed with `fault`, and says what is best reported.
-    #[inline(never)]
+    /// Tells the peers that attaching has failed for want of the rank that is `missing`, and says why.
+    #[inline]
     pub(crate) fn fail_attach(&mut self, fault: Fault, missing: Rank) -> Error {
+        if self.node.check_current().is_err() {
+            return Error::Detached;
+        }
         self.node.give_up(fault == Fault::Rejected);
-        if !matches!(fault, Fault::Rejected | Fault::TimedOut) {
-            return fault.of(missing);
-        }
-        match self
-            .node
-            .difference(missing)
-            .filter(|_| has_header(&self.node.memory, self.node.mpb(missing)))
-        {
-            Some((field, ours, theirs)) => Error::Mismatch { rank: missing, field, ours, theirs },
-            None => Error::Absent(missing),
-        }
+        self.node.why_missing(missing)
     }
 
     /// Starts a new incarnation, answers the ranks that seem to be there, and runs.
@@ -162,7 +151,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
     /// Tells all ranks that this one has ended as `phase` says. One that `may_return` is hotplugged.
     fn end(&mut self, phase: Phase, may_return: bool) {
-        self.come_to_rest(Rest::empty());
+        self.come_to_rest();
         self.node.enter(phase, may_return);
         // That has passed over this rank's own halves, as it is no longer running.
         if self.halves > 0 {
@@ -198,13 +187,7 @@ impl<M: Memory, P: Port, T: Table> Attachment for Local<M, P, T> {
 
     #[inline]
     fn mismatch(&self, rank: Rank) -> Option<Error> {
-        let (field, ours, theirs) = self.node.difference(rank)?;
-        has_header(&self.node.memory, self.node.mpb(rank)).then_some(Error::Mismatch {
-            rank,
-            field,
-            ours,
-            theirs,
-        })
+        Some(self.node.why_missing(rank)).filter(|it| *it != Error::Absent(rank))
     }
 }
 

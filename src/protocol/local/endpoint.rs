@@ -6,14 +6,14 @@ use core::ops::Range;
 use super::table::{HoldOf, Table};
 use crate::memory::data::Data;
 use crate::memory::layout::{LaneId, Layout, Route};
-use crate::parts::chunk_pool::{ChunkPool, Loan, Vacancy};
+use crate::parts::chunk_pool::{ChunkPool, Loan};
 use crate::parts::peer_state::PeerState;
 use crate::parts::progress::Progress;
-use crate::parts::record::{self, Decision, Fault, Head, Label, Place, Receipt, Record};
-use crate::parts::{Channel, Ends, HAS_FAST_PATH, LINE, Node};
+use crate::parts::record::{self, Decision, Fault, Label, Place, Receipt, Record};
+use crate::parts::{Channel, Ends, HAS_FAST_PATH, Node};
 use crate::platform::Memory;
 use crate::protocol::topology::{EndpointState, Topology};
-use crate::protocol::transport::{Peers, Receive, Sent, Transmit, Transport};
+use crate::protocol::transport::{Peers, Receive, Transmit, Transport};
 use crate::ring::Producer;
 use crate::{Envelope, Port, Rank, Tag};
 
@@ -31,9 +31,9 @@ pub struct Local<M: Memory, P: Port, T: Table> {
     pub(crate) on_meeting: Option<fn(&mut Self, Rank)>,
     /// The producer of the latest reservation as it was then, and the lines that were reserved.
     pub(super) reserved: (Producer, u32),
-    pub(super) table: T,
     pub(super) chunks: ChunkPool,
     pub(crate) state: EndpointState,
+    pub(super) table: T,
 }
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
@@ -45,32 +45,30 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// The node beside one channel, so that both can be used at once.
     #[inline]
     #[expect(unsafe_code)]
-    pub(super) fn open(&mut self, route: Route) -> (&Node<HoldOf<M, P, T>>, &mut Channel) {
+    pub(super) fn open(&mut self, route: Route) -> (&mut Node<HoldOf<M, P, T>>, &mut Channel) {
         let index = route.lane.index() * self.node.layout.ranks() + route.peer.index();
         // SAFETY: a route is checked where it is made, and `check` has measured the table.
-        (&self.node, unsafe { self.table.channels().get_unchecked_mut(index) })
+        (&mut self.node, unsafe { self.table.channels().get_unchecked_mut(index) })
     }
 
     /// Reads the credit of `route`, and takes back chunks. A peer that is gone will read none that it
     /// was lent, and the first credit of one that is new passes a whole ring.
-    pub(super) fn read_credit(&mut self, route: Route) -> Result<Receipt, Fault> {
+    pub(super) fn read_credit(&mut self, route: Route) -> Result<(), Fault> {
         let (node, channel) = self.open(route);
-        let room = channel.producer.room();
-        let receipt = channel.receipt(node.on(&node.outbox(route)));
-        let passed =
-            if channel.state.is_gone() { u32::MAX } else { channel.producer.room() - room };
-        if passed > 0 {
-            self.chunks.repay(route, (passed / LINE) as u16);
+        let freed = channel.read_credit(node.on(&node.outbox(route)))?;
+        let lines = if channel.state.is_gone() { u16::MAX } else { freed };
+        if lines > 0 {
+            self.chunks.repay(route, lines);
         }
-        receipt
+        Ok(())
     }
 
-    /// Whether there is a chunk for `route`.
+    /// The pool's [vacancy](ChunkPool::vacancy) for `route`, whose credit has just been read.
     #[inline]
-    pub(super) fn find_chunk(&mut self, route: Route) -> Vacancy {
+    pub(super) fn find_chunk(&mut self, route: Route) -> Option<Place> {
         for index in 0..self.node.layout.chunks() {
             let Loan { route: borrower, lines } = *self.chunks.loan(index);
-            if lines > 0 {
+            if lines > 0 && (cfg!(for_size) || borrower != route) {
                 // A fault is reported to those who use that lane.
                 _ = self.read_credit(borrower);
             }
@@ -98,7 +96,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let (node, channel) = self.open(route);
         let outbox = node.outbox(route);
         let sent = channel.send(node.on(&outbox), label, (place, remaining), rest)?;
-        if let Place::Chunk(index) = place {
+        if let Some(index) = place.chunk() {
             let lines = channel.in_flight(node.on(&outbox));
             self.chunks.lend(index, route, lines);
         }
@@ -131,25 +129,25 @@ impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
 
     /// A message that one record does not hold goes through chunks, while there are any.
     #[inline]
-    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Sent {
+    fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Option<u32> {
         if !self.channel(route).state.is_up() {
-            return Ok(None);
+            return None;
         }
-        let mut place = Place::Inline;
-        if rest.size() > self.eager_limit(Some(route.lane)) {
-            match self.find_chunk(route) {
-                Vacancy::Free(index) => place = Place::Chunk(index),
-                Vacancy::ComingBack => return Ok(None),
-                Vacancy::None => {}
-            }
-        }
-        Ok(self.send_from(route, label, (place, rest.size()), rest))
+        let is_long = rest.size() > self.eager_limit(Some(route.lane));
+        let place = if is_long { self.find_chunk(route)? } else { Place::INLINE };
+        self.send_from(route, label, (place, rest.size()), rest)
     }
 
     #[inline]
-    fn receipt(&mut self, route: Route, _: bool) -> Result<Receipt, Fault> {
+    fn refresh(&mut self, route: Route) -> Result<(), Fault> {
         self.watch_peer(route.peer);
         self.read_credit(route)
+    }
+
+    #[inline]
+    fn receipt(&mut self, route: Route) -> Receipt {
+        let (node, channel) = self.open(route);
+        channel.receipt(node.on(&node.outbox(route)))
     }
 
     #[inline]
@@ -184,8 +182,8 @@ impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
         progress
     }
 
-    #[inline]
-    fn head(&mut self, route: Route) -> Result<Head, Fault> {
+    #[cfg_attr(for_size, inline(always))]
+    fn head(&mut self, route: Route) -> Result<Record, Fault> {
         let (node, channel) = self.open(route);
         channel.head(node.on(&node.inbox(route)))
     }
@@ -193,7 +191,7 @@ impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
     #[inline]
     fn pass(&mut self, route: Route, record: &Record, decision: Decision, into: &mut [u8]) -> bool {
         let (node, channel) = self.open(route);
-        if HAS_FAST_PATH && record.label.first {
+        if HAS_FAST_PATH && record.label.is_first() {
             channel.prepare_reply(node.on(&node.outbox(route)), record.len);
         }
         channel.pass(node.on(&node.inbox(route)), record, decision, into)

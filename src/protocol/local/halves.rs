@@ -10,12 +10,12 @@ use crate::memory::layout::Route;
 use crate::parts::node::{Hold, LocationOf};
 use crate::parts::peer_state::PeerState;
 use crate::parts::progress::Progress;
-use crate::parts::record::{Decision, Fault, Head, Label, Place, Receipt, Record};
+use crate::parts::record::{Decision, Fault, Label, Place, Receipt, Record};
 use crate::parts::{Channel, Ends, FastBox, HAS_FAST_PATH, Node};
 use crate::platform::Memory;
 use crate::platform::event::Event;
 use crate::protocol::events::Events;
-use crate::protocol::transport::{Peers, Receive, Sent, Transmit};
+use crate::protocol::transport::{Peers, Receive, Transmit};
 use crate::ring::{Position, Signals};
 use crate::{Envelope, Port, Source, Tag};
 
@@ -64,7 +64,7 @@ impl<H: Hold> Half<H> {
 
     /// Sends a short message, or says why it cannot now.
     pub fn try_send(&mut self, tag: Tag, data: &[u8]) -> Result<(), Fault> {
-        self.receipt(self.fast_box.route, false)?;
+        self.refresh(self.fast_box.route)?;
         self.channel.state.check()?;
         if self.channel.state.is_up()
             && self.channel.send_at_once(self.node.on(&self.fast_box), tag, data)
@@ -76,7 +76,7 @@ impl<H: Hold> Half<H> {
     }
 
     fn watch_peer(&mut self) -> bool {
-        self.node.watch(self.fast_box.route, &mut self.channel, |_, _| ())
+        self.node.watch(self.fast_box.route, &mut self.channel)
     }
 }
 
@@ -97,30 +97,27 @@ impl<H: Hold> Transmit for Half<H> {
             && self.channel.send_at_once(ring, tag, data);
         if is_sent && self.channel.expects_credit(ring, data.size()) {
             // The next send reports any fault.
-            _ = self.channel.receipt(ring);
+            _ = self.channel.read_credit(ring);
         }
         is_sent
     }
 
     /// The chunks are the endpoint's, so a long message goes through the ring.
-    fn send(&mut self, _: Route, label: Label, rest: impl Data) -> Sent {
-        if !self.channel.state.is_up() {
-            return Ok(None);
-        }
-        Ok(self.channel.send(
-            self.node.on(&self.fast_box),
-            label,
-            (Place::Inline, rest.size()),
-            rest,
-        ))
+    fn send(&mut self, _: Route, label: Label, rest: impl Data) -> Option<u32> {
+        let ring = self.channel.state.is_up().then(|| self.node.on(&self.fast_box))?;
+        self.channel.send(ring, label, (Place::INLINE, rest.size()), rest)
     }
 
-    fn receipt(&mut self, _: Route, _: bool) -> Result<Receipt, Fault> {
+    fn refresh(&mut self, _: Route) -> Result<(), Fault> {
         self.node.on(&self.fast_box).flush_own_lines();
         if !self.node.is_unmarked() {
             return Err(Fault::Detached);
         }
         self.watch_peer();
+        self.channel.read_credit(self.node.on(&self.fast_box)).map(drop)
+    }
+
+    fn receipt(&mut self, _: Route) -> Receipt {
         self.channel.receipt(self.node.on(&self.fast_box))
     }
 
@@ -151,19 +148,19 @@ impl<H: Hold> Receive for Half<H> {
     }
 
     #[inline]
-    fn head(&mut self, _: Route) -> Result<Head, Fault> {
+    fn head(&mut self, _: Route) -> Result<Record, Fault> {
         let ring = self.node.on(&self.fast_box);
         ring.flush_own_lines();
         let head = self.channel.head(ring);
         // Once this rank has left, nothing more will come, and its peer takes the chunks back.
-        let is_inline = matches!(head, Ok(Head::Record(Record { place: Place::Inline, .. })));
+        let is_inline = matches!(head, Ok(Record { place: Place::INLINE, .. }));
         if is_inline || self.node.is_unmarked() { head } else { Err(Fault::Detached) }
     }
 
     #[inline]
     fn pass(&mut self, _: Route, record: &Record, decision: Decision, into: &mut [u8]) -> bool {
         self.channel.pass(self.node.on(&self.fast_box), record, decision, into)
-            && (record.place == Place::Inline || self.node.is_unmarked())
+            && (record.place == Place::INLINE || self.node.is_unmarked())
     }
 }
 
@@ -207,19 +204,20 @@ impl<H: Hold> Events for Half<H> {
 }
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
-    /// Whether `ends` of `route` can be taken now. A chunk comes back with the ring's credit, which only
-    /// the sender's next holder would read, so that end cannot while one is lent.
+    /// Fails unless `ends` of `route` can be taken now. A chunk comes back with the ring's credit, which
+    /// only the sender's next holder would read, so that end cannot while one is lent.
     #[inline]
-    pub(crate) fn is_free(&mut self, route: Route, ends: Ends) -> Result<bool, Fault> {
-        self.node.check_current()?;
-        self.channel(route).check_held(ends)?;
-        if !ends.contains(Ends::SENDER) {
-            return Ok(true);
-        }
-        self.read_credit(route)?;
-        Ok((0..self.node.layout.chunks())
-            .map(|index| self.chunks.loan(index))
-            .all(|it| it.lines == 0 || it.route != route))
+    pub(crate) fn check_free(&mut self, route: Route, ends: Ends) -> Result<(), Fault> {
+        if ends.contains(Ends::SENDER) {
+            self.read_credit(route)
+        } else {
+            self.node.check_current()
+        }?;
+        self.channel(route).check_held(ends & Ends::RECEIVER)?;
+        let mut loans = (0..self.node.layout.chunks()).map(|index| self.chunks.loan(index));
+        let is_lent =
+            ends.contains(Ends::SENDER) && loans.any(|it| it.lines > 0 && it.route == route);
+        if is_lent { Err(Fault::WouldBlock) } else { Ok(()) }
     }
 
     /// Puts back the `ends` that `channel` has of `route`, with their news.
@@ -230,7 +228,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         ours.exchange(channel, ends);
         ours.state.merge(channel.state);
         if node.check_current().is_ok() {
-            if ours.state.is_met() && ours.state.session() != channel.state.session() {
+            if ours.state.is_met() && ours.state.session != channel.state.session {
                 ours.follow_session(node, route, ends);
                 node.notify_rank(route.peer);
             }
@@ -243,7 +241,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 }
 
 impl<M: Memory + Clone, P: Port + Clone, T: Table> Local<M, P, T> {
-    /// Takes one end of `route`, which [is free](Self::is_free).
+    /// Takes one end of `route`, which [is free](Self::check_free).
     #[inline]
     pub(crate) fn take_half(&mut self, route: Route, is_sender: bool) -> Half<HoldOf<M, P, T>> {
         self.halves += 1;

@@ -3,7 +3,6 @@
 use super::endpoint::Local;
 use super::table::Table;
 use crate::memory::layout::Route;
-use crate::parts::chunk_pool::Vacancy;
 use crate::parts::record::{Fault, HEADER, Label, Place};
 use crate::parts::{HAS_FAST_PATH, LINE, scrub};
 use crate::platform::event::Event;
@@ -14,7 +13,7 @@ use crate::{Port, Rank, Tag};
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// Where `len` bytes from `offset` on lie in a chunk of `owner`.
-    fn in_chunk(&self, owner: Rank, index: u8, offset: usize, len: usize) -> M::Location {
+    fn in_chunk(&self, owner: Rank, index: usize, offset: usize, len: usize) -> M::Location {
         let offset = (self.node.layout.chunk(index) + offset) as u32;
         self.node.lines().locate(Address { rank: owner, offset }, len)
     }
@@ -27,25 +26,24 @@ impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
 
     #[inline]
     fn reserve(&mut self, route: Route, len: usize) -> Result<Option<Place>, Fault> {
-        let before = self.channel(route).state;
+        let epoch = self.channel(route).state.epoch;
         let (node, channel) = self.open(route);
         let lines = node.on(&node.outbox(route)).lines_for(HEADER + len);
         if !(HAS_FAST_PATH
+            && node.on(&node.outbox(route)).holds(len)
             && channel.may_send(node, node.mpb(route.peer))
             && channel.has_room(lines))
         {
-            self.receipt(route, false)?;
+            self.refresh(route)?;
         }
         // A restart must be reported first.
-        if !self.channel(route).state.is_up()
-            || self.channel(route).state.has_restarted_since(before)
-        {
+        if !self.channel(route).state.is_up() || self.channel(route).state.epoch != epoch {
             return Ok(None);
         }
-        let (mut place, mut size) = (Place::Inline, HEADER + len);
+        let (mut place, mut size) = (Place::INLINE, HEADER + len);
         if len > self.eager_limit(Some(route.lane)) {
-            let Vacancy::Free(index) = self.find_chunk(route) else { return Ok(None) };
-            (place, size) = (Place::Chunk(index), HEADER);
+            let Some(chunk @ Place(1..)) = self.find_chunk(route) else { return Ok(None) };
+            (place, size) = (chunk, HEADER);
         }
         let (node, channel) = self.open(route);
         let lines = node.on(&node.outbox(route)).lines_for(size);
@@ -59,10 +57,10 @@ impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
     fn write_in(&mut self, route: Route, place: Place, offset: usize, bytes: &[u8]) {
         let (_, lines) = self.reserved;
         let (node, channel) = self.open(route);
-        match place {
+        match place.chunk() {
             // Delivering will say so.
             _ if node.check_current().is_err() => {}
-            Place::Inline => {
+            None => {
                 let outbox = node.outbox(route);
                 channel.write(node.on(&outbox), HEADER + offset, bytes);
                 if lines > 1 {
@@ -70,7 +68,7 @@ impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
                     self.chunks.extend(route, room);
                 }
             }
-            Place::Chunk(index) => {
+            Some(index) => {
                 let at = self.in_chunk(self.node.rank, index, offset, bytes.len());
                 self.node.lines().put(at, bytes);
             }
@@ -93,20 +91,20 @@ impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
         let used = node.on(&outbox).lines_for(HEADER + len).min(reserved) - 1;
         scrub(node.on(&outbox), producer.position().plus(used * LINE), reserved - used);
         self.chunks.repay(route, regained as u16);
-        let place = if len > 0 { place } else { Place::Inline };
+        let place = if len > 0 { place } else { Place::INLINE };
         Ok(self.send_from(route, Label::short(tag), (place, len), &[][..]).is_some())
     }
 
     #[inline]
     fn read_in(&mut self, route: Route, place: Place, offset: usize, into: &mut [u8]) -> bool {
-        if let Place::Chunk(index) = place {
+        if let Some(index) = place.chunk() {
             self.node.lines().get(self.in_chunk(route.peer, index, offset, into.len()), into);
         }
         let (node, channel) = self.open(route);
         let inbox = node.inbox(route);
-        if place == Place::Inline {
+        if place == Place::INLINE {
             channel.read_at(node.on(&inbox), HEADER + offset, into);
         }
-        place == Place::Inline || channel.is_in_session(node.on(&inbox))
+        place == Place::INLINE || channel.is_in_session(node.on(&inbox))
     }
 }

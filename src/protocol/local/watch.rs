@@ -4,7 +4,8 @@ use super::endpoint::Local;
 use super::table::Table;
 use crate::memory::header::Rest;
 use crate::memory::layout::{LaneId, Route};
-use crate::parts::Channel;
+use crate::parts::membership::News;
+use crate::parts::{Channel, Ends};
 use crate::platform::Memory;
 use crate::protocol::events::Events;
 use crate::{Port, Rank, Source, Wait};
@@ -21,32 +22,45 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
     /// Brings what is known of `rank` up to date, and says if that changed anything.
     pub(crate) fn watch_peer(&mut self, peer: Rank) -> bool {
-        let mut has_news = false;
-        // It looks again, as the peer may have restarted since it was greeted.
-        while let known = *self.peer(peer)
-            && let Some(news) = self.node.assess(peer, &known)
-        {
-            for lane in self.node.layout.lanes() {
-                let (node, channel) = self.open(Route { peer, lane });
-                node.apply(&news, Route { peer, lane }, channel);
+        let (route, mut has_news) = (Route { peer, lane: LaneId::FIRST }, false);
+        loop {
+            let (node, channel) = self.open(route);
+            let news = node.meet(route, channel);
+            if news == News::None {
+                return has_news;
             }
-            has_news = true;
-            if !news.is_new {
-                break;
+            if self.node.layout.lane_count() > 1 {
+                self.tell_other_lanes(peer, news);
+            }
+            if news == News::Change {
+                return true;
             }
             if let Some(answer) = self.on_meeting {
                 answer(self, peer);
             }
-            let (node, channel) = self.open(Route { peer, lane: LaneId::FIRST });
+            let (node, channel) = self.open(route);
             node.greet(peer, channel);
+            has_news = true;
         }
-        has_news
+    }
+
+    fn tell_other_lanes(&mut self, peer: Rank, news: News) {
+        let Channel { state, presence, .. } = *self.peer(peer);
+        for lane in self.node.layout.lanes().skip(1) {
+            let (node, channel) = self.open(Route { peer, lane });
+            if news == News::Incarnation {
+                channel.state.begin(state.session, state.has_restarted);
+                channel.follow_session(node, Route { peer, lane }, Ends::all());
+            }
+            channel.presence = presence;
+            channel.state.set_health(state.health);
+        }
     }
 
     /// Gives all the credit that is owed, so that a post-mortem can tell which messages are unread, and
-    /// then says so in the header beside `rest`. A half reads unseen. Last comes the fence before a sleep.
-    pub(super) fn come_to_rest(&mut self, mut rest: Rest) {
-        let (port, mut was_busy) = (&self.node.port, false);
+    /// then says so in the header. A half reads unseen. Last comes the fence before a sleep.
+    pub(super) fn come_to_rest(&mut self) {
+        let (port, mut was_busy, mut rest) = (&self.node.port, false, Rest::empty());
         // A build for size leaves this out, unless it is traced or a sender may skip its fence.
         if !cfg!(for_size) || port.is_traced() || port.light_fence() {
             for peer in self.node.ranks() {
@@ -91,8 +105,10 @@ impl<M: Memory, P: Port, T: Table> Events for Local<M, P, T> {
 
     fn watch(&mut self, peers: Source) -> bool {
         match peers {
-            Source::Any => self.node.ranks().fold(false, |news, it| news | self.watch_peer(it)),
-            Source::Rank(peer) => self.watch_peer(peer) | self.watch_next(),
+            Source::Rank(peer) if self.node.layout.ranks() > 2 => {
+                self.watch_peer(peer) | self.watch_next()
+            }
+            _ => self.node.ranks().fold(false, |news, it| news | self.watch_peer(it)),
         }
     }
 
@@ -103,8 +119,9 @@ impl<M: Memory, P: Port, T: Table> Events for Local<M, P, T> {
     }
 
     fn set_asleep(&mut self, is_asleep: bool) {
+        self.node.waiters = self.node.waiters.wrapping_add_signed(if is_asleep { 1 } else { -1 });
         match self.node.check_current() {
-            Ok(()) if is_asleep => self.come_to_rest(Rest::ASLEEP),
+            Ok(()) if is_asleep => self.come_to_rest(),
             Ok(()) => self.node.announce_rest(Rest::empty()),
             Err(_) => {}
         }

@@ -4,6 +4,8 @@
 //! says *waiting*, so a sender notifies it only for the first record after a credit. One signal,
 //! *muted*, overrides them all while this rank drains an inbox or wants no interrupts.
 
+use core::mem::MaybeUninit;
+
 use super::attach::mark;
 use super::endpoint::Local;
 use super::table::{HoldOf, Table};
@@ -11,83 +13,94 @@ use crate::memory::header::{Phase, Presence};
 use crate::memory::layout::{LaneId, Route};
 use crate::parts::node::{Hold, LocationOf};
 use crate::parts::peer_state::PeerState;
-use crate::parts::record::Fault;
-use crate::parts::{Channel, Ends, FastBox, LaneRing, Node};
+use crate::parts::{Channel, Ends, FastBox, HAS_FAST_PATH, LaneRing, Node};
 use crate::platform::Memory;
-use crate::ring::{Position, Ring, Signals};
+use crate::ring::{Ring, Signals};
 use crate::{Exit, Port, Rank};
 
-/// What the lane's holder keeps for each peer.
-pub(crate) trait PerPeer: Copy + Send {
-    /// The value for a peer that is new.
-    const NEW: Self;
+/// What the lane's holder keeps for each peer. `L` is a place in the MPBs.
+pub(crate) trait PerPeer<L> {
     /// The directions that are taken. The other stays the endpoint's.
     const ENDS: Ends;
 
-    /// Comes when the peer has restarted.
-    fn reset(&mut self) {
-        *self = Self::NEW;
-    }
+    fn new(anywhere: L) -> Self;
 
-    /// Whether it waits for something that a drain may find has come.
-    fn is_waiting(&self) -> bool {
-        false
-    }
+    /// Comes when the peer has restarted.
+    fn reset(&mut self) {}
 }
 
+// Here and below in this order, as the loads of a Cortex-M0 reach only 32 to 128 bytes from the start.
 #[repr(C)]
-pub(crate) struct Peer<L, X> {
+pub(crate) struct Peer<H: Hold, X> {
     pub channel: Channel,
-    /// The line that the inbox is to fill next, for a holder that keeps track of it.
-    pub head: L,
-    pub inbox: FastBox<L>,
-    pub outbox: FastBox<L>,
+    pub inbox: FastBox<LocationOf<H>>,
+    pub outbox: FastBox<LocationOf<H>>,
     pub user: X,
 }
 
-// In this order, as the loads of a Cortex-M0 reach only 32 to 128 bytes from the start.
-#[repr(C)]
-pub(crate) struct WholeLane<H: Hold, X, const RANKS: usize> {
-    pub node: Node<H>,
-    /// What the flag of this rank's ring to itself says.
-    is_muted: bool,
-    /// Fills the gap, which would make the compiler keep a second copy of `peers` on the stack.
-    padding: [u8; align_of::<usize>() - 1],
-    /// Those past the job's ranks hold no end.
-    pub peers: [Peer<LocationOf<H>, X>; RANKS],
+impl<H: Hold, X: PerPeer<LocationOf<H>>> Peer<H, X> {
+    /// Brings what is known of the peer up to date, and says if it can be sent to.
+    #[inline]
+    pub fn watch(&mut self, node: &mut Node<H>) -> bool {
+        HAS_FAST_PATH
+            && self.channel.is_unchanged(node, self.inbox.theirs)
+            && self.channel.state.is_up()
+            || self.meet(node)
+    }
+
+    #[cold]
+    fn meet(&mut self, node: &mut Node<H>) -> bool {
+        let session = self.channel.state.session;
+        node.watch(self.inbox.route, &mut self.channel);
+        if self.channel.state.session != session {
+            self.user.reset();
+        }
+        self.channel.state.is_up()
+    }
+
+    #[inline]
+    pub fn has_record(&self, node: &Node<H>) -> bool {
+        self.channel.consumer.is_full(node.on(&self.inbox))
+    }
 }
 
-impl<H: Hold, X: PerPeer, const RANKS: usize> WholeLane<H, X, RANKS> {
+#[repr(C)]
+pub(crate) struct WholeLane<H: Hold, X, const RANKS: usize> {
+    pub is_enabled: bool,
+    /// What that was before the first of the calls of `serving` that are under way, and their number.
+    pub was_enabled: bool,
+    pub servers: u16,
+    /// The callers that may be asleep. They want the doorbell even while delivery is disabled.
+    pub sleepers: u16,
+    /// The sender whose turn is next.
+    turn: Rank,
+    pub node: Node<H>,
+    /// Those past the job's ranks repeat this rank, and hold no end.
+    pub peers: [Peer<H, X>; RANKS],
+}
+
+impl<H: Hold, X: PerPeer<LocationOf<H>>, const RANKS: usize> WholeLane<H, X, RANKS> {
     #[inline]
     pub fn ranks(&self) -> usize {
         self.node.layout.ranks().min(RANKS)
     }
 
+    /// The node beside one peer, so that both can be used at once.
+    #[inline]
+    pub fn open(&mut self, rank: Rank) -> (&mut Node<H>, &mut Peer<H, X>) {
+        (&mut self.node, &mut self.peers[rank.index()])
+    }
+
+    /// The node beside all peers.
+    #[inline]
+    pub fn open_all(&mut self) -> (&mut Node<H>, &mut [Peer<H, X>]) {
+        let ranks = self.ranks();
+        (&mut self.node, &mut self.peers[..ranks])
+    }
+
     #[inline]
     pub fn peer_state(&mut self, rank: Rank) -> &mut PeerState {
         &mut self.peers[rank.index()].channel.state
-    }
-
-    #[inline]
-    pub fn user(&mut self, rank: Rank) -> &mut X {
-        &mut self.peers[rank.index()].user
-    }
-
-    /// Whether `rank` has attached, and not ended. It may have yet to answer this rank.
-    #[inline]
-    pub fn is_present(&mut self, rank: Rank) -> bool {
-        self.watch(rank) || self.peer_state(rank).is_present()
-    }
-
-    /// The node beside one peer, so that both can be used at once.
-    #[inline]
-    pub fn open(&mut self, rank: Rank) -> (&Node<H>, &mut Peer<LocationOf<H>, X>) {
-        self.open_at(rank.index())
-    }
-
-    #[inline]
-    pub fn open_at(&mut self, index: usize) -> (&Node<H>, &mut Peer<LocationOf<H>, X>) {
-        (&self.node, &mut self.peers[index])
     }
 
     /// The channel of `rank`, and the ring from it.
@@ -97,148 +110,175 @@ impl<H: Hold, X: PerPeer, const RANKS: usize> WholeLane<H, X, RANKS> {
         (&mut peer.channel, self.node.on(&peer.inbox))
     }
 
-    /// The channel of `rank`, and the ring to it.
     #[inline]
-    pub fn to(&mut self, rank: Rank) -> (&mut Channel, LaneRing<'_, H>) {
-        let peer = &mut self.peers[rank.index()];
-        (&mut peer.channel, self.node.on(&peer.outbox))
+    pub fn has_record(&self, rank: Rank) -> bool {
+        self.peers[rank.index()].has_record(&self.node)
     }
 
-    /// Comes first after any other code has run on this core, and fails once this rank has ended.
+    /// Comes first after any other code has run on this core, and says if this rank has yet to end.
     #[inline]
-    pub fn enter(&self) -> Result<(), Fault> {
-        self.peers
-            .get(self.node.rank.index())
-            .inspect(|own| self.node.on(&own.inbox).flush_own_lines());
-        if self.node.is_unmarked() { Ok(()) } else { Err(Fault::Detached) }
+    pub fn enter(&self) -> bool {
+        self.flush_own_lines();
+        self.node.is_unmarked()
+    }
+
+    #[inline]
+    pub fn flush_own_lines(&self) {
+        if let Some(own) = self.peers.get(self.node.rank.index()) {
+            self.node.on(&own.inbox).flush_own_lines();
+        }
     }
 
     /// Whether this rank has left in good order and not returned, so that what was sent to it before
     /// can still be served.
-    #[cold]
     pub fn has_left(&self) -> bool {
         let presence = Presence::own(&self.node.memory, self.node.ours);
-        presence.incarnation() == self.node.incarnation() && presence.phase() == Phase::Left
-    }
-
-    /// Brings what is known of `rank` up to date, and says if it can be sent to.
-    #[inline]
-    pub fn watch(&mut self, rank: Rank) -> bool {
-        let (channel, ring) = self.from(rank);
-        channel.is_reachable(ring) || self.meet(rank)
-    }
-
-    #[cold]
-    fn meet(&mut self, rank: Rank) -> bool {
-        let Peer { channel, inbox, user, .. } = &mut self.peers[rank.index()];
-        let is_muted = self.is_muted && rank == self.node.rank;
-        self.node.watch(inbox.route, channel, |node, channel| {
-            user.reset();
-            ask_for_records(channel, node.on(inbox), is_muted);
-        });
-        channel.state.is_up()
-    }
-
-    #[inline]
-    pub fn has_record(&mut self, rank: Rank) -> bool {
-        let (channel, ring) = self.from(rank);
-        channel.consumer.is_full(ring)
-    }
-
-    /// Asks all senders not to notify this rank.
-    #[inline]
-    pub fn mute(&mut self) {
-        if !self.is_muted {
-            self.set_muted(true);
-        }
-    }
-
-    /// Asks each sender to notify this rank of its next record, and says if that is a change. If so,
-    /// look at each ring once more.
-    #[inline]
-    pub fn unmute(&mut self) -> bool {
-        let was_muted = self.is_muted;
-        if was_muted {
-            self.give_all_credit();
-            self.set_muted(false);
-        }
-        was_muted
-    }
-
-    fn give_all_credit(&mut self) {
-        for Peer { channel, inbox, .. } in self.peers.iter_mut().take(self.node.layout.ranks()) {
-            if channel.consumer.owes_credit() {
-                channel.give_credit(self.node.on(inbox));
-            }
-        }
-    }
-
-    fn set_muted(&mut self, is_muted: bool) {
-        self.is_muted = is_muted;
-        let (channel, ring) = self.from(self.node.rank);
-        channel.consumer.set(Signals::MUTED, is_muted);
-        channel.consumer.write_signals(ring);
-        if !is_muted {
-            self.node.lines().signal_before_poll();
-        }
+        presence.in_phase(presence.phase()) == self.node.presence.in_phase(Phase::Left)
     }
 
     /// Tells all ranks that this one has failed.
     #[cold]
-    pub fn fail(&self) {
+    pub fn fail(&mut self) {
         let Node { memory, layout, port, rank, .. } = &self.node;
-        if self.enter().is_ok() || self.has_left() {
+        if self.enter() || self.has_left() {
             mark(memory, layout.geometry(), *rank, port, Exit::Failed);
+        }
+    }
+
+    /// Sends this rank's own doorbell if anybody listens, for what a drain has left.
+    pub fn come_back(&mut self) {
+        if self.wants_doorbell() {
+            self.node.port.ring(self.node.rank);
+        }
+    }
+
+    #[inline]
+    fn wants_doorbell(&self) -> bool {
+        self.is_enabled || self.sleepers > 0
+    }
+
+    /// Counts a caller that may go to sleep, or one that has woken. Look once more before sleeping.
+    pub fn set_asleep(&mut self, is_asleep: bool) {
+        self.sleepers = self.sleepers.saturating_add_signed(if is_asleep { 1 } else { -1 });
+        if is_asleep || !self.wants_doorbell() {
+            self.listen();
+        }
+    }
+
+    /// Mutes the lane unless anybody wants the doorbell, and says if that has unmuted it. If so, look at
+    /// each ring once more.
+    pub fn listen(&mut self) -> bool {
+        let wants_doorbell = self.wants_doorbell();
+        self.enter() && self.set_muted(!wants_doorbell) && wants_doorbell
+    }
+
+    /// Says if that is a change.
+    #[inline]
+    pub fn set_muted(&mut self, is_muted: bool) -> bool {
+        let (channel, ring) = self.from(self.node.rank);
+        let has_changed = channel.consumer.set(Signals::MUTED, is_muted) != is_muted;
+        if has_changed {
+            channel.consumer.write_signals(ring);
+            if !is_muted {
+                self.give_all_credit();
+                self.node.lines().signal_before_poll();
+            }
+        }
+        has_changed
+    }
+
+    /// Gives the credit that was held back, and says if a record has come meanwhile with no doorbell.
+    pub fn give_all_credit(&mut self) -> bool {
+        let ((node, peers), mut has_more) = (self.open_all(), false);
+        for peer in peers.iter_mut().filter(|peer| peer.channel.consumer.owes_credit()) {
+            // A sender that had no room reads this credit first, and so knows to notify.
+            let was_full = peer.channel.consumer.owed() >= node.on(&peer.inbox).lap();
+            peer.channel.give_credit(node.on(&peer.inbox));
+            has_more = has_more || !was_full && peer.has_record(node);
+        }
+        has_more
+    }
+
+    /// What `take` finds for the next rank in turn for which it finds anything. If there is none, it
+    /// listens and looks once again, so that each record is either seen or notifies.
+    #[inline]
+    pub fn next<T>(&mut self, mut take: impl FnMut(&mut Self, Rank) -> Option<T>) -> Option<T> {
+        self.enter().then_some(())?;
+        loop {
+            for _ in 0..self.ranks() {
+                let rank = self.turn;
+                self.turn = rank.next(self.ranks());
+                self.peers[rank.index()].watch(&mut self.node);
+                if let Some(found) = take(self, rank) {
+                    return Some(found);
+                }
+            }
+            (self.wants_doorbell() && self.set_muted(false)).then_some(())?;
         }
     }
 }
 
-/// Puts the signals of a ring as they are for as long as its lane is taken.
-fn ask_for_records<H: Hold>(channel: &mut Channel, ring: LaneRing<'_, H>, is_muted: bool) {
-    channel.consumer.set(Signals::WAITING, true);
-    channel.consumer.set(Signals::MUTED, is_muted);
-    ring.node.fence_before_sleep(channel.rest(ring));
-}
-
 impl<M: Memory + Clone, P: Port + Clone, T: Table> Local<M, P, T> {
-    /// Takes `lane`, muted. Each of its routes [is free](Self::is_free), and `RANKS` is enough.
-    #[inline]
-    pub(crate) fn take_lane<X: PerPeer, const RANKS: usize>(
+    /// Takes `lane`, muted. Each of its routes [is free](Self::check_free), and `RANKS` is enough.
+    #[cfg_attr(for_size, inline(always))]
+    #[expect(unsafe_code)]
+    pub(crate) fn take_lane<X: PerPeer<M::Location>, const RANKS: usize>(
         &mut self,
         lane: LaneId,
     ) -> WholeLane<HoldOf<M, P, T>, X, RANKS> {
+        // Filled by a call, which the compiler can have write to where the lane will end up.
+        let mut peers = [const { MaybeUninit::uninit() }; RANKS];
+        self.take_peers::<X>(lane, &mut peers);
+        WholeLane {
+            is_enabled: false,
+            was_enabled: false,
+            servers: 0,
+            sleepers: 0,
+            turn: Rank(0),
+            node: self.node.share(),
+            // SAFETY: each has been written.
+            peers: unsafe { peers.as_ptr().cast::<[_; RANKS]>().read() },
+        }
+    }
+
+    #[inline(never)]
+    fn take_peers<X: PerPeer<M::Location>>(
+        &mut self,
+        lane: LaneId,
+        peers: &mut [MaybeUninit<Peer<HoldOf<M, P, T>, X>>],
+    ) {
         self.halves += 1;
-        let peers = core::array::from_fn(|index| {
-            let last = self.node.layout.ranks() - 1;
-            let route = Route { peer: Rank(index.min(last) as u8), lane };
+        for (index, place) in peers.iter_mut().enumerate() {
+            let peer =
+                if index < self.node.layout.ranks() { Rank(index as u8) } else { self.node.rank };
+            let route = Route { peer, lane };
             let (node, ours) = self.open(route);
-            let (mut channel, inbox) = (ours.take(X::ENDS), node.inbox(route));
-            ask_for_records(&mut channel, node.on(&inbox), route.peer == node.rank);
-            Peer {
-                channel,
-                head: node.on(&inbox).slot(Position::ZERO),
-                inbox,
+            let Peer { channel, inbox, .. } = place.write(Peer {
+                channel: ours.take(X::ENDS),
+                inbox: node.inbox(route),
                 outbox: node.outbox(route),
-                user: X::NEW,
+                user: X::new(node.ours),
+            });
+            channel.consumer.set(Signals::WAITING, true);
+            channel.consumer.set(Signals::MUTED, peer == node.rank);
+            let was_busy = channel.stop_being_busy(node.on(inbox));
+            if channel.consumer.position().is_open() {
+                channel.give_credit(node.on(inbox));
             }
-        });
-        WholeLane { node: self.node.share(), is_muted: true, padding: [0; _], peers }
+            node.fence_before_sleep(was_busy);
+        }
     }
 
     /// Says whether `whole` was taken from this incarnation. If so, it must not be used again.
-    pub(crate) fn restore_lane<X: PerPeer, const RANKS: usize>(
+    pub(crate) fn restore_lane<X: PerPeer<M::Location>, const RANKS: usize>(
         &mut self,
         whole: &mut WholeLane<HoldOf<M, P, T>, X, RANKS>,
     ) -> bool {
-        let is_ours = self.node.is_same(&whole.node)
-            && whole
-                .peers
-                .iter()
-                .all(|it| self.channel(it.inbox.route).check_held(X::ENDS).is_err());
+        let (node, peers) = whole.open_all();
+        let is_ours = self.node.is_same(node)
+            && peers.iter().all(|it| self.channel(it.inbox.route).check_held(X::ENDS).is_err());
         if is_ours {
-            for peer in whole.peers.iter_mut().take(self.node.layout.ranks()) {
-                self.restore(peer.inbox.route, &mut peer.channel, X::ENDS);
-            }
+            peers.iter_mut().for_each(|it| self.restore(it.inbox.route, &mut it.channel, X::ENDS));
             self.halves -= 1;
         }
         is_ours

@@ -15,8 +15,8 @@ use crate::memory::data::Parts;
 use crate::memory::layout::LaneId;
 use crate::protocol::wildcard::BETWEEN_GLANCES;
 use crate::protocol::{
-    Decision, Found, InPlace, Layer, Peers, Platform, Receive, Record, RemoteMemory, Route,
-    Topology, Transmit, Transport, on_top_of,
+    Decision, InPlace, Layer, Peers, Platform, Receive, Record, RemoteMemory, Route, Topology,
+    Transmit, Transport, discard, on_top_of, peek,
 };
 use crate::{Block, Error, Rank};
 
@@ -159,25 +159,17 @@ impl<P: Platform, S> Server<'_, P, S> {
     /// may panic.
     #[inline]
     fn serve_next(&mut self, kind: Kind, route: Route) -> Result<bool, Error> {
-        let mut args = [0; MAX_ARGS];
-        let short = |record: &Record| {
-            let heading = Heading::from_tag(record.label.tag)?;
-            let is_short =
-                record.label.first && !heading.is_long && heading.len() == record.remaining;
-            (is_short && record.len == record.remaining).then_some(heading.handler)
-        };
-        let transport = self.below.transport_mut();
-        let found =
-            transport.recv(route, args.as_mut_bytes(), |it| Decision::take_if(short(it).is_some()));
-        match found.map_err(|fault| fault.on(route))? {
-            Found::Nothing | Found::Cut => return Ok(false),
-            Found::Record(record, Decision::Leave) => {
-                self.serve_with_payload(kind, route, record)?
+        let (transport, mut args) = (self.below.transport_mut(), [0; MAX_ARGS]);
+        let Some(record) = peek(transport, route)? else { return Ok(false) };
+        let is_short = |it: &Heading| record.is_whole() && !it.is_long && it.len() == record.len;
+        match Heading::from_tag(record.label.tag).filter(is_short) {
+            None => self.serve_with_payload(kind, route, record)?,
+            Some(heading)
+                if transport.pass(route, &record, Decision::Take, args.as_mut_bytes()) =>
+            {
+                self.run(kind, route.peer, heading.handler, args, Payload::Lent(0))?;
             }
-            Found::Record(record, _) => {
-                let handler = short(&record).ok_or(Error::Corrupt(route.peer))?;
-                self.run(kind, route.peer, handler, args, Payload::Lent(0))?;
-            }
+            Some(_) => return Ok(false),
         }
         Ok(true)
     }
@@ -190,11 +182,11 @@ impl<P: Platform, S> Server<'_, P, S> {
         record: Record,
     ) -> Result<(), Error> {
         let (transport, from) = (self.below.transport_mut(), route.peer);
-        let is_whole = record.label.first && record.len == record.remaining;
+        let is_whole = record.label.is_first() && record.len == record.remaining;
         let heading = Heading::from_tag(record.label.tag);
         let Some(heading) = heading.filter(|heading| is_whole && heading.len() <= record.len)
         else {
-            transport.discard(route);
+            discard(transport, route);
             return Err(Error::Corrupt(from));
         };
         let (mut args, len) = ([0; MAX_ARGS], record.len - heading.len());
@@ -205,7 +197,7 @@ impl<P: Platform, S> Server<'_, P, S> {
             transport.read_in(route, record.place, 0, head);
             transport.read_in(route, record.place, heading.len(), payload);
         }
-        transport.discard(route);
+        discard(transport, route);
 
         let payload = if heading.is_long {
             let block = Block::window(transport).part(place[0] as usize, place[1] as usize).ok();
@@ -284,36 +276,24 @@ impl<T: Transmit + RemoteMemory + Topology, S> Post for Visit<'_, T, S> {
         if self.transport.in_node(self.from).is_none() {
             return Err(Error::NotLocal(self.from));
         }
+        to.check(self.transport)?;
         // An access within a node is done in one step.
-        self.transport.step_put(&mut to.access(self.transport, self.from)?, body.body)?;
+        self.transport.step_put(&mut to.access(self.from), body.body)?;
         self.reply(heading, Parts { body: to.to_words().as_bytes(), ..body })
     }
 
     fn get(&mut self, block: Block, into: &mut [u8]) -> Result<(), Error> {
-        self.transport
-            .step_get(&mut block.access(self.transport, self.transport.rank())?, into)
-            .map(drop)
+        block.check(self.transport)?;
+        self.transport.step_get(&mut block.access(self.transport.rank()), into).map(drop)
     }
 }
 
 impl<P: Platform, S> Layer for Server<'_, P, S> {
-    on_top_of!(below: P);
-
-    const IS_SYNCHRONOUS: bool = P::IS_SYNCHRONOUS;
+    on_top_of!(below: P, delivery, sends, receives, claims, matcher, sources);
 
     #[inline]
     fn advance(&mut self) -> bool {
         self.below.advance() | self.serve_one()
-    }
-
-    #[inline]
-    fn is_sending(&self, route: Route) -> bool {
-        self.below.is_sending(route)
-    }
-
-    #[inline]
-    fn is_receiving(&self, route: Route) -> bool {
-        self.below.is_receiving(route)
     }
 }
 

@@ -107,37 +107,60 @@ pub trait Registered: Sync + sealed::Run {}
 
 impl<T: Sync + sealed::Run> Registered for T {}
 
-/// An argument or a result, and whatever follows it in its line.
+/// A call's record, whose function puts its result in the argument's place.
 #[derive(Clone, Copy, Debug)]
-#[repr(align(8))]
-pub struct Payload(pub(super) [u8; MAX_BYTES]);
+#[repr(C)]
+pub struct Frame {
+    alignment: [usize; 0],
+    pub(super) bytes: [u8; MAX_BYTES],
+    pub(super) signature: Signature,
+    /// Whether the function has not run, as the caller means another.
+    pub(super) is_refused: bool,
+}
 
-impl Payload {
-    pub(super) const LEN: usize = MAX_BYTES;
-    pub(super) const EMPTY: Payload = Payload([0; _]);
+impl Frame {
+    pub(super) const EMPTY: Frame =
+        Frame { alignment: [], signature: Signature(0), is_refused: false, bytes: [0; _] };
+}
+
+/// A result, or the refusal that takes its place.
+#[derive(Clone, Copy)]
+#[repr(C, align(4))]
+pub(super) struct Answer {
+    pub bytes: [u8; MAX_BYTES],
+    /// As in its record: 0 unless the function has not run.
+    pub refusal: u32,
+}
+
+impl Answer {
+    pub const NONE: Answer = Answer { bytes: [0; _], refusal: 0 };
+
+    /// Swaps the bytes with those of `frame`, as a copy would bring a microcontroller `memcpy`.
+    #[inline]
+    pub fn take(&mut self, frame: &mut Frame, refusal: u32) {
+        self.bytes
+            .iter_mut()
+            .zip(&mut frame.bytes)
+            .for_each(|(ours, theirs)| core::mem::swap(ours, theirs));
+        self.refusal = refusal;
+    }
 }
 
 mod sealed {
     pub trait Run {
-        /// Puts the result in the argument's place. `false` if the caller means another function.
-        fn run(
-            &self,
-            caller: super::Rank,
-            signature: super::Signature,
-            payload: &mut super::Payload,
-        ) -> bool;
+        fn run(&self, caller: super::Rank, frame: &mut super::Frame);
     }
 }
 
 impl<A: FromBytes, R: IntoBytes + Immutable, F: Fn(Rank, A) -> R> sealed::Run
     for Function<A, R, F>
 {
-    fn run(&self, caller: Rank, signature: Signature, payload: &mut Payload) -> bool {
-        let Ok((argument, _)) = A::read_from_prefix(&payload.0) else { return false };
-        if (signature.0 ^ self.hash) >= MAX_FUNCTIONS as u32 {
-            core::hint::cold_path();
-            return false;
+    fn run(&self, caller: Rank, frame: &mut Frame) {
+        match A::read_from_prefix(&frame.bytes) {
+            Ok((argument, _)) if (frame.signature.0 ^ self.hash) < MAX_FUNCTIONS as u32 => {
+                _ = (self.body)(caller, argument).write_to_prefix(&mut frame.bytes);
+            }
+            _ => frame.is_refused = true,
         }
-        (self.body)(caller, argument).write_to_prefix(&mut payload.0).is_ok()
     }
 }

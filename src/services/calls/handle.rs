@@ -1,5 +1,7 @@
 //! What a kernel holds: the calls that it makes, and those that serve the calls of others.
 
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::time::Duration;
 use core::{fmt, ptr};
 
@@ -7,13 +9,16 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::error::CallError;
 use super::function::{Function, Functions, MAX_FUNCTIONS, Signature};
-use super::server::{Exchange, Server};
+use super::server::{ExchangeOf, Server};
 use super::waiting::{Request, Status, Targets, incomplete};
 use crate::endpoint::halves::{
     Half,
     sealed::{GivenUp, Restore},
 };
+use crate::endpoint::operations::check_len;
+use crate::memory::layout::LaneId;
 use crate::on_drop::OnDrop;
+use crate::parts::HAS_FAST_PATH;
 use crate::protocol::Topology;
 use crate::ring::Kind;
 use crate::services::delivery::drain::{Deliverable, Drain};
@@ -33,22 +38,34 @@ impl<P: Deliverable> Endpoint<P> {
     /// one lane of calls at a time, so a second gives [`Error::LaneTaken`] with the first.
     /// [`give_back`](Self::give_back) undoes it, unless a result is still under way or a function
     /// has panicked.
-    #[inline]
+    #[cfg_attr(for_size, inline(always))]
     pub fn take_calls<'f, const RANKS: usize>(
         &mut self,
         lane: Lane,
         functions: &'f Functions<'f>,
     ) -> Result<Calls<'f, P, RANKS>, Error> {
-        if functions.len() > MAX_FUNCTIONS {
-            return Err(Error::TooLarge { len: functions.len(), max: MAX_FUNCTIONS });
-        }
+        let lane = self.claim_for_calls::<RANKS>(lane, functions.len())?;
+        Ok(Calls(Server {
+            functions,
+            is_calling: AtomicBool::new(false),
+            drain: Drain::take(self, lane),
+        }))
+    }
+
+    #[inline]
+    fn claim_for_calls<const RANKS: usize>(
+        &mut self,
+        lane: Lane,
+        functions: usize,
+    ) -> Result<LaneId, Error> {
+        check_len(functions, MAX_FUNCTIONS)?;
         // Calls that cross on two lanes would each wait for the other.
         if let Some(lane) = self.transport().state().calls {
             return Err(Error::LaneTaken { rank: self.rank(), lane });
         }
-        let calls = Drain::take(self, lane).map(|drain| Calls(Server { functions, drain }));
-        self.transport().state().calls = calls.is_ok().then_some(lane);
-        calls
+        let id = self.check_lane::<ExchangeOf<P>, RANKS>(lane)?;
+        self.transport().state().calls = Some(lane);
+        Ok(id)
     }
 }
 
@@ -94,7 +111,7 @@ impl<P: Deliverable, const RANKS: usize> Calls<'_, P, RANKS> {
 
     /// Has the calls through the result give up once `timeout` from now has passed.
     pub fn within(&self, timeout: Duration) -> Timed<'_, P, RANKS> {
-        self.until(self.0.drain.shared.port().now() + timeout)
+        self.until(self.0.drain.0.port().now() + timeout)
     }
 
     /// As [`within`](Self::within), up to an instant on the port's clock.
@@ -108,33 +125,32 @@ impl<P: Deliverable, const RANKS: usize> Calls<'_, P, RANKS> {
     #[must_use = "no doorbell rings for the calls that it has left; `poll` sees to that"]
     #[inline]
     pub fn serve(&self) -> bool {
-        self.0.serve()
+        self.0.serve::<false>()
     }
 
     /// The call for a loop that spins with interrupts masked, as on a lock. It is
     /// [`serve`](Self::serve), but rings this rank's own doorbell for whatever it has left.
     #[inline]
     pub fn poll(&self) {
-        if self.serve() {
-            self.0.drain.come_back();
-        }
+        self.0.serve::<true>();
     }
 
     /// Has callers ring this rank's doorbell. If a call is waiting already, it rings now.
     pub fn enable(&self) {
-        self.0.drain.set_enabled(true);
+        self.0.drain.enable(0, true);
     }
 
     /// Stops the ringing. Calls wait in the lane, where [`serve`](Self::serve) still finds them.
     pub fn disable(&self) {
-        self.0.drain.set_enabled(false);
+        self.0.drain.enable(0, false);
     }
 
     /// Runs `body` with delivery enabled, and has the port's doorbell serve the calls meanwhile.
+    #[inline(never)]
     pub fn serving<R>(&self, body: impl FnOnce() -> R) -> R {
         let result = self.0.drain.serving(&|| self.poll(), body);
         // A rank that has left gets no doorbell for the posts that were accepted just before.
-        while self.0.drain.shared.with(|state| state.lane.has_left()) && self.serve() {}
+        while self.0.drain.0.with(|lane| lane.has_left()) && self.serve() {}
         result
     }
 }
@@ -157,8 +173,11 @@ impl<P: Deliverable, const RANKS: usize> Timed<'_, P, RANKS> {
         function: &Function<A, R, F>,
         argument: A,
     ) -> Result<(), CallError> {
-        let request = Request::new(Kind::CALL, self.find(function)?, argument.as_bytes());
-        self.run(&targets.into(), request, None)
+        self.run::<{ Kind::CALL.0 }>(
+            &targets.into(),
+            (self.find(function)?, argument.as_bytes()),
+            None,
+        )
     }
 
     /// As [`Calls::collect`].
@@ -170,11 +189,11 @@ impl<P: Deliverable, const RANKS: usize> Timed<'_, P, RANKS> {
         argument: A,
         mut each: impl FnMut(Rank, R),
     ) -> Result<(), CallError> {
-        let request = Request::new(Kind::COLLECT, self.find(function)?, argument.as_bytes());
+        let call = (self.find(function)?, argument.as_bytes());
         let each = &mut |rank, result: &[u8]| {
             R::read_from_prefix(result).into_iter().for_each(|(result, _)| each(rank, result));
         };
-        self.run(&targets.into(), request, Some(each))
+        self.run::<{ Kind::COLLECT.0 }>(&targets.into(), call, Some(each))
     }
 
     /// As [`Calls::post`].
@@ -185,8 +204,11 @@ impl<P: Deliverable, const RANKS: usize> Timed<'_, P, RANKS> {
         function: &Function<A, R, F>,
         argument: A,
     ) -> Result<(), CallError> {
-        let request = Request::new(Kind::POST, self.find(function)?, argument.as_bytes());
-        self.run(&targets.into(), request, None)
+        self.run::<{ Kind::POST.0 }>(
+            &targets.into(),
+            (self.find(function)?, argument.as_bytes()),
+            None,
+        )
     }
 
     #[inline]
@@ -196,36 +218,39 @@ impl<P: Deliverable, const RANKS: usize> Timed<'_, P, RANKS> {
     }
 
     #[inline]
-    fn run(
+    fn run<const KIND: u8>(
         &self,
         targets: &Targets,
-        mut request: Request<'_>,
+        call: (Signature, &[u8]),
         each: Option<EachResult<'_>>,
     ) -> Result<(), CallError> {
-        let (server, waits) = (&self.calls.0, request.kind != Kind::POST);
-        let (shared, statuses) = (&server.drain.shared, &mut [Status::Uninvolved; RANKS]);
-        let (mut worst, must_wait) = shared.with(|state| {
-            if waits && (state.is_draining | state.is_calling) {
-                return Err(if state.is_draining {
-                    CallError::InFunction
-                } else {
-                    CallError::Busy
-                });
+        let (server, waits) = (&self.calls.0, Kind(KIND) != Kind::POST);
+        let (shared, statuses) = (&server.drain.0, &mut [Status::Uninvolved; RANKS]);
+        let (mut request, mut worst) = (None, Status::Unsent);
+        shared.with(|lane| {
+            match () {
+                _ if waits && lane.is_nested() => return Err(CallError::InFunction),
+                _ if waits && server.is_calling.load(Acquire) => return Err(CallError::Busy),
+                _ if !lane.enter() => return Err(Error::Detached.into()),
+                _ => {}
             }
-            state.lane.enter().map_err(|_| Error::Detached)?;
-            request.begin(state, targets, statuses)?;
-            let worst = request.advance(state, statuses);
-            let must_wait = worst.is_pending() && !state.is_draining || each.is_some();
-            state.is_calling |= waits && must_wait;
-            Ok((worst, must_wait))
+            let new = Request::<KIND>::new(&lane.node, targets, call, statuses)?;
+            if HAS_FAST_PATH || !waits {
+                worst = new.advance::<P, RANKS>(lane, statuses);
+            }
+            if worst.is_pending() && !lane.is_nested() || each.is_some() {
+                request = Some(new);
+                waits.then(|| server.is_calling.store(true, Relaxed));
+            }
+            Ok(())
         })?;
-        if must_wait {
-            let _end = OnDrop(|| _ = waits.then(|| shared.with(|state| state.is_calling = false)));
+        if let Some(request) = request {
+            let _end = OnDrop(|| _ = waits.then(|| server.is_calling.store(false, Release)));
             worst = request.wait(server, statuses, self.deadline).ok_or(Error::Detached)?;
             if let Some(each) = each {
                 for (rank, _) in Rank::all(RANKS).zip(&*statuses).filter(|it| *it.1 == Status::Done)
                 {
-                    each(rank, &shared.with(|state| state.lane.user(rank).incoming).0);
+                    each(rank, &shared.with(|lane| lane.peers[rank.index()].user.incoming.bytes));
                 }
             }
         }
@@ -239,13 +264,11 @@ impl<P: Deliverable, const RANKS: usize> Restore<P> for Calls<'_, P, RANKS> {
     fn restore(&mut self, endpoint: &mut Endpoint<P>, _: GivenUp) -> bool {
         // The lane's next user would take a late result for something else, or give the credit for a
         // function that panicked.
-        let lane = &mut self.0.drain.shared.get_mut().lane;
-        let is_settled = Rank::all(lane.ranks()).all(|rank| {
-            let is_up = lane.watch(rank);
-            let Exchange { owes_result, unsent, .. } = *lane.user(rank);
-            !(is_up && (owes_result || unsent.is_some()))
-        });
-        let has_failed = lane.enter().is_err() && !lane.has_left();
+        let lane = self.0.drain.0.get_mut();
+        let has_failed = !lane.enter() && !lane.has_left();
+        let (node, peers) = lane.open_all();
+        let is_settled = (peers.iter_mut())
+            .all(|it| !(it.watch(node) && (it.user.owes_result || it.user.has_unsent)));
         let is_restored = is_settled && !has_failed && self.0.drain.restore(endpoint);
         endpoint.transport().state().calls.take_if(|_| is_restored);
         is_restored
@@ -254,7 +277,7 @@ impl<P: Deliverable, const RANKS: usize> Restore<P> for Calls<'_, P, RANKS> {
 
 impl<P: Deliverable, const RANKS: usize> fmt::Debug for Calls<'_, P, RANKS> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Calls").field(&self.0.drain.rank).field(&self.0.drain.lane).finish()
+        self.0.drain.describe("Calls", f)
     }
 }
 

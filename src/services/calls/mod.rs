@@ -21,6 +21,7 @@
 //! ```
 
 mod error;
+mod exchange;
 mod function;
 mod handle;
 mod server;

@@ -1,14 +1,17 @@
 //! The caller's side of a call.
 
 use super::error::CallError;
+use super::exchange::{Partner, send};
 use super::function::Signature;
-use super::server::{Exchanges, Server};
+use super::server::{ExchangeOf, Server};
 use crate::on_drop::OnDrop;
+use crate::parts::node::Hold;
+use crate::parts::record::Fault;
+use crate::parts::{HAS_FAST_PATH, Node};
 use crate::platform::Interruptible;
 use crate::platform::event::Event;
-use crate::protocol::local::whole_lane::Peer;
 use crate::ring::{Kind, Producer, Ring, Signals};
-use crate::services::delivery::drain::Deliverable;
+use crate::services::delivery::drain::{Deliverable, LaneOf};
 use crate::{Error, Instant, Port, Rank, RankSet, Source, Wait};
 
 /// The ranks that a call is for. A [`Rank`] and a [`RankSet`] convert into it.
@@ -52,6 +55,8 @@ pub(super) enum Status {
     /// Its ring had no room, and it has been notified of that.
     Blocked,
     Unsent,
+    /// It is a target if it is present.
+    Candidate,
 }
 
 impl Status {
@@ -61,10 +66,9 @@ impl Status {
     }
 }
 
-/// One call.
+/// One call, whose records are of the kind `KIND`.
 #[derive(Clone, Copy)]
-pub(super) struct Request<'r> {
-    pub kind: Kind,
+pub(super) struct Request<'r, const KIND: u8> {
     forgives_leaving: bool,
     /// All targets are from the first of these ranks, and before the second.
     among: (u8, u8),
@@ -72,200 +76,192 @@ pub(super) struct Request<'r> {
     argument: &'r [u8],
 }
 
-impl<'r> Request<'r> {
-    #[inline]
-    pub fn new(kind: Kind, signature: Signature, argument: &'r [u8]) -> Self {
-        Request { kind, forgives_leaving: false, among: (0, 0), signature, argument }
-    }
-
-    /// Finds the targets, and makes them unsent.
+impl<'r, const KIND: u8> Request<'r, KIND> {
+    /// Finds the targets and makes them unsent.
     #[cfg_attr(for_speed, inline(always))]
-    pub fn begin<P: Deliverable, const RANKS: usize>(
-        &mut self,
-        state: &mut Exchanges<P, RANKS>,
+    pub fn new<const RANKS: usize>(
+        node: &Node<impl Hold>,
         targets: &Targets,
+        (signature, argument): (Signature, &'r [u8]),
         statuses: &mut [Status; RANKS],
-    ) -> Result<(), Error> {
-        let (me, ranks) = (state.lane.node.rank, state.lane.ranks());
-        self.among = (0, ranks as u8);
-        let named = match *targets {
-            Targets::Rank(rank) => (self.among = (rank.0, rank.0.wrapping_add(1)), Some(rank)).1,
-            Targets::Ranks(set) => set.iter().last(),
+    ) -> Result<Self, Error> {
+        let (me, ranks) = (node.rank, node.layout.ranks().min(RANKS));
+        let (among, named) = match *targets {
+            Targets::Rank(rank) => ((rank.0, rank.0.wrapping_add(1)), Some(rank)),
+            Targets::Ranks(set) => ((0, ranks as u8), set.iter().last()),
             Targets::All | Targets::Others => {
                 // A rank that arrives unseen then sees all that this one has written so far.
-                state.lane.node.lines().signal_before_poll();
-                (self.forgives_leaving = true, None).1
+                node.lines().signal_before_poll();
+                ((0, ranks as u8), None)
             }
         };
         if let Some(rank) = named.filter(|rank| rank.index() >= ranks) {
             return Err(Error::NoSuchRank { rank, ranks });
         }
-        for rank in (self.among.0..self.among.1).map(Rank) {
-            let is_target = match targets {
-                Targets::Rank(_) => true,
-                Targets::Ranks(set) => set.contains(rank),
-                Targets::Others if rank == me => false,
-                Targets::All | Targets::Others => state.lane.is_present(rank),
+        for rank in (among.0..among.1).map(Rank) {
+            statuses[rank.index()] = match targets {
+                Targets::Ranks(set) if !set.contains(rank) => Status::Uninvolved,
+                Targets::Others if rank == me => Status::Uninvolved,
+                Targets::Rank(_) | Targets::Ranks(_) => Status::Unsent,
+                Targets::All | Targets::Others => Status::Candidate,
             };
-            statuses[rank.index()] = if is_target { Status::Unsent } else { Status::Uninvolved };
         }
-        Ok(())
+        Ok(Request { forgives_leaving: named.is_none(), among, signature, argument })
     }
 
     /// Takes the next steps with each pending target, and says how the call then stands.
     #[cfg_attr(for_speed, inline(always))]
     pub fn advance<P: Deliverable, const RANKS: usize>(
         &self,
-        state: &mut Exchanges<P, RANKS>,
+        lane: &mut LaneOf<P, ExchangeOf<P>, RANKS>,
         statuses: &mut [Status; RANKS],
     ) -> Status {
         let mut worst = Status::Uninvolved;
         for rank in (self.among.0..self.among.1).map(Rank) {
-            let mut status = statuses[rank.index()];
+            let ((node, peer), status) = (lane.open(rank), &mut statuses[rank.index()]);
             if status.is_pending() {
-                status = self.step(state, rank, status);
-                if status == Status::Ended
+                *status = self.step(node, peer, *status);
+                if *status == Status::Ended
                     && self.forgives_leaving
-                    && !state.lane.peer_state(rank).has_failed()
+                    && !peer.channel.state.has_failed()
                 {
-                    status = Status::Uninvolved;
+                    *status = Status::Uninvolved;
                 }
-                statuses[rank.index()] = status;
             }
-            worst = worst.max(status);
+            worst = worst.max(*status);
         }
         worst
     }
 
     #[cfg_attr(for_speed, inline(always))]
-    fn step<P: Deliverable, const RANKS: usize>(
+    fn step<H: Hold>(
         &self,
-        state: &mut Exchanges<P, RANKS>,
-        rank: Rank,
-        status: Status,
+        node: &mut Node<H>,
+        peer: &mut Partner<H>,
+        mut status: Status,
     ) -> Status {
-        // A stream of calls must not keep a result from its caller.
-        if state.lane.user(rank).unsent.is_some() {
-            state.attend(rank);
-        }
-        let is_up = state.lane.watch(rank);
-        if status != Status::Unanswered {
-            if !is_up || self.kind == Kind::COLLECT && state.lane.user(rank).owes_result {
-                return if state.lane.peer_state(rank).is_gone() { Status::Ended } else { status };
+        let kind = Kind(KIND);
+        // A result goes first, so that a stream of calls does not keep it from its caller.
+        let is_up = if HAS_FAST_PATH && !peer.user.has_unsent {
+            peer.watch(node)
+        } else {
+            peer.attend(node)
+        };
+        if status == Status::Candidate {
+            if !peer.channel.state.is_present() {
+                return Status::Uninvolved;
             }
-            match state.send(rank, self.kind, self.signature.0, self.argument) {
-                Ok(true) => {}
+            status = Status::Unsent;
+        }
+        if status != Status::Unanswered {
+            if !is_up || kind == Kind::COLLECT && peer.user.owes_result {
+                return if peer.channel.state.is_gone() { Status::Ended } else { status };
+            }
+            match send(
+                &mut peer.channel,
+                node.on(&peer.outbox),
+                kind,
+                self.signature,
+                self.argument,
+            ) {
+                Ok(()) => {}
                 // The doorbell for the posts that fill the ring may have been lost.
-                Ok(false) => {
-                    state.lane.to(rank).1.notify_consumer(status == Status::Unsent);
+                Err(Fault::WouldBlock) => {
+                    node.on(&peer.outbox).notify_consumer(status == Status::Unsent);
                     return Status::Blocked;
                 }
                 Err(_) => return Status::Refused,
             }
-            let (node, Peer { channel, user, .. }) = state.lane.open(rank);
-            if self.kind == Kind::POST {
+            if kind == Kind::POST {
                 // Either a rank that leaves finds the post afterwards, or this finds that it has left.
                 node.lines().signal_before_poll();
-                let session = channel.state.session();
-                let has_stayed =
-                    state.lane.watch(rank) && state.lane.peer_state(rank).session() == session;
+                let session = peer.channel.state.session;
+                let has_stayed = peer.watch(node) && peer.channel.state.session == session;
                 return if has_stayed { Status::Done } else { Status::Ended };
             }
-            user.called = Some(channel.producer.position());
-            user.owes_result |= self.kind == Kind::COLLECT;
+            peer.user.called = peer.channel.producer.position();
+            peer.user.owes_result |= kind == Kind::COLLECT;
+        } else if !peer.user.called.is_open() {
+            return Status::Ended;
         }
-        let (node, Peer { channel, outbox, user, .. }) = state.lane.open(rank);
-        let Some(called) = user.called else { return Status::Ended };
-        let (mut is_answered, mut has_run) = (!user.owes_result, user.has_result);
-        if self.kind == Kind::CALL {
-            let flag = Producer::flag(node.on(outbox));
-            is_answered = channel.producer.is_credited(called, flag);
-            if is_answered && status == Status::Unanswered {
-                channel.prepare_reply(node.on(outbox), 0);
+        let (mut is_answered, mut has_run) =
+            (!peer.user.owes_result, peer.user.incoming.refusal == 0);
+        if kind == Kind::CALL {
+            let flag = Producer::flag(node.on(&peer.outbox));
+            is_answered = peer.channel.producer.is_credited(peer.user.called, flag);
+            if is_answered && status == Status::Unanswered && HAS_FAST_PATH {
+                peer.channel.prepare_reply(node.on(&peer.outbox), 0);
             }
             has_run = !flag.has(Signals::REJECTING);
         }
+        // A result that it sent before it ended still counts.
+        let may_answer =
+            || !peer.channel.state.is_gone() || kind == Kind::COLLECT && peer.has_record(node);
         match () {
             _ if is_answered && has_run => Status::Done,
             _ if is_answered => Status::Refused,
-            // What it sent before it ended still counts.
-            _ if channel.state.is_gone() && !state.lane.has_record(rank) => Status::Ended,
-            _ => Status::Unanswered,
+            _ if may_answer() => Status::Unanswered,
+            _ => Status::Ended,
         }
     }
 
     /// Serves, and waits until no target is pending or `deadline` has passed.
-    #[inline(never)]
+    #[cfg_attr(for_speed, inline(never))]
     pub fn wait<P: Deliverable, const RANKS: usize>(
         self,
         server: &Server<'_, P, RANKS>,
         statuses: &mut [Status; RANKS],
         deadline: Option<Instant>,
     ) -> Option<Status> {
-        let (shared, mut port) = (&server.drain.shared, server.drain.shared.port().clone());
+        let (shared, mut port) = (&server.drain.0, server.drain.0.port().clone());
         port.trace(Event::Call("call"));
         let _span = OnDrop(|| shared.port().trace(Event::End));
         let (mut idle_polls, mut asleep) = (0, None);
         loop {
             let is_late = deadline.is_some_and(|deadline| port.now() >= deadline);
             // A post with no time to wait runs none of the user's code.
-            let may_serve = !(is_late && self.kind == Kind::POST);
-            let is_busy = may_serve && server.serve();
-            let worst = shared.with(|state| {
-                state.lane.enter().ok()?;
+            let is_busy = !(is_late && Kind(KIND) == Kind::POST) && server.serve::<false>();
+            let worst = shared.with(|lane| {
+                lane.enter().then_some(())?;
                 loop {
-                    let worst = self.advance(state, statuses);
-                    if !(asleep.is_some() && worst.is_pending() && ask(state, statuses)) {
+                    let worst = self.advance::<P, RANKS>(lane, statuses);
+                    let (node, peers) = lane.open_all();
+                    // Each pending target is asked for the doorbell at its next credit.
+                    let mut pending =
+                        peers.iter_mut().zip(&*statuses).filter(|it| it.1.is_pending());
+                    if asleep.is_none()
+                        || !pending.any(|(it, _)| it.channel.await_credit(node.on(&it.outbox)))
+                    {
+                        (is_busy && (is_late || !worst.is_pending())).then(|| lane.come_back());
                         return Some(worst);
                     }
                 }
             })?;
             if !worst.is_pending() || is_late {
-                is_busy.then(|| server.drain.come_back());
                 return Some(worst);
-            }
-            if is_busy {
+            } else if is_busy {
                 continue;
             }
             port.trace(Event::Wait(Source::Any));
             if asleep.is_some() {
-                port.sleep(&Wait {
-                    call: "call",
-                    peer: Source::Any,
-                    deadline,
-                    shared: true,
-                    needs_waker: false,
-                });
+                let wait = Wait::new("call", Source::Any);
+                port.sleep(&Wait { deadline, shared: true, needs_waker: false, ..wait });
             } else if !port.linger(idle_polls) && port.may_sleep() {
-                shared.with(|state| state.set_asleep(true));
-                asleep = Some(OnDrop(|| shared.with(|state| state.set_asleep(false))));
+                shared.with(|lane| lane.set_asleep(true));
+                asleep = Some(OnDrop(|| shared.with(|lane| lane.set_asleep(false))));
             }
             idle_polls = idle_polls.saturating_add(1);
         }
     }
 }
 
-/// Asks each pending target for the doorbell at its next credit, and says if any credit has come.
-#[inline]
-fn ask<P: Deliverable, const RANKS: usize>(
-    state: &mut Exchanges<P, RANKS>,
-    statuses: &[Status; RANKS],
-) -> bool {
-    Rank::all(RANKS).zip(statuses).any(|(rank, status)| {
-        let (channel, ring) = state.lane.to(rank);
-        status.is_pending() && channel.await_credit(ring)
-    })
-}
-
 /// The error of a call in which not every target is done.
 #[inline]
 pub(super) fn incomplete(statuses: &[Status]) -> CallError {
-    let all = |wanted: fn(Status) -> bool| {
-        Rank::all(statuses.len()).zip(statuses).filter(|it| wanted(*it.1)).map(|it| it.0).collect()
-    };
-    CallError::Incomplete {
-        late: all(Status::is_pending),
-        ended: all(|it| it == Status::Ended),
-        refused: all(|it| it == Status::Refused),
+    let mut ranks = [RankSet::EMPTY; Status::Unanswered as usize + 1];
+    for (rank, &status) in Rank::all(statuses.len()).zip(statuses) {
+        ranks[status.min(Status::Unanswered) as usize].insert(rank);
     }
+    let [_, _, ended, refused, late] = ranks;
+    CallError::Incomplete { late, ended, refused }
 }

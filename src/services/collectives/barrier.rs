@@ -7,8 +7,8 @@ use super::round::Round;
 use super::state::{CollectiveState, Status};
 use super::team::Team;
 use crate::endpoint::poll::Operation;
-use crate::protocol::{Claim, Layer, Progress, Route, Step, Topology, Transport, on_top_of};
-use crate::{Endpoint, Error, Platform, Source, Tag};
+use crate::protocol::{Layer, Progress, Step, Topology, Transport, on_top_of};
+use crate::{Endpoint, Error, Platform, Source};
 
 impl<'a, P: Platform> Team<'a, P> {
     /// Waits until every member has called this.
@@ -173,9 +173,7 @@ pub struct AtBarrier<'a, P> {
 }
 
 impl<P: Platform> Layer for AtBarrier<'_, P> {
-    on_top_of!(below: P);
-
-    const IS_SYNCHRONOUS: bool = P::IS_SYNCHRONOUS;
+    on_top_of!(below: P, delivery, sends, receives, claims, matcher, sources);
 
     fn advance(&mut self) -> bool {
         let transport = self.below.transport_mut();
@@ -187,17 +185,5 @@ impl<P: Platform> Layer for AtBarrier<'_, P> {
                 Ok(Progress::Advanced | Progress::Done(_))
             );
         advanced | self.below.advance()
-    }
-
-    fn is_sending(&self, route: Route) -> bool {
-        self.below.is_sending(route)
-    }
-
-    fn is_receiving(&self, route: Route) -> bool {
-        self.below.is_receiving(route)
-    }
-
-    fn claim(&self, route: Route, tag: Option<Tag>) -> Claim {
-        self.below.claim(route, tag)
     }
 }

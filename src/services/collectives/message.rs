@@ -5,7 +5,7 @@ use zerocopy::transmute;
 use super::fault::Fault;
 use super::members::Fingerprint;
 use super::reset::unexpected;
-use crate::protocol::{Decision, Found, Progress, Record, Route, Topology, Transport};
+use crate::protocol::{Decision, Progress, Route, Topology, Transport, peek};
 use crate::{Error, Rank, Tag};
 
 /// What a message has room for. With its header it fills the shortest record that any transport carries.
@@ -23,7 +23,7 @@ const FAULT: Tag = Tag(u16::MAX);
 #[inline]
 fn has_restarted(transport: &mut (impl Transport + Topology), route: Route) -> bool {
     let state = transport.peer_state(route);
-    state.has_restarted()
+    state.has_restarted
 }
 
 /// Sends a message, unless there is no one to read it. `false` if that must wait.
@@ -61,18 +61,17 @@ pub(super) fn receive(
     let their_tag = match transport.recv_at_once(route, into, |it| it.len == LEN, true) {
         Progress::Done(envelope) => envelope.tag,
         Progress::Idle => return Ok(None),
-        Progress::Advanced => {
-            let is_whole = |it: &Record| it.is_whole() && it.len == LEN;
-            let found = transport.recv(route, into, |it| Decision::take_if(is_whole(it)));
-            match found.map_err(|it| it.on(route))? {
-                Found::Record(record, Decision::Take) => record.label.tag,
-                Found::Record(record, _) => return Err(unexpected(peer, record.label.tag)),
-                Found::Nothing | Found::Cut => {
-                    let is_gone = transport.peer_state(route).is_gone();
-                    return Ok(is_gone.then_some(Err(Fault::Gone(peer))));
-                }
+        Progress::Advanced => match peek(transport, route)? {
+            Some(record) if !record.is_whole() || record.len != LEN => {
+                return Err(unexpected(peer, record.label.tag));
             }
-        }
+            Some(record) if transport.pass(route, &record, Decision::Take, into) => {
+                record.label.tag
+            }
+            _ => {
+                return Ok(transport.peer_state(route).is_gone().then_some(Err(Fault::Gone(peer))));
+            }
+        },
     };
     let [their_header, body @ ..] = message;
     let body: Contribution = transmute!(body);

@@ -10,8 +10,7 @@
 //! starts a new epoch, whose markers call them back.
 
 use super::members::Members;
-use crate::parts::record::Head;
-use crate::protocol::{InPlace, Progress, Record, Route, Step, Topology, Transport};
+use crate::protocol::{InPlace, Progress, Record, Route, Step, Topology, Transport, discard, peek};
 use crate::{Error, Rank, Tag};
 
 /// Counts resets, in 56 bits, which would take centuries to fill.
@@ -101,7 +100,7 @@ impl Reset {
             if let Some(record) = peek(transport, route)?
                 && marker_in(transport, route, &record) == Some((self.epoch, self.phase))
             {
-                transport.discard(route);
+                discard(transport, route);
             }
         }
         if self.phase == Phase::Commit {
@@ -167,7 +166,7 @@ impl Reset {
         match marker_in(transport, route, &record).filter(|_| !is_gone) {
             Some(marker) if marker == (self.epoch, self.phase) => return Ok(Progress::Done(())),
             Some((epoch, _)) if epoch > self.epoch => *self = Reset::new(epoch, Phase::Prepare),
-            _ => transport.discard(route),
+            _ => discard(transport, route),
         }
         Ok(Progress::Advanced)
     }
@@ -180,17 +179,8 @@ fn marker_in(
     record: &Record,
 ) -> Option<(Epoch, Phase)> {
     let mut epoch = [0; 7];
-    let is_marker = record.label.first && record.len == epoch.len();
+    let is_marker = record.label.is_first() && record.len == epoch.len();
     let phase = Phase::of(record.label.tag).filter(|_| is_marker)?;
     transport.read_in(route, record.place, 0, &mut epoch);
     Some((Epoch::from_bytes(epoch), phase))
-}
-
-/// The next record, which stays on the lane.
-#[inline]
-fn peek(transport: &mut impl Transport, route: Route) -> Result<Option<Record>, Error> {
-    match transport.head(route).map_err(|fault| fault.on(route))? {
-        Head::Record(record) => Ok(Some(record)),
-        _ => Ok(None),
-    }
 }

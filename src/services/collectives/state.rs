@@ -33,7 +33,7 @@ pub(super) struct CollectiveState<'a> {
 impl<'a> CollectiveState<'a> {
     #[inline]
     pub fn of(transport: &'a mut impl Topology) -> Self {
-        let bytes: &mut [[u8; 8]; 5] = transmute_mut!(&mut transport.state().services);
+        let bytes: &mut [[u8; 8]; 5] = transmute_mut!(&mut transport.state().services.collectives);
         let [[status, epoch @ ..], pending @ ..] = bytes;
         CollectiveState { status, epoch, pending }
     }

@@ -135,7 +135,7 @@ impl<P: Platform, T: Operation<P>> Operation<P> for UnlessMemberLost<'_, T> {
                 let state = platform.transport_mut().peer_state(route);
                 if state.has_failed() {
                     return Err(Error::Gone(route.peer));
-                } else if state.has_restarted() {
+                } else if state.has_restarted {
                     return Err(Error::Restarted(route.peer));
                 }
             }

@@ -4,7 +4,7 @@ use core::fmt;
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::drain::{BUDGET, Deliverable, Drain, State};
+use super::drain::{BUDGET, Deliverable, Drain, LaneOf};
 use crate::endpoint::halves::{
     Half,
     sealed::{GivenUp, Restore},
@@ -12,8 +12,8 @@ use crate::endpoint::halves::{
 use crate::on_drop::OnDrop;
 use crate::parts::Ends;
 use crate::platform::event::Event;
-use crate::protocol::local::whole_lane::PerPeer;
-use crate::protocol::{Decision, Found, Place, Record};
+use crate::protocol::Decision;
+use crate::protocol::local::whole_lane::{PerPeer, WholeLane};
 use crate::{Endpoint, Envelope, Error, Lane, Port, Rank};
 
 /// What any rank sends to this one on a lane, for the doorbell's handler to take. See
@@ -32,9 +32,16 @@ enum Latest {
     Corrupt,
 }
 
-impl PerPeer for Latest {
-    const NEW: Self = Latest::Taken;
+impl<L> PerPeer<L> for Latest {
     const ENDS: Ends = Ends::RECEIVER;
+
+    fn new(_: L) -> Self {
+        Latest::Taken
+    }
+
+    fn reset(&mut self) {
+        *self = Latest::Taken;
+    }
 }
 
 impl<P: Deliverable> Endpoint<P> {
@@ -44,7 +51,8 @@ impl<P: Deliverable> Endpoint<P> {
     /// Fails as [`take_receiver`](Self::take_receiver) does for any rank, and then takes nothing.
     /// [`give_back`](Self::give_back) undoes it.
     pub fn take_inbox<const RANKS: usize>(&mut self, lane: Lane) -> Result<Inbox<P, RANKS>, Error> {
-        Drain::take(self, lane).map(Inbox)
+        let lane = self.check_lane::<Latest, RANKS>(lane)?;
+        Ok(Inbox(Drain::take(self, lane)))
     }
 }
 
@@ -61,22 +69,17 @@ impl<P: Deliverable, const RANKS: usize> Inbox<P, RANKS> {
         &self,
         mut handler: impl FnMut(Result<(T, Envelope), Error>),
     ) -> bool {
-        let (Inbox(drain), port) = (self, self.0.shared.port());
-        drain.shared.section(|section| {
-            if section.with(|state| state.is_draining) {
+        let Inbox(Drain(shared)) = self;
+        shared.with(|lane| {
+            if lane.is_nested() {
                 return false;
             }
-            port.trace(Event::Call("drain"));
-            let _span = OnDrop(|| port.trace(Event::End));
+            shared.port().trace(Event::Call("drain"));
+            let _span = OnDrop(|| shared.port().trace(Event::End));
             (0..BUDGET).all(|_| {
-                let Some(found) = section.with(|state| state.next(take)) else { return false };
-                section.with(|state| state.is_draining = true);
+                let Some(found) = lane.next(take::<P, T, RANKS>) else { return false };
                 // The lane is muted, so after a panic no doorbell would come for what is left.
-                let unwinding = OnDrop(|| drain.come_back());
-                let ending = OnDrop(|| section.with(|state| state.is_draining = false));
-                found.into_iter().for_each(&mut handler);
-                drop(ending);
-                core::mem::forget(unwinding);
+                lane.lend(|| found.into_iter().for_each(&mut handler), WholeLane::come_back);
                 true
             })
         })
@@ -84,12 +87,12 @@ impl<P: Deliverable, const RANKS: usize> Inbox<P, RANKS> {
 
     /// Has the senders ring this rank's doorbell. If a message is waiting already, it rings now.
     pub fn enable(&self) {
-        self.0.set_enabled(true);
+        self.0.enable(0, true);
     }
 
     /// Stops the ringing. Messages wait in the lane, where [`serve`](Self::serve) still finds them.
     pub fn disable(&self) {
-        self.0.set_enabled(false);
+        self.0.enable(0, false);
     }
 
     /// Runs `body` with delivery enabled, and has the port's doorbell [`serve`](Self::serve) the
@@ -101,7 +104,7 @@ impl<P: Deliverable, const RANKS: usize> Inbox<P, RANKS> {
     ) -> R {
         let interrupt = || {
             // Nobody is there to catch it, and delivery must not stop unnoticed.
-            let unwinding = OnDrop(|| self.0.shared.with(|state| state.lane.fail()));
+            let unwinding = OnDrop(|| self.0.0.with(|lane| lane.fail()));
             let has_left_some = self.serve(&handler);
             core::mem::forget(unwinding);
             if has_left_some {
@@ -115,7 +118,7 @@ impl<P: Deliverable, const RANKS: usize> Inbox<P, RANKS> {
 /// The outer `None` says that `rank` has nothing, and the inner that the handler need not know.
 #[inline]
 fn take<P: Deliverable, T: FromBytes + IntoBytes, const RANKS: usize>(
-    State { lane, .. }: &mut State<P, Latest, RANKS>,
+    lane: &mut LaneOf<P, Latest, RANKS>,
     from: Rank,
 ) -> Option<Option<Result<(T, Envelope), Error>>> {
     // A restart comes before the new incarnation's messages, and a failure after the last.
@@ -131,21 +134,21 @@ fn take<P: Deliverable, T: FromBytes + IntoBytes, const RANKS: usize>(
     }
     let (mut value, (channel, ring)) = (T::new_zeroed(), lane.from(from));
     let max = size_of::<T>().min(ring.capacity());
-    let fits = |it: &Record| it.is_whole() && it.place == Place::Inline && it.len <= max;
-    let found = channel.recv(ring, value.as_mut_bytes(), |it| {
-        if fits(it) { Decision::Take } else { Decision::Reject }
-    });
     // A record that makes no sense stays, and is reported once.
-    let Ok(Found::Record(record, decision)) = found else {
-        let was_reported = core::mem::replace(lane.user(from), Latest::Corrupt) == Latest::Corrupt;
+    let Ok(record) = channel.head(ring) else {
+        let was_reported = core::mem::replace(&mut lane.peers[from.index()].user, Latest::Corrupt)
+            == Latest::Corrupt;
         return (!was_reported).then_some(Some(Err(Error::Corrupt(from))));
     };
-    lane.mute();
+    let decision = if record.is_short(max) { Decision::Take } else { Decision::Reject };
+    channel.pass(ring, &record, decision, value.as_mut_bytes());
+    lane.set_muted(true);
     let latest = if decision == Decision::Reject { Latest::Discarded } else { Latest::Taken };
-    let was_discarding = core::mem::replace(lane.user(from), latest) == Latest::Discarded;
+    let was_discarding =
+        core::mem::replace(&mut lane.peers[from.index()].user, latest) == Latest::Discarded;
     Some(match decision {
         Decision::Take => Some(Ok((value, record.envelope(from)))),
-        _ if was_discarding && !record.label.first => None,
+        _ if was_discarding && !record.label.is_first() => None,
         _ => Some(Err(Error::Discarded { from, len: record.remaining, max })),
     })
 }
@@ -160,6 +163,6 @@ impl<P: Deliverable, const RANKS: usize> Restore<P> for Inbox<P, RANKS> {
 
 impl<P: Deliverable, const RANKS: usize> fmt::Debug for Inbox<P, RANKS> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Inbox").field(&self.0.rank).field(&self.0.lane).finish()
+        self.0.describe("Inbox", f)
     }
 }

@@ -70,10 +70,10 @@ pub(super) fn on_lane(
     iter::from_fn(move || {
         let Record { label, remaining, len, .. } = records.next()?;
         let mut is_whole = len == remaining;
-        while let Some(later) = records.next_if(|it| !is_whole && !it.label.first) {
+        while let Some(later) = records.next_if(|it| !is_whole && !it.label.is_first()) {
             is_whole = later.len == later.remaining;
         }
-        let (lane, tag, is_begun) = (lane.to_user(), label.tag, !label.first);
+        let (lane, tag, is_begun) = (lane.to_user(), label.tag, !label.is_first());
         Some(Unread { from, to, lane, tag, len: remaining as u32, is_begun, is_whole })
     })
 }

@@ -18,8 +18,10 @@ impl<P: Platform> Endpoint<P> {
     where
         T: IntoBytes + Immutable + ?Sized,
     {
-        let access = self.access(to, block.part(offset, size_of_val(data))?)?;
-        self.perform("put", access, |transport, access| transport.step_put(access, data.as_bytes()))
+        let block = block.part(offset, size_of_val(data))?;
+        self.perform("put", to, block, |transport, access| {
+            transport.step_put(access, data.as_bytes())
+        })
     }
 
     /// Fills `buffer` from the window of `from`, at `offset` in `block`.
@@ -34,25 +36,23 @@ impl<P: Platform> Endpoint<P> {
     where
         T: FromBytes + IntoBytes + ?Sized,
     {
-        let access = self.access(from, block.part(offset, size_of_val(buffer))?)?;
-        self.perform("get", access, |transport, access| {
+        let block = block.part(offset, size_of_val(buffer))?;
+        self.perform("get", from, block, |transport, access| {
             transport.step_get(access, buffer.as_mut_bytes())
         })
-    }
-
-    #[inline]
-    pub(super) fn access(&self, rank: Rank, block: Block) -> Result<Access, Error> {
-        block.access(self.platform.transport(), self.check_rank(rank)?)
     }
 
     #[inline]
     pub(super) fn perform<T>(
         &mut self,
         call: &'static str,
-        access: Access,
+        rank: Rank,
+        block: Block,
         step: impl FnMut(&mut P::Transport, &mut Access) -> Step<T>,
     ) -> Result<T, Error> {
-        self.block_on(call, Accessing(access, step))
+        self.check_rank(rank)?;
+        block.check(self.platform.transport())?;
+        self.block_on(call, Accessing(block.access(rank), step))
     }
 }
 

@@ -95,7 +95,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// Writes this rank's words for a new incarnation of `owner`. The share stays if it is only this
     /// rank that has restarted.
     fn answer_owner(&mut self, owner: Rank, has_restarted: bool) {
-        let (me, ticket) = (self.node.rank, u32::from(self.state.locks.contains(owner)));
+        let (me, ticket) = (self.node.rank, u32::from(self.state.services.locks.contains(owner)));
         let history = u32::from(has_restarted) * KNEW_EARLIER_INCARNATION;
         let incarnation = u32::from(self.peer(owner).presence.incarnation().0) << 16;
         if !self.has_answered(me, owner) {
@@ -108,7 +108,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
     /// Answers a new incarnation of `owner`, and notifies the ranks that may be waiting for that.
     fn answer_and_notify(&mut self, owner: Rank) {
-        let has_restarted = self.peer(owner).state.has_restarted();
+        let has_restarted = self.peer(owner).state.has_restarted;
         self.answer_owner(owner, has_restarted);
         self.node.lines().signal_before_poll();
         for rank in self.everyone() {
@@ -144,7 +144,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// Whether the MPB of `owner` is still that of the incarnation which this rank answered. Asked
     /// after reading its words, as it may be cleared at any moment once the owner has stopped.
     fn is_intact(&mut self, owner: Rank) -> bool {
-        self.peer(owner).state.health() != Health::Absent
+        self.peer(owner).state.health != Health::Absent
             && self.has_answered(self.node.rank, owner)
             && self.node.presence_of(owner).incarnation() == self.peer(owner).presence.incarnation()
     }
@@ -152,7 +152,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// Asks its header too, as a rank may return and take a ticket before this one has answered it.
     fn is_away(&mut self, rank: Rank) -> bool {
         let peer = *self.peer(rank);
-        peer.state.health() >= Health::Absent && self.node.presence_of(rank) == peer.presence
+        peer.state.health >= Health::Absent && self.node.presence_of(rank) == peer.presence
     }
 
     fn claim_of(&mut self, rank: Rank, lock: Lock) -> Claim {
@@ -185,8 +185,8 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     fn set_held(&mut self, lock: Lock, is_held: bool) {
         // A counter's lock is never held while a peer is greeted.
         match lock {
-            Lock::User(owner) if is_held => self.state.locks.insert(owner),
-            Lock::User(owner) => self.state.locks.remove(owner),
+            Lock::User(owner) if is_held => self.state.services.locks.insert(owner),
+            Lock::User(owner) => self.state.services.locks.remove(owner),
             Lock::Counter(_) => {}
         }
     }
@@ -199,7 +199,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         self.take_part();
         // The words of an owner that has restarted count only once it has been greeted again.
         self.watch_peer(lock.owner());
-        matches!(lock, Lock::User(owner) if self.state.locks.contains(owner))
+        matches!(lock, Lock::User(owner) if self.state.services.locks.contains(owner))
             || self.claim_of(self.node.rank, lock) != Claim::None && self.is_intact(lock.owner())
     }
 

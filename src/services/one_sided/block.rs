@@ -35,11 +35,16 @@ impl Block {
         Block { offset: 0, size: transport.layout().window_size() as u32 }
     }
 
-    /// Checks the block, which may have been made for another geometry. `rank` exists.
+    /// Checks the block, which may have been made for another geometry.
     #[inline]
-    pub(crate) fn access(self, transport: &impl Topology, rank: Rank) -> Result<Access, Error> {
-        let Block { offset, .. } = Block::window(transport).part(self.offset(), self.size())?;
-        Ok(Access { rank, offset, progress: 0 })
+    pub(crate) fn check(self, transport: &impl Topology) -> Result<(), Error> {
+        Block::window(transport).part(self.offset(), self.size()).map(drop)
+    }
+
+    /// An access to it in the window of `rank`. It is [checked](Self::check).
+    #[inline]
+    pub(crate) fn access(self, rank: Rank) -> Access {
+        Access { rank, offset: self.offset, progress: 0 }
     }
 
     /// The `size` bytes from `offset` on.

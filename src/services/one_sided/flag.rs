@@ -5,7 +5,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use super::Block;
 use crate::endpoint::poll::Polling;
 use crate::memory::layout::{LaneId, WORD};
-use crate::protocol::remote_memory::{Access, RemoteMemory};
+use crate::protocol::remote_memory::RemoteMemory;
 use crate::protocol::{Progress, Route, Topology, Transport};
 use crate::{Endpoint, Error, Platform, Rank, Source};
 
@@ -73,8 +73,8 @@ impl<P: Platform> Endpoint<P> {
     where
         T: IntoBytes + Immutable + ?Sized,
     {
-        let access = self.flag_access(to, flag, size_of_val(payload))?;
-        self.perform("write_flag", access, |transport, access| {
+        self.check_flag(flag, size_of_val(payload))?;
+        self.perform("write_flag", to, flag.0, |transport, access| {
             transport.step_write_flag(access, value, payload.as_bytes())
         })
     }
@@ -93,7 +93,7 @@ impl<P: Platform> Endpoint<P> {
     where
         T: IntoBytes + Immutable + ?Sized,
     {
-        self.flag_access(to, flag, 0)?;
+        self.check_flag(flag, 0)?;
         self.put(to, block, offset, data)?;
         self.write_flag(to, flag, value)
     }
@@ -115,8 +115,8 @@ impl<P: Platform> Endpoint<P> {
     where
         T: FromBytes + IntoBytes + ?Sized,
     {
-        let access = self.flag_access(from, flag, size_of_val(payload))?;
-        self.perform("read_flag", access, |transport, access| {
+        self.check_flag(flag, size_of_val(payload))?;
+        self.perform("read_flag", from, flag.0, |transport, access| {
             transport.step_read_flag(access, payload.as_mut_bytes())
         })
     }
@@ -154,7 +154,8 @@ impl<P: Platform> Endpoint<P> {
         if let Source::Rank(rank) = writer {
             self.check_rank(rank)?;
         }
-        let access = self.flag_access(self.rank(), flag, size_of_val(payload))?;
+        self.check_flag(flag, size_of_val(payload))?;
+        let access = flag.0.access(self.rank());
         let mut is_first_look = true;
         let operation = Polling(writer, |platform: &mut P| {
             let transport = platform.transport_mut();
@@ -170,13 +171,13 @@ impl<P: Platform> Endpoint<P> {
     }
 
     #[inline]
-    fn flag_access(&self, rank: Rank, flag: Flag, len: usize) -> Result<Access, Error> {
+    fn check_flag(&self, flag: Flag, len: usize) -> Result<(), Error> {
         // A flag that was made for longer lines must not reach into the next.
         let max = flag.max_payload().min(self.platform.transport().layout().line_size() - WORD);
         if len > max {
             return Err(Error::TooLarge { len, max });
         }
-        self.access(rank, flag.0)
+        flag.0.check(self.platform.transport())
     }
 }
 
@@ -191,9 +192,10 @@ fn check_restarts(
         Source::Any => 0..transport.ranks(),
     };
     for peer in writers.map(|index| Rank(index as u8)) {
-        if transport.peer_state(Route { peer, lane: LaneId::FIRST }).take_restart_for_flags() {
+        let state = transport.peer_state(Route { peer, lane: LaneId::FIRST });
+        if core::mem::take(&mut state.is_restart_untold_to_flags) {
             let mut lanes = transport.layout().lanes();
-            let was_told = |lane| !transport.peer_state(Route { peer, lane }).has_restarted();
+            let was_told = |lane| !transport.peer_state(Route { peer, lane }).has_restarted;
             if !(is_first_look && lanes.any(was_told)) {
                 return Err(Error::Restarted(peer));
             }

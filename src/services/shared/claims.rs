@@ -40,13 +40,7 @@ impl<P> Claims<P> {
 }
 
 impl<P: Layer> Layer for Claims<P> {
-    on_top_of!(below: P);
-
-    const IS_SYNCHRONOUS: bool = P::IS_SYNCHRONOUS;
-
-    fn advance(&mut self) -> bool {
-        self.below.advance()
-    }
+    on_top_of!(below: P, delivery, advance, matcher, sources);
 
     fn is_sending(&self, route: Route) -> bool {
         self.is_occupied(Direction { is_inward: false, route }) || self.below.is_sending(route)

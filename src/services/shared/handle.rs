@@ -8,7 +8,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::claims::{Claimant, Claims, Direction};
 use super::lock::{Locked, PortOf, Sharable, Shared};
-use crate::endpoint::poll::{Call, Host, Limit, Next, Operation, Waiter, wait};
+use crate::endpoint::poll::{Call, Host, Next, Operation, Waiter, is_due, wait};
 use crate::endpoint::span::{Span, Trace};
 use crate::platform::event::Event;
 use crate::protocol::{Topology, accept_any};
@@ -108,8 +108,8 @@ impl<'s, P: Sharable> Handle<'s, P> {
         let mut call = Call::new(hold, operation, waiter);
         loop {
             let polled = call.poll(|ep, waiter, peer, advanced| {
-                let limit = Limit::of(deadline, ep.port());
-                match waiter.next(&mut ep.platform, peer, advanced, limit) {
+                let is_due = is_due(deadline, ep.port());
+                match waiter.next(&mut ep.platform, peer, advanced, is_due) {
                     Next::Again => Ok(None),
                     Next::Sleep => Ok(Some(wait(ep.transport(), name, peer, deadline))),
                     Next::GiveUp => Err(Error::TimedOut(peer)),

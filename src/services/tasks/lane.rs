@@ -9,25 +9,27 @@ use super::slots::Fault;
 use crate::parts::Ends;
 use crate::parts::record::HEADER;
 use crate::parts::record::Label;
-use crate::parts::record::Receipt;
 use crate::platform::{Interruptible, Masked};
-use crate::protocol::local::whole_lane::PerPeer;
-use crate::protocol::{Decision, Found, Place, Record};
-use crate::ring::Signals;
-use crate::services::delivery::drain::{BUDGET, Deliverable, PortOf, State};
+use crate::protocol::local::whole_lane::{Peer, PerPeer};
+use crate::protocol::{Decision, Place, Record};
+use crate::ring::{Producer, Signals};
+use crate::services::delivery::drain::{BUDGET, Deliverable, LaneOf, PortOf};
 use crate::{Port, Rank, Tag};
 
 /// The multiplexer has all that is kept for a peer.
 #[derive(Clone, Copy)]
 pub(super) struct Routed;
 
-impl PerPeer for Routed {
-    const NEW: Self = Routed;
+impl<L> PerPeer<L> for Routed {
     const ENDS: Ends = Ends::all();
+
+    fn new(_: L) -> Self {
+        Routed
+    }
 }
 
 pub(super) struct Lane<'s, P: Deliverable, const RANKS: usize> {
-    pub state: State<P, Routed, RANKS>,
+    pub state: LaneOf<P, Routed, RANKS>,
     pub mux: Mux<'s>,
 }
 
@@ -47,7 +49,7 @@ impl<'s, P: Deliverable, const RANKS: usize> Shared<'s, P, RANKS> {
         let mut due = (None, false);
         let (result, bell) = self.0.with(|lane| {
             let before = (lane.mux.changes, lane.mux.waiters.earliest());
-            let is_attached = lane.state.lane.enter().is_ok();
+            let is_attached = lane.state.enter();
             if !is_attached {
                 lane.mux.shut();
             }
@@ -60,7 +62,7 @@ impl<'s, P: Deliverable, const RANKS: usize> Shared<'s, P, RANKS> {
             let has_sleeper = lane.state.sleepers > is_sleeper.into();
             let must_ring =
                 has_sleeper && before != (lane.mux.changes, lane.mux.waiters.earliest());
-            (result, must_ring.then_some(lane.state.lane.node.rank))
+            (result, must_ring.then_some(lane.state.node.rank))
         });
         if let Some(me) = bell {
             self.0.port().ring(me);
@@ -68,7 +70,7 @@ impl<'s, P: Deliverable, const RANKS: usize> Shared<'s, P, RANKS> {
         // An executor's code runs unmasked, as it may take locks, or drop a future.
         while let (Some(waker), has_more) = due {
             waker.wake();
-            due = if has_more { self.0.with(Lane::take_due) } else { (None, false) };
+            due = if has_more { self.0.with(|lane| lane.take_due()) } else { (None, false) };
         }
         result
     }
@@ -87,7 +89,7 @@ impl<P: Deliverable, const RANKS: usize> Lane<'_, P, RANKS> {
     pub fn advance(&mut self, port: &PortOf<P>) -> u32 {
         let Lane { state, mux } = self;
         for moved in 0..BUDGET {
-            match state.next(|state, rank| Moving { state, port }.exchange(mux, rank)) {
+            match state.next(|state, rank| Moving::<P, RANKS> { state, port }.exchange(mux, rank)) {
                 // With a sleeper, only a drain that finds no more leaves the lane unmuted.
                 Some(true) if state.sleepers == 0 => return moved + 1,
                 Some(_) => {}
@@ -106,7 +108,8 @@ impl<P: Deliverable, const RANKS: usize> Lane<'_, P, RANKS> {
         peer: Option<Rank>,
         step: &mut dyn FnMut(&mut Mux<'_>),
     ) {
-        let (mut moving, mux) = (Moving { state: &mut self.state, port }, &mut self.mux);
+        let (mut moving, mux) =
+            (Moving::<P, RANKS> { state: &mut self.state, port }, &mut self.mux);
         if let Some(rank) = peer.filter(|rank| rank.index() < mux.peers.len()) {
             moving.watch(mux, rank);
         }
@@ -119,7 +122,7 @@ impl<P: Deliverable, const RANKS: usize> Lane<'_, P, RANKS> {
 }
 
 struct Moving<'e, P: Deliverable, const RANKS: usize> {
-    state: &'e mut State<P, Routed, RANKS>,
+    state: &'e mut LaneOf<P, Routed, RANKS>,
     port: &'e PortOf<P>,
 }
 
@@ -127,21 +130,21 @@ impl<P: Deliverable, const RANKS: usize> Moving<'_, P, RANKS> {
     /// Tells the multiplexer what has become of `rank`, and says if it can be sent to.
     #[inline]
     fn watch(&mut self, mux: &mut Mux<'_>, rank: Rank) -> bool {
-        let is_up = self.state.lane.watch(rank);
+        let is_up = self.state.peers[rank.index()].watch(&mut self.state.node);
         self.check_for_trouble(mux, rank);
         is_up
     }
 
     #[inline]
     fn check_for_trouble(&mut self, mux: &mut Mux<'_>, rank: Rank) {
-        if !self.state.lane.peer_state(rank).is_untroubled() || mux.peers[rank.index()].is_gone {
+        if !self.state.peer_state(rank).is_untroubled() || mux.peers[rank.index()].is_gone {
             self.note_trouble(mux, rank);
         }
     }
 
     #[cold]
     fn note_trouble(&mut self, mux: &mut Mux<'_>, rank: Rank) {
-        let state = self.state.lane.peer_state(rank);
+        let state = self.state.peer_state(rank);
         let (is_gone, has_failed) = (state.is_gone(), state.has_failed());
         let is_back = mux.peers[rank.index()].is_gone && !is_gone;
         if state.check_restart().is_err() || is_back {
@@ -150,7 +153,7 @@ impl<P: Deliverable, const RANKS: usize> Moving<'_, P, RANKS> {
         let peer = &mut mux.peers[rank.index()];
         peer.is_gone = is_gone;
         let is_untold = peer.end.is_none() || has_failed && !peer.has_failed;
-        if is_gone && is_untold && !self.state.lane.has_record(rank) {
+        if is_gone && is_untold && !self.state.has_record(rank) {
             mux.end(rank, Fault::Gone, has_failed);
         }
     }
@@ -160,24 +163,22 @@ impl<P: Deliverable, const RANKS: usize> Moving<'_, P, RANKS> {
     #[inline]
     fn exchange(&mut self, mux: &mut Mux<'_>, rank: Rank) -> Option<bool> {
         self.check_for_trouble(mux, rank);
-        let has_taken = self.state.lane.has_record(rank) && self.take_next(mux, rank);
+        let has_taken = self.state.has_record(rank) && self.take_next(mux, rank);
         (self.send_all(mux, rank) | has_taken).then_some(mux.waiters.has_due())
     }
 
     #[inline(never)]
     fn take_next(&mut self, mux: &mut Mux<'_>, rank: Rank) -> bool {
-        let ((channel, ring), mut start) = (self.state.lane.from(rank), [0; 8]);
+        let ((channel, ring), mut start) = (self.state.from(rank), [0; 8]);
         if mux.peers[rank.index()].end.is_some() {
             return false;
         }
-        let Ok(Found::Record(Record { label: Label { tag, .. }, .. }, _)) =
-            channel.recv(ring, &mut [], |_| Decision::Leave)
-        else {
+        let Ok(Record { label: Label { tag, .. }, .. }) = channel.head(ring) else {
             mux.end(rank, Fault::Corrupt, true);
             return true;
         };
         channel.read_at(ring, HEADER, &mut start);
-        self.state.lane.mute();
+        self.state.set_muted(true);
         if mux.take_record(self, rank, tag, u64::from_ne_bytes(start)).is_err() {
             mux.end(rank, Fault::Corrupt, true);
         }
@@ -191,7 +192,7 @@ impl<P: Deliverable, const RANKS: usize> Moving<'_, P, RANKS> {
         let must_refuse = peer.owed > 0 && peer.callers == 0;
         if core::mem::replace(&mut peer.is_refusing, must_refuse) != must_refuse {
             // It needs no room, so it reaches a server that would otherwise wait to send late replies.
-            let (channel, ring) = self.state.lane.from(rank);
+            let (channel, ring) = self.state.from(rank);
             channel.consumer.set(Signals::REJECTING, must_refuse);
             if channel.consumer.position().is_open() {
                 channel.give_credit(ring);
@@ -228,14 +229,16 @@ impl<P: Deliverable, const RANKS: usize> Moving<'_, P, RANKS> {
 
     /// Comes when the ring to `rank` has no room, and says if that is still so.
     fn must_wait(&mut self, mux: &mut Mux<'_>, rank: Rank) -> bool {
-        let (channel, ring) = self.state.lane.to(rank);
-        let room = channel.producer.room();
+        let Peer { channel, outbox, .. } = &mut self.state.peers[rank.index()];
+        let ring = self.state.node.on(outbox);
         if self.state.sleepers > 0 {
             channel.producer.await_credit(ring);
             mux.peers[rank.index()].has_waited = true;
         }
-        mux.peers[rank.index()].is_refused = channel.receipt(ring) == Ok(Receipt::Rejected);
-        channel.producer.room() == room
+        let flag = Producer::flag(ring);
+        mux.peers[rank.index()].is_refused =
+            flag.session() == channel.state.session && flag.has(Signals::REJECTING);
+        !channel.read_credit(ring).is_ok_and(|lines| lines > 0)
     }
 }
 
@@ -246,27 +249,23 @@ impl<P: Deliverable, const RANKS: usize> Wire for Moving<'_, P, RANKS> {
 
     #[inline]
     fn limit(&self) -> usize {
-        self.state.lane.node.on(&self.state.lane.peers[0].inbox).capacity()
+        self.state.node.on(&self.state.peers[0].inbox).capacity()
     }
 
     #[inline]
     fn send(&mut self, to: Rank, tag: Tag, bytes: &[u8]) -> Result<bool, Corrupt> {
-        let (channel, ring) = self.state.lane.to(to);
+        let Peer { channel, outbox, .. } = &mut self.state.peers[to.index()];
+        let ring = self.state.node.on(outbox);
         channel.find_room(ring, ring.lines_for(HEADER + bytes.len())).map_err(|_| Corrupt)?;
-        Ok(channel.send(ring, Label::short(tag), (Place::Inline, bytes.len()), bytes).is_some())
+        Ok(channel.send(ring, Label::short(tag), (Place::INLINE, bytes.len()), bytes).is_some())
     }
 
     #[inline]
     fn take(&mut self, from: Rank, into: &mut [u8]) -> Option<usize> {
-        let ((channel, ring), room) = (self.state.lane.from(from), into.len());
-        let fits = |it: &Record| it.is_whole() && it.place == Place::Inline && it.len <= room;
-        match channel.recv(
-            ring,
-            into,
-            |it| if fits(it) { Decision::Take } else { Decision::Reject },
-        ) {
-            Ok(Found::Record(record, Decision::Take)) => Some(record.len),
-            _ => None,
-        }
+        let (channel, ring) = self.state.from(from);
+        let record = channel.head(ring).ok()?;
+        let fits = record.is_short(into.len());
+        channel.pass(ring, &record, if fits { Decision::Take } else { Decision::Reject }, into);
+        fits.then_some(record.len)
     }
 }

@@ -26,7 +26,7 @@ use crate::platform::Masked;
 use crate::protocol::Events;
 use crate::protocol::local::halves::Split;
 use crate::ring::Signals;
-use crate::services::delivery::drain::{Deliverable, State};
+use crate::services::delivery::drain::{Deliverable, LaneOf};
 use crate::{Endpoint, Error, Instant, Port, Rank};
 
 /// Carries the channels and services of one rank over one lane. See [`Endpoint::take_router`].
@@ -52,10 +52,11 @@ impl<P: Deliverable> Endpoint<P> {
         storage: &'s mut impl Lend<RANKS>,
     ) -> Result<Router<'s, P, RANKS>, Error> {
         let (rank, ranks) = (self.rank(), self.ranks());
-        let (mux, mut state) = (storage.lend(table, ranks)?, State::take(self, lane)?);
+        let (mux, lane) = (storage.lend(table, ranks)?, self.check_lane::<Routed, RANKS>(lane)?);
+        let mut state = self.transport().local().take_lane(lane);
         // A restart from before has cost this router nothing.
-        Rank::all(ranks).for_each(|peer| _ = state.lane.peer_state(peer).check());
-        stop_rejecting(&mut state);
+        Rank::all(ranks).for_each(|peer| _ = state.peer_state(peer).check());
+        stop_rejecting::<P, RANKS>(&mut state);
         let port = self.transport().local().port().clone();
         Ok(Router { shared: Shared(Masked::new(port, Lane { state, mux })), table, rank, ranks })
     }
@@ -205,9 +206,10 @@ fn is_closed<P: Deliverable, const RANKS: usize>(
 ) -> bool {
     let is_done = |(rank, peer): (Rank, &Peer)| {
         let has_closed = peer.end.is_some() && peer.has_been_sent_close;
+        state.peers[rank.index()].watch(&mut state.node);
         // A rank may have sent its last records and left since the latest drain.
         let is_away =
-            !state.lane.is_present(rank) && (peer.end.is_some() || !state.lane.has_record(rank));
+            !state.peer_state(rank).is_present() && (peer.end.is_some() || !state.has_record(rank));
         has_closed || peer.end == Some(Fault::Corrupt) || peer.messages == 0 && is_away
     };
     mux.is_shut && Rank::all(mux.peers.len()).zip(mux.peers.iter()).all(is_done)
@@ -266,8 +268,8 @@ impl<P: Deliverable, const RANKS: usize> Restore<P> for Router<'_, P, RANKS> {
         if !is_closed(lane) {
             return false;
         }
-        stop_rejecting(&mut lane.state);
-        endpoint.transport().local().restore_lane(&mut lane.state.lane)
+        stop_rejecting::<P, RANKS>(&mut lane.state);
+        endpoint.transport().local().restore_lane(&mut lane.state)
     }
 }
 
@@ -278,9 +280,9 @@ impl<P: Deliverable, const RANKS: usize> fmt::Debug for Router<'_, P, RANKS> {
 }
 
 /// A router rejects nothing when it begins, or leaves the lane to another holder.
-fn stop_rejecting<P: Deliverable, const RANKS: usize>(state: &mut State<P, Routed, RANKS>) {
-    for rank in Rank::all(state.lane.ranks()) {
-        let (channel, ring) = state.lane.from(rank);
+fn stop_rejecting<P: Deliverable, const RANKS: usize>(state: &mut LaneOf<P, Routed, RANKS>) {
+    for rank in Rank::all(state.ranks()) {
+        let (channel, ring) = state.from(rank);
         if channel.consumer.set(Signals::REJECTING, false) && ring.node.check_current().is_ok() {
             channel.consumer.write_signals(ring);
         }

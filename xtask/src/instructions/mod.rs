@@ -32,10 +32,6 @@ const LIMITS: &[(&str, [usize; CALLS.len() / 2])] = &[
     ("cortex-m", [40, 100, 160, 350]),
 ];
 
-/// The calls that miss their limits, and what they take. They may not take more.
-const MISSED: &[(&str, &str, usize)] =
-    &[("x86_64", "call_serve", 218), ("riscv64", "call_serve", 237)];
-
 /// Count the instructions of a kernel's 8-byte send and receive, under QEMU
 #[derive(clap::Args, Default)]
 pub struct Args {
@@ -51,7 +47,7 @@ pub fn main(sh: &Shell, args: Args) -> Result<ExitCode> {
     run(sh, &args).map(|()| ExitCode::SUCCESS)
 }
 
-/// Prints the table, and fails if a count is over its limit or, if it is known to miss that, has grown.
+/// Prints the table, and fails if a count is over its limit.
 pub fn check(sh: &Shell) -> Result<()> {
     run(sh, &Args::default())
 }
@@ -71,13 +67,9 @@ fn run(sh: &Shell, args: &Args) -> Result<()> {
                 println!("{name} on {machine}:\n{median}");
             }
             let mean = calls.iter().map(Call::len).sum::<usize>() as f64 / calls.len() as f64;
-            let missed = MISSED.iter().find(|it| (it.0, it.1) == (machine, name));
-            let verdict = if mean > limit as f64 { " missed" } else { "" };
-            let figures =
-                [median.len().to_string(), format!("{mean:.1}"), format!("{limit}{verdict}")];
+            let figures = [median.len().to_string(), format!("{mean:.1}"), limit.to_string()];
             table.push([machine.into(), name.into()].into_iter().chain(figures));
-            // A miss is held to its figure as printed, as a busy host can add hundredths to a mean.
-            if mean > missed.map_or(limit as f64, |it| it.2 as f64 + 0.05) {
+            if mean > limit as f64 {
                 excesses.push(format!("{name} on {machine}"));
             }
         }

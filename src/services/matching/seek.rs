@@ -3,53 +3,72 @@
 //! What waits in the store came first. A message at the head of a lane goes to the earliest receive
 //! that matches it and, if none does, into the store.
 
-use super::layer::{Claim, Layer, Platform, on_top_of};
-use super::topology::Topology;
-use super::transport::{Peers, Receive, idle_unless_gone};
-use super::unexpected::{Entry, Pattern};
-use super::wildcard;
-use crate::memory::layout::Route;
-use crate::parts::progress::{Progress, Step};
-use crate::parts::record::{Decision, Found};
+use super::store::Store;
+use crate::protocol::layer::{Match, Pattern, TagMatcher};
+use crate::protocol::receiving::first_record;
+use crate::protocol::{
+    Claim, Layer, Matcher, Peers, Platform, Progress, Route, Step, Topology, Transport, on_top_of,
+    wildcard,
+};
 use crate::ring::Session;
 use crate::{Envelope, Error, Source};
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Match {
-    Stored(Entry),
-    /// At the head of this lane.
-    OnLane(Route, Envelope),
-}
+type Found = Step<(Match, Envelope)>;
 
-impl Match {
-    pub fn envelope(self) -> Envelope {
-        match self {
-            Match::Stored(entry) => entry.envelope,
-            Match::OnLane(_, envelope) => envelope,
-        }
+impl TagMatcher for Store<'_> {}
+
+impl Matcher for Store<'_> {
+    const MATCHES_TAGS: bool = true;
+
+    #[inline]
+    fn is_idle(&self) -> bool {
+        self.is_empty() && self.index.waiting.is_none()
+    }
+
+    #[inline]
+    fn arrivals(&self) -> u32 {
+        self.index.arrivals
+    }
+
+    #[inline]
+    fn set_waiting(&mut self, receive: Option<(Pattern, Option<Route>)>) {
+        self.index.waiting = receive;
+    }
+
+    fn has_match(&mut self, job: &mut (impl Transport + Topology), pattern: &Pattern) -> bool {
+        self.find(job, pattern).is_some()
+    }
+
+    fn seek(layer: &mut impl Platform<Matcher = Self>, pattern: &Pattern, epoch: Session) -> Found {
+        seek(layer, pattern, epoch)
+    }
+
+    fn take(&mut self, offset: usize, buffer: &mut [u8]) {
+        self.move_out(offset, buffer);
     }
 }
 
-/// Finds the next message that matches, or moves one out of its way. `since` is the session of a named source.
 #[inline]
-pub(crate) fn seek(
-    layer: &mut impl Platform,
+fn seek<'s>(
+    layer: &mut impl Platform<Matcher = Store<'s>>,
     pattern: &Pattern,
-    since: &mut Session,
-) -> Step<Match> {
+    epoch: Session,
+) -> Found {
     let lane = pattern.lane;
-    let store = layer.unexpected().filter(|(store, _)| !store.is_empty());
-    if let Some(entry) = store.and_then(|(mut store, transport)| store.find(transport, pattern)) {
+    let store = layer.matcher().filter(|(store, _)| !store.is_empty());
+    if let Some(entry) = store.and_then(|(store, transport)| store.find(transport, pattern)) {
         let Envelope { from: peer, tag, .. } = entry.envelope;
         let is_ours = layer.claim(Route { peer, lane }, Some(tag)) != Claim::Earlier;
-        return Ok(Progress::done_with(is_ours.then_some(Match::Stored(entry))));
+        return Ok(Progress::done_with(
+            is_ours.then_some((Match::Stored(entry.at), entry.envelope)),
+        ));
     }
     if let Source::Rank(peer) = pattern.source {
         let route = Route { peer, lane };
         layer
             .transport_mut()
             .peer_state(route)
-            .check_session(since)
+            .check_epoch(epoch)
             .map_err(|fault| fault.of(peer))?;
         return seek_on(layer, pattern, route);
     }
@@ -74,32 +93,31 @@ pub(crate) fn seek(
 }
 
 #[inline]
-fn seek_on(layer: &mut impl Platform, pattern: &Pattern, route: Route) -> Step<Match> {
+fn seek_on<'s>(
+    layer: &mut impl Platform<Matcher = Store<'s>>,
+    pattern: &Pattern,
+    route: Route,
+) -> Found {
     let is_begun = layer.claim(route, None) == Claim::Earlier;
-    let Some((store, transport)) = layer.unexpected() else { return Ok(Progress::Idle) };
+    let Some((store, transport)) = layer.matcher() else { return Ok(Progress::Idle) };
     if is_begun
         || store.is_filling(route)
         || matches!(store.index.waiting, Some((_, Some(on))) if on == route)
     {
         return Ok(Progress::Idle);
     }
-    let found = transport
-        .recv(route, &mut [], |it| if it.label.first { Decision::Leave } else { Decision::Refuse });
-    let record = match found.map_err(|fault| fault.on(route))? {
-        Found::Record(record, Decision::Leave) => record,
-        Found::Record(..) => return Ok(Progress::Advanced),
-        Found::Nothing | Found::Cut => {
-            return idle_unless_gone(transport, route).map_err(|fault| fault.on(route));
-        }
+    let record = match Progress::of(first_record(transport, route)).map_err(|it| it.on(route))? {
+        Progress::Done(record) => record,
+        progress => return Ok(Progress::advanced_if(matches!(progress, Progress::Advanced))),
     };
     let matches =
         |pattern: &Pattern| pattern.matches(route.peer, route.lane.to_user(), record.label.tag);
     let is_awaited = store.index.waiting.as_ref().is_some_and(|(theirs, _)| matches(theirs));
-    Ok(match (layer.claim(route, Some(record.label.tag)), layer.unexpected()) {
+    Ok(match (layer.claim(route, Some(record.label.tag)), layer.matcher()) {
         (Claim::None | Claim::Later, _) if matches(pattern) => {
-            Progress::Done(Match::OnLane(route, record.envelope(route.peer)))
+            Progress::Done((Match::OnLane(route), record.envelope(route.peer)))
         }
-        (Claim::None, Some((mut store, transport))) if !is_awaited => {
+        (Claim::None, Some((store, transport))) if !is_awaited => {
             store.keep(transport, route, record)?;
             Progress::Advanced
         }
@@ -111,18 +129,5 @@ fn seek_on(layer: &mut impl Platform, pattern: &Pattern, route: Route) -> Step<M
 struct Unclaimed<'a, L>(&'a mut L);
 
 impl<L: Layer> Layer for Unclaimed<'_, L> {
-    on_top_of!(0: L);
-
-    fn advance(&mut self) -> bool {
-        false
-    }
-
-    fn is_sending(&self, route: Route) -> bool {
-        self.0.is_sending(route)
-    }
-
-    #[inline]
-    fn is_receiving(&self, _: Route) -> bool {
-        false
-    }
+    on_top_of!(0: L, sends, matcher, sources);
 }

@@ -2,14 +2,11 @@
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::handle::Endpoint;
-use super::operations::Incoming;
-use super::recv::probing;
-use crate::protocol::unexpected::Store;
-use crate::protocol::{
-    Accept, Layer, MatchesTags, Platform, Route, Unexpected, accept_any, on_top_of,
-};
-use crate::{Envelope, Error, OnLane, Source, Tag};
+use super::store::{Store, Unexpected};
+use crate::endpoint::operations::Incoming;
+use crate::endpoint::recv::probing;
+use crate::protocol::{Accept, Layer, MatchesTags, Platform, accept_any, on_top_of};
+use crate::{Endpoint, Envelope, Error, OnLane, Source, Tag};
 
 /// The [`Platform`] of an endpoint that [matches tags](Endpoint::matching).
 #[derive(Debug)]
@@ -115,13 +112,10 @@ impl<P: MatchesTags> Endpoint<P> {
     }
 }
 
-impl<P: Platform> Layer for Matching<'_, P> {
-    on_top_of!(below: P, transport);
-    on_top_of!(below: P, sources);
+impl<'e, P: Platform> Layer for Matching<'e, P> {
+    on_top_of!(below: P, delivery, sends, receives, sources);
 
-    type Wanted = Option<Tag>;
-
-    const IS_SYNCHRONOUS: bool = P::IS_SYNCHRONOUS;
+    type Matcher = Store<'e>;
 
     #[inline]
     fn advance(&mut self) -> bool {
@@ -129,17 +123,7 @@ impl<P: Platform> Layer for Matching<'_, P> {
     }
 
     #[inline]
-    fn is_sending(&self, route: Route) -> bool {
-        self.below.is_sending(route)
-    }
-
-    #[inline]
-    fn is_receiving(&self, route: Route) -> bool {
-        self.below.is_receiving(route)
-    }
-
-    #[inline]
-    fn unexpected(&mut self) -> Option<(Store<'_>, &mut Self::Transport)> {
-        Some((self.store.reborrow(), self.below.transport_mut()))
+    fn matcher(&mut self) -> Option<(&mut Store<'e>, &mut Self::Transport)> {
+        Some((&mut self.store, self.below.transport_mut()))
     }
 }

@@ -7,13 +7,13 @@ use core::fmt;
 
 use zerocopy::{IntoBytes, transmute};
 
-use super::topology::Topology;
-use super::transport::Receive;
-use crate::memory::layout::{LaneId, Route};
+use crate::memory::layout::Route;
 use crate::parts::progress::Progress;
-use crate::parts::record::{Decision, Found, Record};
+use crate::parts::record::{Decision, Fault, Record};
+use crate::protocol::layer::Pattern;
+use crate::protocol::{Receive, Topology};
 use crate::ring::Session;
-use crate::{Envelope, Error, Lane, Rank, RankSet, Source, Tag};
+use crate::{Envelope, Error, Lane, Rank, Tag};
 
 const HEADER: usize = 16;
 /// The lane of a gap.
@@ -52,27 +52,6 @@ impl<B: AsMut<[u8]>> Unexpected<B> {
 impl<B> fmt::Debug for Unexpected<B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Unexpected").field("len", &self.index.whole).finish_non_exhaustive()
-    }
-}
-
-/// The messages that a receive takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Pattern {
-    pub source: Source,
-    pub lane: LaneId,
-    pub tag: Option<Tag>,
-    /// Those whom a wildcard hears, if that is not all.
-    pub among: Option<RankSet>,
-}
-
-impl Pattern {
-    #[inline]
-    pub fn matches(&self, from: Rank, lane: Lane, tag: Tag) -> bool {
-        let is_heard = match self.source {
-            Source::Rank(rank) => rank == from,
-            Source::Any => self.among.as_ref().is_none_or(|among| among.contains(from)),
-        };
-        is_heard && lane == self.lane.to_user() && self.tag.is_none_or(|wanted| wanted == tag)
     }
 }
 
@@ -118,7 +97,7 @@ impl Index {
 /// A message in the store.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Entry {
-    at: usize,
+    pub at: usize,
     pub envelope: Envelope,
     lane: Lane,
     /// The bytes that have arrived.
@@ -142,7 +121,7 @@ impl Entry {
     /// Whether either rank has restarted since.
     fn is_void(&self, transport: &mut (impl Receive + Topology)) -> bool {
         self.route(transport)
-            .is_none_or(|route| transport.peer_state(route).session() != self.session)
+            .is_none_or(|route| transport.peer_state(route).session != self.session)
     }
 
     fn is_partial(&self) -> bool {
@@ -157,11 +136,6 @@ pub struct Store<'a> {
 }
 
 impl Store<'_> {
-    #[inline]
-    pub(crate) fn reborrow(&mut self) -> Store<'_> {
-        Store { index: self.index, bytes: self.bytes }
-    }
-
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.index.used == 0
@@ -218,8 +192,9 @@ impl Store<'_> {
         Some(gap)
     }
 
-    /// Moves the message just found to `buffer`, which has room.
-    pub(crate) fn take(&mut self, entry: Entry, buffer: &mut [u8]) {
+    /// Moves the message just found `at` that offset to `buffer`, which has room.
+    pub(crate) fn move_out(&mut self, at: usize, buffer: &mut [u8]) {
+        let entry = self.read(at);
         buffer[..entry.envelope.len].copy_from_slice(&self.bytes[entry.at + HEADER..entry.end()]);
         self.index.whole -= 1;
         self.remove(entry);
@@ -251,16 +226,11 @@ impl Store<'_> {
         if size > capacity - self.index.end {
             self.close_gaps();
         }
-        let (lane, session) = (route.lane.to_user(), transport.peer_state(route).session());
+        let (lane, session) = (route.lane.to_user(), transport.peer_state(route).session);
         let entry =
             Entry { at: self.index.end, envelope, lane, filled: record.len, session, position: 0 };
-        let is_same = |it: &Record| {
-            Decision::take_if(
-                (it.label, it.remaining, it.len) == (record.label, record.remaining, record.len),
-            )
-        };
-        let found = transport.recv(route, &mut self.bytes[entry.at + HEADER..entry.end()], is_same);
-        if let Found::Record(_, Decision::Take) = found.map_err(|fault| fault.on(route))? {
+        let into = &mut self.bytes[entry.at + HEADER..entry.end()];
+        if transport.pass(route, &record, Decision::Take, into) {
             self.write(Entry { position: transport.position(route).unwrap_or(0), ..entry });
             (self.index.end, self.index.used) = (entry.end(), self.index.used + size);
             if entry.is_partial() && self.index.partial == 0 {
@@ -322,16 +292,17 @@ impl Store<'_> {
         let route = entry.route(transport).filter(|_| !entry.is_void(transport))?;
         let unfilled = &mut self.bytes[entry.at + HEADER + entry.filled..entry.end()];
         let remaining = unfilled.len();
-        let is_next = |it: &Record| Decision::take_if(!it.label.first && it.remaining == remaining);
-        match transport.recv(route, unfilled, is_next).ok()? {
-            Found::Record(record, Decision::Take) => {
-                let position = transport.position(route).unwrap_or(0);
-                self.write(Entry { filled: entry.filled + record.len, position, ..entry });
-                Some(if record.len == remaining { Progress::Done(()) } else { Progress::Advanced })
+        let record = match transport.head(route) {
+            Ok(record) if !record.label.is_first() && record.remaining == remaining => record,
+            Err(Fault::WouldBlock) if transport.peer_state(route).is_untroubled() => {
+                return Some(Progress::Idle);
             }
-            Found::Nothing => transport.peer_state(route).is_untroubled().then_some(Progress::Idle),
-            Found::Record(..) | Found::Cut => None,
-        }
+            _ => return None,
+        };
+        transport.pass(route, &record, Decision::Take, unfilled).then_some(())?;
+        let position = transport.position(route).unwrap_or(0);
+        self.write(Entry { filled: entry.filled + record.len, position, ..entry });
+        Some(if record.len == remaining { Progress::Done(()) } else { Progress::Advanced })
     }
 
     fn remove(&mut self, entry: Entry) {
@@ -403,6 +374,7 @@ impl fmt::Debug for Store<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::memory::layout::LaneId;
 
     #[test]
     fn a_search_past_a_parked_message_crosses_one_gap_however_many_have_gone() {
@@ -426,7 +398,7 @@ mod tests {
                 let pattern = Pattern { source: from.into(), lane, tag: Some(tag), among: None };
                 let found = store.search(&pattern).unwrap();
                 assert!(found.at == at && store.entries(0).count() <= 3);
-                store.take(found, &mut []);
+                store.move_out(found.at, &mut []);
             }
         }
     }
