@@ -220,11 +220,15 @@ impl<H: Hold> LaneRing<'_, H> {
         (self.at.lines.plus(offset), self.size() - offset)
     }
 
-    /// The lines of a message that fills `capacity` bytes if they are few, and else one.
+    /// The lines of a message that fills `capacity` bytes if they are few, and else none.
     #[cfg_attr(for_speed, inline(always))]
     pub fn few_lines_for(self, capacity: usize) -> u32 {
         let is_few = capacity <= FEW_LINES as usize * self.node.layout.line_size() - HEADER;
-        if capacity > LINE_CAPACITY && is_few { self.lines_for(HEADER + capacity) } else { 1 }
+        match () {
+            _ if capacity <= LINE_CAPACITY => 1,
+            _ if is_few => self.lines_for(HEADER + capacity),
+            _ => 0,
+        }
     }
 
     /// Starts to fetch so many `lines`, from `lead` lines after `position` on.

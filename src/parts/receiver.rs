@@ -64,7 +64,7 @@ impl Channel {
         }
         if is_waiting {
             // These addresses do not depend on the line just polled, so all can be on their way at once.
-            ring.prefetch(position, 1, ring.few_lines_for(into.len()) - 1, Intent::Read);
+            ring.prefetch(position, 1, ring.few_lines_for(into.len()).max(1) - 1, Intent::Read);
         }
         let word = memory.staged_word(line.plus(WORD));
         let (tag, len) = (Tag((word >> 16) as u16), usize::from(word as u16));

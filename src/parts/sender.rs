@@ -51,7 +51,8 @@ impl Channel {
     pub(crate) fn expects_credit<H: Hold>(&self, ring: LaneRing<'_, H>, len: usize) -> bool {
         let latest = ring.lines_for(HEADER + len) as u16;
         !ring.is_one_line(HEADER + len)
-            && self.in_flight(ring) >= u16::from(ring.lines_per_credit()) + latest
+            && self.in_flight(ring).wrapping_sub(u16::from(ring.lines_per_credit()) + latest)
+                < latest
     }
 
     /// Writes a record of `size` bytes, for which there is room, with `data` from byte `header` on.
@@ -165,7 +166,7 @@ impl Channel {
     #[cfg_attr(for_speed, inline(always))]
     pub(crate) fn prepare_reply<H: Hold>(&self, ring: LaneRing<'_, H>, capacity: usize) {
         let lines = ring.few_lines_for(capacity);
-        if self.has_room(lines) {
+        if lines > 0 && self.has_room(lines) {
             ring.prefetch(self.producer.position(), 0, lines, Intent::Write);
         }
     }

@@ -173,8 +173,8 @@ impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
         let inbox = node.inbox(route);
         let progress =
             channel.recv_at_once(node.on(&inbox), route.peer, into, is_wanted, is_waiting);
-        if is_waiting && matches!(progress, Progress::Done(_)) {
-            channel.prepare_reply(node.on(&node.outbox(route)), into.len());
+        if let (true, Progress::Done(Envelope { len, .. })) = (is_waiting, progress) {
+            channel.prepare_reply(node.on(&node.outbox(route)), len);
             if channel.is_credit_due() {
                 self.return_credit(route);
             }

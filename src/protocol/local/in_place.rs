@@ -90,7 +90,9 @@ impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
         let outbox = node.outbox(route);
         let used = node.on(&outbox).lines_for(HEADER + len).min(reserved) - 1;
         scrub(node.on(&outbox), producer.position().plus(used * LINE), reserved - used);
-        self.chunks.repay(route, regained as u16);
+        if regained > 0 {
+            self.chunks.repay(route, regained as u16);
+        }
         let place = if len > 0 { place } else { Place::INLINE };
         Ok(self.send_from(route, Label::short(tag), (place, len), &[][..]).is_some())
     }

@@ -27,7 +27,7 @@ fn has_restarted(transport: &mut (impl Transport + Topology), route: Route) -> b
 }
 
 /// Sends a message, unless there is no one to read it. `false` if that must wait.
-#[inline]
+#[cfg_attr(for_speed, inline(always))]
 pub(super) fn send(
     transport: &mut (impl Transport + Topology),
     route: Route,
@@ -46,7 +46,7 @@ pub(super) fn send(
 }
 
 /// Takes the next message and compares it with this rank's own. `None` if there is none yet.
-#[inline]
+#[cfg_attr(for_speed, inline(always))]
 pub(super) fn receive(
     transport: &mut (impl Transport + Topology),
     route: Route,
