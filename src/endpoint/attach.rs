@@ -49,7 +49,6 @@ impl<const BYTES: usize, const CHANNELS: usize> Mpbs<BYTES, CHANNELS> {
     }
 
     /// Joins the job as `rank`. See [`Endpoint::attach`].
-    #[inline]
     pub fn attach<P: Port, S: Shape>(
         &self,
         geometry: S,
@@ -62,7 +61,6 @@ impl<const BYTES: usize, const CHANNELS: usize> Mpbs<BYTES, CHANNELS> {
     }
 
     /// As [`attach`](Self::attach), with the endpoint made in `place`. See [`Endpoint::attach_in`].
-    #[inline]
     pub fn attach_in<'m, 'p, P: Port, S: Shape>(
         &'m self,
         place: &'p mut Option<Endpoint<Bare<'m, P, CHANNELS, S>>>,
@@ -76,7 +74,6 @@ impl<const BYTES: usize, const CHANNELS: usize> Mpbs<BYTES, CHANNELS> {
     }
 
     /// Joins the job as `rank`, and waits for nobody. See [`Endpoint::join`].
-    #[inline]
     pub fn join<P: Port, S: Shape>(
         &self,
         geometry: S,
@@ -87,7 +84,6 @@ impl<const BYTES: usize, const CHANNELS: usize> Mpbs<BYTES, CHANNELS> {
     }
 
     /// As [`join`](Self::join), with the endpoint made in `place`. See [`Endpoint::attach_in`].
-    #[inline]
     pub fn join_in<'m, 'p, P: Port, S: Shape>(
         &'m self,
         place: &'p mut Option<Endpoint<Bare<'m, P, CHANNELS, S>>>,
@@ -104,7 +100,6 @@ impl<const BYTES: usize, const CHANNELS: usize> Mpbs<BYTES, CHANNELS> {
         mark(&self.memory(geometry), geometry, rank, port, exit);
     }
 
-    #[inline]
     pub(crate) fn memory(&self, geometry: Geometry) -> Direct<Adjacent<'_>> {
         Direct::new(Adjacent::new(self.0.words(), geometry.mpb_size()))
     }
@@ -134,7 +129,6 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     ///
     /// Fails with [`Error::Absent`] if a rank does not come, and with [`Error::Mismatch`] if one has
     /// another geometry. Dropping the endpoint tells the peers that this rank has left.
-    #[inline]
     pub fn attach(
         memory: M,
         channels: T,
@@ -153,7 +147,6 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     ///
     /// An endpoint that is there already is dropped. A wrong argument leaves `place` as it was,
     /// and any other failure leaves it empty.
-    #[inline]
     pub fn attach_in(
         place: &mut Option<Self>,
         memory: M,
@@ -174,7 +167,6 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
         Ok(place.as_mut().expect("it was just put there"))
     }
 
-    #[inline]
     fn meet_all(&mut self, timeout: Duration) -> Result<(), (Fault, Rank)> {
         self.platform.begin_attach();
         self.deadline = (timeout != Duration::MAX).then(|| self.now() + timeout);
@@ -195,12 +187,10 @@ struct Attaching {
 impl<M: Memory, P: Port, T: Table> Operation<Local<M, P, T>, Fault> for Attaching {
     type Output = ();
 
-    #[inline]
     fn step(&mut self, local: &mut Local<M, P, T>) -> Result<Progress<()>, Fault> {
         Progress::of(local.step_attach(&mut self.missing))
     }
 
-    #[inline]
     fn peer(&self, _: &mut Local<M, P, T>) -> Source {
         self.missing.into()
     }

@@ -29,14 +29,12 @@ impl<P: Platform> Endpoint<P> {
     /// }
     /// # Ok(()) }
     /// ```
-    #[inline]
     pub fn within(&mut self, timeout: Duration) -> Timed<'_, P> {
         self.until(self.now() + timeout)
     }
 
     /// As [`within`](Self::within), up to an instant on the clock of [`now`](Self::now). An earlier
     /// deadline that is already in force stays so.
-    #[inline]
     pub fn until(&mut self, deadline: Instant) -> Timed<'_, P> {
         Timed { outer: self.shorten_deadline(deadline), endpoint: self }
     }
@@ -49,7 +47,6 @@ impl<P: Platform> Endpoint<P> {
 
 impl<L> Endpoint<L> {
     /// Returns the deadline before.
-    #[inline]
     pub(super) fn shorten_deadline(&mut self, deadline: Instant) -> Option<Instant> {
         self.deadline.replace(self.deadline.map_or(deadline, |outer| outer.min(deadline)))
     }

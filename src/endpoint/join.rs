@@ -10,7 +10,6 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     ///
     /// A rank that has not come, or has yet to answer, is like one that is slow: a call that needs
     /// it waits, and a `try_` call gives [`Error::WouldBlock`]. See [`hotplug`](crate::hotplug).
-    #[inline]
     pub fn join(
         memory: M,
         channels: T,
@@ -24,7 +23,6 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     }
 
     /// As [`join`](Self::join), with the endpoint made in `place`. See [`attach_in`](Self::attach_in).
-    #[inline]
     pub fn join_in(
         place: &mut Option<Self>,
         memory: M,

@@ -40,17 +40,14 @@ pub(crate) enum News {
 
 impl<H: Hold> Node<H> {
     /// Where `peer` greets this rank. Its other words for this rank follow.
-    #[inline]
     fn greeting_from(&self, peer: Rank) -> LocationOf<H> {
         self.ours.plus(self.layout.flag(peer, PeerWord::Greeting))
     }
 
-    #[inline]
     fn greeting_to(&self, peer: Rank) -> LocationOf<H> {
         self.mpb(peer).plus(self.layout.flag(self.rank, PeerWord::Greeting))
     }
 
-    #[inline]
     pub fn presence_of(&self, rank: Rank) -> Presence {
         Presence::of(&self.memory, self.mpb(rank))
     }
@@ -61,7 +58,6 @@ impl<H: Hold> Node<H> {
     }
 
     /// The error for a `rank` that has not answered: that difference, unless its header is none at all.
-    #[inline]
     pub fn why_missing(&self, rank: Rank) -> Error {
         match self.difference(rank) {
             Some(field) if has_header(&self.memory, self.mpb(rank)) => {
@@ -71,13 +67,11 @@ impl<H: Hold> Node<H> {
         }
     }
 
-    #[inline]
     fn header_word(&self, rank: Rank, index: usize) -> u32 {
         self.lines().staged_word(self.mpb(rank).plus(index * WORD))
     }
 
     /// Picks a new incarnation, and says in the header that it is attaching.
-    #[inline]
     pub fn begin(&mut self) {
         let mut incarnation = Presence::of(&self.memory, self.ours).incarnation();
         if incarnation == Incarnation::NONE {
@@ -98,7 +92,6 @@ impl<H: Hold> Node<H> {
     }
 
     /// Whether any word in this rank's flag lines could pass for one that is meant for `incarnation`.
-    #[inline]
     fn is_addressed(&self, incarnation: Incarnation) -> bool {
         for peer in self.ranks() {
             let session = session(self.presence_of(peer).incarnation(), incarnation);
@@ -132,7 +125,6 @@ impl<H: Hold> Node<H> {
 
     /// Gives up attaching. The header changes once more, so that a rank with another layout, which
     /// may have taken it for a leftover, sees that it is live.
-    #[inline]
     pub fn give_up(&self, has_met_mismatch: bool) {
         let incarnation = Incarnation(self.incarnation().0.wrapping_add(has_met_mismatch.into()));
         Presence::new(incarnation, Phase::Failed).announce(&self.memory, self.ours);
@@ -154,7 +146,6 @@ impl<H: Hold> Node<H> {
     }
 
     /// Brings what `channel` knows of its peer up to date.
-    #[inline]
     pub fn meet(&mut self, route: Route, channel: &mut Channel) -> News {
         let (presence, known) = (self.presence_of(route.peer), channel.presence);
         let mut health = channel.state.health;
@@ -203,7 +194,6 @@ impl<H: Hold> Node<H> {
     ///
     /// The endpoint and each of its halves may do this, as they all write the same word. One that
     /// was held up may write over a later greeting, so each must `meet` the peer again afterwards.
-    #[inline]
     pub fn greet(&self, rank: Rank, channel: &Channel) {
         let word = greeting(self.incarnation(), channel.presence.incarnation());
         self.lines().signal(self.greeting_to(rank), word);
@@ -211,7 +201,6 @@ impl<H: Hold> Node<H> {
     }
 
     /// Meets and greets the peer of a channel that is held by itself, and says if anything is new.
-    #[inline]
     pub fn watch(&mut self, route: Route, channel: &mut Channel) -> bool {
         let mut has_news = false;
         loop {

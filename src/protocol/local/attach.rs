@@ -31,7 +31,6 @@ pub fn mark(memory: &impl Memory, geometry: Geometry, rank: Rank, port: &impl Po
     }
 }
 
-#[inline]
 pub(crate) fn check_mpbs(memory: &impl Memory, geometry: Geometry) -> Result<(), Error> {
     for rank in Rank::all(geometry.ranks()) {
         let (len, needed) = (memory.mpb_len(rank), geometry.mpb_size());
@@ -44,7 +43,6 @@ pub(crate) fn check_mpbs(memory: &impl Memory, geometry: Geometry) -> Result<(),
 
 impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// Checks the arguments for `new`.
-    #[inline]
     pub(crate) fn check(
         memory: &M,
         table: &mut T,
@@ -68,7 +66,6 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 
     /// `layout` is what `check` has given for these arguments. Nothing is written until `begin_attach`.
-    #[inline]
     #[expect(unsafe_code)]
     pub(crate) fn new(memory: M, port: P, table: T, layout: LayoutOf<T>, rank: Rank) -> Self {
         // SAFETY: `check` has measured the MPBs. A route is checked where it is made, and a chunk's
@@ -89,7 +86,6 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 
     /// Starts a new incarnation, and says so in the header.
-    #[inline]
     pub(crate) fn begin_attach(&mut self) {
         // A header that changes after this belongs to a live rank. Of two ranks that disagree, the
         // one that looked first sees the other's change.
@@ -106,7 +102,6 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
 
     /// Done once every peer is up or known to be gone. Until then, it leaves the first one that has yet
     /// to answer in `missing`. One with another layout is `Rejected`.
-    #[inline]
     pub(crate) fn step_attach(&mut self, missing: &mut Rank) -> Result<(), Fault> {
         self.node.check_current()?;
         let mut outcome = Ok(());
@@ -125,7 +120,6 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 
     /// Tells the peers that attaching has failed for want of the rank that is `missing`, and says why.
-    #[inline]
     pub(crate) fn fail_attach(&mut self, fault: Fault, missing: Rank) -> Error {
         if self.node.check_current().is_err() {
             return Error::Detached;
@@ -176,7 +170,6 @@ impl<M: Memory, P: Port, T: Table> Attachment for Local<M, P, T> {
         Ok(())
     }
 
-    #[inline]
     fn check_attached(&self) -> Result<(), Error> {
         self.node.check_current().map_err(|_| Error::Detached)
     }
@@ -185,7 +178,6 @@ impl<M: Memory, P: Port, T: Table> Attachment for Local<M, P, T> {
         self.peer(rank).presence.incarnation()
     }
 
-    #[inline]
     fn mismatch(&self, rank: Rank) -> Option<Error> {
         Some(self.node.why_missing(rank)).filter(|it| *it != Error::Absent(rank))
     }
