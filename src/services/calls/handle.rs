@@ -135,7 +135,7 @@ impl<P: Deliverable, const RANKS: usize> Calls<'_, P, RANKS> {
         self.0.serve::<true>();
     }
 
-    /// Has callers ring this rank's doorbell. If a call is waiting already, it rings now.
+    /// Has callers ring this rank's doorbell. It rings once now, for any call that is waiting already.
     pub fn enable(&self) {
         self.0.drain.enable(0, true);
     }

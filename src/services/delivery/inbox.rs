@@ -85,7 +85,7 @@ impl<P: Deliverable, const RANKS: usize> Inbox<P, RANKS> {
         })
     }
 
-    /// Has the senders ring this rank's doorbell. If a message is waiting already, it rings now.
+    /// Has the senders ring this rank's doorbell. It rings once now, for any message that is waiting already.
     pub fn enable(&self) {
         self.0.enable(0, true);
     }
