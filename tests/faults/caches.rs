@@ -79,6 +79,28 @@ fn a_cache_line_may_be_shorter_than_the_geometrys() {
     }
 }
 
+#[test]
+fn old_payload_that_looks_like_a_stamp_is_scrubbed_in_the_mpb_too() {
+    const MARKER: u32 = 0xfeed_f00d;
+    /// What a line adds to a stamp.
+    const LINE: u32 = 1 << 21;
+    let rig = Rig::new(Geometry::scc(2).with_max_box_depth(4));
+    let [mut a, mut b] =
+        [A, B].map(|rank| rig.start_on(WriteBack::view(&rig, 32), rank)).map(Background::finish);
+    let mut pass = |words: &[u32]| {
+        a.try_send(B, Tag(0), words).unwrap();
+        assert_eq!(next_message(&mut b, A).map(|it| it.len()), Ok(size_of_val(words)));
+        assert_eq!(b.try_probe(A), Err(Error::WouldBlock));
+    };
+    pass(&[MARKER]);
+    let words = rig.mpbs.mpb(B);
+    let marker = words.iter().position(|word| word.load(Relaxed) == MARKER).unwrap();
+    let first_stamp = words[marker - 2].load(Relaxed);
+    // The box's third line then starts as an empty message would there, one lap later.
+    pass(&[0, 0, 0, 0, 0, 0, first_stamp.wrapping_add(6 * LINE), 0]);
+    (0..4).for_each(|number| pass(&[number]));
+}
+
 struct Stating(CacheLine);
 
 impl Cache for Stating {

@@ -1,6 +1,9 @@
 //! The asymmetric fence: a receiver that has said that it is busy goes to sleep as a message comes.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use loom::thread::spawn;
+use mpb::calls::{Function, Functions};
 use mpb::{Error, Lane, Port, Source, Tag, Wait};
 
 use crate::model::{Chip, Fences, count_lost_wake_ups, geometry};
@@ -120,4 +123,29 @@ fn without_the_heavy_fence_it_is_not() {
 #[test]
 fn unless_it_stops_saying_that_it_is_busy_it_is_not() {
     assert_eq!(loses_wake_ups(Fences::WithoutWithdrawal, 1), [true; 5]);
+}
+
+/// The post may find that its target is still busy, and no sleep follows that could stand in for a fence.
+#[test]
+fn a_post_to_a_busy_rank_that_leaves_runs_or_fails() {
+    count_lost_wake_ups(geometry(2, 1, 1), Fences::TimedSleep, 2, |chip| {
+        let [mut a, mut b] = chip.attach_all();
+        let has_run = &*Box::leak(Box::new(AtomicBool::new(false)));
+        let note = Function::new(move |_, (): ()| has_run.store(true, Relaxed));
+        let note = &*Box::leak(Box::new(note));
+        let functions: &Functions = Box::leak(Box::new([note as _]));
+        let caller = chip.set_up(|| {
+            for number in 0..WARM_UP {
+                a.send(B, Tag(0), &number).unwrap();
+                b.recv_value::<u8>(A).unwrap();
+            }
+            a.take_calls::<2>(Lane(0), functions).unwrap()
+        });
+        assert!(chip.has_been_busy());
+        let poster = spawn(move || caller.post(B, note, ()));
+        let target = b.take_calls::<2>(Lane(0), functions).unwrap();
+        b.leave().unwrap();
+        target.poll();
+        assert!(poster.join().unwrap().is_err() || has_run.load(Relaxed));
+    });
 }

@@ -149,6 +149,22 @@ fn a_lock_has_one_holder_who_sees_what_the_last_one_did() {
 }
 
 #[test]
+fn the_last_rank_to_answer_a_restart_wakes_one_that_waits_for_the_lock() {
+    const OWNER: Rank = Rank(2);
+    check(geometry(3, 1, 1), 1, |chip| {
+        let [mut a, mut b, mut owner] = chip.attach_all();
+        chip.set_up(|| {
+            b.lock(OWNER).and_then(|()| b.unlock(OWNER)).unwrap();
+            owner.rejoin().unwrap();
+            assert_eq!(a.try_lock(OWNER), Err(Error::WouldBlock));
+        });
+        let last = spawn(move || b.try_probe(OWNER));
+        a.lock(OWNER).unwrap();
+        assert_eq!(last.join().unwrap(), Err(Error::Restarted(OWNER)));
+    });
+}
+
+#[test]
 fn a_flag_in_the_window_wakes_the_rank_that_waits_for_it() {
     let plain = geometry(2, 1, 1);
     check(plain.with_mpb_size(plain.mpb_size() + 32).with_window_size(32), 3, |chip| {

@@ -456,3 +456,17 @@ fn a_function_can_enable_the_calls_that_it_has_disabled() {
         });
     }
 }
+
+#[test]
+fn a_caller_that_sleeps_with_delivery_disabled_is_woken_to_serve() {
+    for sim in sims(Geometry::scc(3), 3) {
+        sim.run(|ep| {
+            let (core, calls) = (ep.port().clone(), ep.take_calls::<3>(LANE, FUNCTIONS).unwrap());
+            match ep.rank() {
+                A => calls.call(B, &DOUBLE, 1).unwrap(),
+                B => (core.pause(AGES * 3), calls.poll()).1,
+                _ => (core.pause(AGES), calls.within(AGES).call(A, &DOUBLE, 1).unwrap()).1,
+            }
+        });
+    }
+}

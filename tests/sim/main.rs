@@ -12,6 +12,7 @@ mod detection;
 mod halves;
 mod holders;
 mod hotplug;
+mod locks;
 mod mishaps;
 mod model;
 mod post_mortem;

@@ -36,6 +36,10 @@ const WEAKENINGS: &[(&str, &str)] = &[
     ("(Signals::WAITING, is_asleep)", "(Signals::WAITING, is_asleep && !MUTANT)"),
     ("| ring.is_peer_asleep()", "| (!MUTANT && ring.is_peer_asleep())"),
     ("| is_asleep(", "| !MUTANT && is_asleep("),
+    ("!lane.give_all_credit()", "(MUTANT || !lane.give_all_credit())"),
+    ("!was_full &&", "!MUTANT && !was_full &&"),
+    ("&& self.set_muted(false)", "&& !MUTANT && self.set_muted(false)"),
+    ("peer.arrival(node).is_none()", "(MUTANT || peer.arrival(node).is_none())"),
 ];
 
 /// A statement with one of these calls is removed.
@@ -51,7 +55,11 @@ const REMOVALS: &[&str] = &[
     ".await_credit(",
     ".give_credit(",
     ".write_signals(",
-    ".unmute(",
+    ".give_all_credit(",
+    ".listen(",
+    ".set_muted(",
+    ".set_asleep(true)",
+    ".disturb(",
     "Self::notify(",
     ".notify(",
     ".notify_consumer(",

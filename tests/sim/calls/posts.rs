@@ -194,3 +194,68 @@ fn one_poster_does_not_starve_the_code_that_it_interrupts() {
         }
     }
 }
+
+/// A post rings only if all before it has had its credit, so the drain must find one that is earlier.
+#[test]
+fn a_post_runs_however_soon_it_follows_a_post_or_a_call() {
+    for sim in sims(Geometry::scc(2), 6) {
+        let runs = AtomicU32::new(0);
+        let count = Function::new(|_, (): ()| _ = runs.fetch_add(1, Relaxed));
+        sim.run(|ep| {
+            let functions: &Functions = &[&count];
+            let (core, calls) = (ep.port().clone(), ep.take_calls::<2>(LANE, functions).unwrap());
+            if ep.rank() == B {
+                return calls.serving(|| core.pause(AGES));
+            }
+            core.pause(MS);
+            for round in 1..=100 {
+                match round % 2 {
+                    0 => calls.post(B, &count, ()).unwrap(),
+                    _ => _ = calls.within(Duration::ZERO).call(B, &count, ()),
+                }
+                core.pause(STEP * core.random(..100) as u32);
+                calls.post(B, &count, ()).unwrap();
+                core.pause(MS);
+                assert_eq!(runs.load(Relaxed), 2 * round);
+            }
+        });
+    }
+}
+
+#[test]
+fn a_call_is_answered_before_the_drain_goes_on_to_a_slow_post() {
+    for sim in sims(Geometry::scc(2), 3) {
+        sim.run(|ep| {
+            let core = ep.port().clone();
+            let slow = Function::new(|_, (): ()| core.pause(AGES * 2));
+            let functions: &Functions = &[&DOUBLE, &slow];
+            let calls = ep.take_calls::<2>(LANE, functions).unwrap();
+            if ep.rank() == A {
+                let deadline = core.now() + AGES * 2;
+                return assert_eq!(calls.until(deadline).call(B, &DOUBLE, 1), Ok(()));
+            }
+            core.pause(AGES);
+            calls.post(B, &slow, ()).unwrap();
+            calls.poll();
+        });
+    }
+}
+
+#[test]
+fn a_call_is_found_after_a_drain_that_has_spent_its_budget_on_a_whole_ring() {
+    for sim in sims(Geometry::new(2).with_max_box_depth(64), 1) {
+        sim.run(|ep| {
+            let (core, calls) = (ep.port().clone(), ep.take_calls::<2>(LANE, FUNCTIONS).unwrap());
+            if ep.rank() == B {
+                for has_more in [false, true, false] {
+                    core.pause(AGES * 2);
+                    assert_eq!(calls.serve(), has_more);
+                }
+                return core.pause(AGES);
+            }
+            core.pause(AGES * 3);
+            (0..63).for_each(|number| calls.post(B, &DOUBLE, number).unwrap());
+            (0..2).for_each(|number| calls.call(B, &DOUBLE, number).unwrap());
+        });
+    }
+}

@@ -292,6 +292,39 @@ fn a_server_can_ask_which_callers_have_given_up() {
     }
 }
 
+/// The same signal tells a caller of a refusal, and a server that nobody wants its replies.
+#[test]
+fn a_refusal_by_the_former_holder_of_a_lane_does_not_end_the_flush_of_a_reply() {
+    static NOTHING: Function<()> = Function::new(|_, ()| ());
+    static FUNCTIONS: &Functions = &[&NOTHING];
+    Sim::new(Geometry::scc(2).with_max_box_depth(4)).run(|ep| {
+        let (core, functions) = (ep.port().clone(), if ep.rank() == A { FUNCTIONS } else { &[] });
+        let calls = ep.take_calls::<2>(LANE, functions).unwrap();
+        if ep.rank() == A {
+            calls.call(B, &NOTHING, ()).unwrap_err();
+            core.pause(AGES);
+        } else {
+            core.pause(AGES);
+            calls.poll();
+            // The caller reads the refusal meanwhile.
+            core.pause(MS);
+        }
+        ep.give_back(calls).unwrap();
+        with_idle_router(ep, |ep, router| {
+            if ep.rank() == B {
+                let mut call = Task::waiting(router.client(&ECHO).unwrap().call(A, text(0, 1)));
+                core.pause(AGES * 3);
+                return assert_eq!(core.block_on(call.0.as_mut()), Ok(text(0, 290)));
+            }
+            let (_, responder) = router.server(&ECHO).unwrap().next_blocking().unwrap();
+            responder.reply(text(0, 290)).unwrap();
+            let flushed = router.flush_blocking(Some(core.now() + AGES));
+            assert_eq!(named(flushed), Some(("flush", None, Cause::TimedOut)));
+            router.flush_blocking(None).unwrap();
+        });
+    });
+}
+
 /// A panic in a destructor, as an underflow is, would abort the process.
 #[test]
 fn a_rank_can_be_killed_at_any_step_of_a_wait() {

@@ -375,3 +375,22 @@ fn one_try_finds_what_has_come_behind_messages_for_other_tasks() {
         });
     });
 }
+
+#[test]
+fn a_run_that_never_sleeps_still_passes_over_a_task_that_was_forgotten() {
+    const GEOMETRY: Geometry = Geometry::scc(1);
+    let run = Sim::new(GEOMETRY).with_step_limit(2_000_000).boot(|core| {
+        let (table, port) =
+            (mpb::Channels::<{ GEOMETRY.channels() }>::new(), Spinning(core.clone(), u32::MAX));
+        let mut ep = Endpoint::attach(core.clone(), table, GEOMETRY, A, port, AGES).unwrap();
+        let mut storage = Storage::new();
+        let router = ep.take_router(LANE, TURNS, &mut storage).unwrap();
+        core.block_on(router.run(async {
+            let receiver = router.receiver(&PAIRS).unwrap();
+            std::mem::forget(Task::waiting(receiver.recv()));
+            router.sender(&PAIRS).unwrap().try_send(A, 7).unwrap();
+            assert_eq!(receiver.recv().await, Ok((7, A)));
+        }));
+    });
+    run.unwrap_or_else(|failure| panic!("{failure}"));
+}

@@ -211,3 +211,50 @@ fn a_greeting_wakes_the_task_that_waits_for_it() {
         });
     }
 }
+
+/// No room comes back from a rank that leaves in good order, and a third keeps this one from being alone.
+#[test]
+fn a_rank_that_leaves_wakes_the_tasks_that_wait_for_its_room_or_its_greeting() {
+    for sim in sims(Geometry::scc(3), 1) {
+        sim.run(|ep| match ep.rank() {
+            A => with_router(ep, async |ep, router| {
+                let (sender, start) = (router.sender(&NUMBERS).unwrap(), ep.now());
+                (0..4).for_each(|number| sender.try_send(B, number).unwrap());
+                let ready = router.sender(&TEXTS).unwrap().ready(B);
+                let (sent, ready) = join(spawn_all([sender.send(B, 4)]), spawn_all([ready])).await;
+                assert_eq!(sent[0].as_ref().unwrap_err().error.cause, Cause::Gone);
+                assert_eq!(named(ready[0]), Some(("texts", Some(B), Cause::Gone)));
+                assert!(ep.now().since(start) < AGES * 2);
+            }),
+            B => (ep.port().pause(AGES), ep.leave().unwrap()).1,
+            _ => ep.port().pause(AGES * 3),
+        });
+    }
+}
+
+/// A message rings only if all before it has had its credit, which the `run` has no cause to give.
+#[test]
+fn a_message_wakes_a_run_that_slept_while_a_try_took_the_one_before() {
+    for sim in sims(Geometry::new(2), 1) {
+        sim.run(|ep| {
+            with_router(ep, async |ep, router| {
+                let (core, start) = (ep.port(), ep.now());
+                if ep.rank() == B {
+                    for number in 0..2 {
+                        core.pause(AGES * (number + 1));
+                        router.sender(&NUMBERS).unwrap().try_send(A, number).unwrap();
+                    }
+                    return core.pause(AGES * 2);
+                }
+                for _ in 0..20 {
+                    embassy_futures::yield_now().await;
+                }
+                core.pause(AGES * 2);
+                let receiver = router.receiver(&NUMBERS).unwrap();
+                assert_eq!(receiver.try_recv(), Ok((0, B)));
+                assert_eq!(receiver.recv().await, Ok((1, B)));
+                assert!(ep.now().since(start) < AGES * 4);
+            });
+        });
+    }
+}
