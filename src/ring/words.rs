@@ -153,6 +153,9 @@ bitflags::bitflags! {
         /// Suppresses the doorbell for a whole lane, overriding `WAITING`. It is kept in the flag of
         /// a rank's ring to itself.
         const MUTED = 1 << 4;
+        /// A router's callers have all given up. It has `MUTED`'s bit, in the flags of rings between
+        /// two ranks. `REJECTING` would overwrite a verdict that the lane's former holder has left.
+        const NO_CALLERS = 1 << 4;
     }
 }
 

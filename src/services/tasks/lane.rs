@@ -188,15 +188,14 @@ impl<P: Deliverable, const RANKS: usize> Moving<'_, P, RANKS> {
     /// Sends what there is for `rank` and room for, within the budget. Says if it sent any.
     #[inline]
     fn send_all(&mut self, mux: &mut Mux<'_>, rank: Rank) -> bool {
-        let peer = &mut mux.peers[rank.index()];
-        let must_refuse = peer.owed > 0 && peer.callers == 0;
-        if core::mem::replace(&mut peer.is_refusing, must_refuse) != must_refuse {
-            // It needs no room, so it reaches a server that would otherwise wait to send late replies.
-            let (channel, ring) = self.state.from(rank);
-            channel.consumer.set(Signals::REJECTING, must_refuse);
-            if channel.consumer.position().is_open() {
-                channel.give_credit(ring);
-            }
+        let (peer, (channel, ring)) = (&mux.peers[rank.index()], self.state.from(rank));
+        let has_given_up = peer.owed > 0 && peer.callers == 0;
+        // The signal needs no room, so it reaches a server that would otherwise wait to send late replies.
+        if rank != ring.node.rank
+            && channel.consumer.set(Signals::NO_CALLERS, has_given_up) != has_given_up
+            && channel.consumer.position().is_open()
+        {
+            channel.give_credit(ring);
         }
         mux.has_record_for(rank) && self.send_some(mux, rank)
     }
@@ -236,8 +235,9 @@ impl<P: Deliverable, const RANKS: usize> Moving<'_, P, RANKS> {
             mux.peers[rank.index()].has_waited = true;
         }
         let flag = Producer::flag(ring);
-        mux.peers[rank.index()].is_refused =
-            flag.session() == channel.state.session && flag.has(Signals::REJECTING);
+        mux.peers[rank.index()].has_no_callers = rank != ring.node.rank
+            && flag.session() == channel.state.session
+            && flag.has(Signals::NO_CALLERS);
         !channel.read_credit(ring).is_ok_and(|lines| lines > 0)
     }
 }

@@ -19,10 +19,8 @@ pub(super) struct Peer {
     /// The callers that wait for it, and the replies that it owes.
     pub callers: u32,
     pub owed: u32,
-    /// Whether this rank has said that no caller waits for the replies that are owed, and whether the
-    /// peer has.
-    pub is_refusing: bool,
-    pub is_refused: bool,
+    /// Whether the peer has said that no caller waits for the replies that it is owed.
+    pub has_no_callers: bool,
     /// Whether a sleeper has asked it for credit since the last record was sent.
     pub has_waited: bool,
     /// Counts its restarts.
@@ -48,8 +46,7 @@ impl Peer {
         unconfirmed: 0,
         callers: 0,
         owed: 0,
-        is_refusing: false,
-        is_refused: false,
+        has_no_callers: false,
         has_waited: false,
         epoch: 0,
         is_gone: false,
@@ -61,6 +58,6 @@ impl Peer {
 
     /// Whether all that anybody waits for has gone to the lane.
     pub fn is_flushed(&self) -> bool {
-        self.messages == 0 && (self.answers == 0 || self.is_refused)
+        self.messages == 0 && (self.answers == 0 || self.has_no_callers)
     }
 }

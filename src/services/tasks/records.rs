@@ -249,7 +249,7 @@ impl Mux<'_> {
             let slot = &mut self.slots[id.index()];
             (slot.generation, slot.serial) = (header.generation, serial.wrapping_add(1));
             slot.is_awaited = true;
-            self.peers[from.rank.index()].is_refused = false;
+            self.peers[from.rank.index()].has_no_callers = false;
         } else if generation != header.generation || state != State::Asked {
             // The rest of a long one still needs room.
             if generation == header.generation

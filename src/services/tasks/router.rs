@@ -25,8 +25,7 @@ use crate::on_drop::OnDrop;
 use crate::platform::Masked;
 use crate::protocol::Events;
 use crate::protocol::local::halves::Split;
-use crate::ring::Signals;
-use crate::services::delivery::drain::{Deliverable, LaneOf};
+use crate::services::delivery::drain::Deliverable;
 use crate::{Endpoint, Error, Instant, Port, Rank};
 
 /// Carries the channels and services of one rank over one lane. See [`Endpoint::take_router`].
@@ -56,7 +55,6 @@ impl<P: Deliverable> Endpoint<P> {
         let mut state = self.transport().local().take_lane(lane);
         // A restart from before has cost this router nothing.
         Rank::all(ranks).for_each(|peer| _ = state.peer_state(peer).check());
-        stop_rejecting::<P, RANKS>(&mut state);
         let port = self.transport().local().port().clone();
         Ok(Router { shared: Shared(Masked::new(port, Lane { state, mux })), table, rank, ranks })
     }
@@ -265,26 +263,12 @@ impl<P: Deliverable, const RANKS: usize> Half<P> for Router<'_, P, RANKS> {}
 impl<P: Deliverable, const RANKS: usize> Restore<P> for Router<'_, P, RANKS> {
     fn restore(&mut self, endpoint: &mut Endpoint<P>, _: GivenUp) -> bool {
         let lane = self.shared.0.get_mut();
-        if !is_closed(lane) {
-            return false;
-        }
-        stop_rejecting::<P, RANKS>(&mut lane.state);
-        endpoint.transport().local().restore_lane(&mut lane.state)
+        is_closed(lane) && endpoint.transport().local().restore_lane(&mut lane.state)
     }
 }
 
 impl<P: Deliverable, const RANKS: usize> fmt::Debug for Router<'_, P, RANKS> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Router").field(&self.rank).finish()
-    }
-}
-
-/// A router rejects nothing when it begins, or leaves the lane to another holder.
-fn stop_rejecting<P: Deliverable, const RANKS: usize>(state: &mut LaneOf<P, Routed, RANKS>) {
-    for rank in Rank::all(state.ranks()) {
-        let (channel, ring) = state.from(rank);
-        if channel.consumer.set(Signals::REJECTING, false) && ring.node.check_current().is_ok() {
-            channel.consumer.write_signals(ring);
-        }
     }
 }

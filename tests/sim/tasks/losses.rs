@@ -292,26 +292,25 @@ fn a_server_can_ask_which_callers_have_given_up() {
     }
 }
 
-/// The same signal tells a caller of a refusal, and a server that nobody wants its replies.
 #[test]
-fn a_refusal_by_the_former_holder_of_a_lane_does_not_end_the_flush_of_a_reply() {
+fn a_refusal_by_the_former_holder_of_a_lane_arrives_and_ends_no_flush_of_a_reply() {
     static NOTHING: Function<()> = Function::new(|_, ()| ());
     static FUNCTIONS: &Functions = &[&NOTHING];
     Sim::new(Geometry::scc(2).with_max_box_depth(4)).run(|ep| {
         let (core, functions) = (ep.port().clone(), if ep.rank() == A { FUNCTIONS } else { &[] });
         let calls = ep.take_calls::<2>(LANE, functions).unwrap();
         if ep.rank() == A {
+            // The refusal is read only once the router has the lane.
+            core.after(AGES / 2, Event::Stall(A, AGES));
             calls.call(B, &NOTHING, ()).unwrap_err();
-            core.pause(AGES);
         } else {
             core.pause(AGES);
             calls.poll();
-            // The caller reads the refusal meanwhile.
-            core.pause(MS);
         }
         ep.give_back(calls).unwrap();
         with_idle_router(ep, |ep, router| {
             if ep.rank() == B {
+                core.pause(AGES);
                 let mut call = Task::waiting(router.client(&ECHO).unwrap().call(A, text(0, 1)));
                 core.pause(AGES * 3);
                 return assert_eq!(core.block_on(call.0.as_mut()), Ok(text(0, 290)));
