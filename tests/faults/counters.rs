@@ -60,7 +60,9 @@ fn a_rank_that_idles_through_a_wrap_overwrites_nothing() {
         }
         assert_eq!(fill_box(&mut idle, B), 0);
         expect_numbers(&mut b, A, 0..waiting);
-        assert_eq!(fill_box(&mut busy, B), waiting - 3);
-        expect_numbers(&mut b, C, 0..waiting - 3);
+        // A build for size gives credit for each record.
+        let room = if cfg!(for_size) { waiting } else { waiting - 3 };
+        assert_eq!(fill_box(&mut busy, B), room);
+        expect_numbers(&mut b, C, 0..room);
     }
 }

@@ -37,7 +37,8 @@ fn messages(count: usize, len: usize) -> [u64; 3] {
 #[test]
 fn a_small_message_is_one_line_written_and_one_read() {
     // Half a box of them, which is when the receiver writes a credit and the sender reads one.
-    assert_eq!(messages(4, 24), [4 + 1, 4 + 1, 0]);
+    let credits = if cfg!(for_size) { 4 } else { 1 };
+    assert_eq!(messages(4, 24), [4 + credits, 4 + 1, 0]);
 }
 
 #[test]

@@ -37,7 +37,11 @@ fn inspect<T>(sim: &Sim, look: impl Fn(&Core) -> T) -> T {
     run.results.into_iter().flatten().flatten().next().unwrap()
 }
 
-const REPORT: &str = "\
+/// Ranks 2 and 3 have read one message each, for which only a build for size has given credit.
+fn expected_report() -> String {
+    let uncredited = if cfg!(for_size) { 2 } else { 3 };
+    format!(
+        "\
 5 MPBs of 16384 bytes in 32-byte lines
   attached and awake: ranks 0, 2
   attached and asleep: rank 1
@@ -48,8 +52,10 @@ unread:
   rank 0 -> rank 1, lane 1: 30000 bytes with tag 9 (partly sent)
   rank 0 -> rank 4, lane 0: 2 x 8 bytes with tag 7; 100 bytes with tag 8
 not known to have been read:
-  rank 0 -> rank 2, lane 0: 3 x 8 bytes with tag 7; 100 bytes with tag 8
-  rank 0 -> rank 3, lane 0: 3 x 8 bytes with tag 7; 100 bytes with tag 8";
+  rank 0 -> rank 2, lane 0: {uncredited} x 8 bytes with tag 7; 100 bytes with tag 8
+  rank 0 -> rank 3, lane 0: {uncredited} x 8 bytes with tag 7; 100 bytes with tag 8"
+    )
+}
 
 #[test]
 fn the_report_tells_unread_from_not_known_to_have_been_read_and_writes_nothing() {
@@ -60,7 +66,7 @@ fn the_report_tells_unread_from_not_known_to_have_been_read_and_writes_nothing()
             assert_eq!(core.counts().lines_written, before);
             report
         });
-        assert_eq!(report, REPORT, "{sim:?}");
+        assert_eq!(report, expected_report(), "{sim:?}");
     }
 }
 
@@ -85,8 +91,8 @@ fn report_on(words: &[u32]) -> Result<String, DumpError> {
 #[test]
 fn a_dump_is_found_wherever_it_lies_or_refused_by_name() {
     let mut words = dump();
-    assert_eq!(report_on(&words).unwrap(), REPORT);
-    assert_eq!(report_on(&[&[7; 40][..], &words].concat()).unwrap(), REPORT);
+    assert_eq!(report_on(&words).unwrap(), expected_report());
+    assert_eq!(report_on(&[&[7; 40][..], &words].concat()).unwrap(), expected_report());
     let len = GEOMETRY.bytes() as u64 - 4;
     assert_eq!(report_on(&words[1..]).err(), Some(DumpError::NoHeader { searched: len }));
     let cut_short = DumpError::CutShort { ranks: 5, mpb_size: 16 << 10, start: 0, len };
@@ -110,7 +116,7 @@ fn any_damage_gives_a_report_or_a_refusal() {
             let word = &mut words[(used[rng.usize(..used.len())] + rng.usize(..2)) % sound.len()];
             *word = [rng.u32(..), *word ^ 1 << rng.u32(..32), u32::MAX][rng.usize(..3)];
         }
-        reports += report_on(&words).map_or(0, |report| usize::from(report != REPORT));
+        reports += report_on(&words).map_or(0, |report| usize::from(report != expected_report()));
     }
     assert!(reports > 1000, "only {reports} were changed and not refused");
 }

@@ -19,6 +19,7 @@ const STEPS: &[Step] = &[
     ("features", features),
     ("docs", docs),
     ("hosted", hosted),
+    ("built for size", for_size),
     ("threads on std alone", portable),
     ("rcce", crate::rcce::check),
     ("c: hosted", crate::c::checks::hosted),
@@ -151,6 +152,12 @@ fn hosted(sh: &Shell) -> Result<()> {
     // mpbrun's tests turn the link on for the whole workspace.
     Ok(cmd!(sh, "cargo test -q --profile=dev --package=mpb --test=conformance --test=hosted")
         .run()?)
+}
+
+/// Firmware's build has no fast path, and gives credit and scrubs in its own way.
+fn for_size(sh: &Shell) -> Result<()> {
+    let test = cmd!(sh, "cargo test -q {OPTIMISED_BUILD...} --test=faults --test=sim");
+    Ok(test.env("CARGO_PROFILE_TEST_OPT_LEVEL", "s").run()?)
 }
 
 fn unit_tests(sh: &Shell) -> Result<()> {

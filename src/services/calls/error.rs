@@ -22,7 +22,7 @@ pub enum CallError {
         refused: RankSet,
     },
     /// The function is not in the table that was given to [`take_calls`](crate::Endpoint::take_calls).
-    #[error("the function is not registered")]
+    #[error("the function is not registered: list it, as a `static` and not a `const`")]
     NotRegistered,
     /// A function that runs for a call made one that waits.
     #[error("a function cannot wait for a call, but it can post one")]
