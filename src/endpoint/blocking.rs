@@ -44,6 +44,7 @@ impl<L: Layer> Endpoint<L> {
     }
 
     /// As `run`, for a wait that may have begun.
+    #[cfg_attr(for_speed, inline(always))]
     pub(crate) fn resume<O: Operation<L, E>, E: Failure>(
         &mut self,
         form: Form,

@@ -102,6 +102,13 @@ impl Channel {
         self.producer.publish(ring, line, kind, 1);
     }
 
+    /// Sends a message of one line, whose `len` bytes are in place.
+    #[inline]
+    pub(crate) fn send_written<H: Hold>(&mut self, ring: LaneRing<'_, H>, tag: Tag, len: usize) {
+        ring.node.port.trace(Event::Sent(ring.message(self.producer.position(), tag, len)));
+        self.put_line(ring, Kind::PLAIN, short_word(tag, len), &[]);
+    }
+
     /// Sends a record with the start of `rest`, which is all that remains of a message, and gives the
     /// bytes that it took. `None` if the latest credit that was read leaves no room.
     #[inline]

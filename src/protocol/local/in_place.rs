@@ -77,9 +77,19 @@ impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
 
     #[inline]
     fn deliver(&mut self, route: Route, place: Place, tag: Tag, len: usize) -> Result<bool, Fault> {
+        let (producer, reserved) = self.reserved;
+        let (node, channel) = self.open(route);
+        // The receiver polls the line that has just been written, so its stamp must follow soon.
+        if HAS_FAST_PATH
+            && (place, reserved) == (Place::INLINE, 1)
+            && channel.may_send(node, node.mpb(route.peer))
+            && channel.producer.position() == producer.position()
+        {
+            channel.send_written(node.on(&node.outbox(route)), tag, len);
+            return Ok(true);
+        }
         self.node.check_current()?;
         self.watch_peer(route.peer);
-        let (producer, reserved) = self.reserved;
         let (node, channel) = self.open(route);
         // A restart that was seen since the room was reserved has closed the ring.
         if channel.producer.position() != producer.position() || channel.state.is_gone() {

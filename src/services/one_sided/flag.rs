@@ -81,6 +81,7 @@ impl<P: Platform> Endpoint<P> {
 
     /// A [`put`](Self::put) and then a [`write_flag`](Self::write_flag), both to `to`. If either's
     /// arguments are wrong, neither is done.
+    #[inline]
     pub fn put_then_signal<T>(
         &mut self,
         to: Rank,
