@@ -156,7 +156,7 @@ impl PeerState {
         if !is_same && theirs.is_met() || theirs.has_restarted {
             (self.has_restarted, self.epoch) = (!is_told(self), self.session);
         } else if is_same && is_told(&theirs) {
-            (self.has_restarted, self.epoch) = (false, self.session);
+            self.has_restarted = false;
         }
     }
 }

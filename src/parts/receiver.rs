@@ -124,7 +124,9 @@ impl Channel {
         let (position, into) =
             (self.consumer.position(), into.split_at_mut(record.len.min(into.len())).0);
         let (label, (header, size)) = (record.label, record.extent());
-        if let Some(index) = record.place.chunk() {
+        if decision != Decision::Take {
+            // Nothing is read, so the record goes even if its chunk is void.
+        } else if let Some(index) = record.place.chunk() {
             let (layout, _span) = (&*ring.node.layout, ring.copying(into.len()));
             ring.lines().get_lines(
                 ring.at.theirs.plus(layout.chunk(index)),

@@ -7,7 +7,7 @@ use mpb::calls::{Function, Functions};
 use mpb::delivery::{Deliverable, Inbox};
 use mpb::{Lane, Port, Rank, Source, Tag, Wait};
 
-use crate::model::{Core, check, geometry};
+use crate::model::{Chip, Core, check, geometry};
 use crate::{A, B};
 
 const LANE: Lane = Lane(0);
@@ -53,7 +53,7 @@ fn a_caller_is_woken_by_the_answer_and_sees_what_the_function_did() {
     // SAFETY: loom's threads are coroutines on one real thread.
     unsafe impl Sync for Plain {}
 
-    check(geometry(2, 2, 2), 2, |chip| {
+    fn model(chip: Chip, has_drained: bool) {
         let [mut a, mut b] = chip.attach_all();
         let (plain, runs) =
             Box::leak(Box::new((Plain(loom::cell::Cell::new(0)), AtomicU32::new(0))));
@@ -67,6 +67,8 @@ fn a_caller_is_woken_by_the_answer_and_sees_what_the_function_did() {
         let [caller, target] = chip.set_up(|| {
             let ends = [&mut a, &mut b].map(|ep| ep.take_calls::<2>(LANE, functions).unwrap());
             ends[1].enable();
+            // After a drain, a call takes the fast path.
+            has_drained.then(|| ends[1].poll());
             ends
         });
         let mut port = chip.port(B);
@@ -80,5 +82,7 @@ fn a_caller_is_woken_by_the_answer_and_sees_what_the_function_did() {
         assert_eq!((caller.call(B, increment, ()), a.rank()), (Ok(()), A));
         assert_eq!(plain.0.get(), 11);
         target.join().unwrap();
-    });
+    }
+    check(geometry(2, 2, 2), 2, |chip| model(chip, false));
+    check(geometry(2, 2, 2), 2, |chip| model(chip, true));
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use mpb::calls::{CallError, Function, Functions, Registered, Targets};
 use mpb::sim::{Core, Event, STEP, Sim};
-use mpb::{Error, Geometry, Interruptible, Lane, Rank, RankSet};
+use mpb::{Error, Geometry, Interruptible, Lane, Rank, RankSet, Tag};
 
 use crate::{AGES, sims};
 
@@ -290,6 +290,24 @@ fn a_refusal_outlasts_giving_the_lane_back() {
         calls.poll();
         assert!(ep.give_back(calls).is_ok());
         core.pause(AGES);
+    });
+}
+
+#[test]
+fn the_answer_to_a_late_call_wakes_an_endpoint_that_waits_for_its_line() {
+    Sim::new(Geometry::scc(2).with_max_box_depth(1)).run(|ep| {
+        let (core, calls) = (ep.port().clone(), ep.take_calls::<2>(LANE, FUNCTIONS).unwrap());
+        if ep.rank() == A {
+            core.pause(AGES / 2);
+            assert_eq!(calls.within(AGES / 4).call(B, &DOUBLE, 1), late(B));
+            ep.give_back(calls).unwrap();
+            return ep.send(B, Tag(0), &7u32).unwrap();
+        }
+        calls.poll();
+        core.pause(AGES);
+        calls.poll();
+        ep.give_back(calls).unwrap();
+        assert_eq!(ep.recv_value::<u32>(A).unwrap().0, 7);
     });
 }
 

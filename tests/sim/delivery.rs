@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use mpb::memory::Address;
 use mpb::sim::{Event, STEP, Sim};
 use mpb::{Envelope, Error, Geometry, Interruptible, Lane, Rank, Tag};
 
@@ -241,5 +242,39 @@ fn the_doorbell_comes_back_for_what_a_panic_has_left() {
         std::panic::catch_unwind(std::panic::AssertUnwindSafe(panics)).unwrap_err();
         assert_eq!((core.counts() - before).doorbells, 1);
         assert!(!inbox.serve(|message: Message| assert_eq!(message.unwrap().0, 1)));
+    });
+}
+
+#[test]
+fn serving_finds_a_message_whose_doorbell_came_before_its_handler() {
+    Sim::new(Geometry::scc(2)).run(|ep| {
+        let core = ep.port().clone();
+        if ep.rank() == B {
+            core.pause(AGES / 2);
+            ep.send(A, Tag(0), &7u32).unwrap();
+            return core.pause(AGES * 3);
+        }
+        let (inbox, heard) = (ep.take_inbox::<2>(LANE).unwrap(), AtomicU32::new(0));
+        inbox.enable();
+        core.pause(AGES);
+        inbox.serving(|it: Message| heard.store(it.unwrap().0, Relaxed), || core.pause(AGES));
+        assert_eq!(heard.into_inner(), 7);
+    });
+}
+
+#[test]
+fn a_message_in_a_chunk_is_discarded_once_though_a_reset_has_cleared_its_senders_header() {
+    let clear = Event::Overwrite(Address { rank: B, offset: 0 }, vec![0; 8]);
+    let sim = Sim::new(Geometry::scc(2)).with_event(AGES, Event::Crash(B));
+    sim.with_event(AGES, clear).run(|ep| {
+        let core = ep.port().clone();
+        if ep.rank() == B {
+            ep.send(A, Tag(0), &vec![0u8; ep.eager_limit() + 1][..]).unwrap();
+            return core.pause(AGES * 3);
+        }
+        let (inbox, mut heard) = (ep.take_inbox::<2>(LANE).unwrap(), Vec::new());
+        core.pause(AGES * 2);
+        assert!(!inbox.serve(|message: Message| heard.push(message)));
+        assert!(matches!(heard[..], [Err(Error::Discarded { from: B, .. })]), "{heard:?}");
     });
 }

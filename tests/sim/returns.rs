@@ -130,6 +130,25 @@ fn a_half_that_met_only_the_new_incarnation_hides_no_restart() {
 }
 
 #[test]
+fn a_restart_that_a_half_has_reported_ends_no_later_request() {
+    let job = Job::new(Geometry::new(2)).unwrap();
+    let mut a = job.join(A).unwrap();
+    let mut number = 0u32;
+    let mut requests = a.requests::<1>();
+    let mut half = requests.take_sender(B).unwrap();
+    let mut b = job.join(B).unwrap();
+    _ = half.try_send(Tag(0), &0u32);
+    b.rejoin().unwrap();
+    assert_eq!(half.try_send(Tag(0), &0u32), Err(Error::Restarted(B)));
+    (0..2).for_each(|_| _ = (requests.present(), b.present()));
+    requests.post_recv(B, &mut number).unwrap();
+    requests.give_back(half).unwrap();
+    b.within(SOON).send(A, Tag(0), &7u32).unwrap();
+    requests.finish().unwrap();
+    assert_eq!(number, 7);
+}
+
+#[test]
 fn a_wait_for_any_writer_hears_of_a_restart_beside_a_pending_request() {
     let run = Sim::new(Geometry::new(2)).with_event(100 * MS, Event::Restart(B)).run(|ep| {
         if ep.rank() == B {

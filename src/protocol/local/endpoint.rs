@@ -55,12 +55,12 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// was lent, and the first credit of one that is new passes a whole ring.
     pub(super) fn read_credit(&mut self, route: Route) -> Result<(), Fault> {
         let (node, channel) = self.open(route);
-        let freed = channel.read_credit(node.on(&node.outbox(route)))?;
-        let lines = if channel.state.is_gone() { u16::MAX } else { freed };
+        let freed = channel.read_credit(node.on(&node.outbox(route)));
+        let lines = if channel.state.is_gone() { u16::MAX } else { freed.unwrap_or(0) };
         if lines > 0 {
             self.chunks.repay(route, lines);
         }
-        Ok(())
+        freed.map(drop)
     }
 
     /// The pool's [vacancy](ChunkPool::vacancy) for `route`, whose credit has just been read.

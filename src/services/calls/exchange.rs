@@ -110,7 +110,11 @@ impl<H: Hold> Partner<H> {
         let presence =
             if self.inbox.route.peer == node.rank { node.presence } else { channel.presence };
         self.user.quiet_while = if is_calm { presence } else { Presence::NEVER };
-        self.expect_at(node, channel.consumer.position());
+        match channel.consumer.position() {
+            position if position.is_open() => self.expect_at(node, position),
+            // A closed ring may hold anything, and the first word of this rank's header is no stamp.
+            _ => (self.user.head, self.user.expected) = (node.ours, Position::CLOSED),
+        }
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! What a kernel holds: the calls that it makes, and those that serve the calls of others.
 
 use core::sync::atomic::AtomicBool;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::Relaxed;
 use core::time::Duration;
 use core::{fmt, ptr};
 
@@ -230,7 +230,7 @@ impl<P: Deliverable, const RANKS: usize> Timed<'_, P, RANKS> {
         shared.with(|lane| {
             match () {
                 _ if waits && lane.is_nested() => return Err(CallError::InFunction),
-                _ if waits && server.is_calling.load(Acquire) => return Err(CallError::Busy),
+                _ if waits && server.is_calling.load(Relaxed) => return Err(CallError::Busy),
                 _ if !lane.enter() => return Err(Error::Detached.into()),
                 _ => {}
             }
@@ -245,7 +245,7 @@ impl<P: Deliverable, const RANKS: usize> Timed<'_, P, RANKS> {
             Ok(())
         })?;
         if let Some(request) = request {
-            let _end = OnDrop(|| _ = waits.then(|| server.is_calling.store(false, Release)));
+            let _end = OnDrop(|| _ = waits.then(|| server.is_calling.store(false, Relaxed)));
             worst = request.wait(server, statuses, self.deadline).ok_or(Error::Detached)?;
             if let Some(each) = each {
                 for (rank, _) in Rank::all(RANKS).zip(&*statuses).filter(|it| *it.1 == Status::Done)
@@ -265,8 +265,13 @@ impl<P: Deliverable, const RANKS: usize> Restore<P> for Calls<'_, P, RANKS> {
         // The lane's next user would take a late result for something else, or give the credit for a
         // function that panicked.
         let lane = self.0.drain.0.get_mut();
-        let has_failed = !lane.enter() && !lane.has_left();
+        let is_current = lane.enter();
+        let has_failed = !is_current && !lane.has_left();
         let (node, peers) = lane.open_all();
+        // The answer to a late call may make room for the endpoint, and notifies only those who ask so.
+        for peer in peers.iter_mut().filter(|_| is_current) {
+            while peer.channel.await_credit(node.on(&peer.outbox)) {}
+        }
         let is_settled = (peers.iter_mut())
             .all(|it| !(it.watch(node) && (it.user.owes_result || it.user.has_unsent)));
         let is_restored = is_settled && !has_failed && self.0.drain.restore(endpoint);

@@ -27,7 +27,7 @@ pub(super) type Exchanges<'m, P, const RANKS: usize> =
 pub(super) struct Server<'f, P: Deliverable, const RANKS: usize> {
     pub drain: Drain<P, ExchangeOf<P>, RANKS>,
     pub functions: &'f Functions<'f>,
-    /// Whether a call waits for answers. It is set only with interrupts masked.
+    /// Whether a call waits for answers. It is set and read only with interrupts masked, which orders it.
     pub is_calling: AtomicBool,
 }
 

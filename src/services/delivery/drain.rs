@@ -86,10 +86,9 @@ impl<P: Deliverable, X: PerPeer<LocationOf<HoldOf<P>>>, const RANKS: usize> Drai
                 (_, 0) => lane.is_enabled = lane.was_enabled,
                 _ => {}
             }
-            // A drain finds what has come while no doorbell would.
-            if lane.listen() {
-                lane.come_back();
-            }
+            lane.listen();
+            // A drain finds what has come with no doorbell, or with one that no handler answered.
+            lane.come_back();
         });
     }
 
