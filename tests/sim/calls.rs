@@ -299,7 +299,8 @@ fn the_answer_to_a_late_call_wakes_an_endpoint_that_waits_for_its_line() {
         let (core, calls) = (ep.port().clone(), ep.take_calls::<2>(LANE, FUNCTIONS).unwrap());
         if ep.rank() == A {
             core.pause(AGES / 2);
-            assert_eq!(calls.within(AGES / 4).call(B, &DOUBLE, 1), late(B));
+            // A call that has slept has asked for the doorbell already.
+            assert_eq!(calls.within(Duration::ZERO).call(B, &DOUBLE, 1), late(B));
             ep.give_back(calls).unwrap();
             return ep.send(B, Tag(0), &7u32).unwrap();
         }
