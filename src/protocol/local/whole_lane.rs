@@ -38,6 +38,8 @@ pub(crate) struct Peer<H: Hold, X> {
     pub user: X,
 }
 
+type Unfilled<H, X> = [MaybeUninit<Peer<H, X>>];
+
 impl<H: Hold, X: PerPeer<LocationOf<H>>> Peer<H, X> {
     /// Brings what is known of the peer up to date, and says if it can be sent to.
     #[inline]
@@ -245,7 +247,7 @@ impl<M: Memory + Clone, P: Port + Clone, T: Table> Local<M, P, T> {
     fn take_peers<X: PerPeer<M::Location>>(
         &mut self,
         lane: LaneId,
-        peers: &mut [MaybeUninit<Peer<HoldOf<M, P, T>, X>>],
+        peers: &mut Unfilled<HoldOf<M, P, T>, X>,
     ) {
         self.halves += 1;
         for (index, place) in peers.iter_mut().enumerate() {
