@@ -62,7 +62,7 @@ enum Usage {
 unsafe impl<P: Interruptible, T: Send> Sync for Masked<P, T> {}
 
 impl<P: Interruptible, T> Masked<P, T> {
-    #[cfg_attr(for_size, inline(always))]
+    #[cfg_attr(any(for_size, for_speed), inline(always))]
     pub fn new(port: P, value: T) -> Self {
         Masked { usage: Cell::new(Usage::Free), port, value: UnsafeCell::new(value) }
     }

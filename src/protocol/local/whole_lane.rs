@@ -222,7 +222,7 @@ impl<H: Hold, X: PerPeer<LocationOf<H>>, const RANKS: usize> WholeLane<H, X, RAN
 
 impl<M: Memory + Clone, P: Port + Clone, T: Table> Local<M, P, T> {
     /// Takes `lane`, muted. Each of its routes [is free](Self::check_free), and `RANKS` is enough.
-    #[cfg_attr(for_size, inline(always))]
+    #[cfg_attr(any(for_size, for_speed), inline(always))]
     #[expect(unsafe_code)]
     pub(crate) fn take_lane<X: PerPeer<M::Location>, const RANKS: usize>(
         &mut self,

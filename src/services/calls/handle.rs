@@ -38,7 +38,7 @@ impl<P: Deliverable> Endpoint<P> {
     /// one lane of calls at a time, so a second gives [`Error::LaneTaken`] with the first.
     /// [`give_back`](Self::give_back) undoes it, unless a result is still under way or a function
     /// has panicked.
-    #[cfg_attr(for_size, inline(always))]
+    #[cfg_attr(any(for_size, for_speed), inline(always))]
     pub fn take_calls<'f, const RANKS: usize>(
         &mut self,
         lane: Lane,

@@ -57,7 +57,7 @@ pub(crate) struct Drain<P: Deliverable, X, const RANKS: usize>(
 
 impl<P: Deliverable, X: PerPeer<LocationOf<HoldOf<P>>>, const RANKS: usize> Drain<P, X, RANKS> {
     /// `lane` is [checked](Endpoint::check_lane).
-    #[cfg_attr(for_size, inline(always))]
+    #[cfg_attr(any(for_size, for_speed), inline(always))]
     pub fn take(ep: &mut Endpoint<P>, lane: LaneId) -> Self {
         let local = ep.transport().local();
         Drain(Masked::new(local.port().clone(), local.take_lane(lane)))
