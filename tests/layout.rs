@@ -37,17 +37,17 @@ fn the_header_the_flags_and_a_record_hold_the_words_of_version_3() {
             (12, 1024),        // the MPB's size
             (16, 32),          // the window's size
             (32, 0x0001_0001), // incarnation 1 greets incarnation 1
-            (48, 0x0100_0040), // credit: the ring of 8 lines starts at count 8, in session 1 + 1
-            (64, 0x0120_0040), // the stamp: count 9 follows, and the kind is plain
+            (48, 0x0000_0040), // credit: the ring of 8 lines starts at count 0, in session 1 + 1
+            (64, 0x0020_0040), // the stamp: count 1 follows, and the kind is plain
             (68, 0xabcd_0004), // the tag and the length
             (72, 0x1234_5678), // the bytes
-            (96, 0x0120_0040), // each further line is scrubbed with its own count, one short of its stamp
-            (128, 0x0140_0040),
-            (160, 0x0160_0040),
-            (192, 0x0180_0040),
-            (224, 0x01a0_0040),
-            (256, 0x01c0_0040),
-            (288, 0x01e0_0040),
+            (96, 0x0020_0040), // each further line is scrubbed with its own count, one short of its stamp
+            (128, 0x0040_0040),
+            (160, 0x0060_0040),
+            (192, 0x0080_0040),
+            (224, 0x00a0_0040),
+            (256, 0x00c0_0040),
+            (288, 0x00e0_0040),
         ]
     );
 }

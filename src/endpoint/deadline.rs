@@ -29,14 +29,14 @@ impl<P: Platform> Endpoint<P> {
     /// }
     /// # Ok(()) }
     /// ```
-    pub fn within(&mut self, timeout: Duration) -> Timed<'_, P> {
+    pub fn within(&mut self, timeout: Duration) -> Timed<'_, Self> {
         self.until(self.now() + timeout)
     }
 
     /// As [`within`](Self::within), up to an instant on the clock of [`now`](Self::now). An earlier
     /// deadline that is already in force stays so.
-    pub fn until(&mut self, deadline: Instant) -> Timed<'_, P> {
-        Timed { outer: self.shorten_deadline(deadline), endpoint: self }
+    pub fn until(&mut self, deadline: Instant) -> Timed<'_, Self> {
+        Timed::new(self, deadline)
     }
 
     /// Ends any deadline. One outlasts its [`Timed`] if that is forgotten, and not dropped.
@@ -45,38 +45,50 @@ impl<P: Platform> Endpoint<P> {
     }
 }
 
-impl<L> Endpoint<L> {
-    /// Returns the deadline before.
-    pub(super) fn shorten_deadline(&mut self, deadline: Instant) -> Option<Instant> {
-        self.deadline.replace(self.deadline.map_or(deadline, |outer| outer.min(deadline)))
+/// What has a deadline: an endpoint, or a half.
+pub trait HasDeadline {
+    fn deadline(&mut self) -> &mut Option<Instant>;
+}
+
+impl<L> HasDeadline for Endpoint<L> {
+    fn deadline(&mut self) -> &mut Option<Instant> {
+        &mut self.deadline
     }
 }
 
-/// An [`Endpoint`] with a deadline, which lasts until this is dropped. If it is forgotten instead, the
-/// deadline stays in force until [`clear_deadline`](Endpoint::clear_deadline).
+/// An [`Endpoint`] or a [half](crate::halves) with a deadline, which lasts until this is dropped. If it is
+/// forgotten instead, the deadline stays in force until [`clear_deadline`](Endpoint::clear_deadline).
 #[derive(Debug)]
 #[must_use = "the deadline applies only to calls made through this"]
-pub struct Timed<'e, P> {
-    endpoint: &'e mut Endpoint<P>,
+pub struct Timed<'h, H: HasDeadline> {
+    handle: &'h mut H,
     outer: Option<Instant>,
 }
 
-impl<P> Deref for Timed<'_, P> {
-    type Target = Endpoint<P>;
-
-    fn deref(&self) -> &Endpoint<P> {
-        self.endpoint
+impl<'h, H: HasDeadline> Timed<'h, H> {
+    pub(super) fn new(handle: &'h mut H, deadline: Instant) -> Self {
+        let outer = *handle.deadline();
+        *handle.deadline() = Some(outer.map_or(deadline, |outer| outer.min(deadline)));
+        Timed { handle, outer }
     }
 }
 
-impl<P> DerefMut for Timed<'_, P> {
-    fn deref_mut(&mut self) -> &mut Endpoint<P> {
-        self.endpoint
+impl<H: HasDeadline> Deref for Timed<'_, H> {
+    type Target = H;
+
+    fn deref(&self) -> &H {
+        self.handle
     }
 }
 
-impl<P> Drop for Timed<'_, P> {
+impl<H: HasDeadline> DerefMut for Timed<'_, H> {
+    fn deref_mut(&mut self) -> &mut H {
+        self.handle
+    }
+}
+
+impl<H: HasDeadline> Drop for Timed<'_, H> {
     fn drop(&mut self) {
-        self.endpoint.deadline = self.outer;
+        *self.handle.deadline() = self.outer;
     }
 }

@@ -20,12 +20,12 @@
 //! coherent, it must stay on its rank's core.
 
 use core::fmt;
-use core::ops::{Deref, DerefMut};
 use core::time::Duration;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::blocking::Form;
+use super::deadline::{HasDeadline, Timed};
 use super::handle::Endpoint;
 use super::operations::{at_most, check_len, exactly};
 use super::span::{Span, Trace};
@@ -282,10 +282,6 @@ pub(crate) mod sealed {
     pub trait Restore<P> {
         fn restore(&mut self, endpoint: &mut super::Endpoint<P>, _: GivenUp) -> bool;
     }
-
-    pub trait Deadline {
-        fn deadline(&mut self) -> &mut Option<super::Instant>;
-    }
 }
 
 macro_rules! either_half {
@@ -314,7 +310,7 @@ macro_rules! either_half {
 
             /// As [`Endpoint::until`].
             pub fn until(&mut self, deadline: Instant) -> Timed<'_, Self> {
-                Timed { outer: self.end.shorten_deadline(deadline), half: self }
+                Timed::new(self, deadline)
             }
 
             /// As [`Endpoint::clear_deadline`].
@@ -338,7 +334,7 @@ macro_rules! either_half {
             }
         }
 
-        impl<P: Splittable> sealed::Deadline for $half<P> {
+        impl<P: Splittable> HasDeadline for $half<P> {
             fn deadline(&mut self) -> &mut Option<Instant> {
                 &mut self.end.deadline
             }
@@ -354,31 +350,3 @@ macro_rules! either_half {
 
 either_half!(Sender);
 either_half!(Receiver);
-
-/// A half with a deadline, which lasts until this is dropped.
-#[derive(Debug)]
-#[must_use = "the deadline applies only to calls made through this"]
-pub struct Timed<'h, H: sealed::Deadline> {
-    half: &'h mut H,
-    outer: Option<Instant>,
-}
-
-impl<H: sealed::Deadline> Deref for Timed<'_, H> {
-    type Target = H;
-
-    fn deref(&self) -> &H {
-        self.half
-    }
-}
-
-impl<H: sealed::Deadline> DerefMut for Timed<'_, H> {
-    fn deref_mut(&mut self) -> &mut H {
-        self.half
-    }
-}
-
-impl<H: sealed::Deadline> Drop for Timed<'_, H> {
-    fn drop(&mut self) {
-        *self.half.deadline() = self.outer;
-    }
-}

@@ -10,7 +10,7 @@ use super::peer_state::Health;
 use crate::memory::header::{Field, Incarnation, Phase, Presence, Rest, has_header};
 use crate::memory::layout::{PeerWord, Route, WORD};
 use crate::platform::{Location, Memory};
-use crate::ring::{Flag, Session};
+use crate::ring::{Consumer, Flag, Session};
 use crate::{Error, Rank};
 
 /// The session of the rings between two incarnations. It changes when either rank restarts.
@@ -91,7 +91,8 @@ impl<H: Hold> Node<H> {
         self.notify_all();
     }
 
-    /// Whether any word in this rank's flag lines could pass for one that is meant for `incarnation`.
+    /// Whether any word in this rank's flag lines could pass for one that is meant for `incarnation`, or
+    /// a sender that is held up could still write such a record.
     fn is_addressed(&self, incarnation: Incarnation) -> bool {
         for peer in self.ranks() {
             let session = session(self.presence_of(peer).incarnation(), incarnation);
@@ -100,6 +101,10 @@ impl<H: Hold> Node<H> {
                 if (word >> 16) as u16 == incarnation.0 || Flag(word).session() == session {
                     return true;
                 }
+            }
+            let answered = |lane| Consumer::answered(self.on(&self.inbox(Route { peer, lane })));
+            if self.layout.lanes().map(answered).any(|it| it == session) {
+                return true;
             }
         }
         false

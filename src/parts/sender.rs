@@ -8,7 +8,7 @@ use crate::memory::data::Data;
 use crate::memory::layout::WORD;
 use crate::platform::event::Event;
 use crate::platform::{CacheLine, Intent, Location, Memory};
-use crate::ring::{Consumer, Kind, Next, Position, Producer, Ring, Signals};
+use crate::ring::{Kind, Position, Producer, Ring, Signals, Stamp};
 use crate::{Port, Tag};
 
 /// How far ahead a sender claims lines: well beyond those that its receiver reads ahead.
@@ -257,17 +257,18 @@ impl Channel {
     }
 }
 
-/// Keeps old payload from passing for a stamp, in all but the first of so many free `lines`.
+/// Has all but the first of so many free `lines` start with a word of this session that passes for no stamp.
 #[inline]
 pub(crate) fn scrub<H: Hold>(ring: LaneRing<'_, H>, mut position: Position, lines: u32) {
     for _ in 1..lines {
         position = position.plus(LINE);
         // Between coherent caches the store also claims the line, ahead of its use. Between others,
-        // to read a line costs less than to write it back.
+        // to read a line costs less than to write it back, and the stamp of the lap before can stay.
+        let (line, after) = (ring.slot(position), ring.after(position).minus(ring.lap()));
         if ring.lines().0.cache_line() == CacheLine::Coherent
-            || Consumer::at(position).peek(ring) != Next::Empty
+            || !Stamp(ring.lines().glance(line)).is_uncut(after)
         {
-            ring.lines().scrub(ring.slot(position), position.word());
+            ring.lines().scrub(line, position.word());
         }
     }
 }

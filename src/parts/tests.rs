@@ -6,15 +6,15 @@ use core::{iter, mem};
 use std::sync::Arc;
 use std::vec::Vec;
 
-use super::LINE;
 use super::chunk_pool::ChunkPool;
 use super::membership::session;
 use super::peer_state::Health;
 use super::record::{Decision, Fault, Label, Place, Receipt, Record};
+use super::{Ends, LINE};
 use crate::memory::header::Incarnation;
 use crate::memory::header::Phase;
 use crate::memory::layout::{LaneId, Layout, Route, WORD};
-use crate::platform::{Adjacent, Direct};
+use crate::platform::{Adjacent, Cache, Coherent, Direct};
 use crate::protocol::events::Events;
 use crate::protocol::transport::{Receive, Transmit};
 use crate::ring::{Kind, Position, Producer, Ring, Signals};
@@ -257,6 +257,54 @@ fn a_ring_that_opens_again_shows_nothing_of_the_last_session() {
 
         assert_eq!(a.try_send(B, Tag(0), b"new"), Err(Error::Restarted(B)));
         pass_lines(&mut a, &mut b, 5);
+    }
+}
+
+/// A cache that holds nothing, but for which mpb takes the paths of one that is not coherent.
+#[derive(Clone, Copy)]
+struct Transparent;
+
+impl Cache for Transparent {
+    fn flush(&self, _: &[AtomicU32]) {}
+
+    fn invalidate(&self, _: &[AtomicU32]) {}
+}
+
+/// A half is held up just before it writes, while its endpoint greets more incarnations than there are
+/// sessions. Its record lands in each of them in turn.
+fn hold_up_a_half(mpbs: &Mpbs, cache: impl Cache + Copy, warm_up: usize) {
+    let join = |rank| {
+        let (memory, table) = (mpbs.memory().with_cache(cache), Channels::<2>::new());
+        Endpoint::join(memory, table, mpbs.1.with_user_lanes(1), rank, Bell::default()).unwrap()
+    };
+    let (mut a, mut b) = (join(A), join(B));
+    let (bytes, buffer) = (&[0xffu8; 64][..a.eager_limit().min(64)], &mut [0u8; 64]);
+    a.transport().watch_peer(B);
+    b.transport().watch_peer(A);
+    for _ in 0..warm_up {
+        a.try_send(B, Tag(0), bytes).unwrap();
+        b.try_recv(A, buffer).unwrap();
+    }
+    a.transport().refresh(TO_B).unwrap();
+    let held = a.transport().channel(TO_B).take(Ends::SENDER);
+    for returns in 1..=u32::from(u16::MAX) + 2 {
+        b.rejoin().unwrap();
+        a.transport().watch_peer(B);
+        b.transport().watch_peer(A);
+        let (node, outbox) = (a.transport().node.share(), a.transport().node.outbox(TO_B));
+        let line = node.on(&outbox).slot(held.producer.position());
+        let unwritten = node.lines().glance(line);
+        assert!({ held }.send_at_once(node.on(&outbox), Tag(0), &b"late"[..]));
+        assert_eq!(b.try_recv(A, buffer), Err(Error::WouldBlock), "after {returns} returns");
+        node.lines().scrub(line, unwritten);
+    }
+}
+
+#[test]
+fn a_send_that_is_held_up_stays_void_when_the_incarnations_wrap() {
+    for (depth, warm_up) in [(1, 0), (1, 1), (8, 0), (8, 4)] {
+        hold_up_a_half(&Mpbs::new(depth), Coherent, warm_up);
+        hold_up_a_half(&Mpbs::new(depth), Transparent, warm_up);
     }
 }
 

@@ -57,13 +57,23 @@ impl Consumer {
     pub fn open(&mut self, ring: impl Ring, session: Session) {
         let memory = ring.lines();
         let former = Flag(memory.glance_own(ring.flag()));
-        self.next = former.credit().plus(ring.lap()).with_session(session);
+        self.next = former.credit().with_session(session);
         // A ring that is known to be all zeros is not read, so that its pages stay untouched.
-        if !(memory.0.is_supervised() && former == Flag(0)) && self.is_full(ring) {
+        if !(memory.0.is_supervised() && former == Flag(0))
+            && Stamp(memory.glance(ring.slot(self.next))).is_before(ring.after(self.next))
+        {
             self.next = self.next.plus(ring.lap());
         }
         self.flag = Flag::new(self.next, self.flag.signals() & (Signals::WAITING | Signals::MUTED));
         self.write_signals(ring);
+    }
+
+    /// The latest session that the producer has answered, and in which it may still be writing. The
+    /// slot at the last credit starts with a word of that session.
+    #[inline]
+    pub fn answered(ring: impl Ring) -> Session {
+        let credit = Flag(ring.lines().glance_own(ring.flag())).credit();
+        Flag(ring.lines().glance(ring.slot(credit))).session()
     }
 
     #[inline(always)]

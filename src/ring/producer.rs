@@ -54,6 +54,8 @@ impl Producer {
     pub fn take_credit(&mut self, ring: impl Ring, flag: Flag) -> Option<u32> {
         if self.next == Position::CLOSED {
             *self = Producer::at(flag.credit());
+            // The answer, which keeps the consumer from opening this session again.
+            ring.lines().scrub(ring.slot(self.next), self.next.word());
         }
         let freed = flag.credit().since(self.credit(ring));
         (freed <= self.next.since(self.credit(ring))).then(|| {

@@ -11,8 +11,8 @@ const LOW_BITS: u32 = 31;
 
 /// Names one incarnation of a ring's producer together with one of its consumer.
 ///
-/// Every stamp and flag carries it, so what is written for an earlier session is void until that
-/// number comes round again.
+/// Every stamp and flag carries it, so what is written for an earlier session is void. Its number is not
+/// used again while it is the latest that the producer has [answered](super::Consumer::answered).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Session(pub u16);
 
@@ -122,6 +122,12 @@ impl Stamp {
     #[inline]
     pub fn is(self, after: Position, kind: Kind) -> bool {
         self.0 & !(Self::AWAITED | Self::CUT) == Stamp::new(after, kind).0
+    }
+
+    /// Whether it was, and tells of no cut.
+    #[inline]
+    pub fn is_uncut(self, after: Position) -> bool {
+        self.0 ^ after.0 < Self::CUT
     }
 
     /// Whether it was, and has `mark`.

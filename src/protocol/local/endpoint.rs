@@ -57,7 +57,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         let (node, channel) = self.open(route);
         let freed = channel.read_credit(node.on(&node.outbox(route)));
         let lines = if channel.state.is_gone() { u16::MAX } else { freed.unwrap_or(0) };
-        if lines > 0 {
+        if cfg!(for_size) || lines > 0 {
             self.chunks.repay(route, lines);
         }
         freed.map(drop)

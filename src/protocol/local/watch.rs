@@ -60,9 +60,8 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     /// Gives all the credit that is owed, so that a post-mortem can tell which messages are unread, and
     /// then says so in the header. A half reads unseen. Last comes the fence before a sleep.
     pub(super) fn come_to_rest(&mut self) {
-        let (port, mut was_busy, mut rest) = (&self.node.port, false, Rest::empty());
-        // A build for size leaves this out, unless it is traced or a sender may skip its fence.
-        if !cfg!(for_size) || port.is_traced() || port.light_fence() {
+        let (mut was_busy, mut rest) = (false, Rest::empty());
+        if self.publishes_credit() {
             for peer in self.node.ranks() {
                 for lane in self.node.layout.lanes() {
                     let (node, channel) = self.open(Route { peer, lane });
@@ -75,6 +74,12 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
         }
         self.node.announce_rest(rest);
         self.node.fence_before_sleep(was_busy);
+    }
+
+    /// A build for size does not, unless it is traced or a sender may skip its fence.
+    #[inline]
+    fn publishes_credit(&self) -> bool {
+        !cfg!(for_size) || self.node.port.is_traced() || self.node.port.light_fence()
     }
 
     /// Comes when a send finds no room, as those in between count nothing.
@@ -121,7 +126,7 @@ impl<M: Memory, P: Port, T: Table> Events for Local<M, P, T> {
     fn set_asleep(&mut self, is_asleep: bool) {
         self.node.waiters = self.node.waiters.wrapping_add_signed(if is_asleep { 1 } else { -1 });
         match self.node.check_current() {
-            Ok(()) if is_asleep => self.come_to_rest(),
+            Ok(()) if is_asleep || !self.publishes_credit() => self.come_to_rest(),
             Ok(()) => self.node.announce_rest(Rest::empty()),
             Err(_) => {}
         }

@@ -167,11 +167,11 @@ impl<H: Hold, X: PerPeer<LocationOf<H>>, const RANKS: usize> WholeLane<H, X, RAN
         }
     }
 
-    /// Mutes the lane unless anybody wants the doorbell, and says if that has unmuted it. If so, look at
-    /// each ring once more.
-    pub fn listen(&mut self) -> bool {
-        let wants_doorbell = self.wants_doorbell();
-        self.enter() && self.set_muted(!wants_doorbell) && wants_doorbell
+    /// Mutes the lane unless anybody wants the doorbell. Look at each ring once more afterwards.
+    pub fn listen(&mut self) {
+        if self.enter() {
+            self.set_muted(!self.wants_doorbell());
+        }
     }
 
     /// Says if that is a change.
