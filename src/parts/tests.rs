@@ -14,7 +14,7 @@ use super::{Ends, LINE};
 use crate::memory::header::Incarnation;
 use crate::memory::header::Phase;
 use crate::memory::layout::{LaneId, Layout, Route, WORD};
-use crate::platform::{Adjacent, Cache, Coherent, Direct};
+use crate::platform::{Adjacent, Cache, Coherent, Direct, Map};
 use crate::protocol::events::Events;
 use crate::protocol::transport::{Receive, Transmit};
 use crate::ring::{Kind, Position, Producer, Ring, Signals};
@@ -305,6 +305,43 @@ fn a_send_that_is_held_up_stays_void_when_the_incarnations_wrap() {
     for (depth, warm_up) in [(1, 0), (1, 1), (8, 0), (8, 4)] {
         hold_up_a_half(&Mpbs::new(depth), Coherent, warm_up);
         hold_up_a_half(&Mpbs::new(depth), Transparent, warm_up);
+    }
+}
+
+/// A launcher's MPBs, behind a cache that refuses to reach past their flag lines.
+#[derive(Clone, Copy)]
+struct Untouched<'m>(&'m Mpbs);
+
+#[expect(unsafe_code)]
+// SAFETY: the MPBs stay where they are while they are borrowed.
+unsafe impl Map for Untouched<'_> {
+    fn mpb(&self, rank: Rank) -> &[AtomicU32] {
+        Adjacent::new(&self.0.0, GEOMETRY.mpb_size()).get(rank)
+    }
+
+    fn is_supervised(&self) -> bool {
+        true
+    }
+}
+
+impl Cache for Untouched<'_> {
+    fn flush(&self, words: &[AtomicU32]) {
+        let offset = (words.as_ptr().addr() - self.0.0.as_ptr().addr()) % GEOMETRY.mpb_size();
+        assert!(offset < Layout::of(self.0.1).unwrap().first_box(A), "byte {offset} is touched");
+    }
+
+    fn invalidate(&self, words: &[AtomicU32]) {
+        self.flush(words);
+    }
+}
+
+/// Or each process of a large job would make a page resident for each of its rings.
+#[test]
+fn joining_over_a_launchers_zeros_touches_no_ring() {
+    let mpbs = Mpbs::new(8);
+    let memory = Direct::new(Untouched(&mpbs)).with_cache(Untouched(&mpbs));
+    for rank in [A, B] {
+        Endpoint::join(memory, Channels::<2>::new(), mpbs.1, rank, Bell::default()).unwrap();
     }
 }
 

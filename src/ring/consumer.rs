@@ -55,13 +55,9 @@ impl Consumer {
     /// stamp in the slot at the last credit, so the ring starts again there.
     #[cfg_attr(for_size, inline(always))]
     pub fn open(&mut self, ring: impl Ring, session: Session) {
-        let memory = ring.lines();
-        let former = Flag(memory.glance_own(ring.flag()));
+        let former = Flag(ring.lines().glance_own(ring.flag()));
         self.next = former.credit().with_session(session);
-        // A ring that is known to be all zeros is not read, so that its pages stay untouched.
-        if !(memory.0.is_supervised() && former == Flag(0))
-            && Stamp(memory.glance(ring.slot(self.next))).is_before(ring.after(self.next))
-        {
+        if Self::head(ring, former).is_before(ring.after(self.next)) {
             self.next = self.next.plus(ring.lap());
         }
         self.flag = Flag::new(self.next, self.flag.signals() & (Signals::WAITING | Signals::MUTED));
@@ -72,8 +68,15 @@ impl Consumer {
     /// slot at the last credit starts with a word of that session.
     #[inline]
     pub fn answered(ring: impl Ring) -> Session {
-        let credit = Flag(ring.lines().glance_own(ring.flag())).credit();
-        Flag(ring.lines().glance(ring.slot(credit))).session()
+        Flag(Self::head(ring, Flag(ring.lines().glance_own(ring.flag()))).0).session()
+    }
+
+    /// The first word of the slot at the credit of `flag`.
+    #[inline]
+    fn head(ring: impl Ring, flag: Flag) -> Stamp {
+        // A ring that is known to be all zeros is not read, so that its pages stay untouched.
+        let is_unused = ring.lines().0.is_supervised() && flag == Flag(0);
+        Stamp(if is_unused { 0 } else { ring.lines().glance(ring.slot(flag.credit())) })
     }
 
     #[inline(always)]
