@@ -89,7 +89,7 @@ pub use services::one_sided::{Allocator, Block, Flag};
 pub use services::shared;
 #[cfg(feature = "tasks")]
 pub use services::tasks;
-pub use services::{active_messages, calls, delivery, hotplug, inspect};
+pub use services::{active_messages, calls, delivery, hotplug, inspect, smp};
 pub use zerocopy;
 
 /// Runs the programs in the manual.

@@ -1,4 +1,4 @@
-//! Sets of ranks.
+//! Sets of ranks, and the targets of a call.
 
 use core::fmt;
 use core::ops::{BitAnd, BitOr, Sub};
@@ -242,6 +242,85 @@ impl defmt::Format for RankSet {
         defmt::write!(f, "{{");
         self.iter().for_each(|rank| defmt::write!(f, " {=u8}", rank.0));
         defmt::write!(f, " }}");
+    }
+}
+
+/// The ranks or cores that a call is for. A [`Rank`] and a [`RankSet`] convert into it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Targets {
+    /// The caller, and every other that is there when the call begins. It is no error if one leaves during it.
+    All,
+    /// The same, but for the caller.
+    Others,
+    /// This one. It is an error if it has ended or is offline.
+    Rank(Rank),
+    /// Each of these, as for one.
+    Ranks(RankSet),
+}
+
+impl Targets {
+    /// Those of `ranks` ranks outside which there is no target.
+    #[inline]
+    pub(crate) fn span(&self, ranks: usize) -> impl Iterator<Item = Rank> + Clone + use<> {
+        match *self {
+            Targets::Rank(Rank(rank)) => rank..rank.wrapping_add(1),
+            _ => 0..ranks as u8,
+        }
+        .map(Rank)
+    }
+
+    #[inline]
+    pub(crate) fn includes(&self, rank: Rank, caller: Rank) -> bool {
+        match self {
+            Targets::All => true,
+            Targets::Others => rank != caller,
+            Targets::Rank(only) => rank == *only,
+            Targets::Ranks(set) => set.contains(rank),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_named(&self) -> bool {
+        matches!(self, Targets::Rank(_) | Targets::Ranks(_))
+    }
+
+    /// The highest of those that are named.
+    #[inline]
+    pub(crate) fn last_named(&self) -> Option<Rank> {
+        match self {
+            Targets::Rank(rank) => Some(*rank),
+            Targets::Ranks(set) => set.iter().last(),
+            Targets::All | Targets::Others => None,
+        }
+    }
+}
+
+impl From<Rank> for Targets {
+    #[inline]
+    fn from(rank: Rank) -> Self {
+        Targets::Rank(rank)
+    }
+}
+
+impl From<RankSet> for Targets {
+    #[inline]
+    fn from(ranks: RankSet) -> Self {
+        Targets::Ranks(ranks)
+    }
+}
+
+/// The targets that a call has missed, as in `ranks 1, 4-5 did not answer in time; rank 2 ended`.
+pub(crate) struct Missing<'a>(pub &'static str, pub [(&'a RankSet, &'static str); 3]);
+
+impl fmt::Display for Missing<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut groups = self.1.iter().filter(|(ranks, _)| !ranks.is_empty()).enumerate();
+        groups.try_for_each(|(index, (ranks, what))| {
+            let plural = if ranks.len() == 1 { "" } else { "s" };
+            write!(f, "{}{}{plural} {ranks} {what}", if index == 0 { "" } else { "; " }, self.0)
+        })
     }
 }
 

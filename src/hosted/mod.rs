@@ -4,6 +4,7 @@
 //! |---|---|
 //! | be a rank under `mpbrun` | [`attach`], or [`join`] to wait for nobody |
 //! | run a whole job inside a test | [`threads`](threads()) |
+//! | test what a kernel does through [`smp`](crate::smp) | [`run_smp`] |
 //! | share a file with guests or unrelated processes | [`attach_file`] |
 //! | write a launcher | [`Job`] |
 //!
@@ -14,6 +15,7 @@ mod error;
 mod job;
 mod mpbs;
 mod os;
+mod smp;
 mod threads;
 #[cfg(feature = "trace")]
 mod tracing;
@@ -22,6 +24,7 @@ pub use deadlock::{Deadlock, DeadlockWatch};
 pub use error::Error;
 pub use job::Job;
 pub use mpbs::{Hosted, MappedMpbs};
+pub use smp::{ThreadKernel, run_smp};
 pub use threads::{threads, threads_within};
 
 pub use os::{Futex, Napping, in_call};

@@ -14,7 +14,7 @@ use std::{format, io, process, thread};
 use super::{Hosted, Job};
 use crate::{Endpoint, Exit, Geometry, Rank};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const CHECK_EVERY: Duration = Duration::from_millis(50);
 /// How long the ranks of a failed job get to return.
 const GRACE: Duration = Duration::from_secs(30);
@@ -158,7 +158,7 @@ fn cancel(job: &Job) {
     ranks.for_each(|rank| job.mark(rank, Exit::Failed));
 }
 
-fn await_cancelled<T>(reports: &Receiver<Report<T>>, why: &str) {
+pub(super) fn await_cancelled<T>(reports: &Receiver<Report<T>>, why: &str) {
     loop {
         match reports.recv_timeout(GRACE) {
             Ok(_) => {}

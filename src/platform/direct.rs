@@ -57,6 +57,12 @@ impl RawLocation {
         RawLocation(word)
     }
 
+    #[inline]
+    pub(crate) fn word<'m>(self) -> &'m AtomicU32 {
+        // SAFETY: the maker of the location has vouched for it.
+        unsafe { &*self.0 }
+    }
+
     /// The words that hold `len` bytes from here, and the offset of this byte in the first.
     #[inline]
     fn words<'m>(self, len: usize) -> (&'m [AtomicU32], usize) {

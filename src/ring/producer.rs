@@ -85,6 +85,13 @@ impl Producer {
         }
     }
 
+    /// Takes back the slot at this position, if an earlier copy of this producer has filled it. The consumer
+    /// may have seen it.
+    #[inline]
+    pub fn retract(&self, ring: impl Ring) {
+        ring.lines().scrub(ring.slot(self.next), self.next.word());
+    }
+
     /// Tells the consumer that what was under way has been broken off.
     #[inline]
     pub fn cut<R: Ring>(&self, ring: R) {

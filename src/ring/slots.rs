@@ -59,8 +59,8 @@ pub(crate) trait Ring: Copy {
         false
     }
 
-    /// Sends the other end's doorbell.
-    fn notify(self);
+    /// Sends the other end's doorbell, if either end ever sleeps.
+    fn notify(self) {}
 
     /// Notifies a consumer that `has_asked` through the ring, or that is asleep.
     #[inline]

@@ -10,5 +10,6 @@ pub(crate) mod matching;
 pub(crate) mod one_sided;
 #[cfg(feature = "shared")]
 pub mod shared;
+pub mod smp;
 #[cfg(feature = "tasks")]
 pub mod tasks;

@@ -217,11 +217,8 @@ impl Sim {
         }
 
         let mut machine = machine.borrow_mut();
-        let Sim { seed, geometry, caches, .. } = *self;
         match machine.failure.take() {
-            Some(cause) => {
-                Err(Failure { cause, seed, trace, setting: (geometry, caches).into(), diagnosis })
-            }
+            Some(cause) => Err(Failure { trace, diagnosis, ..self.failure(cause) }),
             None => Ok(Run {
                 results,
                 counts: machine.memory.counts.iter().copied().fold(Counts::default(), Add::add),
@@ -231,6 +228,11 @@ impl Sim {
         }
     }
 
+    pub(super) fn failure(&self, cause: Cause) -> Failure {
+        let (seed, setting) = (self.seed, (self.geometry, self.caches).into());
+        Failure { cause, seed, trace: Recording::default(), setting, diagnosis: None }
+    }
+
     fn diagnose(Machine { failure, geometry, memory, .. }: &Machine) -> Option<Diagnosis> {
         let Some(Cause::Deadlock(waits)) = failure else { return None };
         let words = Words { geometry: *geometry, read: |at| memory.peek(at) };
@@ -238,7 +240,7 @@ impl Sim {
     }
 
     #[track_caller]
-    fn machine(&self) -> Machine {
+    pub(super) fn machine(&self) -> Machine {
         let Sim { geometry, caches, cache_line, setting, step_limit, seed, .. } = *self;
         let mut rng = Rng::with_seed(seed);
         let is_garbage = setting == Setting::Garbage;

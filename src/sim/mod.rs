@@ -25,6 +25,7 @@
 //! | count line transfers and doorbells | [`Run::counts`], [`Core::counts`] |
 //! | have ranks run in parallel, in modelled time | [`Sim::with_model`], [`Core::pause`] |
 //! | see a timeline | [`Sim::with_trace`] |
+//! | run threads that migrate, on [`smp`](crate::smp) | [`Sim::run_smp`] |
 //! | attach by hand | [`Sim::boot`] |
 
 mod caches;
@@ -41,6 +42,7 @@ mod machine;
 mod model;
 mod program;
 mod recording;
+mod smp;
 
 pub use caches::{Caches, Counts};
 pub use cause::Cause;
@@ -51,3 +53,4 @@ pub use job::{Run, Sim};
 pub use machine::STEP;
 pub use model::{Access, CostModel, Flat, SccMesh};
 pub use recording::Recording;
+pub use smp::SimKernel;

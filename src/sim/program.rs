@@ -50,7 +50,7 @@ impl Core {
     }
 }
 
-fn message_of(payload: &dyn Any) -> String {
+pub(super) fn message_of(payload: &dyn Any) -> String {
     let formatted = payload.downcast_ref::<String>().map(String::as_str);
     formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message").into()
 }

@@ -7,6 +7,8 @@
 mod firmware;
 #[cfg(feature = "spsc")]
 mod queue;
+#[cfg(feature = "smp")]
+mod smp;
 
 #[unsafe(no_mangle)]
 extern "C" fn _start() -> ! {
@@ -14,6 +16,8 @@ extern "C" fn _start() -> ! {
     core::hint::black_box(firmware::run().is_ok());
     #[cfg(feature = "spsc")]
     queue::run();
+    #[cfg(feature = "smp")]
+    core::hint::black_box(&smp::run());
     halt()
 }
 

@@ -7,6 +7,7 @@
 mod calls;
 mod machine;
 mod queue;
+mod smp;
 
 use core::cell::RefCell;
 use core::hint::black_box;
@@ -137,6 +138,7 @@ extern "C" fn main() -> ! {
     sender(Turns(&|| _ = second.borrow_mut().resume(()))).unwrap();
     queue::run();
     calls::run();
+    smp::run();
     machine::exit(33)
 }
 

@@ -1,7 +1,6 @@
 //! Why a call on other cores failed.
 
-use core::fmt;
-
+use crate::rank_set::Missing;
 use crate::{Error, ErrorKind, RankSet};
 
 /// Why a call on other cores failed. Only after `Incomplete` has any rank run the function.
@@ -10,7 +9,7 @@ use crate::{Error, ErrorKind, RankSet};
 #[non_exhaustive]
 pub enum CallError {
     /// These ranks did not answer. All the other targets did.
-    #[error("{}", Missing([(late, "did not answer in time"), (ended, "ended"), (refused, REFUSED)]))]
+    #[error("{}", Missing("rank", [(late, "did not answer in time"), (ended, "ended"), (refused, REFUSED)]))]
     Incomplete {
         /// The deadline passed first. They may yet run the function, unless the call was a
         /// [`post`](super::Calls::post).
@@ -48,18 +47,5 @@ impl CallError {
             Self::NotRegistered | Self::InFunction => ErrorKind::Never,
             Self::Endpoint(error) => error.kind(),
         }
-    }
-}
-
-/// As `ranks 1, 4-5 did not answer in time; rank 2 ended`.
-struct Missing<'a>([(&'a RankSet, &'static str); 3]);
-
-impl fmt::Display for Missing<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut groups = self.0.iter().filter(|(ranks, _)| !ranks.is_empty()).enumerate();
-        groups.try_for_each(|(index, (ranks, what))| {
-            let noun = if ranks.len() == 1 { "rank" } else { "ranks" };
-            write!(f, "{}{noun} {ranks} {what}", if index == 0 { "" } else { "; " })
-        })
     }
 }

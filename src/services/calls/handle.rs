@@ -10,7 +10,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use super::error::CallError;
 use super::function::{Function, Functions, MAX_FUNCTIONS, Signature};
 use super::server::{ExchangeOf, Server};
-use super::waiting::{Request, Status, Targets, incomplete};
+use super::waiting::{Request, Status, incomplete};
 use crate::endpoint::halves::{
     Half,
     sealed::{GivenUp, Restore},
@@ -20,6 +20,7 @@ use crate::memory::layout::LaneId;
 use crate::on_drop::OnDrop;
 use crate::parts::HAS_FAST_PATH;
 use crate::protocol::Topology;
+use crate::rank_set::Targets;
 use crate::ring::Kind;
 use crate::services::delivery::drain::{Deliverable, Drain};
 use crate::{Endpoint, Error, Instant, Lane, Port, Rank};

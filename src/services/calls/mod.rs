@@ -30,4 +30,5 @@ mod waiting;
 pub use error::CallError;
 pub use function::{Function, Functions, MAX_BYTES, Registered};
 pub use handle::{Calls, Timed};
-pub use waiting::Targets;
+
+pub use crate::rank_set::Targets;

@@ -10,38 +10,10 @@ use crate::parts::record::Fault;
 use crate::parts::{HAS_FAST_PATH, Node};
 use crate::platform::Interruptible;
 use crate::platform::event::Event;
+use crate::rank_set::Targets;
 use crate::ring::{Kind, Producer, Ring, Signals};
 use crate::services::delivery::drain::{Deliverable, LaneOf};
 use crate::{Error, Instant, Port, Rank, RankSet, Source, Wait};
-
-/// The ranks that a call is for. A [`Rank`] and a [`RankSet`] convert into it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[non_exhaustive]
-pub enum Targets {
-    /// Every rank that is present when the call begins. It is no error if one leaves during it.
-    All,
-    /// The same, but for the caller.
-    Others,
-    /// This rank. If it has yet to attach it is waited for, and if it has ended that is an error.
-    Rank(Rank),
-    /// Each of these, as for one.
-    Ranks(RankSet),
-}
-
-impl From<Rank> for Targets {
-    #[inline]
-    fn from(rank: Rank) -> Self {
-        Targets::Rank(rank)
-    }
-}
-
-impl From<RankSet> for Targets {
-    #[inline]
-    fn from(ranks: RankSet) -> Self {
-        Targets::Ranks(ranks)
-    }
-}
 
 /// How far a call has got with one rank. The greatest of all ranks' says how the call stands.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,45 +1,56 @@
-//! `cargo xtask instructions`: what a kernel runs to send and to receive 8 bytes.
+//! `cargo xtask instructions`: what a kernel runs to pass 8 bytes, to call another core, and to kick it.
 
 mod trace;
 
+use std::collections::HashMap;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use xshell::Shell;
 
+use self::Limit::{Count, Near};
 use self::trace::{Call, Trace};
 use crate::machine::Machine;
 use crate::qemu::guest::Guest;
 use crate::qemu::image::Image;
 use crate::table::Table;
 
+const MACHINES: [&str; 3] = ["x86_64", "riscv64", "cortex-m"];
+
+/// The most instructions that a function may take in the mean.
+#[derive(Clone, Copy)]
+enum Limit {
+    /// On each of the machines.
+    Count([u32; 3]),
+    /// One and a half times as many as this earlier function.
+    Near(&'static str),
+}
+
 /// The functions of `bench/instructions`.
-const CALLS: [&str; 8] = [
-    "spsc_send",
-    "spsc_recv",
-    "half_send",
-    "half_recv",
-    "endpoint_send",
-    "endpoint_recv",
-    "call_make",
-    "call_serve",
+const CALLS: [(&str, Limit); 13] = [
+    ("spsc_send", Count([20, 25, 40])),
+    ("spsc_recv", Count([20, 25, 40])),
+    ("half_send", Count([45, 55, 100])),
+    ("half_recv", Count([45, 55, 100])),
+    ("endpoint_send", Count([65, 80, 160])),
+    ("endpoint_recv", Count([65, 80, 160])),
+    ("call_make", Count([150, 190, 350])),
+    ("call_serve", Count([150, 190, 350])),
+    ("smp_call", Count([150, 190, 350])),
+    ("smp_serve", Count([150, 190, 350])),
+    ("smp_64_call", Near("smp_call")),
+    ("smp_64_serve", Near("smp_serve")),
+    ("smp_kick", Count([30, 40, 50])),
 ];
 
-/// The most instructions that each pair of `CALLS` may take in the mean, on either side.
-const LIMITS: &[(&str, [usize; CALLS.len() / 2])] = &[
-    ("x86_64", [20, 45, 65, 150]),
-    ("riscv64", [25, 55, 80, 190]),
-    ("cortex-m", [40, 100, 160, 350]),
-];
-
-/// Count the instructions of a kernel's 8-byte send and receive, under QEMU
+/// Count the instructions of a kernel's sends, receives, calls and kicks, under QEMU
 #[derive(clap::Args, Default)]
 pub struct Args {
     /// Count on this machine only
-    #[arg(long, value_parser = LIMITS.iter().map(|(name, _)| *name).collect::<Vec<_>>())]
+    #[arg(long, value_parser = MACHINES)]
     machine: Option<String>,
     /// Also print each instruction of the median call of this function
-    #[arg(long, value_name = "CALL", value_parser = CALLS)]
+    #[arg(long, value_name = "CALL", value_parser = CALLS.map(|(name, _)| name))]
     list: Option<String>,
 }
 
@@ -56,10 +67,10 @@ fn run(sh: &Shell, args: &Args) -> Result<()> {
     let mut table = Table::new(&["machine", "call", "median", "mean", "limit"]);
     let mut excesses = Vec::new();
     let is_chosen = |machine: &str| args.machine.as_ref().is_none_or(|it| it == machine);
-    for &(machine, limits) in LIMITS.iter().filter(|(machine, _)| is_chosen(machine)) {
+    for (index, machine) in MACHINES.into_iter().enumerate().filter(|it| is_chosen(it.1)) {
         let log = log_of_run(sh, machine)?;
-        let trace = Trace::parse(&log)?;
-        for (name, limit) in CALLS.into_iter().zip(limits.into_iter().flat_map(|it| [it; 2])) {
+        let (trace, mut means) = (Trace::parse(&log)?, HashMap::new());
+        for (name, limit) in CALLS {
             let mut calls = trace.calls_of(name);
             calls.sort_by_key(Call::len);
             let median = calls.get(calls.len() / 2).with_context(|| format!("{name} never ran"))?;
@@ -67,9 +78,14 @@ fn run(sh: &Shell, args: &Args) -> Result<()> {
                 println!("{name} on {machine}:\n{median}");
             }
             let mean = calls.iter().map(Call::len).sum::<usize>() as f64 / calls.len() as f64;
-            let figures = [median.len().to_string(), format!("{mean:.1}"), limit.to_string()];
+            means.insert(name, mean);
+            let limit = match limit {
+                Count(counts) => counts[index].into(),
+                Near(other) => 1.5 * means[other],
+            };
+            let figures = [median.len().to_string(), format!("{mean:.1}"), format!("{limit:.0}")];
             table.push([machine.into(), name.into()].into_iter().chain(figures));
-            if mean > limit as f64 {
+            if mean > limit {
                 excesses.push(format!("{name} on {machine}"));
             }
         }

@@ -19,9 +19,10 @@ pub fn qemu_flags(elf: &[u8], log: &Path) -> Result<Vec<String>> {
     Ok(flags.map(String::from).into())
 }
 
-/// A function that stands for another core, and the one that it runs there. Neither counts for their caller.
+/// How the names start of the functions that stand for another core, and how those end that they run there.
+/// Neither counts for their caller.
 const OTHER_CORE: &str = "other_core";
-const HANDLER: &str = "call_serve";
+const HANDLER: &str = "_serve";
 
 /// A run of instructions that is entered only at its start.
 struct Block<'l> {
@@ -67,9 +68,8 @@ impl<'l> Trace<'l> {
             if path.peek().is_some_and(|block| block.function == function) {
                 let (mut steps, mut is_elsewhere) = (Vec::new(), false);
                 while let Some(block) = path.next_if(|block| block.function != caller.function) {
-                    if block.function == OTHER_CORE {
-                        let next = path.peek().map(|it| it.function);
-                        is_elsewhere = next == Some(HANDLER);
+                    if block.function.starts_with(OTHER_CORE) {
+                        is_elsewhere = path.peek().is_some_and(|it| it.function.ends_with(HANDLER));
                     } else if !is_elsewhere {
                         steps.extend(block.instructions.iter().map(|&line| (block.function, line)));
                     }

@@ -1,0 +1,46 @@
+//! Cores that come and go.
+
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+
+use super::cores::{Presence, Smp};
+use super::error::Error;
+use super::kernel::Kernel;
+use super::lock::Lock;
+use crate::{Rank, RankSet};
+
+impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
+    /// Has calls and kicks reach this core from now on. It waits while the world is stopped, and then sends
+    /// this core an IPI, for whatever has waited for it. So install the handler first.
+    ///
+    /// This core then sees all that was written before any call that passed it over. Flush its TLB afterwards.
+    pub fn online(&self) -> Result<(), Error> {
+        K::masked(|_| {
+            let me = self.check(K::core())?;
+            if !self.is(me, Presence::Online) {
+                self.check_outside_closures(me)?;
+                let _turn = self.lock(me, Lock::World, &mut || (self.heed_stop(me), true).1);
+                self.set_presence(me, Presence::Online);
+                // Partner: the fence of a core that has found this one offline.
+                K::fence(SeqCst);
+                self.heed_stop(me);
+                self.notify(me);
+            }
+            Ok(())
+        })
+    }
+
+    /// Has no closure begin on this core until it is [online](Self::online) again. It never waits: each caller
+    /// withdraws its own call. An IPI that was on its way may still come.
+    pub fn offline(&self) -> Result<(), Error> {
+        K::masked(|_| self.check(K::core()).map(|me| self.set_presence(me, Presence::Offline)))
+    }
+
+    /// The cores that are online.
+    pub fn online_cores(&self) -> RankSet {
+        Rank::all(self.count()).filter(|&core| self.is(core, Presence::Online)).collect()
+    }
+
+    pub(super) fn set_presence(&self, me: Rank, presence: Presence) {
+        K::store(&self.core(me).presence.0, presence as u32, Relaxed);
+    }
+}
