@@ -286,12 +286,22 @@ impl Targets {
         matches!(self, Targets::Rank(_) | Targets::Ranks(_))
     }
 
-    /// The highest of those that are named.
+    /// The lowest that is named, and is not one of `ranks` ranks.
     #[inline]
-    pub(crate) fn last_named(&self) -> Option<Rank> {
+    pub(crate) fn first_beyond(&self, ranks: usize) -> Option<usize> {
         match self {
-            Targets::Rank(rank) => Some(*rank),
-            Targets::Ranks(set) => set.iter().last(),
+            Targets::Rank(rank) => Some(rank.index()).filter(|&rank| rank >= ranks),
+            Targets::Ranks(set) => {
+                // It skips each empty word, and needs no routine to count zeros.
+                let mut rank = ranks;
+                loop {
+                    match set.0.get(rank / BITS)? >> (rank % BITS) {
+                        0 => rank = (rank | (BITS - 1)) + 1,
+                        bits if bits % 2 == 0 => rank += 1,
+                        _ => return Some(rank),
+                    }
+                }
+            }
             Targets::All | Targets::Others => None,
         }
     }
@@ -312,7 +322,7 @@ impl From<RankSet> for Targets {
 }
 
 /// The targets that a call has missed, as in `ranks 1, 4-5 did not answer in time; rank 2 ended`.
-pub(crate) struct Missing<'a>(pub &'static str, pub [(&'a RankSet, &'static str); 3]);
+pub(crate) struct Missing<'a>(pub &'static str, pub &'a [(&'a RankSet, &'static str)]);
 
 impl fmt::Display for Missing<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

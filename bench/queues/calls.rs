@@ -2,7 +2,7 @@
 //!
 //! To the leader, sending an item is the whole call. To the other, receiving one is serving it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::hint::{black_box, spin_loop};
 use std::sync::Arc;
@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use mpb::calls::{Calls, Function, Functions};
 use mpb::delivery::Deliverable;
+use mpb::smp::{Kernel, Smp};
 use mpb::{Endpoint, Lane, Rank};
 
 use crate::batch::{Apart, Contender, End};
@@ -48,6 +49,8 @@ pub fn ours() -> Vec<Contender> {
             "calls with a kernel's copies",
             endpoints::kernel::<true>().map(Caller::from),
         ),
+        Contender::new("smp", Core::<2>::pair()),
+        Contender::new("smp among 64", Core::<64>::pair()),
     ]
 }
 
@@ -81,6 +84,54 @@ where
     }
     fn recv(&mut self, item: &mut [u8; 8]) {
         serve_one(item, || self.calls.poll());
+    }
+}
+
+/// Its cores poll, so an IPI is nothing but its barrier. A word stands in for the mask.
+enum Polling {}
+
+std::thread_local! {
+    static CORE: Cell<usize> = const { Cell::new(0) };
+    static ARE_ON: Cell<bool> = const { Cell::new(true) };
+}
+
+#[expect(unsafe_code)]
+// SAFETY: each core is one thread, which nothing interrupts.
+unsafe impl Kernel for Polling {
+    fn core() -> usize {
+        CORE.get()
+    }
+
+    #[inline]
+    fn masked<R>(section: impl FnOnce(bool) -> R) -> R {
+        let were_on = ARE_ON.replace(false);
+        (section(were_on), ARE_ON.set(were_on)).0
+    }
+
+    fn send_ipi(_: Rank) {}
+}
+
+struct Core<const CORES: usize>(Arc<Smp<Polling, CORES>>);
+
+impl<const CORES: usize> Core<CORES> {
+    /// The caller is core 0, and the target core 1.
+    fn pair() -> [Self; 2] {
+        let smp = Arc::new(Smp::new());
+        [0, 1].map(|core| {
+            CORE.set(core);
+            smp.online().map(|()| Core(smp.clone())).expect("there is room for two cores")
+        })
+    }
+}
+
+impl<const CORES: usize> End<8> for Core<CORES> {
+    fn send(&mut self, item: &[u8; 8]) {
+        let argument = u64::from_ne_bytes(*item);
+        self.0.call_anywhere(Rank(1), move || function(Rank(0), argument)).expect("it is online");
+    }
+    fn recv(&mut self, item: &mut [u8; 8]) {
+        CORE.set(1);
+        serve_one(item, || self.0.poll());
     }
 }
 

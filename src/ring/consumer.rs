@@ -90,6 +90,13 @@ impl Consumer {
         }
     }
 
+    /// Whether a ring of one slot has given credit for its latest stamp. Nothing is read on the strength of it.
+    #[inline]
+    pub fn is_idle(ring: impl Ring) -> bool {
+        let (memory, slot) = (ring.lines(), ring.slot(Position::ZERO));
+        memory.glance(slot) ^ memory.glance(ring.flag()) < Position::SLOT
+    }
+
     #[inline]
     pub fn is_full(&self, ring: impl Ring) -> bool {
         matches!(self.peek(ring), Next::Full(_))

@@ -10,10 +10,6 @@ use mpb::{Rank, RankSet};
 
 use crate::*;
 
-fn incomplete(late: impl Into<RankSet>, panicked: impl Into<RankSet>) -> Result<(), Error> {
-    Err(Error::Incomplete { late: late.into(), offline: RankSet::EMPTY, panicked: panicked.into() })
-}
-
 /// It prints nothing.
 fn unwind() {
     panic::resume_unwind(Box::new("planted"));
@@ -215,7 +211,10 @@ fn only_a_deadline_ends_a_wait_for_a_masked_core_and_its_ring_stays_usable() {
             let closure = || count(&runs[K::core()]);
             for _ in 0..3 {
                 let result = smp.anywhere().within(steps(20_000)).call(Targets::All, closure);
-                assert_eq!(result, incomplete(silent, RankSet::EMPTY));
+                assert_eq!(
+                    result,
+                    Err(Error::Incomplete { late: silent.into(), offline: RankSet::EMPTY })
+                );
                 assert_eq!(
                     result.unwrap_err().to_string(),
                     format!("core {silent} did not answer in time")
@@ -262,7 +261,7 @@ fn a_closure_that_panics_is_named_and_holds_up_no_other_call() {
             wait_until(|| target.lock().unwrap().is_some());
             let target = target.lock().unwrap().unwrap();
             if thread == 1 {
-                assert_eq!(smp.call_anywhere(target, unwind), incomplete(RankSet::EMPTY, target));
+                assert_eq!(smp.call_anywhere(target, unwind), Err(Error::Panicked(target.into())));
             }
             smp.call_anywhere(target, || count(&done)).unwrap();
         });

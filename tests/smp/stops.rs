@@ -70,7 +70,7 @@ fn the_world_goes_on_after_a_timeout_or_a_panic() {
             wait_until(|| silent.lock().unwrap().is_some());
             let (late, none) = (silent.lock().unwrap().unwrap().into(), RankSet::EMPTY);
             let result = smp.within(steps(20_000)).stop_the_world(|| panic!("it ran"));
-            assert_eq!(result, Err(Error::Incomplete { late, offline: none, panicked: none }));
+            assert_eq!(result, Err(Error::Incomplete { late, offline: none }));
             is_over.store(true, Relaxed);
             let stop = || smp.stop_the_world(|| panic::resume_unwind(Box::new("planted")));
             panic::catch_unwind(AssertUnwindSafe(stop)).unwrap_err();

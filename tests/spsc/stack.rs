@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use corosensei::stack::{DefaultStack, Stack};
 use mpb::calls::{Function, Functions, Targets};
+use mpb::smp::{Kernel, Smp};
 use mpb::spsc::{Notifying, Queue};
 use mpb::{Geometry, Instant, Interruptible, Lane, Mpbs, Port, Rank, Source, Tag, Unexpected};
 
@@ -190,4 +191,47 @@ fn a_call_takes_at_most_8_kib_of_stack() {
         peaks.of("call", || ours.within(SOON).call(A, &DOUBLE, 1)).unwrap();
     }
     peaks.check(8 << 10);
+}
+
+/// One thread plays all its cores, and no handler serves them.
+enum Stepped {}
+
+thread_local!(static CORE: Cell<usize> = const { Cell::new(0) });
+
+// SAFETY: as for `Ticking`.
+unsafe impl Kernel for Stepped {
+    fn core() -> usize {
+        CORE.get()
+    }
+
+    fn masked<R>(section: impl FnOnce(bool) -> R) -> R {
+        section(true)
+    }
+
+    fn send_ipi(_: Rank) {}
+
+    fn now() -> Option<Instant> {
+        Some(Ticking.now())
+    }
+}
+
+/// Each form serves another core's closure while it waits, and is then withdrawn.
+#[test]
+fn a_closures_call_takes_at_most_2_kib_of_stack() {
+    static SMP: Smp<Stepped, 64> = Smp::new();
+    let (mut peaks, timed, results) = (Peaks::default(), SMP.within(SOON), &mut [None; 64]);
+    (0..64).for_each(|core| (CORE.set(core), SMP.online().unwrap()).1);
+    for form in 0..3 {
+        let call = || {
+            CORE.set(0);
+            match form {
+                0 => peaks.of("call", || timed.call(Targets::All, || ()).is_err()),
+                1 => peaks.of("call_on", || timed.call_on(B, || 7).is_err()),
+                _ => peaks.of("collect", || timed.collect(Targets::All, results, || 7).is_err()),
+            }
+        };
+        CORE.set(1);
+        assert_eq!(SMP.call_while(A, || (), call), Ok(true));
+    }
+    peaks.check(2 << 10);
 }

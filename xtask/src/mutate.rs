@@ -22,6 +22,7 @@ const FOLDERS: &[&str] = &[
     "src/services/calls",
     "src/services/delivery",
     "src/services/one_sided",
+    "src/services/smp",
     "src/services/tasks",
     "src/spsc",
 ];
@@ -77,7 +78,8 @@ const REMOVALS: &[&str] = &[
 ];
 
 /// Quickest first.
-const SUITES: &[&str] = &["--lib", "--test=spsc", "--test=faults", "--test=sim", "--test=loom"];
+const SUITES: &[&str] =
+    &["--lib", "--test=spsc", "--test=smp", "--test=faults", "--test=sim", "--test=loom"];
 
 /// The seconds after which a suite counts as hung, and so as having failed.
 const PATIENCE: &str = "300";

@@ -129,7 +129,7 @@ pub const UNOPTIMISED_BUILD: [&str; 3] = ["--profile=dev", "--workspace", "--exc
 const OPTIMISED_BUILD: [&str; 2] = ["--package=mpb", "--features=link,trace"];
 
 /// These run for longer than they take to optimise. For the others it is the reverse.
-const OPTIMISED: [&str; 4] = ["hosted", "link", "loom", "sim"];
+const OPTIMISED: [&str; 5] = ["hosted", "link", "loom", "sim", "smp"];
 
 fn hosted(sh: &Shell) -> Result<()> {
     let mut names = Vec::new();
@@ -156,7 +156,7 @@ fn hosted(sh: &Shell) -> Result<()> {
 
 /// Firmware's build has no fast path, and gives credit and scrubs in its own way.
 fn for_size(sh: &Shell) -> Result<()> {
-    let test = cmd!(sh, "cargo test -q {OPTIMISED_BUILD...} --test=faults --test=sim");
+    let test = cmd!(sh, "cargo test -q {OPTIMISED_BUILD...} --test=faults --test=sim --test=smp");
     Ok(test.env("CARGO_PROFILE_TEST_OPT_LEVEL", "s").run()?)
 }
 
@@ -173,7 +173,7 @@ fn one_seed(sh: &Shell) -> Result<()> {
 
 /// Each model with at most one preemption. Unoptimised, it would overflow loom's stacks.
 fn one_preemption(sh: &Shell) -> Result<()> {
-    let test = cmd!(sh, "cargo test -q {OPTIMISED_BUILD...} --test=loom");
+    let test = cmd!(sh, "cargo test -q {OPTIMISED_BUILD...} --test=loom --test=smp");
     Ok(test.env("LOOM_MAX_PREEMPTIONS", "1").run()?)
 }
 

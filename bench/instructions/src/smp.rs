@@ -3,10 +3,12 @@
 use core::hint::black_box;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
+use core::time::Duration;
 
+use corosensei::Coroutine;
 use corosensei::stack::Stack;
-use mpb::Rank;
 use mpb::smp::{Kernel, Kick, Kicks, Smp, Targets};
+use mpb::{Instant, Rank};
 
 use crate::{MESSAGES, Second};
 
@@ -14,7 +16,8 @@ static CORE: AtomicUsize = AtomicUsize::new(0);
 static ARE_ON: AtomicBool = AtomicBool::new(true);
 static FEW: Smp<OneCore<4>, 4> = Smp::new();
 static MANY: Smp<OneCore<64>, 64> = Smp::new();
-static KICKED: Smp<OneCore<2>, 2> = Smp::new();
+/// No handler serves these.
+static SILENT: Smp<OneCore<0>, 64> = Smp::new();
 
 /// The most stack that a call may take.
 const STACK: usize = 512;
@@ -46,14 +49,14 @@ fn smp_64_serve() -> Kicks {
 #[unsafe(no_mangle)]
 #[inline(never)]
 fn smp_kick(to: Rank) -> bool {
-    KICKED.kick(to, Kick::new(0)).is_ok()
+    SILENT.kick(to, Kick::new(0)).is_ok()
 }
 
 pub fn run() {
     for core in 0..64 {
         CORE.store(core, Relaxed);
-        let results = [FEW.online(), MANY.online(), KICKED.online()];
-        assert!(results.map(|it| it.is_ok()) == [core < 4, true, core < 2]);
+        let results = [FEW.online(), MANY.online(), SILENT.online()];
+        assert!(results.map(|it| it.is_ok()) == [core < 4, true, true]);
     }
     // Each core has its turn as the caller and as the target.
     for page in 0..MESSAGES {
@@ -64,10 +67,16 @@ pub fn run() {
         CORE.store(0, Relaxed);
         assert!(smp_kick(black_box(Rank(1))));
     }
-    // The targets' handlers run on this stack too, as those of a caller that serves while it waits.
-    let all =
-        || MANY.call(black_box(Targets::All), || _ = black_box(0)).unwrap_or_else(|_| panic!());
-    assert!(stack_of(all) <= STACK);
+    // The deepest that a call goes: it serves another while it waits, and is then withdrawn.
+    let deepest = || {
+        CORE.store(0, Relaxed);
+        ARE_ON.store(true, Relaxed);
+        let all = || SILENT.within(Duration::from_nanos(9)).call(black_box(Targets::All), || ());
+        // What it takes to switch stacks is not the call's.
+        stack_of(move || assert!(all().is_err())) - stack_of(|| ())
+    };
+    CORE.store(1, Relaxed);
+    assert!(SILENT.call_while(Rank(0), || (), deepest).is_ok_and(|bytes| bytes <= STACK));
 }
 
 /// Words stand in for the core's number and for its mask.
@@ -79,6 +88,7 @@ unsafe impl<const CORES: usize> Kernel for OneCore<CORES> {
         CORE.load(Relaxed)
     }
 
+    #[inline]
     fn masked<R>(section: impl FnOnce(bool) -> R) -> R {
         let were_on = ARE_ON.load(Relaxed);
         ARE_ON.store(false, Relaxed);
@@ -87,6 +97,12 @@ unsafe impl<const CORES: usize> Kernel for OneCore<CORES> {
         compiler_fence(SeqCst);
         ARE_ON.store(were_on, Relaxed);
         result
+    }
+
+    fn now() -> Option<Instant> {
+        static NANOS: AtomicUsize = AtomicUsize::new(0);
+        NANOS.store(NANOS.load(Relaxed) + 1, Relaxed);
+        Some(Instant::from_nanos(NANOS.load(Relaxed) as u64))
     }
 
     fn send_ipi(core: Rank) {
@@ -109,13 +125,13 @@ fn other_core_of_smp(core: Rank, cores: usize) {
 }
 
 /// The bytes of stack that `body` writes.
-fn stack_of(body: impl FnOnce()) -> usize {
+fn stack_of(body: impl FnOnce() + 'static) -> usize {
     const PAINT: u8 = 0xa5;
     let lowest = core::ptr::with_exposed_provenance_mut::<u8>(Second.base().get() - 4 * STACK);
     // SAFETY: the receiver, whose stack this was, never runs again.
     unsafe {
         lowest.write_bytes(PAINT, 4 * STACK);
-        corosensei::on_stack(Second, body);
+        Coroutine::<(), (), (), _>::with_stack(Second, |_, ()| body()).resume(());
         4 * STACK - (0..4 * STACK).take_while(|&at| lowest.add(at).read_volatile() == PAINT).count()
     }
 }

@@ -9,7 +9,7 @@ use crate::{Error, ErrorKind, RankSet};
 #[non_exhaustive]
 pub enum CallError {
     /// These ranks did not answer. All the other targets did.
-    #[error("{}", Missing("rank", [(late, "did not answer in time"), (ended, "ended"), (refused, REFUSED)]))]
+    #[error("{}", Missing("rank", &[(late, "did not answer in time"), (ended, "ended"), (refused, REFUSED)]))]
     Incomplete {
         /// The deadline passed first. They may yet run the function, unless the call was a
         /// [`post`](super::Calls::post).

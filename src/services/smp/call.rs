@@ -3,7 +3,7 @@
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 
-use super::cores::{GROUPS, Presence, Smp, name};
+use super::cores::{GROUPS, Own, Presence, Smp, name};
 use super::error::Error;
 use super::kernel::Kernel;
 use super::mailbox::Closure;
@@ -25,12 +25,18 @@ impl Miss {
     /// Adds `core` to the error of a call.
     #[cold]
     pub fn note(self, core: Rank, result: &mut Result<(), Error>) {
-        if result.is_ok() {
-            const NONE: RankSet = RankSet::EMPTY;
-            *result = Err(Error::Incomplete { late: NONE, offline: NONE, panicked: NONE });
+        const NONE: RankSet = RankSet::EMPTY;
+        match (self, &*result) {
+            (_, Err(Error::Panicked(_))) => {}
+            (Miss::Panicked, _) => *result = Err(Error::Panicked(NONE)),
+            (_, Ok(())) => *result = Err(Error::Incomplete { late: NONE, offline: NONE }),
+            _ => {}
         }
-        if let Err(Error::Incomplete { late, offline, panicked }) = result {
-            [late, offline, panicked][self as usize].insert(core);
+        if let (Miss::Panicked, Err(Error::Panicked(cores)))
+        | (Miss::Late, Err(Error::Incomplete { late: cores, .. }))
+        | (Miss::Offline, Err(Error::Incomplete { offline: cores, .. })) = (self, result)
+        {
+            cores.insert(core);
         }
     }
 }
@@ -46,16 +52,9 @@ pub(super) struct Call<'s, K: Kernel, const CORES: usize> {
 
 impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
     #[inline]
-    pub(super) fn check_outside_closures(&self, me: Rank) -> Result<(), Error> {
-        let own = &self.core(me).own.0;
-        let [default, anywhere] = &own.running;
-        match K::load(&own.is_calling, Relaxed)
-            | K::load(default, Relaxed)
-            | K::load(anywhere, Relaxed)
-        {
-            0 => Ok(()),
-            _ => Err(Error::InClosure),
-        }
+    pub(super) fn is_in_closure(&self, me: Rank) -> bool {
+        let Own { is_calling, running: [default, anywhere], .. } = &self.core(me).own.0;
+        K::load(is_calling, Relaxed) | K::load(default, Relaxed) | K::load(anywhere, Relaxed) != 0
     }
 }
 
@@ -67,104 +66,135 @@ impl<K: Kernel, const CORES: usize> Call<'_, K, CORES> {
     ///
     /// `closure` may run once on each target, and on all at the same time.
     #[inline]
-    pub unsafe fn run<R>(
+    pub unsafe fn run(
         &self,
         targets: &Targets,
         closure: &Closure<'_>,
         result: &mut Result<(), Error>,
-        own_part: impl FnOnce(&RankSet, &mut Result<(), Error>) -> R,
-    ) -> R {
-        let (smp, me, mut sent) = (self.smp, self.me, RankSet::EMPTY);
-        let (among, is_named) = (targets.span(smp.count()), targets.is_named());
-        let unwinding = OnDrop(|| self.abandon());
-        if !matches!(targets, Targets::Rank(_)) {
-            // Partner: the fence in `online`. A core that is passed over sees all that came before.
-            K::fence(SeqCst);
-        }
-        for core in among.clone().filter(|&core| core != me && targets.includes(core, me)) {
-            if smp.is(core, Presence::Online) {
-                // SAFETY: the caller's promise. This waits below, and so does `abandon`.
-                unsafe { smp.mailbox(core, me).send(self.kind, closure) };
-                sent.insert(core);
-            } else if is_named {
-                Miss::Offline.note(core, result);
-            }
-        }
-        let called = among.filter(|&core| sent.contains(core));
-        if smp.count() > GROUPS {
-            // Partner: the fence after a target has cleared the word that this sets.
-            K::fence(SeqCst);
-            called.clone().for_each(|core| smp.remind(core, me));
-        }
-        doorbell_barrier();
-        match *targets {
-            Targets::Rank(core) => _ = sent.contains(core).then(|| K::send_ipi(core)),
-            _ => _ = (!sent.is_empty()).then(|| K::send_ipis(&sent)),
-        }
-        let output = own_part(&sent, result);
-        for core in called {
-            match self.wait_for(core) {
-                Err(miss) if is_named || miss != Miss::Offline => miss.note(core, result),
-                _ => {}
+        own_part: impl FnOnce(&RankSet, &mut Result<(), Error>),
+    ) {
+        let (unwinding, mut called) = (OnDrop(|| self.abandon()), RankSet::EMPTY);
+        // SAFETY: the caller's promise. This waits below, and so does `abandon`.
+        unsafe { self.send(targets, closure, &mut called, result) };
+        own_part(&called, result);
+        for core in targets.span(self.smp.count()) {
+            if called.contains(core)
+                && let Err(miss) = self.wait_for(core)
+                && (miss != Miss::Offline || targets.is_named())
+            {
+                miss.note(core, result);
             }
         }
         core::mem::forget(unwinding);
-        output
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Mailbox::send`](super::mailbox::Mailbox::send), with each core that this adds to `called`.
+    #[inline]
+    unsafe fn send(
+        &self,
+        targets: &Targets,
+        closure: &Closure<'_>,
+        called: &mut RankSet,
+        result: &mut Result<(), Error>,
+    ) {
+        let (smp, me, is_single) = (self.smp, self.me, matches!(targets, Targets::Rank(_)));
+        if !is_single {
+            // Partner: the fence in `online`. A core that is passed over sees all that came before.
+            K::fence(SeqCst);
+        }
+        for core in
+            targets.span(smp.count()).filter(|&core| core != me && targets.includes(core, me))
+        {
+            if smp.is(core, Presence::Online) {
+                // SAFETY: the caller's promise.
+                unsafe { smp.mailbox(core, me).send(self.kind, closure) };
+                called.insert(core);
+            } else if targets.is_named() {
+                Miss::Offline.note(core, result);
+            }
+        }
+        let cores = targets.span(smp.count()).filter(|&core| called.contains(core));
+        if smp.count() > GROUPS {
+            // Partner: the fence after a target has cleared the word that this sets.
+            K::fence(SeqCst);
+            cores.clone().for_each(|core| smp.remind(core, me));
+        }
+        doorbell_barrier();
+        if is_single || cores.clone().next().is_none() || !K::send_ipis(called) {
+            cores.for_each(K::send_ipi);
+        }
     }
 
     #[inline]
     fn wait_for(&self, core: Rank) -> Result<(), Miss> {
         let mailbox = self.smp.mailbox(core, self.me);
-        loop {
-            let answer = mailbox.answer();
-            if mailbox.call_after(answer).is_none() {
-                return outcome(answer);
+        let (answer, miss) = loop {
+            match mailbox.answer() {
+                answer if mailbox.call_after(answer).is_none() => return outcome(answer),
+                answer if !self.smp.is(core, Presence::Online) => break (answer, Miss::Offline),
+                answer if self.is_late() => break (answer, Miss::Late),
+                _ => self.pause(),
             }
-            if let Err(miss) = self.pause(core) {
-                self.withdraw(core, answer, &|| _ = self.serve());
-                return Some(mailbox.answer())
-                    .filter(|it| *it != answer)
-                    .map_or(Err(miss), outcome);
-            }
+        };
+        self.retract(core, answer);
+        while self.has_begun(core) {
+            self.pause();
+        }
+        match mailbox.answer() {
+            latest if latest == answer => Err(miss),
+            latest => outcome(latest),
         }
     }
 
-    /// Comes between two looks at `core`, and fails if it is not to be waited for. It serves, so that calls
-    /// which cross finish.
+    #[inline]
+    pub fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|deadline| K::now().is_none_or(|now| now >= deadline))
+    }
+
+    /// Comes between two polls. It serves, so that calls which cross finish.
     #[inline(never)]
-    pub fn pause(&self, core: Rank) -> Result<(), Miss> {
-        self.smp.is(core, Presence::Online).then_some(()).ok_or(Miss::Offline)?;
-        self.serve().then(K::relax).ok_or(Miss::Late)
+    pub fn pause(&self) {
+        self.smp.heed_stop(self.me);
+        self.smp.scan(self.me, self.is_interruptible);
+        K::relax();
     }
 
-    /// Serves, and says if there is time left.
-    pub fn serve(&self) -> bool {
-        self.smp.serve(self.me, self.is_interruptible);
-        self.deadline.is_none_or(|deadline| K::now().is_some_and(|now| now < deadline))
-    }
-
-    /// Takes back the call to `core` that follows `answer`, and waits if that core has begun it.
+    /// Takes back the call to `core` that follows `answer`. That core may [have begun](Self::has_begun) it.
     #[cold]
-    fn withdraw(&self, core: Rank, answer: Flag, serve: &dyn Fn()) {
+    fn retract(&self, core: Rank, answer: Flag) {
         self.smp.mailbox(core, self.me).retract(answer);
         // Partner: the fence in the target's `run`.
         K::fence(SeqCst);
+    }
+
+    #[cold]
+    fn has_begun(&self, core: Rank) -> bool {
         let running = &self.smp.core(core).own.0.running[usize::from(self.kind.0) % 2];
         // Partner: the `Release` with which the target has ended the closure.
-        while K::load(running, Acquire) == name(self.me) {
-            serve();
-            K::relax();
-        }
+        K::load(running, Acquire) == name(self.me)
     }
 
     /// A panic must not free a closure that another core may use.
     #[cold]
     fn abandon(&self) {
-        let Call { smp, me, .. } = *self;
+        let (smp, me) = (self.smp, self.me);
         for core in Rank::all(smp.count()).filter(|&core| core != me) {
+            self.retract(core, smp.mailbox(core, me).answer());
             // A core must not halt halfway through unwinding, so it heeds no stop.
-            self.withdraw(core, smp.mailbox(core, me).answer(), &|| smp.scan(me, false));
+            while self.has_begun(core) {
+                smp.scan(me, false);
+                K::relax();
+            }
         }
+    }
+}
+
+impl<K: Kernel, const CORES: usize> Drop for Call<'_, K, CORES> {
+    #[inline]
+    fn drop(&mut self) {
+        K::store(&self.smp.core(self.me).own.0.is_calling, 0, Relaxed);
     }
 }
 

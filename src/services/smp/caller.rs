@@ -11,7 +11,6 @@ use super::cores::Smp;
 use super::error::Error;
 use super::kernel::Kernel;
 use super::mailbox::{ANYWHERE, Closure, DEFAULT};
-use crate::on_drop::OnDrop;
 use crate::rank_set::Targets;
 use crate::ring::Kind;
 use crate::{Instant, Rank};
@@ -137,8 +136,8 @@ impl<K: Kernel, const CORES: usize> Caller<'_, K, CORES> {
     ) -> Result<R, Error> {
         let (closure, result) = (Cell::new(Some(closure)), Cell::new(None));
         // SAFETY: one core runs it once, while this one leaves the cells alone, and their values are `Send`.
-        unsafe { self.run(&core.into(), &|_| result.set(closure.take().map(|it| it())), || ()) }?;
-        Ok(result.into_inner().expect("the closure has run"))
+        unsafe { self.run(&core.into(), &|_| result.set(closure.take().map(|it| it())), || ()) }
+            .map(|()| result.take().expect("the closure has run"))
     }
 
     /// As [`Smp::call_while`].
@@ -151,8 +150,8 @@ impl<K: Kernel, const CORES: usize> Caller<'_, K, CORES> {
     ) -> Result<R, Error> {
         let mut output = None;
         // SAFETY: the closure is `Sync`.
-        unsafe { self.run(&targets.into(), &move |_| closure(), || output = Some(own_part())) }?;
-        Ok(output.expect("a call that succeeds has run it"))
+        unsafe { self.run(&targets.into(), &move |_| closure(), || output = Some(own_part())) }
+            .map(|()| output.expect("a call that succeeds has run it"))
     }
 
     /// As [`Smp::collect`].
@@ -181,45 +180,45 @@ impl<K: Kernel, const CORES: usize> Caller<'_, K, CORES> {
         closure: &Closure<'_>,
         own_part: impl FnOnce(),
     ) -> Result<(), Error> {
-        if let Some(core) = targets.last_named() {
-            self.smp.check(core.index())?;
-        }
-        self.begin(|call, result| {
+        let mut result = Ok(());
+        K::masked(|were_on| {
+            let Some(call) = &self.begin(targets, were_on, &mut result) else { return };
             let own_part = |_: &_, _: &mut _| {
                 targets.includes(call.me, call.me).then(|| closure(call.me));
                 own_part();
             };
             // SAFETY: the caller's promise.
-            unsafe { call.run(targets, closure, result, own_part) }
-        })
+            unsafe { call.run(targets, closure, &mut result, own_part) }
+        });
+        result
     }
 
-    /// Runs `body` in a call of the core that this thread is on, and keeps the thread there by masking.
+    /// Begins a call on this core, which is masked, or else leaves the reason in `result`. An error is too
+    /// large to be passed up through each frame.
     #[inline]
     pub(super) fn begin(
         &self,
-        body: impl FnOnce(&Call<'_, K, CORES>, &mut Result<(), Error>),
-    ) -> Result<(), Error> {
-        let Caller { smp, kind, timeout_nanos } = *self;
-        K::masked(|is_interruptible| {
-            let me = smp.check(K::core())?;
-            smp.check_outside_closures(me)?;
-            if kind == DEFAULT && !is_interruptible {
-                return Err(Error::Masked);
+        targets: &Targets,
+        is_interruptible: bool,
+        result: &mut Result<(), Error>,
+    ) -> Option<Call<'_, K, CORES>> {
+        let (Caller { smp, kind, timeout_nanos }, core, cores) =
+            (*self, K::core(), self.smp.count());
+        let (me, stray) = (Rank(core as u8), (core >= cores).then_some(core));
+        let deadline = timeout_nanos.and_then(|nanos| {
+            K::now().map(|now| Instant::from_nanos(now.as_nanos().saturating_add(nanos)))
+        });
+        *result = Err(match stray.or_else(|| targets.first_beyond(cores)) {
+            Some(core) => Error::NoSuchCore { core, cores },
+            None if smp.is_in_closure(me) => Error::InClosure,
+            None if kind == DEFAULT && !is_interruptible => Error::Masked,
+            None if timeout_nanos.is_some() && deadline.is_none() => Error::NoClock,
+            None => {
+                K::store(&smp.core(me).own.0.is_calling, 1, Relaxed);
+                return Some(Call { smp, me, kind, is_interruptible, deadline });
             }
-            let deadline = match timeout_nanos.map(|nanos| (nanos, K::now())) {
-                None => None,
-                Some((_, None)) => return Err(Error::NoClock),
-                Some((nanos, Some(now))) => {
-                    Some(Instant::from_nanos(now.as_nanos().saturating_add(nanos)))
-                }
-            };
-            let (is_calling, mut result) = (&smp.core(me).own.0.is_calling, Ok(()));
-            K::store(is_calling, 1, Relaxed);
-            let _end = OnDrop(|| K::store(is_calling, 0, Relaxed));
-            body(&Call { smp, me, kind, is_interruptible, deadline }, &mut result);
-            result
-        })
+        });
+        None
     }
 }
 

@@ -8,7 +8,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use super::error::Error;
 use super::kernel::Kernel;
-use super::mailbox::{Apart, Mailbox, Slot, Words};
+use super::mailbox::{Apart, Mailbox, Slot};
 use crate::Rank;
 
 /// The kinds of kick.
@@ -140,22 +140,42 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
         &self.tables().0[core.index()]
     }
 
+    /// The rings to `target`, by caller.
+    #[inline]
+    pub(super) fn slots(&self, target: Rank) -> &[Apart<Slot>] {
+        &self.tables().1[target.index() * self.count()..][..self.count()]
+    }
+
     #[inline]
     pub(super) fn mailbox(&self, target: Rank, caller: Rank) -> Mailbox<'_, K> {
-        let slot = &self.tables().1[target.index() * self.count() + caller.index()];
-        Mailbox(&slot.0, Words(PhantomData))
+        Mailbox::of(&self.slots(target)[caller.index()])
     }
 
     /// The callers in each group.
     #[inline]
     pub(super) fn group_size(&self) -> usize {
-        if self.count() > GROUPS { self.count().div_ceil(GROUPS) } else { self.count() }
+        self.count().div_ceil(GROUPS)
     }
 
+    /// The calling core, if it is in range.
     #[inline]
-    pub(super) fn check(&self, core: usize) -> Result<Rank, Error> {
-        let cores = self.count();
-        if core < cores { Ok(Rank(core as u8)) } else { Err(Error::NoSuchCore { core, cores }) }
+    pub(super) fn me(&self) -> Option<Rank> {
+        Some(K::core()).filter(|&core| core < self.count()).map(|core| Rank(core as u8))
+    }
+
+    /// Runs `body` with interrupts masked, which keeps the thread on its core. `body` is told that core, and
+    /// leaves any error in its second argument.
+    #[inline]
+    pub(super) fn pinned(
+        &self,
+        body: impl FnOnce(Rank, &mut Result<(), Error>),
+    ) -> Result<(), Error> {
+        let mut result = Ok(());
+        K::masked(|_| match (K::core(), self.count()) {
+            (core, cores) if core < cores => body(Rank(core as u8), &mut result),
+            (core, cores) => result = Err(Error::NoSuchCore { core, cores }),
+        });
+        result
     }
 
     #[inline]

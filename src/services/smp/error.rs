@@ -3,23 +3,22 @@
 use crate::rank_set::Missing;
 use crate::{ErrorKind, RankSet};
 
-/// Why a call on other cores failed. Only after `Incomplete` has any core run the closure.
+/// Why a call on other cores failed. Only after the first two has any core run the closure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Error {
-    /// These cores did not finish the closure, and never will. All the other targets did.
-    #[error("{}", Missing("core", [
-        (late, "did not answer in time"), (offline, "went or stayed offline"), (panicked, "panicked"),
-    ]))]
+    /// These cores have not run the closure, and never will. All the other targets have.
+    #[error("{}", Missing("core", &[(late, "did not answer in time"), (offline, "went or stayed offline")]))]
     Incomplete {
         /// The deadline passed before they began.
         late: RankSet,
         /// They were named, and were offline before they began.
         offline: RankSet,
-        /// The closure unwound there.
-        panicked: RankSet,
     },
+    /// The closure unwound on these cores. Of the other targets, any may have run it.
+    #[error("{}", Missing("core", &[(.0, "panicked")]))]
+    Panicked(RankSet),
     /// The number of a target, or that which [`Kernel::core`](super::Kernel::core) gave, is out of range.
     #[error("there is no core {core}: there is room for {cores}")]
     NoSuchCore {
@@ -43,8 +42,8 @@ impl Error {
     /// As [`Error::kind`](crate::Error::kind). Of several cores at fault, it names the lowest.
     pub fn kind(&self) -> ErrorKind {
         match *self {
-            Self::Incomplete { offline, panicked, .. } => {
-                (offline | panicked).first().map_or(ErrorKind::NotYet, ErrorKind::Peer)
+            Self::Incomplete { offline: cores, .. } | Self::Panicked(cores) => {
+                cores.first().map_or(ErrorKind::NotYet, ErrorKind::Peer)
             }
             _ => ErrorKind::Never,
         }

@@ -14,25 +14,26 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
     ///
     /// This core then sees all that was written before any call that passed it over. Flush its TLB afterwards.
     pub fn online(&self) -> Result<(), Error> {
-        K::masked(|_| {
-            let me = self.check(K::core())?;
-            if !self.is(me, Presence::Online) {
-                self.check_outside_closures(me)?;
-                let _turn = self.lock(me, Lock::World, &mut || (self.heed_stop(me), true).1);
-                self.set_presence(me, Presence::Online);
-                // Partner: the fence of a core that has found this one offline.
-                K::fence(SeqCst);
-                self.heed_stop(me);
-                self.notify(me);
+        self.pinned(|me, result| {
+            if self.is(me, Presence::Online) {
+                return;
+            } else if self.is_in_closure(me) {
+                return *result = Err(Error::InClosure);
             }
-            Ok(())
+            let _turn =
+                self.lock(me, Lock::World, &mut || (self.heed_stop(me), K::relax(), true).2);
+            self.set_presence(me, Presence::Online);
+            // Partner: the fence of a core that has found this one offline.
+            K::fence(SeqCst);
+            self.heed_stop(me);
+            self.notify(me);
         })
     }
 
     /// Has no closure begin on this core until it is [online](Self::online) again. It never waits: each caller
     /// withdraws its own call. An IPI that was on its way may still come.
     pub fn offline(&self) -> Result<(), Error> {
-        K::masked(|_| self.check(K::core()).map(|me| self.set_presence(me, Presence::Offline)))
+        self.pinned(|me, _| self.set_presence(me, Presence::Offline))
     }
 
     /// The cores that are online.

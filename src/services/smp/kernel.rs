@@ -26,9 +26,12 @@ pub unsafe trait Kernel {
     /// [barrier](crate::ports::doorbell_barrier) that keeps earlier stores ahead of the interrupt.
     fn send_ipi(core: Rank);
 
-    /// As `send_ipi` for each of `cores`, where the interrupt controller can do that at once.
-    fn send_ipis(cores: &RankSet) {
-        cores.iter().for_each(Self::send_ipi);
+    /// As `send_ipi` for all of `cores` at once, of which there is at least one. Says whether it could. The default
+    /// cannot, and mpb then sends each its own.
+    #[inline]
+    fn send_ipis(cores: &RankSet) -> bool {
+        let _ = cores;
+        false
     }
 
     /// Sends `core` an NMI, whose handler calls [`Smp::nmi`](super::Smp::nmi). The default sends an IPI,

@@ -18,6 +18,7 @@ pub struct Kick(u8);
 
 impl Kick {
     /// The kind with `number`. Panics if that is over 7, which in a `const` is a compile error.
+    #[inline]
     pub const fn new(number: u8) -> Kick {
         assert!((number as usize) < KICKS, "the kinds of kick are numbered from 0 to 7");
         Kick(number)
@@ -34,6 +35,7 @@ impl Kicks {
     pub const NONE: Kicks = Kicks(0);
 
     /// Whether one or more of this kind came.
+    #[inline]
     pub const fn contains(self, Kick(number): Kick) -> bool {
         self.0 >> number & 1 != 0
     }
@@ -52,17 +54,19 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
     /// if `core` is out of range.
     #[inline]
     pub fn kick(&self, core: Rank, Kick(number): Kick) -> Result<(), Error> {
-        let word =
-            &self.core(self.check(core.index())?).requests.0.kicks[usize::from(number) % KICKS];
+        if core.index() >= self.count() {
+            return Err(Error::NoSuchCore { core: core.index(), cores: self.count() });
+        }
+        let word = &self.core(core).requests.0.kicks[usize::from(number) % KICKS];
         K::masked(|_| {
             // Partner: the fence in `take_kicks`. A core that clears this store unseen sees what it is about.
             K::fence(SeqCst);
             K::store(word, 1, Relaxed);
-            if !self.is(core, Presence::Online) {
-                // Partner: the fence in `online`.
-                K::fence(SeqCst);
+            let is_online = || self.is(core, Presence::Online);
+            // Partner: the fence in `online`.
+            if is_online() || (K::fence(SeqCst), is_online()).1 {
+                self.notify(core);
             }
-            self.is(core, Presence::Online).then(|| self.notify(core));
         });
         Ok(())
     }
@@ -70,7 +74,9 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
     #[inline]
     pub(super) fn take_kicks(&self, me: Rank) -> Kicks {
         let words = &self.core(me).requests.0.kicks;
-        if words.iter().all(|word| K::load(word, Relaxed) == 0) || !self.is(me, Presence::Online) {
+        if cfg!(for_speed) && words.iter().fold(0, |any, word| any | K::load(word, Relaxed)) == 0
+            || !self.is(me, Presence::Online)
+        {
             return Kicks::NONE;
         }
         core::hint::cold_path();

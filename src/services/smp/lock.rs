@@ -19,7 +19,7 @@ pub(super) enum Lock {
 const CHOOSING: u32 = 1;
 
 impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
-    /// Waits for `lock` for as long as `goes_on` says, and holds it until the result is dropped. The error is
+    /// Waits for `lock` for as long as `goes_on`, which pauses, says, and holds it until the result is dropped. The error is
     /// the core that was still ahead.
     pub(super) fn lock(
         &self,
@@ -29,24 +29,23 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
     ) -> Result<impl Drop + use<'_, K, CORES>, Rank> {
         let ticket = move |core: Rank| &self.core(core).own.0.tickets[lock as usize];
         let turn = OnDrop(move || K::store(ticket(me), 0, Release));
-        // A core that is stopped never gives its ticket up.
-        let cores = Rank::all(self.count()).filter(|&core| !self.is(core, Presence::Stopped));
         loop {
             K::store(ticket(me), CHOOSING, Release);
             // Partner: the fence below, on a core that has chosen.
             K::fence(SeqCst);
-            let tickets = cores.clone().map(|core| K::load(ticket(core), Relaxed));
+            let tickets = Rank::all(self.count()).map(|core| K::load(ticket(core), Relaxed));
             // Tickets run out only if the queue never empties. A core then takes 0, until it has.
             let ours = tickets.fold(CHOOSING, u32::max).wrapping_add(1);
             K::store(ticket(me), ours, Release);
             K::fence(SeqCst);
-            for core in cores.clone() {
+            for core in Rank::all(self.count()) {
                 // Partner: the `Release` of each ticket, which comes after its core's last turn.
                 while let theirs @ 1.. = K::load(ticket(core), Acquire)
                     && (ours == 0 || (theirs, core) < (ours, me))
+                    // A core that is stopped never gives its ticket up.
                     && !self.is(core, Presence::Stopped)
                 {
-                    goes_on().then(K::relax).ok_or(core)?;
+                    goes_on().then_some(()).ok_or(core)?;
                 }
             }
             if ours != 0 {

@@ -49,9 +49,20 @@ impl Slot {
     }
 }
 
-pub(super) struct Mailbox<'s, K>(pub &'s Slot, pub Words<K>);
+pub(super) struct Mailbox<'s, K>(&'s Slot, Words<K>);
 
-impl<K: Kernel> Mailbox<'_, K> {
+impl<'s, K: Kernel> Mailbox<'s, K> {
+    #[inline]
+    pub fn of(Apart(slot): &'s Apart<Slot>) -> Self {
+        Mailbox(slot, Words(PhantomData))
+    }
+
+    /// A quick look, which may take a ring for busy whose call was retracted.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        Consumer::is_idle(self)
+    }
+
     /// The target's latest answer. All that it did before can be read.
     #[inline]
     pub fn answer(&self) -> Flag {
@@ -136,7 +147,7 @@ impl<K: Kernel> Ring for &Mailbox<'_, K> {
 }
 
 /// Coherent memory with no MPBs, whose words are reached as the kernel says.
-pub(super) struct Words<K>(pub PhantomData<fn() -> K>);
+pub(super) struct Words<K>(PhantomData<fn() -> K>);
 
 impl<K: Kernel> Memory for Words<K> {
     type Location = RawLocation;

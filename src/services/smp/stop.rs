@@ -61,8 +61,8 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
     /// Runs `closure` here while each other core that is online is parked, all with interrupts masked.
     ///
     /// It is a default [call](Self::call), so a core parks only where it could take an interrupt. Cores that try
-    /// this at once take turns. After an error, `closure` has not run, unless that names a core which
-    /// panicked as it went on.
+    /// this at once take turns. After an error, `closure` has not run, unless a core has
+    /// [panicked](Error::Panicked) as it went on.
     pub fn stop_the_world<R>(&self, closure: impl FnOnce() -> R) -> Result<R, Error> {
         self.caller().stop_the_world(closure)
     }
@@ -84,19 +84,18 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
     /// It may be called anywhere, and runs no closure. Of cores that call it at once, it returns on one. A call
     /// that it has interrupted cannot go on, as that waits for any closure which a stopped core had begun.
     pub fn stop_others(&self, timeout: Duration) -> Result<(), Error> {
-        K::masked(|_| {
-            let (me, mut result) = (self.check(K::core())?, Ok(()));
+        self.pinned(|me, result| {
             let (deadline, mut looks) = (K::now().map(|now| now + timeout), 0..LOOKS);
             let mut goes_on = || {
                 self.heed_stop(me);
+                K::relax();
                 deadline.map_or_else(|| looks.next().is_some(), |end| K::now() < Some(end))
             };
             let others = Rank::all(self.count()).filter(|&core| core != me);
             let others = others.filter(|&core| self.is(core, Presence::Online));
             if K::load(&self.stopper, Relaxed) != name(me) {
                 let Ok(turn) = self.lock(me, Lock::Panic, &mut goes_on) else {
-                    others.for_each(|core| Miss::Late.note(core, &mut result));
-                    return result;
+                    return others.for_each(|core| Miss::Late.note(core, result));
                 };
                 core::mem::forget(turn);
                 K::store(&self.stopper, name(me), Relaxed);
@@ -107,26 +106,28 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
             others.clone().for_each(K::send_nmi);
             let is_parked = |core| K::load(&self.core(core).own.0.progress, Relaxed) == PARKED;
             let running = others.filter(|&core| !is_parked(core));
-            while running.clone().next().is_some() && goes_on() {
-                K::relax();
-            }
-            running.for_each(|core| Miss::Late.note(core, &mut result));
-            // Partner: the fence in `heed_stop`.
+            while running.clone().next().is_some() && goes_on() {}
+            running.for_each(|core| Miss::Late.note(core, result));
+            // Partner: the fence in `stop_for`.
             K::fence(Acquire);
-            result
         })
     }
 
     /// The call for the NMI's handler. It returns unless another core is [stopping](Self::stop_others) this one.
     pub fn nmi(&self) {
-        K::masked(|_| _ = self.check(K::core()).map(|me| self.heed_stop(me)));
+        K::masked(|_| _ = self.me().map(|me| self.heed_stop(me)));
     }
 
     #[inline]
     pub(super) fn heed_stop(&self, me: Rank) {
-        let stopper = K::load(&self.stopper, Relaxed);
-        if stopper != 0 && stopper != name(me) {
-            core::hint::cold_path();
+        if let stopper @ 1.. = K::load(&self.stopper, Relaxed) {
+            self.stop_for(stopper, me);
+        }
+    }
+
+    #[cold]
+    fn stop_for(&self, stopper: u32, me: Rank) {
+        if stopper != name(me) {
             // The stopper may go on to read what this core has written.
             K::fence(Release);
             self.set_presence(me, Presence::Stopped);
@@ -170,8 +171,12 @@ impl<K: Kernel, const CORES: usize> Caller<'_, K, CORES> {
         let (mut closure, mut output, mut caller) = (Some(closure), None, *self);
         caller.kind = DEFAULT;
         let closure = &mut || output = closure.take().map(|it| it());
-        caller.begin(|call, result| call.stop_the_world(&park, closure, result))?;
-        Ok(output.expect("a stop that succeeds has run it"))
+        let mut result = Ok(());
+        K::masked(|were_on| {
+            let call = caller.begin(&Targets::Others, were_on, &mut result);
+            call.inspect(|call| call.stop_the_world(&park, closure, &mut result));
+        });
+        result.map(|()| output.expect("a stop that succeeds has run it"))
     }
 }
 
@@ -184,7 +189,7 @@ impl<K: Kernel, const CORES: usize> Call<'_, K, CORES> {
         result: &mut Result<(), Error>,
     ) {
         let Call { smp, me, .. } = *self;
-        let _turn = match smp.lock(me, Lock::World, &mut || self.serve()) {
+        let _turn = match smp.lock(me, Lock::World, &mut || (self.pause(), !self.is_late()).1) {
             Ok(turn) => turn,
             Err(ahead) => return Miss::Late.note(ahead, result),
         };
@@ -218,8 +223,8 @@ impl<K: Kernel, const CORES: usize> Call<'_, K, CORES> {
                 _ if mailbox.call_after(mailbox.answer()).is_none() => return Err(Miss::Panicked),
                 RUNNING if is_offline => return Ok(()),
                 // A core that has gathered is about to park, and so is never late.
-                _ if !self.serve() && step == GATHERED => return Err(Miss::Late),
-                _ => K::relax(),
+                _ if step == GATHERED && self.is_late() => return Err(Miss::Late),
+                _ => self.pause(),
             }
         }
     }

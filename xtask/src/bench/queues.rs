@@ -27,7 +27,7 @@ impl Target {
         let (must, bare) = match contender.trim_end_matches(" with a kernel's copies") {
             "spsc" => (self.spsc?, "bare slots"),
             "halves" => (self.halves?, "bare records"),
-            "endpoint" | "calls" => (self.endpoint?, "bare records"),
+            "endpoint" | "calls" | "smp" => (self.endpoint?, "bare records"),
             _ => return None,
         };
         let bare = medians.iter().find(|it| it.contender == bare);
