@@ -13,6 +13,9 @@ use crate::rank_set::Targets;
 use crate::ring::{Flag, Kind, Signals};
 use crate::{Instant, Rank, RankSet};
 
+/// The polls for which a caller looks at nothing but its answer, as the shortest loop is the first to see it.
+const QUICK_POLLS: u32 = if cfg!(for_speed) { 8 } else { 0 };
+
 /// Why a target has not finished the closure.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Miss {
@@ -130,6 +133,12 @@ impl<K: Kernel, const CORES: usize> Call<'_, K, CORES> {
     #[inline]
     fn wait_for(&self, core: Rank) -> Result<(), Miss> {
         let mailbox = self.smp.mailbox(core, self.me);
+        for _ in 0..QUICK_POLLS {
+            if mailbox.is_idle() {
+                break;
+            }
+            K::relax();
+        }
         let (answer, miss) = loop {
             match mailbox.answer() {
                 answer if mailbox.call_after(answer).is_none() => return outcome(answer),

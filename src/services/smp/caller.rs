@@ -10,7 +10,7 @@ use super::call::Call;
 use super::cores::Smp;
 use super::error::Error;
 use super::kernel::Kernel;
-use super::mailbox::{ANYWHERE, Closure, DEFAULT};
+use super::mailbox::{ANYWHERE, DEFAULT};
 use crate::rank_set::Targets;
 use crate::ring::Kind;
 use crate::{Instant, Rank};
@@ -124,7 +124,7 @@ impl<K: Kernel, const CORES: usize> Caller<'_, K, CORES> {
         closure: impl Fn() + Sync,
     ) -> Result<(), Error> {
         // SAFETY: the closure is `Sync`.
-        unsafe { self.run(&targets.into(), &move |_| closure(), || ()) }
+        unsafe { self.run(&targets.into(), move |_| closure(), || ()) }
     }
 
     /// As [`Smp::call_on`].
@@ -136,7 +136,7 @@ impl<K: Kernel, const CORES: usize> Caller<'_, K, CORES> {
     ) -> Result<R, Error> {
         let (closure, result) = (Cell::new(Some(closure)), Cell::new(None));
         // SAFETY: one core runs it once, while this one leaves the cells alone, and their values are `Send`.
-        unsafe { self.run(&core.into(), &|_| result.set(closure.take().map(|it| it())), || ()) }
+        unsafe { self.run(&core.into(), |_| result.set(closure.take().map(|it| it())), || ()) }
             .map(|()| result.take().expect("the closure has run"))
     }
 
@@ -150,7 +150,7 @@ impl<K: Kernel, const CORES: usize> Caller<'_, K, CORES> {
     ) -> Result<R, Error> {
         let mut output = None;
         // SAFETY: the closure is `Sync`.
-        unsafe { self.run(&targets.into(), &move |_| closure(), || output = Some(own_part())) }
+        unsafe { self.run(&targets.into(), move |_| closure(), || output = Some(own_part())) }
             .map(|()| output.expect("a call that succeeds has run it"))
     }
 
@@ -166,7 +166,7 @@ impl<K: Kernel, const CORES: usize> Caller<'_, K, CORES> {
         let results = Cell::from_mut(&mut results[..]).as_slice_of_cells();
         // SAFETY: the closure is `Sync`, and each core sets only its own cell, to a value that is `Send`.
         unsafe {
-            self.run(&targets.into(), &|core| results[core.index()].set(Some(closure())), || ())
+            self.run(&targets.into(), |core| results[core.index()].set(Some(closure())), || ())
         }
     }
 
@@ -177,12 +177,19 @@ impl<K: Kernel, const CORES: usize> Caller<'_, K, CORES> {
     unsafe fn run(
         &self,
         targets: &Targets,
-        closure: &Closure<'_>,
+        closure: impl Fn(Rank),
         own_part: impl FnOnce(),
     ) -> Result<(), Error> {
         let mut result = Ok(());
         K::masked(|were_on| {
             let Some(call) = &self.begin(targets, were_on, &mut result) else { return };
+            let closure = match *targets {
+                // SAFETY: the call has just begun, and this is the closure's only use.
+                Targets::Rank(core) if cfg!(for_speed) && core != call.me => unsafe {
+                    self.smp.mailbox(core, call.me).hold(&closure)
+                },
+                _ => &closure,
+            };
             let own_part = |_: &_, _: &mut _| {
                 targets.includes(call.me, call.me).then(|| closure(call.me));
                 own_part();

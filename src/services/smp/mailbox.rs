@@ -6,7 +6,7 @@
 
 use core::cell::UnsafeCell;
 use core::marker::PhantomData;
-use core::mem::{MaybeUninit, transmute};
+use core::mem::{MaybeUninit, needs_drop, transmute};
 use core::sync::atomic::{AtomicU32, Ordering};
 
 use super::kernel::Kernel;
@@ -35,17 +35,22 @@ pub(super) struct Slot {
     stamp: AtomicU32,
     credit: AtomicU32,
     closure: UnsafeCell<MaybeUninit<&'static Closure<'static>>>,
+    room: UnsafeCell<MaybeUninit<Room>>,
 }
 
-// SAFETY: `send` and `closure` leave it to their callers to keep the accesses to the cell apart.
+/// The rest of the line, for a small closure.
+type Room = [usize; 4];
+
+// SAFETY: the functions that reach the cells leave it to their callers to keep those accesses apart.
 unsafe impl Sync for Slot {}
 // SAFETY: a slot is moved only while no call borrows it, and its closure is then never read.
 unsafe impl Send for Slot {}
 
 impl Slot {
     pub const fn new() -> Self {
-        let closure = UnsafeCell::new(MaybeUninit::uninit());
-        Slot { stamp: AtomicU32::new(0), credit: AtomicU32::new(0), closure }
+        let (closure, room) =
+            (UnsafeCell::new(MaybeUninit::uninit()), UnsafeCell::new(MaybeUninit::uninit()));
+        Slot { stamp: AtomicU32::new(0), credit: AtomicU32::new(0), closure, room }
     }
 }
 
@@ -75,6 +80,30 @@ impl<'s, K: Kernel> Mailbox<'s, K> {
         match Consumer::at(answer.credit()).peek(self) {
             Next::Full(kind) => Some(kind),
             Next::Empty | Next::Cut => None,
+        }
+    }
+
+    /// Moves a small `closure` into the slot, so that its target need not fetch a line of the caller's stack,
+    /// and gives where it is now.
+    ///
+    /// # Safety
+    ///
+    /// The caller is this ring's, and has no call out. It uses the result only until its next call, and
+    /// `closure` no more.
+    #[inline]
+    pub unsafe fn hold<F>(self, closure: &'s F) -> &'s F {
+        if size_of::<F>() > size_of::<Room>()
+            || align_of::<F>() > align_of::<Room>()
+            || needs_drop::<F>()
+        {
+            return closure;
+        }
+        let room = self.0.room.get().cast::<F>();
+        // SAFETY: it fits, and the target reads the room only for a call that is out. A copy of what needs no
+        // drop, and is not used again, is a move.
+        unsafe {
+            room.copy_from_nonoverlapping(closure, 1);
+            &*room
         }
     }
 
