@@ -171,6 +171,10 @@ pub enum Error {
     /// The group has no member at this place.
     #[error("there is no place {place} in a group of {members}")]
     NoSuchPlace { place: usize, members: usize },
+    /// Calls, an inbox or a router were used where their port is not [at home](crate::Port::is_home). A call that
+    /// had begun is given up, as after a deadline.
+    #[error("this handle belongs to another core, so the thread that uses it must be pinned there")]
+    WrongCore,
 }
 
 /// Why the send of a `sendrecv` did not finish. See [`Error::OnlyReceived`].

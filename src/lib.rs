@@ -18,6 +18,7 @@
 //!
 //! | To | Start at | Feature |
 //! |---|---|---|
+//! | run a closure on any core of a kernel, kick a core, stop the world | [`smp`] | |
 //! | pass values between two cores, with no endpoint | [`spsc`] | |
 //! | attach in a kernel | [`Mpbs`], [`Port`], [`ports`]; [`memory`] for other MPBs than a static | |
 //! | attach as a process or thread | `hosted` | `hosted` |
@@ -27,7 +28,7 @@
 //! | have many tasks send enums, and call services | `tasks` | `tasks`, `postcard` |
 //! | send or receive in an interrupt handler | [`halves`] | |
 //! | bring cores up one at a time, or take one down | [`hotplug`] | |
-//! | run a function on other cores now, however busy they are | [`calls`] | |
+//! | run a function on ranks that share no address space | [`calls`] | |
 //! | have messages interrupt a busy core | [`delivery`] | |
 //! | act together | [`Endpoint::barrier`], [`Team`] | |
 //! | run a handler on another rank | [`active_messages`] | |
@@ -108,6 +109,7 @@ pub use zerocopy;
 #[doc = include_str!("../docs/seeing.md")]
 #[doc = include_str!("../docs/sharing.md")]
 #[doc = include_str!("../docs/simulator.md")]
+#[doc = include_str!("../docs/smp.md")]
 #[doc = include_str!("../docs/spsc.md")]
 #[doc = include_str!("../docs/zero-copy.md")]
 struct Manual;

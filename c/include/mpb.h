@@ -15,7 +15,10 @@
 
 /* Enough storage for an endpoint; for a half; and for an inbox or the calls. */
 #define MPB_ENDPOINT_SIZE(ranks) (MPB_ENDPOINT_BASE + MPB_ENDPOINT_EACH * (ranks))
-#define MPB_LANE_SIZE(ranks) (MPB_LANE_BASE + MPB_LANE_EACH * ((ranks) <= 8 ? 8 : (ranks) <= 64 ? 64 : 255))
+#define MPB_LANE_SIZE(ranks) (MPB_LANE_BASE + MPB_LANE_EACH * (ranks))
+
+/* Enough storage for `mpb_smp_init`. */
+#define MPB_SMP_SIZE(cores) (64 + (cores) * (192 + 64 * (cores)))
 
 /* Declares storage of at least `size` bytes, aligned as mpb needs it. */
 #define MPB_STORAGE(name, size) uint64_t name[((size) + 7) / 8]
@@ -113,7 +116,7 @@
 /**
  * The part of `MPB_LANE_SIZE` that is fixed.
  */
-#define MPB_LANE_BASE 2048
+#define MPB_LANE_BASE 2560
 
 /**
  * The part of `MPB_LANE_SIZE` that is for each rank.
@@ -159,6 +162,11 @@ typedef struct mpb_endpoint mpb_endpoint;
  * What any rank sends to this one on a lane, for the doorbell's handler to take.
  */
 typedef struct mpb_inbox mpb_inbox;
+
+/**
+ * A core's hold on a stop of the world.
+ */
+typedef struct mpb_parked mpb_parked;
 
 /**
  * The receiving half of one lane from one rank. It never waits for its endpoint, and has one user at a time.
@@ -323,6 +331,11 @@ typedef struct mpb_port {
    * Without it mpb cannot tell, so every wait spins.
    */
   uint32_t (*is_masked)(void *context);
+  /**
+   * The rank of the calling core. With it, a thread that has migrated gets `MPB_WRONG_CORE` from the calls or an
+   * inbox, and its waits spin. A kernel whose threads migrate should always give it.
+   */
+  uint32_t (*core)(void *context);
 } mpb_port;
 
 /**
@@ -338,6 +351,81 @@ typedef struct mpb_change {
    */
   uint32_t rank;
 } mpb_change;
+
+/**
+ * Runs on a core for a call, with interrupts masked.
+ */
+typedef void (*mpb_closure)(void *argument);
+
+/**
+ * The rest of a call, or of a stop of the world. Each field may be left at 0.
+ */
+typedef struct mpb_smp_options {
+  /**
+   * Not 0 if the function may run anywhere, as for `mpb_smp_call_anywhere`.
+   */
+  uint32_t is_anywhere;
+  /**
+   * After so long the call is withdrawn: a core that has not begun never runs the function, and one that has is
+   * waited for. Here 0 is `MPB_FOREVER`.
+   */
+  uint64_t timeout_ns;
+  /**
+   * The cores, if the target is `MPB_SET`.
+   */
+  const struct mpb_rank_set *set;
+  /**
+   * Gets the cores that have not run the function: as `late`, or as `ended` if they were offline.
+   */
+  struct mpb_missing *missing;
+  /**
+   * Runs on the caller's core between sending and waiting, with the same argument.
+   */
+  mpb_closure own_part;
+  /**
+   * Where each other core waits while the world is stopped. It calls `mpb_smp_wait_parked`.
+   */
+  void (*park)(void *argument, const struct mpb_parked *parked);
+} mpb_smp_options;
+
+/**
+ * What `mpb_smp_init` asks of a kernel. Only the first four are needed. All but `mask` are called with interrupts
+ * masked, and none may call mpb.
+ */
+typedef struct mpb_kernel {
+  /**
+   * The number of the calling core, from 0 up.
+   */
+  uint32_t (*core)(void);
+  /**
+   * Masks this core's interrupts. Returns 0 if they were masked already, as in a handler, and otherwise not.
+   */
+  size_t (*mask)(void);
+  /**
+   * Puts the mask back. It is given what `mask` returned.
+   */
+  void (*restore)(size_t before);
+  /**
+   * Interrupts `core`, which may be this one. mpb has issued the barrier that this needs.
+   */
+  void (*send_ipi)(uint32_t core);
+  /**
+   * The same for all of `cores` at once.
+   */
+  void (*send_ipis)(const struct mpb_rank_set *cores);
+  /**
+   * Sends `core` an NMI, whose handler calls `mpb_smp_nmi`.
+   */
+  void (*send_nmi)(uint32_t core);
+  /**
+   * Nanoseconds on a clock that advances while interrupts are masked. Only timeouts need it.
+   */
+  uint64_t (*now)(void);
+  /**
+   * Where a core ends that `mpb_smp_stop_others` has stopped. Without it, that core spins.
+   */
+  void (*halt)(void);
+} mpb_kernel;
 
 /**
  * It succeeded.
@@ -423,6 +511,16 @@ typedef struct mpb_change {
  * This rank has left the job, or has attached again.
  */
 #define MPB_DETACHED 22
+
+/**
+ * The calls or the inbox belong to another core.
+ */
+#define MPB_WRONG_CORE 23
+
+/**
+ * Interrupts are masked, so only a function that may run anywhere can be called.
+ */
+#define MPB_MASKED 24
 
 /**
  * A rank did not attach in time.
@@ -838,6 +936,118 @@ mpb_status mpb_try_recv(struct mpb_endpoint *ep,
                         void *buffer,
                         size_t size,
                         struct mpb_envelope *envelope);
+
+/**
+ * Only in a kernel's library. Has a panic inside mpb call `callback` with a line of text, as xv6's `panic` takes
+ * it. If that is null or returns, the core executes an illegal instruction.
+ */
+void mpb_on_panic(void (*callback)(const char *text));
+
+/**
+ * Has calls and kicks reach this core from now on. It sends this core an IPI, so install the handler first.
+ */
+mpb_status mpb_smp_online(void);
+
+/**
+ * Has no function begin on this core until it is online again. It never waits.
+ */
+mpb_status mpb_smp_offline(void);
+
+/**
+ * Gives the cores that are online.
+ */
+mpb_status mpb_smp_online_cores(struct mpb_rank_set *set);
+
+/**
+ * The call for the IPI's handler, once it has acknowledged the interrupt. It runs the functions that have been
+ * called, and returns the kicks that have come, with bit `n` for kind `n`.
+ */
+uint32_t mpb_smp_interrupt(void);
+
+/**
+ * The call for a loop that spins with interrupts masked, as on a lock. It runs the functions that may run anywhere.
+ */
+void mpb_smp_poll(void);
+
+/**
+ * The call for the NMI's handler. It returns unless another core is stopping this one.
+ */
+void mpb_smp_nmi(void);
+
+/**
+ * Runs `function` on `target`, which is a core, `MPB_ALL` or `MPB_OTHERS`, and waits until it has returned there.
+ * Any thread may call it, with interrupts on. The function runs only where its core could take an interrupt.
+ */
+mpb_status mpb_smp_call(uint32_t target,
+                        mpb_closure function,
+                        void *argument);
+
+/**
+ * As `mpb_smp_call`, under any lock, for a function that takes none. That may also run in masked code: in
+ * `mpb_smp_poll`, and on a core that waits in a call of its own.
+ */
+mpb_status mpb_smp_call_anywhere(uint32_t target,
+                                 mpb_closure function,
+                                 void *argument);
+
+/**
+ * As `mpb_smp_call`, with `options`, which may be left out.
+ */
+mpb_status mpb_smp_call_with(uint32_t target,
+                             mpb_closure function,
+                             void *argument,
+                             const struct mpb_smp_options *options);
+
+/**
+ * Has `mpb_smp_interrupt` on `core` return a kick of `kind`, from 0 to 7. Kicks of one kind coalesce. It never waits
+ * and runs no function, so it is safe under any lock and in any handler.
+ */
+mpb_status mpb_smp_kick(uint32_t core,
+                        uint32_t kind);
+
+/**
+ * Runs `function` here while each other core is parked, all with interrupts masked. Of the `options`, which may be
+ * left out, it heeds `timeout_ns`, `missing` and `park`.
+ */
+mpb_status mpb_smp_stop_the_world(mpb_closure function,
+                                  void *argument,
+                                  const struct mpb_smp_options *options);
+
+/**
+ * The call for a `park` function. It says that this core is parked, and spins until the world goes on.
+ */
+void mpb_smp_wait_parked(const struct mpb_parked *parked);
+
+/**
+ * The call for a panic. Stops each other core for good, by NMI if the kernel has one. Unless `missing` is left out, it
+ * gets as `late` those that have not stopped after `timeout_ns`. Of cores that call it at once, it returns on one.
+ */
+mpb_status mpb_smp_stop_others(uint64_t timeout_ns,
+                               struct mpb_missing *missing);
+
+/**
+ * Only in a kernel's library. Comes once, on one core, before any other `mpb_smp_` call. There are 1 to 255
+ * `cores`, all offline. `kernel` is copied, and the storage has `MPB_SMP_SIZE(cores)` bytes.
+ */
+mpb_status mpb_smp_init(const struct mpb_kernel *kernel,
+                        uint32_t cores,
+                        void *storage,
+                        size_t size);
+
+/**
+ * Only in the hosted library, once in a process. Brings 1 to 255 `cores` online as threads, and runs `program` on
+ * each. Only there, and in `on_kicks`, may the `mpb_smp_` functions be called. `on_kicks` may be left out, and gets
+ * what `mpb_smp_interrupt` would return. A run of over two minutes, or a core that is stopped for good, ends the process.
+ */
+mpb_status mpb_hosted_run_smp(uint32_t cores,
+                              void (*program)(void *argument),
+                              void (*on_kicks)(void *argument, uint32_t kicks),
+                              void *argument);
+
+/**
+ * Only in the hosted library, inside `mpb_hosted_run_smp`. The number of the calling core.
+ */
+uint32_t mpb_hosted_core(void);
 
 /**
  * What `status` means, as a constant string.

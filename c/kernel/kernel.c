@@ -1,63 +1,57 @@
-/* A small SMP kernel in C, for QEMU's RISC-V `virt` board. As xv6 does, it starts on every hart in
- * machine mode. It gives mpb a port, and then runs the checks that the hosted library passes too. */
+/* A small SMP kernel in C, for QEMU's RISC-V `virt` board. As xv6 does, it runs in supervisor mode, with its
+ * interrupts passed on from machine mode. It runs the checks that the hosted library passes too. */
 #include "../tests/checks.h"
+#include "machine.h"
 
-#define HARTS 4
 #define MPB_SIZE (64 << 10)
-#define NANOS_PER_TICK 100
 
-#define UART (*(volatile char *)0x10000000)
-#define EXIT (*(volatile uint32_t *)0x100000)
-#define SOFTWARE_INTERRUPT ((volatile uint32_t *)0x2000000)
-#define ALARM ((volatile uint64_t *)0x2004000)
-#define TIME (*(volatile uint64_t *)0x200bff8)
-
-#define MSTATUS_MIE 8
-#define MIE_SOFTWARE_AND_TIMER 0x88
-#define CAUSE_SOFTWARE 0x8000000000000003
-#define CAUSE_TIMER 0x8000000000000007
-
-#define READ_CSR(name) ({ uint64_t value; __asm__ volatile("csrr %0, " #name : "=r"(value)); value; })
+/* If it is set, `ring` breaks the rule that no callback calls mpb. */
+static mpb_calls *misused;
 
 static uint64_t now(void *context) {
     return TIME * NANOS_PER_TICK;
 }
 
 static void ring(void *context, uint32_t rank) {
+    if (misused) mpb_calls_poll(misused);
     SOFTWARE_INTERRUPT[rank] = 1;
 }
 
 static size_t mask(void *context) {
     size_t before;
-    __asm__ volatile("csrrci %0, mstatus, %1" : "=r"(before) : "i"(MSTATUS_MIE) : "memory");
-    return before & MSTATUS_MIE;
+    __asm__ volatile("csrrci %0, sstatus, %1" : "=r"(before) : "i"(SSTATUS_SIE) : "memory");
+    return before & SSTATUS_SIE;
 }
 
 static void restore(void *context, size_t before) {
-    __asm__ volatile("csrs mstatus, %0" ::"r"(before) : "memory");
+    __asm__ volatile("csrs sstatus, %0" ::"r"(before) : "memory");
 }
 
 static uint32_t is_masked(void *context) {
-    return !(READ_CSR(mstatus) & MSTATUS_MIE);
+    return !(READ_CSR(sstatus) & SSTATUS_SIE);
 }
 
 /* What each hart has done so far, for `check_masking`. */
 static volatile uint32_t halts[HARTS], traps[HARTS];
 
 static void halt(void *context) {
-    halts[READ_CSR(mhartid)]++;
+    halts[this_hart()]++;
     __asm__ volatile("wfi");
-    restore(context, MSTATUS_MIE);
+    restore(context, SSTATUS_SIE);
     mask(context);
 }
 
 static void set_alarm(void *context, uint64_t deadline) {
-    ALARM[READ_CSR(mhartid)] = deadline / NANOS_PER_TICK + 1;
+    ALARM[this_hart()] = deadline / NANOS_PER_TICK + 1;
+}
+
+static uint32_t core(void *context) {
+    return this_hart();
 }
 
 static const mpb_port port = {
     .now = now, .ring = ring, .mask = mask, .restore = restore, .is_masked = is_masked,
-    .halt = halt, .set_alarm = set_alarm,
+    .halt = halt, .set_alarm = set_alarm, .core = core,
 };
 static const mpb_geometry geometry = {.ranks = HARTS, .mpb_size = MPB_SIZE};
 
@@ -75,7 +69,7 @@ static void stop(int has_passed) {
 }
 
 void fail(const char *place, const char *what) {
-    mpb_mark(&geometry, mpbs, sizeof mpbs, READ_CSR(mhartid), &port, 1);
+    mpb_mark(&geometry, mpbs, sizeof mpbs, this_hart(), &port, 1);
     print(place), print(": "), print(what), print("\n");
     stop(0);
 }
@@ -85,17 +79,13 @@ void report(const char *name) {
 }
 
 void handle_trap(void) {
-    uint64_t hart = READ_CSR(mhartid), cause = READ_CSR(mcause);
+    uint32_t hart = this_hart();
+    if (!(READ_CSR(scause) & INTERRUPT)) fail("trap", "an exception");
     traps[hart]++;
-    if (cause == CAUSE_SOFTWARE) {
-        SOFTWARE_INTERRUPT[hart] = 0;
-        __asm__ volatile("fence" ::: "memory");
-        mpb_answer(endpoints[hart]);
-    } else if (cause == CAUSE_TIMER) {
-        ALARM[hart] = UINT64_MAX;
-    } else {
-        fail("trap", "an exception");
-    }
+    __asm__ volatile("csrc sip, %0; fence" ::"i"(DOORBELL) : "memory");
+    uint32_t kicks = mpb_smp_interrupt();
+    if (kicks) note_kicks(hart, kicks);
+    mpb_answer(endpoints[hart]);
 }
 
 /* Each wrong argument is refused before anything is written to the MPBs. */
@@ -150,57 +140,111 @@ static void check_marking(mpb_endpoint *ep, uint32_t hart) {
     }
 }
 
-/* One page each, as in xv6. Nothing may reach the lowest bytes. */
-uint64_t stacks[HARTS][512] __attribute__((aligned(16)));
+static size_t mask_core(void) {
+    return mask(0);
+}
 
-void trap(void);
+static void restore_core(size_t before) {
+    restore(0, before);
+}
 
-void start(uint32_t hart) {
-    ALARM[hart] = UINT64_MAX;
-    __asm__ volatile("csrw mtvec, %0; csrw mie, %1" ::"r"(trap), "r"(MIE_SOFTWARE_AND_TIMER));
-    restore(0, MSTATUS_MIE);
+static uint64_t nanos(void) {
+    return now(0);
+}
+
+static void send_ipi(uint32_t hart) {
+    SOFTWARE_INTERRUPT[hart] = 1;
+}
+
+static void sleep_for_good(void) {
+    __asm__ volatile("wfi");
+}
+
+static const mpb_kernel kernel = {
+    .core = this_hart, .mask = mask_core, .restore = restore_core, .send_ipi = send_ipi,
+    .now = nanos, .halt = sleep_for_good,
+};
+static MPB_STORAGE(smp, MPB_SMP_SIZE(HARTS));
+
+static void start_smp(void) {
+    const mpb_kernel no_mask = {.core = this_hart, .send_ipi = send_ipi};
+    EXPECT(mpb_smp_online(), MPB_BAD_HANDLE);
+    EXPECT(mpb_smp_init(&no_mask, HARTS, smp, sizeof smp), MPB_NULL);
+    EXPECT(mpb_smp_init(&kernel, 256, smp, sizeof smp), MPB_INVALID);
+    EXPECT(mpb_smp_init(&kernel, HARTS, smp, sizeof smp / 2), MPB_STORAGE_TOO_SMALL);
+    OK(mpb_smp_init(&kernel, HARTS, smp, sizeof smp));
+    EXPECT(mpb_smp_init(&kernel, HARTS, smp, sizeof smp), MPB_BUSY);
+}
+
+static void count_run(void *runs) {
+    __atomic_fetch_add((uint32_t *)runs, 1, __ATOMIC_RELAXED);
+}
+
+static void check_masked_call(void) {
+    uint32_t runs = 0;
+    size_t before = mask(0);
+    EXPECT(mpb_smp_call(MPB_ALL, count_run, &runs), MPB_MASKED);
+    OK(mpb_smp_call_anywhere(MPB_ALL, count_run, &runs));
+    restore(0, before);
+    CHECK(runs == HARTS);
+}
+
+static void never_runs(void *context, uint32_t caller, const void *argument, void *result) {
+    fail("a call", "it ran from the wrong core");
+}
+
+/* As a thread that has migrated would. */
+static void use_elsewhere(void *calls) {
+    EXPECT(mpb_call(calls, 0, 0, 0, 0, 0, 0, 0, SECOND), MPB_WRONG_CORE);
+    EXPECT(mpb_calls_poll(calls), MPB_WRONG_CORE);
+}
+
+static void on_panic(const char *text) {
+    char start[sizeof "mpb: a handler ran while masked"] = {0};
+    for (size_t at = 0; at < sizeof start - 1; at++) start[at] = text[at];
+    if (!is_text(start, "mpb: a handler ran while masked") || !misused) fail("a panic", text);
+    report("a panic's text");
+    stop(1);
+}
+
+/* Only hart 0 is left, and the run ends in `on_panic`. */
+static void check_last_things(mpb_endpoint *ep) {
+    static const mpb_function functions[] = {never_runs};
+    static MPB_STORAGE(lane, MPB_LANE_SIZE(HARTS));
+    mpb_calls *calls;
+    OK(mpb_take_calls(ep, 2, functions, 1, 0, lane, sizeof lane, &calls));
+    OK(mpb_smp_call(MPB_OTHERS, use_elsewhere, calls));
+    report("a handle on the wrong core");
+    OK(mpb_smp_stop_others(60 * SECOND, 0));
+    EXPECT(mpb_smp_call(1, count_run, 0), MPB_INCOMPLETE);
+    report("stopping the others");
+    misused = calls;
+    mpb_calls_enable(calls, 1);
+    fail("a panic", "it did not come");
+}
+
+void kernel_main(void) {
+    uint32_t hart = this_hart();
+    mpb_on_panic(on_panic);
+    restore(0, SSTATUS_SIE);
     check_attaching(hart);
+    if (hart == 0) start_smp();
 
     OK(mpb_attach(&geometry, mpbs, sizeof mpbs, hart, &port, 60 * SECOND,
                   storage[hart], sizeof storage[hart], &endpoints[hart]));
+    OK(mpb_smp_online());
     check_all(endpoints[hart]);
     check_masking(endpoints[hart], hart);
     if (hart == 0) report("a masked wait");
+    check_smp(this_hart, HARTS);
+    check_masked_call();
+    /* Nothing may reach the lowest bytes. */
     for (int word = 0; word < 8; word++) CHECK(stacks[hart][word] == 0);
     OK(mpb_barrier(endpoints[hart], MPB_FOREVER));
     check_marking(endpoints[hart], hart);
     if (hart == 0) {
         report("marking, and a stack of 4 KiB");
-        stop(1);
+        check_last_things(endpoints[hart]);
     }
     for (;;) __asm__ volatile("wfi");
 }
-
-/* The trap saves no floating-point register, so `_start` turns that unit off, which a reset need not
- * do. Any use of it is then an exception. The trap's `sc.d` ends a reservation that the handler has
- * left, or that the handler's stores have made stale, as `mret` need not. */
-__asm__(".section .boot, \"ax\"\n"
-        ".global _start\n"
-        "_start: csrr a0, mhartid\n"
-        "li t0, 3 << 13\n"
-        "csrc mstatus, t0\n"
-        "addi t0, a0, 1\n"
-        "slli t0, t0, 12\n"
-        "lla sp, stacks\n"
-        "add sp, sp, t0\n"
-        "tail start\n"
-        ".balign 4\n"
-        "trap:\n"
-        ".irp register, ra, t0, t1, t2, t3, t4, t5, t6, a0, a1, a2, a3, a4, a5, a6, a7\n"
-        "addi sp, sp, -8\n"
-        "sd \\register, (sp)\n"
-        ".endr\n"
-        "call handle_trap\n"
-        "ld t0, (sp)\n"
-        "sc.d zero, t0, (sp)\n"
-        ".irp register, a7, a6, a5, a4, a3, a2, a1, a0, t6, t5, t4, t3, t2, t1, t0, ra\n"
-        "ld \\register, (sp)\n"
-        "addi sp, sp, 8\n"
-        ".endr\n"
-        "mret\n"
-        ".text\n");

@@ -9,7 +9,7 @@ use zerocopy::IntoBytes;
 
 use crate::endpoint::{CEndpoint, Endpoint, Platform, timeout};
 use crate::halves::{give_back, take_into};
-use crate::lane::{AnyLane, CBody, Context, Lent, for_ranks_of};
+use crate::lane::{AnyLane, CBody, Context, Lent};
 use crate::membership::CRankSet;
 use crate::status::*;
 use crate::storage::{self, Handle, Storage, array, array_mut, reference, report};
@@ -74,13 +74,13 @@ trait AnyCalls: AnyLane {
     fn ranks(&self) -> usize;
 }
 
-struct Table<const RANKS: usize, F: 'static> {
-    calls: Calls<'static, Platform, RANKS>,
+struct Table<F: 'static> {
+    calls: Calls<'static, Platform, 0>,
     functions: &'static [Entry<F>],
     ranks: usize,
 }
 
-impl<const RANKS: usize, F> AnyLane for Table<RANKS, F> {
+impl<F> AnyLane for Table<F> {
     fn set_enabled(&self, is_enabled: bool) {
         if is_enabled { self.calls.enable() } else { self.calls.disable() }
     }
@@ -99,7 +99,7 @@ impl<const RANKS: usize, F> AnyLane for Table<RANKS, F> {
     }
 }
 
-impl<const RANKS: usize, F> AnyCalls for Table<RANKS, F> {
+impl<F> AnyCalls for Table<F> {
     fn call(
         &self,
         targets: Targets,
@@ -136,14 +136,13 @@ fn fill<T>(
     Ok(unsafe { room.assume_init_ref() })
 }
 
-#[inline(never)]
-fn take<const RANKS: usize>(
+fn take(
     ep: &mut Endpoint,
     storage: &mut Storage,
     lane: Lane,
     (functions, context): (&[CFunction], Context),
 ) -> Outcome<&'static mut dyn AnyCalls> {
-    const { crate::lane::check_room::<Table<RANKS, ()>, RANKS>(48 * MPB_FUNCTIONS) };
+    const { crate::lane::check_room::<Table<()>>(48 * MPB_FUNCTIONS, Calls::<Platform, 0>::EACH) };
     let entry = |&function: &CFunction| {
         Entry::new(move |caller: Rank, argument: Words| {
             let mut result = Words::default();
@@ -158,8 +157,9 @@ fn take<const RANKS: usize>(
     let functions = fill(storage, functions.iter().map(entry))?;
     let (list, place) =
         (fill(storage, functions.iter().map(|it| it as &dyn Registered))?, storage.one()?);
-    Ok(place.write(Table::<RANKS, _> {
-        calls: ep.take_calls(lane, list)?,
+    let room = storage.array(ep.ranks() * Calls::<Platform, 0>::EACH)?;
+    Ok(place.write(Table {
+        calls: Calls::take_into(ep, lane, list, room)?,
         functions,
         ranks: ep.ranks(),
     }))
@@ -184,8 +184,7 @@ pub unsafe extern "C" fn mpb_take_calls(
         if functions.iter().any(Option::is_none) {
             return Err(MPB_NULL.into());
         }
-        for_ranks_of!(ep, take(ep, storage, lane, (functions, Context::new(context))))
-            .map(Lent::new)
+        Ok(Lent::new(take(ep, storage, lane, (functions, Context::new(context)))?, ep))
     };
     // SAFETY: the header's contract.
     unsafe { take_into::<_, 4, _>(ep, (storage, size), out, take) }
@@ -247,7 +246,7 @@ pub unsafe extern "C" fn mpb_post(
     }
 }
 
-unsafe fn targets(target: u32, set: *const CRankSet) -> Outcome<Targets> {
+pub(crate) unsafe fn targets(target: u32, set: *const CRankSet) -> Outcome<Targets> {
     Ok(match target {
         MPB_ALL => Targets::All,
         MPB_OTHERS => Targets::Others,

@@ -1,13 +1,13 @@
 //! An endpoint in C's storage.
 
 use core::ffi::{c_char, c_void};
-use core::fmt::{self, Write};
+use core::fmt::Write;
 use core::time::Duration;
 
 use mpb::hotplug::View;
 
 use crate::status::*;
-use crate::storage::{Handle, Storage, array_mut, output};
+use crate::storage::{Cut, Handle, Storage, array_mut, output};
 
 /// The part of `MPB_ENDPOINT_SIZE` that is fixed.
 pub const MPB_ENDPOINT_BASE: usize = 1536;
@@ -18,6 +18,12 @@ pub const MPB_ENDPOINT_EACH: usize = 360;
 pub(crate) type Platform = mpb::hosted::Hosted;
 #[cfg(target_os = "none")]
 pub(crate) type Platform = crate::kernel::Kernel;
+/// cbindgen:ignore
+#[cfg(not(target_os = "none"))]
+pub(crate) type PortOf = mpb::hosted::Futex;
+/// cbindgen:ignore
+#[cfg(target_os = "none")]
+pub(crate) type PortOf = crate::kernel::KernelPort;
 /// cbindgen:ignore
 pub(crate) type Endpoint = mpb::Endpoint<Platform>;
 
@@ -159,15 +165,4 @@ pub unsafe extern "C" fn mpb_last_error(
         };
         latest.map(drop)
     })
-}
-
-/// Takes as much text as fits.
-struct Cut<'r>(&'r mut [u8]);
-
-impl Write for Cut<'_> {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        let len = text.len().min(self.0.len());
-        self.0.split_off_mut(..len).ok_or(fmt::Error)?.copy_from_slice(&text.as_bytes()[..len]);
-        Ok(())
-    }
 }

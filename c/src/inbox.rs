@@ -3,11 +3,11 @@
 use core::ffi::c_void;
 
 use mpb::delivery::Inbox;
-use mpb::{Envelope, Error, Lane, Port, Rank};
+use mpb::{Envelope, Error, Port, Rank};
 
-use crate::endpoint::{CEndpoint, Endpoint, Platform};
+use crate::endpoint::{CEndpoint, Endpoint, Platform, PortOf};
 use crate::halves::{give_back, take_into};
-use crate::lane::{AnyLane, CBody, Context, Lent, for_ranks_of};
+use crate::lane::{AnyLane, CBody, Context, Lent};
 use crate::messages::CEnvelope;
 use crate::status::*;
 use crate::storage::{self, Handle, Storage};
@@ -32,15 +32,15 @@ pub struct CInbox(#[expect(dead_code, reason = "it is reached by a cast")] Inbox
 type InboxHandle = Handle<Lent<dyn AnyLane>, 3>;
 type Message = [u64; MPB_INBOX_BYTES / 8];
 
-struct Handled<const RANKS: usize, P> {
-    inbox: Inbox<Platform, RANKS>,
+struct Handled {
+    inbox: Inbox<Platform, 0>,
     handler: (CHandler, Context),
-    port: P,
+    port: PortOf,
     rank: Rank,
 }
 
-impl<const RANKS: usize, P> Handled<RANKS, P> {
-    fn handler(&self) -> impl Fn(Result<(Message, Envelope), Error>) + Sync + use<RANKS, P> {
+impl Handled {
+    fn handler(&self) -> impl Fn(Result<(Message, Envelope), Error>) + Sync + use<> {
         let (handler, context) = self.handler;
         move |message| {
             let data = message.as_ref().map_or(core::ptr::null(), |(data, _)| data.as_ptr().cast());
@@ -54,7 +54,7 @@ impl<const RANKS: usize, P> Handled<RANKS, P> {
     }
 }
 
-impl<const RANKS: usize, P: Port> AnyLane for Handled<RANKS, P> {
+impl AnyLane for Handled {
     fn set_enabled(&self, is_enabled: bool) {
         if is_enabled { self.inbox.enable() } else { self.inbox.disable() }
     }
@@ -77,17 +77,7 @@ impl<const RANKS: usize, P: Port> AnyLane for Handled<RANKS, P> {
     }
 }
 
-#[inline(never)]
-fn take<const RANKS: usize>(
-    ep: &mut Endpoint,
-    storage: &mut Storage,
-    lane: Lane,
-    handler: (CHandler, Context),
-) -> Outcome<&'static mut dyn AnyLane> {
-    const { crate::lane::check_room::<Inbox<Platform, RANKS>, RANKS>(256) };
-    let (place, port, rank) = (storage.one()?, ep.port().clone(), ep.rank());
-    Ok(place.write(Handled::<RANKS, _> { inbox: ep.take_inbox(lane)?, handler, port, rank }))
-}
+const _: () = crate::lane::check_room::<Handled>(0, Inbox::<Platform, 0>::EACH);
 
 /// Takes the receiving direction of `lane` from all ranks, who send as always. The storage has
 /// `MPB_LANE_SIZE(ranks)` bytes. Delivery starts disabled.
@@ -104,7 +94,13 @@ pub unsafe extern "C" fn mpb_take_inbox(
     let take = |ep: &mut Endpoint, storage: &mut Storage| {
         let (lane, handler) =
             (storage::lane(lane)?, (Some(handler.ok_or(MPB_NULL)?), Context::new(context)));
-        for_ranks_of!(ep, take(ep, storage, lane, handler)).map(Lent::new)
+        let (place, room) =
+            (storage.one()?, storage.array(ep.ranks() * Inbox::<Platform, 0>::EACH)?);
+        let (inbox, port) = (Inbox::take_into(ep, lane, room)?, ep.port().clone());
+        Ok(Lent::<dyn AnyLane>::new(
+            place.write(Handled { inbox, handler, port, rank: ep.rank() }),
+            ep,
+        ))
     };
     // SAFETY: the header's contract.
     unsafe { take_into::<_, 3, _>(ep, (storage, size), out, take) }

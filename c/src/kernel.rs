@@ -13,7 +13,8 @@ use crate::endpoint::{CEndpoint, MPB_ENDPOINT_EACH, StateHandle, timeout};
 use crate::status::*;
 use crate::storage::{self, array, reference};
 
-pub(crate) type Kernel = Local<Memory, Halting<Callbacks, Callbacks>, LentChannels<'static>>;
+pub(crate) type Kernel = Local<Memory, KernelPort, LentChannels<'static>>;
+pub(crate) type KernelPort = Halting<Callbacks, Callbacks>;
 type Memory = Direct<Adjacent<'static>, Callbacks>;
 
 const _: () =
@@ -71,6 +72,9 @@ pub struct CPort {
     /// Not 0 if this core's interrupts are masked, as in a handler. A wait then spins, and leaves them masked.
     /// Without it mpb cannot tell, so every wait spins.
     pub is_masked: Option<unsafe extern "C" fn(context: *mut c_void) -> u32>,
+    /// The rank of the calling core. With it, a thread that has migrated gets `MPB_WRONG_CORE` from the calls or an
+    /// inbox, and its waits spin. A kernel whose threads migrate should always give it.
+    pub core: Option<unsafe extern "C" fn(context: *mut c_void) -> u32>,
 }
 
 /// A port that has been checked.
@@ -98,6 +102,12 @@ macro_rules! call {
         // SAFETY: the header's contract.
         $port.0.$name.map(|callback| unsafe { callback($port.0.context $(, $argument)*) })
     };
+}
+
+impl Callbacks {
+    fn core(&self) -> usize {
+        call!(self, core).unwrap_or(0) as usize
+    }
 }
 
 // SAFETY: the header asks the same of `mask`, `is_masked` and `halt`, and a call through a pointer is a barrier.
@@ -253,11 +263,16 @@ unsafe fn start(
         };
         CEndpoint::with_state(ep, |state| {
             let (geometry, rank) = (reference(geometry)?.check()?, storage::rank(rank)?);
-            let callbacks = Callbacks::new(storage.one()?.write(*reference(port)?))?;
+            let copy = storage.one::<CPort>()?;
+            copy.as_mut_ptr().copy_from_nonoverlapping(reference(port)?, 1);
+            let callbacks = Callbacks::new(copy.assume_init_ref())?;
             let memory = memory(geometry, mpbs, mpbs_size, callbacks)?;
             let table = LentChannels::new(storage.array(LentChannels::bytes(geometry))?);
-            let port =
+            let mut port =
                 Halting::new(&(*ep).doorbell, callbacks, callbacks).with_spins(callbacks.0.spins);
+            if callbacks.0.core.is_some() {
+                port = port.on_core(rank, Callbacks::core);
+            }
             let place = &mut state.endpoint;
             match patience {
                 Some(timeout) => {
@@ -305,17 +320,4 @@ pub unsafe extern "C" fn mpb_mark(
         mpb::mark(&memory, geometry, rank.ok_or(MPB_NO_SUCH_RANK)?, &port, exit);
         Ok(())
     })
-}
-
-/// No argument leads here. A fault of mpb's own goes to the kernel's handler of illegal instructions.
-#[panic_handler]
-fn panic(_: &core::panic::PanicInfo) -> ! {
-    // SAFETY: each instruction only raises an exception.
-    unsafe {
-        cfg_select! {
-            target_arch = "x86_64" => core::arch::asm!("ud2", options(noreturn)),
-            target_arch = "riscv64" => core::arch::asm!("unimp", options(noreturn)),
-            _ => core::arch::asm!("udf #0", options(noreturn)),
-        }
-    }
 }

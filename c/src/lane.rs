@@ -1,5 +1,4 @@
-//! What an inbox and the calls have in common: a whole lane, in a type that is no larger than the
-//! job needs, as it passes over a kernel's small stack.
+//! What an inbox and the calls have in common: a whole lane, which stays on its core.
 
 use core::ffi::c_void;
 use core::sync::atomic::Ordering::{Acquire, SeqCst};
@@ -8,30 +7,17 @@ use core::sync::atomic::{AtomicU32, fence};
 use mpb::Port;
 
 use crate::atomic::update;
-use crate::endpoint::{CEndpoint, Endpoint};
+use crate::endpoint::{CEndpoint, Endpoint, PortOf};
 use crate::status::*;
 use crate::storage::Handle;
 
 /// The part of `MPB_LANE_SIZE` that is fixed.
-pub const MPB_LANE_BASE: usize = 2048;
+pub const MPB_LANE_BASE: usize = 2560;
 /// The part of `MPB_LANE_SIZE` that is for each rank.
 pub const MPB_LANE_EACH: usize = 176;
 
 /// What a rank does while it serves.
 pub type CBody = Option<unsafe extern "C" fn(context: *mut c_void)>;
-
-/// Calls a function whose first generic argument is the room for ranks that `MPB_LANE_SIZE` gives `$ep`.
-macro_rules! for_ranks_of {
-    ($ep:expr, $function:ident($($argument:expr),*)) => {
-        match $ep.ranks() {
-            ..=8 => $function::<8>($($argument),*),
-            9..=64 => $function::<64>($($argument),*),
-            _ => $function::<255>($($argument),*),
-        }
-    };
-}
-
-pub(crate) use for_ranks_of;
 
 pub(crate) trait AnyLane {
     fn set_enabled(&self, is_enabled: bool);
@@ -46,11 +32,15 @@ pub(crate) trait AnyLane {
 }
 
 /// A lane, and the calls that are using it. A handler ends before the code that it interrupted goes on.
-pub(crate) struct Lent<L: ?Sized + 'static>(&'static mut L, AtomicU32);
+pub(crate) struct Lent<L: ?Sized + 'static> {
+    lane: &'static mut L,
+    users: AtomicU32,
+    port: PortOf,
+}
 
 impl<L: AnyLane + ?Sized> Lent<L> {
-    pub fn new(lane: &'static mut L) -> Self {
-        Lent(lane, 0.into())
+    pub fn new(lane: &'static mut L, ep: &Endpoint) -> Self {
+        Lent { lane, users: 0.into(), port: ep.port().clone() }
     }
 
     pub unsafe fn with<const KIND: u32>(
@@ -59,7 +49,8 @@ impl<L: AnyLane + ?Sized> Lent<L> {
     ) -> Status {
         status_of(|| {
             // SAFETY: the header's contract.
-            let Lent(lane, users) = unsafe { Handle::get(handle) }?;
+            let Lent { lane, users, port } = unsafe { Handle::get(handle) }?;
+            check_core(port)?;
             count(users, 1);
             // SAFETY: as above. It may have been given back just before it was counted.
             let result = unsafe { Handle::get(handle) }.and_then(|_| call(lane));
@@ -101,15 +92,21 @@ impl<L: AnyLane + ?Sized> Lent<L> {
         // SAFETY: the header's contract, and the handle ends if the lane has been given back.
         unsafe {
             CEndpoint::with(ep, u64::MAX, |ep| {
-                let give_back = |Lent(lane, users): &mut Self| {
+                check_core(ep.port())?;
+                let give_back = |Lent { lane, users, port }: &mut Self| {
                     fence(SeqCst);
-                    if users.load(Acquire) > 0 { Err(MPB_BUSY.into()) } else { lane.give_back(ep) }
+                    (users.load(Acquire) == 0).then_some(()).ok_or(MPB_BUSY)?;
+                    lane.give_back(ep).inspect(|()| core::ptr::drop_in_place(port))
                 };
                 // The doorbell's handler may have been refused meanwhile.
                 Handle::end(handle, give_back).inspect_err(|_| ep.port().ring(ep.rank()))
             })
         }
     }
+}
+
+fn check_core(port: &impl Port) -> Outcome {
+    if port.is_home() { Ok(()) } else { Err(mpb::Error::WrongCore.into()) }
 }
 
 /// Its fence and that in `give_back` have one of them see the other.
@@ -135,11 +132,11 @@ impl Context {
     }
 }
 
-/// Fails to compile unless `MPB_LANE_SIZE` has room for a `T` for `RANKS` ranks, and for `more` bytes.
-pub(crate) const fn check_room<T, const RANKS: usize>(more: usize) {
+/// Fails to compile unless `MPB_LANE_SIZE` has room for a `T`, for `more` bytes, and for `each` of each rank.
+pub(crate) const fn check_room<T>(more: usize, each: usize) {
     let handle = size_of::<Handle<Lent<dyn AnyLane>, 0>>();
     assert!(
-        handle + size_of::<T>() + more + 3 * crate::MPB_ALIGN
-            <= MPB_LANE_BASE + MPB_LANE_EACH * RANKS
+        handle + size_of::<T>() + more + 4 * crate::MPB_ALIGN <= MPB_LANE_BASE
+            && each <= MPB_LANE_EACH
     );
 }

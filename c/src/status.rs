@@ -2,8 +2,8 @@
 
 use core::ffi::{CStr, c_char};
 
-use mpb::Error;
 use mpb::calls::CallError;
+use mpb::{Error, smp};
 
 /// `MPB_OK`, or why a call failed.
 pub type Status = i32;
@@ -42,6 +42,10 @@ pub const MPB_LANE_TAKEN: Status = 20;
 pub const MPB_WAITS_FOR_ITSELF: Status = 21;
 /// This rank has left the job, or has attached again.
 pub const MPB_DETACHED: Status = 22;
+/// The calls or the inbox belong to another core.
+pub const MPB_WRONG_CORE: Status = 23;
+/// Interrupts are masked, so only a function that may run anywhere can be called.
+pub const MPB_MASKED: Status = 24;
 /// A rank did not attach in time.
 pub const MPB_ABSENT: Status = 30;
 /// A rank has another geometry, or another version of mpb.
@@ -88,6 +92,8 @@ pub(crate) fn text(status: Status) -> &'static CStr {
         MPB_LANE_TAKEN => c"the lane has been taken out of the endpoint",
         MPB_WAITS_FOR_ITSELF => c"this rank waits for itself",
         MPB_DETACHED => c"this rank has left or attached again",
+        MPB_WRONG_CORE => c"the handle belongs to another core",
+        MPB_MASKED => c"interrupts are masked, so the function must be one that may run anywhere",
         MPB_ABSENT => c"a rank did not attach in time",
         MPB_MISMATCH => c"a rank has another geometry or version",
         MPB_GONE => c"a rank is gone",
@@ -132,6 +138,7 @@ impl From<Error> for Failure {
             Error::LaneTaken { .. } => MPB_LANE_TAKEN,
             Error::WaitsForItself => MPB_WAITS_FOR_ITSELF,
             Error::Detached => MPB_DETACHED,
+            Error::WrongCore => MPB_WRONG_CORE,
             Error::Absent(_) => MPB_ABSENT,
             Error::Mismatch { .. } => MPB_MISMATCH,
             Error::Gone(_) => MPB_GONE,
@@ -155,5 +162,18 @@ impl From<CallError> for Failure {
             CallError::Busy => MPB_BUSY.into(),
             _ => MPB_INVALID.into(),
         }
+    }
+}
+
+impl From<smp::Error> for Failure {
+    fn from(error: smp::Error) -> Self {
+        Failure::from(match error {
+            smp::Error::Incomplete { .. } => MPB_INCOMPLETE,
+            smp::Error::NoSuchCore { .. } => MPB_NO_SUCH_RANK,
+            smp::Error::Masked => MPB_MASKED,
+            smp::Error::InClosure => MPB_WAITS_FOR_ITSELF,
+            smp::Error::NoClock => MPB_NULL,
+            _ => MPB_FAILED,
+        })
     }
 }

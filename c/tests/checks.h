@@ -10,6 +10,10 @@ void report(const char *name);
 /* Runs on each of 2 to 4 ranks, in a geometry with two lanes or more. */
 void check_all(mpb_endpoint *ep);
 
+/* Runs on each of 2 to 4 `cores`, which are online. Their handlers pass their kicks on. */
+void check_smp(uint32_t (*core)(void), uint32_t cores);
+void note_kicks(uint32_t core, uint32_t kicks);
+
 #define QUOTE(text) #text
 #define PLACE(line) __FILE__ ":" QUOTE(line)
 #define CHECK(condition) ((condition) ? (void)0 : fail(PLACE(__LINE__), #condition))

@@ -110,6 +110,10 @@ impl Port for Watched {
         self.chosen().wake_at(deadline)
     }
 
+    fn is_home(&self) -> bool {
+        self.halting.is_home()
+    }
+
     fn trace(&self, event: Event<'_>) {
         if let Some(traced) = &self.traced {
             traced.trace(event);

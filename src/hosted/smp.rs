@@ -105,7 +105,7 @@ pub fn run_smp<T: Send, const CORES: usize>(
     on_kicks: impl Fn(Kicks) + Sync,
     program: impl Fn(Rank) -> T + Sync,
 ) -> Vec<Option<T>> {
-    assert!(cores <= CORES, "there is room for {CORES} cores, and not for {cores}");
+    assert!(cores <= smp.count(), "there is room for {} cores, and not for {cores}", smp.count());
     let (ipis, handlers): (Vec<_>, Vec<_>) = (0..cores).map(|_| mpsc::sync_channel(1)).unzip();
     let cores: Vec<_> = ipis.into_iter().map(|ipi| (Mutex::new(()), ipi)).collect();
     let (booted, (report, reports)) = (Barrier::new(cores.len()), mpsc::channel());

@@ -6,6 +6,8 @@ use core::cell::Cell;
 use core::mem;
 use core::ptr::NonNull;
 
+use crate::on_drop::OnDrop;
+
 type Link = Cell<Option<NonNull<Entry>>>;
 
 struct Entry {
@@ -41,17 +43,11 @@ impl Handlers {
         handler: &dyn Fn(),
         body: impl FnOnce() -> R,
     ) -> R {
-        struct Unlist<F: Fn()>(F);
-        impl<F: Fn()> Drop for Unlist<F> {
-            fn drop(&mut self) {
-                self.0();
-            }
-        }
         // SAFETY: the entry leaves the list before this call ends, however it ends.
         let handler = unsafe { mem::transmute::<&dyn Fn(), &'static dyn Fn()>(handler) };
         let entry = &Entry { handler, next: Cell::new(None) };
         // Threads that preempt each other may end in any order, so it need not be the first by then.
-        let _unlist = Unlist(|| {
+        let _unlist = OnDrop(|| {
             masked(&|| {
                 if let Some(link) = self.links().find(|link| link.get() == Some(entry.into())) {
                     link.set(entry.next.get());

@@ -8,6 +8,7 @@ use core::num::NonZeroU64;
 use core::ops::{Deref, DerefMut};
 
 use super::port::Port;
+use crate::Error;
 use crate::on_drop::OnDrop;
 
 /// A [`Port`] whose doorbell interrupts its rank, as [calls](crate::calls) and
@@ -17,15 +18,30 @@ use crate::on_drop::OnDrop;
 /// # Safety
 ///
 /// While a `masked` section of this port or of a clone runs, no other one starts, unless that
-/// section itself starts it. Each section sees all that the earlier ones wrote. What
-/// [`address_space`](Self::address_space) says is true.
+/// section itself starts it. Each section sees all that the earlier ones wrote. A section in which the
+/// port is not [at home](Port::is_home) does not count. What [`address_space`](Self::address_space) says is true.
 pub unsafe trait Interruptible: Port + Clone + Send + Sync {
     /// Runs `section` with the doorbell's interrupt masked, then puts the mask back as it was.
     fn masked<R>(&self, section: impl FnOnce() -> R) -> R;
 
     /// Runs `body`. Meanwhile each ring of this rank's doorbell has `handler` run, masked, as soon
     /// as the mask allows. Several rings may share one run.
-    fn with_handler<R>(&self, handler: &(dyn Fn() + Sync), body: impl FnOnce() -> R) -> R;
+    ///
+    /// Only `serving` needs it. With the default, a program that uses that does not compile:
+    ///
+    /// ```compile_fail,E0080
+    /// # #[derive(Clone)]
+    /// # struct Polled;
+    /// # impl mpb::Port for Polled { fn now(&self) -> mpb::Instant { todo!() } }
+    /// unsafe impl mpb::Interruptible for Polled {
+    ///     fn masked<R>(&self, section: impl FnOnce() -> R) -> R { section() }
+    /// }
+    /// mpb::Interruptible::with_handler(&Polled, &|| (), || ());
+    /// ```
+    fn with_handler<R>(&self, handler: &(dyn Fn() + Sync), body: impl FnOnce() -> R) -> R {
+        let _ = (handler, body);
+        const { panic!("`serving` needs a port that implements `Interruptible::with_handler`") }
+    }
 
     /// Whether a [`sleep`](Port::sleep) now would let in no interrupt that is masked. A caller that
     /// waits for other cores spins unless this says so, which the default never does.
@@ -38,6 +54,38 @@ pub unsafe trait Interruptible: Port + Clone + Send + Sync {
     /// same name only if they run one program, at the same addresses, behind coherent caches.
     fn address_space(&self) -> Option<NonZeroU64> {
         None
+    }
+}
+
+/// That a port is not [at home](Port::is_home).
+pub(crate) struct WrongCore;
+
+impl WrongCore {
+    #[cold]
+    pub fn panic(self) -> ! {
+        panic!(
+            "this handle belongs to another core, so the thread that uses it must be pinned there"
+        )
+    }
+
+    /// Panics twice, where unwinding would free what the other core still uses.
+    #[cold]
+    pub fn abort(self) -> ! {
+        let _again = OnDrop(|| WrongCore.panic());
+        self.panic()
+    }
+
+    #[inline]
+    pub fn rule_out(port: &impl Port) {
+        if !port.is_home() {
+            WrongCore.panic();
+        }
+    }
+}
+
+impl From<WrongCore> for Error {
+    fn from(_: WrongCore) -> Self {
+        Error::WrongCore
     }
 }
 
@@ -75,24 +123,36 @@ impl<P: Interruptible, T> Masked<P, T> {
         self.value.get_mut()
     }
 
-    /// `access` runs the user's code only through [`Held::lend`], as that might come here again.
+    /// `access` runs the user's code only through [`Held::lend`], as that might come here again. It does not
+    /// run on another core, where the mask keeps nobody out.
     #[cfg_attr(for_speed, inline(always))]
-    pub fn with<R>(&self, access: impl FnOnce(&mut Held<'_, P, T>) -> R) -> R {
+    pub fn try_with<R>(
+        &self,
+        access: impl FnOnce(&mut Held<'_, P, T>) -> R,
+    ) -> Result<R, WrongCore> {
         self.port.masked(
             #[cfg_attr(for_speed, inline(always))]
             || {
+                self.port.is_home().then_some(()).ok_or(WrongCore)?;
                 let before = self.usage.replace(Usage::Held);
                 assert!(before != Usage::Held, "a handler ran while masked");
-                access(&mut Held { masked: self, before, stays_on_its_thread: PhantomData })
+                Ok(access(&mut Held { masked: self, before, stays_on_its_thread: PhantomData }))
             },
         )
     }
 
-    /// As `with`, but `access` gets nothing if this call is nested, and may let go of the value early.
+    /// As `try_with`, for a caller that has no way to report an error.
+    #[inline]
+    pub fn with<R>(&self, access: impl FnOnce(&mut Held<'_, P, T>) -> R) -> R {
+        self.try_with(access).unwrap_or_else(|error| error.panic())
+    }
+
+    /// As `with`, but `access` gets nothing if this call is nested or on another core, and may let go of the
+    /// value early.
     #[inline]
     pub fn with_if_free<R>(&self, access: impl FnOnce(Option<Held<'_, P, T>>) -> R) -> R {
         self.port.masked(move || {
-            access((self.usage.get() == Usage::Free).then(|| {
+            access((self.port.is_home() && self.usage.get() == Usage::Free).then(|| {
                 self.usage.set(Usage::Held);
                 Held { masked: self, before: Usage::Free, stays_on_its_thread: PhantomData }
             }))

@@ -15,6 +15,6 @@ pub use access::{Address, Intent, Location, Memory};
 pub use cache::{Cache, CacheLine, Coherent, Uncached};
 pub use direct::{Direct, RawLocation};
 pub use interruptible::Interruptible;
-pub(crate) use interruptible::{Held, Masked};
+pub(crate) use interruptible::{Held, Masked, WrongCore};
 pub use map::{Adjacent, Map};
 pub use port::{Instant, Port, Wait};

@@ -67,6 +67,14 @@ pub trait Port {
         false
     }
 
+    /// Whether the caller is on this port's own core. The default cannot tell, and takes that on trust.
+    ///
+    /// On any other, [calls](crate::calls), inboxes and routers give [`Error::WrongCore`](crate::Error::WrongCore).
+    #[inline]
+    fn is_home(&self) -> bool {
+        true
+    }
+
     /// The cheap half of an asymmetric fence. Says whether this port has one; the answer never changes.
     ///
     /// If it has, a rank that streams to a busy peer calls this after each message, in place of a

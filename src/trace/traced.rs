@@ -69,6 +69,11 @@ impl<P: Port> Port for Traced<'_, P> {
     }
 
     #[inline]
+    fn is_home(&self) -> bool {
+        self.port.is_home()
+    }
+
+    #[inline]
     fn light_fence(&self) -> bool {
         self.port.light_fence()
     }
@@ -84,7 +89,9 @@ impl<P: Port> Port for Traced<'_, P> {
 
     #[inline(never)]
     fn trace(&self, event: Event<'_>) {
-        (self.masked)(&self.port, &|| self.ring.record(event, || self.port.now()));
+        // The ring has one writer at a time, which only its own core's mask sees to.
+        let record = || self.port.is_home().then(|| self.ring.record(event, || self.port.now()));
+        (self.masked)(&self.port, &|| _ = record());
     }
 }
 

@@ -1,44 +1,40 @@
-//! The kernel: it starts its cores, attaches each to the others, and runs `lib.rs` on them.
+//! The kernel: it brings its cores online, and runs `lib.rs` on the first.
 #![no_std]
 #![no_main]
 
 use core::panic::PanicInfo;
 use core::time::Duration;
 
-use boot::Core;
-use mpb::{Exit, Geometry, Mpbs, Rank};
-use my_kernel::{MAX_CORES, geometry};
+use boot::{Core, Machine, hooks};
+use mpb::Rank;
+use mpb::smp::Smp;
+use my_kernel::MAX_CORES;
 
-const MOST: Geometry = geometry(MAX_CORES);
-static MPBS: Mpbs<{ MOST.bytes() }, { MOST.channels() }> = Mpbs::new();
+static SMP: Smp<Machine, MAX_CORES> = Smp::new();
 
 boot::entry!(main);
 
-/// Runs on every core, with interrupts on.
-fn main(Core { rank, cores, port, .. }: Core) {
-    assert!(cores <= MAX_CORES, "the machine has {cores} cores; raise MAX_CORES");
-    if rank == Rank(0) {
-        Rank::all(cores).skip(1).for_each(boot::start_core);
+/// Runs on every core, with interrupts on. The machine stops when it returns on core 0.
+fn main(Core { rank, cores, .. }: Core) {
+    hooks::IPI.set(|| _ = SMP.interrupt());
+    hooks::NMI.set(|| SMP.nmi());
+    SMP.online().unwrap_or_else(|error| panic!("{error}; raise MAX_CORES"));
+    if rank != Rank(0) {
+        boot::idle();
     }
-    let attached = MPBS.attach(geometry(cores), rank, port, Duration::from_secs(30));
-    let mut ep = attached.unwrap_or_else(|error| panic!("{error}"));
-    my_kernel::run(&mut ep, boot::print_line);
-    // The machine stops when core 0 returns.
-    ep.barrier().unwrap_or_else(|error| panic!("{error}"));
+    Rank::all(cores).skip(1).for_each(boot::start_core);
+    while SMP.online_cores().len() < cores {
+        core::hint::spin_loop();
+    }
+    my_kernel::run(&SMP, boot::print_line).unwrap_or_else(|error| panic!("{error}"));
 }
 
 #[panic_handler]
 fn panic(info: &PanicInfo) -> ! {
-    let (rank, cores) = (boot::rank(), boot::hardware_ids().len());
-    boot::print_line(format_args!("core {rank} {info}"));
-    if cores > 1 {
-        // SAFETY: the port stays on this core.
-        let port = unsafe { boot::port() };
-        let geometry = geometry(cores.min(MAX_CORES));
-        // Who is asleep, and which messages are unread.
-        _ = MPBS.post_mortem(geometry).map(|it| it.print(boot::print_line));
-        // Any call that waits for this core now fails, and names it.
-        MPBS.mark(geometry, rank, &port, Exit::Failed);
+    // A core that is stopped keeps its locks, so the console comes first.
+    boot::print_line(format_args!("core {} {info}", boot::rank()));
+    if SMP.online_cores().len() > 1 {
+        _ = SMP.stop_others(Duration::from_secs(1));
     }
     boot::exit(false)
 }

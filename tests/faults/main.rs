@@ -13,6 +13,7 @@ mod restarts;
 mod rig;
 mod small;
 mod starting;
+mod wrong_core;
 
 use std::time::Duration;
 

@@ -117,11 +117,9 @@ pub fn tutorial(sh: &Shell) -> Result<()> {
     };
     fails_with("mpb", &["xtask", "new", "../kernel"], "is not empty")?;
     let logic = outside.join("aarch64/src/lib.rs");
-    let planted =
-        "if ep.ranks() == 2 { loop {} }\n assert!(ep.rank().0 != 2, \"planted\");\n greet(ep,";
-    sh.write_file(&logic, sh.read_file(&logic)?.replace("greet(ep,", planted))?;
+    let planted = "if cores.len() == 2 { loop {} }\n smp.call_on(Rank(2), || panic!(\"planted\"))?;\n let soon";
+    sh.write_file(&logic, sh.read_file(&logic)?.replace("let soon", planted))?;
     fails_with("aarch64", &["run"], "core 2 panicked")?;
-    fails_with("aarch64", &["run"], "4 MPBs of 131072 bytes")?;
     fails_with("aarch64", &["run", "--", "--smp=2", "--timeout=1"], "the kernel hung")?;
 
     follow(sh, &section(sh, "docs/c.md", "Try it")?, outside, "mpb", build_dir).map(drop)

@@ -8,6 +8,7 @@ use core::num::NonZeroU64;
 use core::task::Waker;
 
 use super::Clock;
+use crate::platform::WrongCore;
 use crate::platform::handlers::Handlers;
 use crate::{Instant, Interruptible, Port, Rank, Wait};
 
@@ -149,6 +150,8 @@ pub struct Halting<I, C> {
     clock: C,
     spins: u32,
     is_in_one_address_space: bool,
+    home: Rank,
+    core: Option<fn(&I) -> usize>,
 }
 
 impl<I: Interrupts, C: Clock> Halting<I, C> {
@@ -156,8 +159,8 @@ impl<I: Interrupts, C: Clock> Halting<I, C> {
     ///
     /// # Safety
     ///
-    /// The port and its clones sleep, take wakers and [mask](Interruptible::masked) only on that core,
-    /// so calls, inboxes and routers stay there too.
+    /// Unless it [can tell](Self::on_core) where it is, the port and its clones sleep, take wakers and
+    /// [mask](Interruptible::masked) only on that core, so calls, inboxes and routers stay there too.
     pub const unsafe fn new(doorbell: &'static Doorbell, interrupts: I, clock: C) -> Self {
         Halting {
             doorbell,
@@ -166,7 +169,22 @@ impl<I: Interrupts, C: Clock> Halting<I, C> {
             clock,
             spins: 256,
             is_in_one_address_space: false,
+            home: Rank(0),
+            core: None,
         }
+    }
+
+    /// Lets the port tell where it is: its own core is the one on which `core` gives `home`. On any other, a wait
+    /// spins, and calls, inboxes and routers give [`Error::WrongCore`](crate::Error::WrongCore). A kernel whose
+    /// threads migrate should always say this.
+    ///
+    /// # Safety
+    ///
+    /// `core` gives `home` on no other core.
+    #[must_use]
+    pub const unsafe fn on_core(mut self, home: Rank, core: fn(&I) -> usize) -> Self {
+        (self.home, self.core) = (home, Some(core));
+        self
     }
 
     /// Sets how many polls find nothing before the core halts; the default is 256. Use next to none
@@ -187,6 +205,12 @@ impl<I: Interrupts, C: Clock> Halting<I, C> {
         self.is_in_one_address_space = true;
         self
     }
+
+    /// Runs `section`, which may touch the doorbell, masked. It does not run on another core.
+    #[inline]
+    fn at_home<R>(&self, section: impl FnOnce() -> R) -> Option<R> {
+        self.interrupts.masked(|| self.is_home().then(section))
+    }
 }
 
 impl<I: Interrupts, C: Clock> Port for Halting<I, C> {
@@ -205,11 +229,11 @@ impl<I: Interrupts, C: Clock> Port for Halting<I, C> {
             // A waker is the kernel's own code, and may take the very lock that masks interrupts.
             // So only a sleeper that cannot do without has the wakers woken.
             if wait.needs_waker {
-                self.interrupts.masked(|| self.doorbell.wake());
+                self.at_home(|| self.doorbell.wake());
             }
             return core::hint::spin_loop();
         }
-        self.rings_seen = self.interrupts.masked(|| {
+        let rings = self.at_home(|| {
             if self.doorbell.rings.get() == self.rings_seen {
                 if let Some(deadline) = wait.deadline {
                     self.clock.set_alarm(self.doorbell.alarm_by(deadline));
@@ -221,6 +245,7 @@ impl<I: Interrupts, C: Clock> Port for Halting<I, C> {
             }
             self.doorbell.rings.get()
         });
+        self.rings_seen = rings.unwrap_or(self.rings_seen);
     }
 
     #[inline]
@@ -232,25 +257,31 @@ impl<I: Interrupts, C: Clock> Port for Halting<I, C> {
     fn wake_on_ring(&mut self, waker: &Waker) {
         // The executor's clone, wake and drop run outside the masked section.
         let mut waker = Some(waker.clone());
-        let evicted = self.interrupts.masked(|| {
+        let evicted = self.at_home(|| {
             let new = waker.take_if(|waker| !self.doorbell.holds(waker))?;
             self.doorbell.keep(new)
         });
-        evicted.into_iter().for_each(Waker::wake);
+        // On another core it is woken at once, so that its future polls.
+        evicted.unwrap_or(waker).into_iter().for_each(Waker::wake);
     }
 
     fn wake_at(&mut self, deadline: Instant) -> bool {
-        self.interrupts.masked(|| {
+        let set = || {
             let alarm = self.doorbell.alarm_by(deadline);
             self.doorbell.alarm.set(Some(alarm));
             self.clock.set_alarm(alarm);
-        });
-        true
+        };
+        self.at_home(set).is_some()
+    }
+
+    #[inline]
+    fn is_home(&self) -> bool {
+        self.core.is_none_or(|core| core(&self.interrupts) == self.home.index())
     }
 }
 
-// SAFETY: the caller of `new` keeps all clones on one core, where `Interrupts::masked` keeps handlers,
-// and so any other task, out.
+// SAFETY: all clones are at home on one core, where `Interrupts::masked` keeps handlers, and so any other
+// task, out.
 unsafe impl<I, C> Interruptible for Halting<I, C>
 where
     I: Interrupts + Clone + Send + Sync,
@@ -262,7 +293,8 @@ where
     }
 
     fn with_handler<R>(&self, handler: &(dyn Fn() + Sync), body: impl FnOnce() -> R) -> R {
-        self.doorbell.handlers.with(|change| self.masked(change), &|| self.masked(handler), body)
+        let masked = |change: &dyn Fn()| self.at_home(change).unwrap_or_else(|| WrongCore.abort());
+        self.doorbell.handlers.with(masked, &|| self.masked(handler), body)
     }
 
     fn address_space(&self) -> Option<NonZeroU64> {

@@ -4,6 +4,7 @@ pub(crate) mod attach;
 mod endpoint;
 pub(crate) mod halves;
 mod in_place;
+mod peers;
 mod table;
 mod watch;
 pub(crate) mod whole_lane;

@@ -8,9 +8,11 @@ use core::mem::MaybeUninit;
 
 use super::attach::mark;
 use super::endpoint::Local;
+use super::peers::Peers;
 use super::table::{HoldOf, Table};
 use crate::memory::header::{Phase, Presence};
 use crate::memory::layout::{LaneId, Route};
+use crate::memory::region::fill;
 use crate::parts::node::{Hold, LocationOf};
 use crate::parts::peer_state::PeerState;
 use crate::parts::{Channel, Ends, FastBox, HAS_FAST_PATH, LaneRing, Node};
@@ -78,13 +80,26 @@ pub(crate) struct WholeLane<H: Hold, X, const RANKS: usize> {
     turn: Rank,
     pub node: Node<H>,
     /// Those past the job's ranks repeat this rank, and hold no end.
-    pub peers: [Peer<H, X>; RANKS],
+    pub peers: Peers<Peer<H, X>, RANKS>,
 }
 
 impl<H: Hold, X: PerPeer<LocationOf<H>>, const RANKS: usize> WholeLane<H, X, RANKS> {
     #[inline]
+    fn new(node: Node<H>, peers: Peers<Peer<H, X>, RANKS>) -> Self {
+        WholeLane {
+            is_enabled: false,
+            was_enabled: false,
+            servers: 0,
+            sleepers: 0,
+            turn: Rank(0),
+            node,
+            peers,
+        }
+    }
+
+    #[inline]
     pub fn ranks(&self) -> usize {
-        self.node.layout.ranks().min(RANKS)
+        self.node.layout.ranks().min(self.peers.len())
     }
 
     /// The node beside one peer, so that both can be used at once.
@@ -231,16 +246,21 @@ impl<M: Memory + Clone, P: Port + Clone, T: Table> Local<M, P, T> {
         // Filled by a call, which the compiler can have write to where the lane will end up.
         let mut peers = [const { MaybeUninit::uninit() }; RANKS];
         self.take_peers::<X>(lane, &mut peers);
-        WholeLane {
-            is_enabled: false,
-            was_enabled: false,
-            servers: 0,
-            sleepers: 0,
-            turn: Rank(0),
-            node: self.node.share(),
-            // SAFETY: each has been written.
-            peers: unsafe { peers.as_ptr().cast::<[_; RANKS]>().read() },
-        }
+        // SAFETY: each has been written, and a job has at least one rank.
+        WholeLane::new(self.node.share(), unsafe { Peers::read(peers.as_ptr().cast()) })
+    }
+
+    /// As `take_lane`, with the peers in `room`, unless that is too small.
+    #[expect(unsafe_code)]
+    pub(crate) fn take_lane_into<X: PerPeer<M::Location>>(
+        &mut self,
+        lane: LaneId,
+        room: &'static mut [MaybeUninit<u8>],
+    ) -> Option<WholeLane<HoldOf<M, P, T>, X, 0>> {
+        let peers = fill(&mut &mut *room, self.node.layout.ranks(), MaybeUninit::uninit)?;
+        self.take_peers::<X>(lane, peers);
+        // SAFETY: each has been written, and the room is lent for good.
+        Some(WholeLane::new(self.node.share(), unsafe { Peers::lent(peers.assume_init_mut()) }))
     }
 
     #[inline(never)]

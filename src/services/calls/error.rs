@@ -3,7 +3,8 @@
 use crate::rank_set::Missing;
 use crate::{Error, ErrorKind, RankSet};
 
-/// Why a call on other cores failed. Only after `Incomplete` has any rank run the function.
+/// Why a call on other cores failed. Only after `Incomplete`, or if the caller has moved to another core
+/// meanwhile, has any rank run the function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -29,7 +30,7 @@ pub enum CallError {
     /// Code that this caller has interrupted or preempted is waiting for a call.
     #[error("this rank is waiting for another call")]
     Busy,
-    /// A target does not exist, or this rank has left the job.
+    /// A target does not exist, this rank has left the job, or the caller is on another core.
     #[error(transparent)]
     Endpoint(#[from] Error),
 }

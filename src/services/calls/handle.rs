@@ -10,7 +10,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use super::error::CallError;
 use super::function::{Function, Functions, MAX_FUNCTIONS, Signature};
 use super::server::{ExchangeOf, Server};
-use super::waiting::{Request, Status, incomplete};
+use super::waiting::{Known, Request, Status, incomplete};
 use crate::endpoint::halves::{
     Half,
     sealed::{GivenUp, Restore},
@@ -19,16 +19,18 @@ use crate::endpoint::operations::check_len;
 use crate::memory::layout::LaneId;
 use crate::on_drop::OnDrop;
 use crate::parts::HAS_FAST_PATH;
+use crate::platform::WrongCore;
 use crate::protocol::Topology;
 use crate::rank_set::Targets;
 use crate::ring::Kind;
-use crate::services::delivery::drain::{Deliverable, Drain};
+use crate::services::delivery::drain::{Deliverable, Drain, Room};
 use crate::{Endpoint, Error, Instant, Lane, Port, Rank};
 
 /// One rank's end of the calls between all ranks. See [`Endpoint::take_calls`].
 ///
 /// It is `Sync`, so a static can hold it for the doorbell's handler, for callers and for spin
-/// loops, all on its rank's core. Dropping it tells nobody, and the lane stays taken.
+/// loops, all on its rank's core. Where the port [can tell](Port::is_home), a use on another core gives
+/// [`Error::WrongCore`], or panics with that text if it returns no `Result`. Dropping it tells nobody, and the lane stays taken.
 pub struct Calls<'f, P: Deliverable, const RANKS: usize>(Server<'f, P, RANKS>);
 
 impl<P: Deliverable> Endpoint<P> {
@@ -67,6 +69,25 @@ impl<P: Deliverable> Endpoint<P> {
         let id = self.check_lane::<ExchangeOf<P>, RANKS>(lane)?;
         self.transport().state().calls = Some(lane);
         Ok(id)
+    }
+}
+
+/// The C library learns the number of ranks at run time.
+#[doc(hidden)]
+impl<'f, P: Deliverable> Calls<'f, P, 0> {
+    pub const EACH: usize = Drain::<P, ExchangeOf<P>, 0>::EACH;
+
+    /// As [`Endpoint::take_calls`], with `EACH` bytes of `room` for each rank.
+    pub fn take_into(
+        ep: &mut Endpoint<P>,
+        lane: Lane,
+        functions: &'f Functions<'f>,
+        room: Room,
+    ) -> Result<Self, Error> {
+        let lane = ep.claim_for_calls::<{ Rank::LIMIT }>(lane, functions.len())?;
+        let drain = Drain::take_into(ep, lane, room)
+            .inspect_err(|_| ep.transport().state().calls = None)?;
+        Ok(Calls(Server { functions, is_calling: AtomicBool::new(false), drain }))
     }
 }
 
@@ -126,6 +147,7 @@ impl<P: Deliverable, const RANKS: usize> Calls<'_, P, RANKS> {
     #[must_use = "no doorbell rings for the calls that it has left; `poll` sees to that"]
     #[inline]
     pub fn serve(&self) -> bool {
+        WrongCore::rule_out(self.0.drain.0.port());
         self.0.serve::<false>()
     }
 
@@ -133,6 +155,7 @@ impl<P: Deliverable, const RANKS: usize> Calls<'_, P, RANKS> {
     /// [`serve`](Self::serve), but rings this rank's own doorbell for whatever it has left.
     #[inline]
     pub fn poll(&self) {
+        WrongCore::rule_out(self.0.drain.0.port());
         self.0.serve::<true>();
     }
 
@@ -225,33 +248,57 @@ impl<P: Deliverable, const RANKS: usize> Timed<'_, P, RANKS> {
         call: (Signature, &[u8]),
         each: Option<EachResult<'_>>,
     ) -> Result<(), CallError> {
-        let (server, waits) = (&self.calls.0, Kind(KIND) != Kind::POST);
-        let (shared, statuses) = (&server.drain.0, &mut [Status::Uninvolved; RANKS]);
+        if const { RANKS == 0 } {
+            // The C library has one copy for all three kinds.
+            self.run_among::<{ Rank::LIMIT }>(Kind(KIND), targets, call, each)
+        } else {
+            self.run_among::<RANKS>(Known::<KIND>, targets, call, each)
+        }
+    }
+
+    /// `MOST` is the most ranks that the job can have.
+    #[inline]
+    fn run_among<const MOST: usize>(
+        &self,
+        kind: impl Into<Kind> + Copy,
+        targets: &Targets,
+        call: (Signature, &[u8]),
+        each: Option<EachResult<'_>>,
+    ) -> Result<(), CallError> {
+        let (server, waits) = (&self.calls.0, kind.into() != Kind::POST);
+        let (shared, statuses) = (&server.drain.0, &mut [Status::Uninvolved; MOST]);
         let (mut request, mut worst) = (None, Status::Unsent);
-        shared.with(|lane| {
-            match () {
-                _ if waits && lane.is_nested() => return Err(CallError::InFunction),
-                _ if waits && server.is_calling.load(Relaxed) => return Err(CallError::Busy),
-                _ if !lane.enter() => return Err(Error::Detached.into()),
-                _ => {}
-            }
-            let new = Request::<KIND>::new(&lane.node, targets, call, statuses)?;
-            if HAS_FAST_PATH || !waits {
-                worst = new.advance::<P, RANKS>(lane, statuses);
-            }
-            if worst.is_pending() && !lane.is_nested() || each.is_some() {
-                request = Some(new);
-                waits.then(|| server.is_calling.store(true, Relaxed));
-            }
-            Ok(())
-        })?;
+        shared
+            .try_with(|lane| {
+                match () {
+                    _ if waits && lane.is_nested() => return Err(CallError::InFunction),
+                    _ if waits && server.is_calling.load(Relaxed) => return Err(CallError::Busy),
+                    _ if !lane.enter() => return Err(Error::Detached.into()),
+                    _ => {}
+                }
+                let new = Request::new(kind, &lane.node, targets, call, statuses)?;
+                if HAS_FAST_PATH || !waits {
+                    worst = new.advance::<P, RANKS, MOST>(lane, statuses);
+                }
+                if worst.is_pending() && !lane.is_nested() || each.is_some() {
+                    request = Some(new);
+                    waits.then(|| server.is_calling.store(true, Relaxed));
+                }
+                Ok(())
+            })
+            .map_err(Error::from)??;
         if let Some(request) = request {
             let _end = OnDrop(|| _ = waits.then(|| server.is_calling.store(false, Relaxed)));
-            worst = request.wait(server, statuses, self.deadline).ok_or(Error::Detached)?;
+            worst = request
+                .wait(server, statuses, self.deadline)
+                .map_err(Error::from)?
+                .ok_or(Error::Detached)?;
             if let Some(each) = each {
-                for (rank, _) in Rank::all(RANKS).zip(&*statuses).filter(|it| *it.1 == Status::Done)
+                for (rank, _) in Rank::all(MOST).zip(&*statuses).filter(|it| *it.1 == Status::Done)
                 {
-                    each(rank, &shared.with(|lane| lane.peers[rank.index()].user.incoming.bytes));
+                    let result =
+                        shared.try_with(|lane| lane.peers[rank.index()].user.incoming.bytes);
+                    each(rank, &result.map_err(Error::from)?);
                 }
             }
         }

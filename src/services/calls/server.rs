@@ -54,7 +54,7 @@ impl<P: Deliverable, const RANKS: usize> Server<'_, P, RANKS> {
     /// The peers at which the fast path looks. A few are looked at with no loop, in the job or not.
     #[inline]
     fn scanned(lane: &LaneOf<P, ExchangeOf<P>, RANKS>) -> usize {
-        if RANKS <= 4 { RANKS } else { lane.ranks() }
+        if matches!(RANKS, 1..=4) { RANKS } else { lane.ranks() }
     }
 
     /// `None` unless there was nothing to do, or only one call, which it has answered.
@@ -91,7 +91,7 @@ impl<P: Deliverable, const RANKS: usize> Server<'_, P, RANKS> {
     #[cold]
     #[inline(never)]
     fn serve_rounds(&self, comes_back: bool) -> bool {
-        self.drain.0.with(|lane| {
+        let has_more = self.drain.0.try_with(|lane| {
             let mut served = 0;
             while !lane.is_nested() && (lane.enter() || lane.has_left()) {
                 let before = served;
@@ -110,7 +110,8 @@ impl<P: Deliverable, const RANKS: usize> Server<'_, P, RANKS> {
                 peers[..scanned].iter_mut().for_each(|peer| peer.prepare(node));
             }
             false
-        })
+        });
+        has_more.unwrap_or(false)
     }
 
     /// Serves a record of the rank at `index`, and says if there was one.

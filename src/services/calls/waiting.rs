@@ -8,8 +8,8 @@ use crate::on_drop::OnDrop;
 use crate::parts::node::Hold;
 use crate::parts::record::Fault;
 use crate::parts::{HAS_FAST_PATH, Node};
-use crate::platform::Interruptible;
 use crate::platform::event::Event;
+use crate::platform::{Interruptible, WrongCore};
 use crate::rank_set::Targets;
 use crate::ring::{Kind, Producer, Ring, Signals};
 use crate::services::delivery::drain::{Deliverable, LaneOf};
@@ -38,9 +38,21 @@ impl Status {
     }
 }
 
-/// One call, whose records are of the kind `KIND`.
+/// A kind of record that the compiler knows.
 #[derive(Clone, Copy)]
-pub(super) struct Request<'r, const KIND: u8> {
+pub(super) struct Known<const KIND: u8>;
+
+impl<const KIND: u8> From<Known<KIND>> for Kind {
+    #[inline]
+    fn from(_: Known<KIND>) -> Kind {
+        Kind(KIND)
+    }
+}
+
+/// One call.
+#[derive(Clone, Copy)]
+pub(super) struct Request<'r, K> {
+    kind: K,
     forgives_leaving: bool,
     /// All targets are from the first of these ranks, and before the second.
     among: (u8, u8),
@@ -48,16 +60,17 @@ pub(super) struct Request<'r, const KIND: u8> {
     argument: &'r [u8],
 }
 
-impl<'r, const KIND: u8> Request<'r, KIND> {
+impl<'r, K: Into<Kind> + Copy> Request<'r, K> {
     /// Finds the targets and makes them unsent.
     #[cfg_attr(for_speed, inline(always))]
-    pub fn new<const RANKS: usize>(
+    pub fn new<const MOST: usize>(
+        kind: K,
         node: &Node<impl Hold>,
         targets: &Targets,
         (signature, argument): (Signature, &'r [u8]),
-        statuses: &mut [Status; RANKS],
+        statuses: &mut [Status; MOST],
     ) -> Result<Self, Error> {
-        let (me, ranks) = (node.rank, node.layout.ranks().min(RANKS));
+        let (me, ranks) = (node.rank, node.layout.ranks().min(MOST));
         let (among, named) = match *targets {
             Targets::Rank(rank) => ((rank.0, rank.0.wrapping_add(1)), Some(rank)),
             Targets::Ranks(set) => ((0, ranks as u8), set.iter().last()),
@@ -78,15 +91,15 @@ impl<'r, const KIND: u8> Request<'r, KIND> {
                 Targets::All | Targets::Others => Status::Candidate,
             };
         }
-        Ok(Request { forgives_leaving: named.is_none(), among, signature, argument })
+        Ok(Request { kind, forgives_leaving: named.is_none(), among, signature, argument })
     }
 
     /// Takes the next steps with each pending target, and says how the call then stands.
     #[cfg_attr(for_speed, inline(always))]
-    pub fn advance<P: Deliverable, const RANKS: usize>(
+    pub fn advance<P: Deliverable, const RANKS: usize, const MOST: usize>(
         &self,
         lane: &mut LaneOf<P, ExchangeOf<P>, RANKS>,
-        statuses: &mut [Status; RANKS],
+        statuses: &mut [Status; MOST],
     ) -> Status {
         let mut worst = Status::Uninvolved;
         for rank in (self.among.0..self.among.1).map(Rank) {
@@ -112,7 +125,7 @@ impl<'r, const KIND: u8> Request<'r, KIND> {
         peer: &mut Partner<H>,
         mut status: Status,
     ) -> Status {
-        let kind = Kind(KIND);
+        let kind: Kind = self.kind.into();
         // A result goes first, so that a stream of calls does not keep it from its caller.
         let is_up = if HAS_FAST_PATH && !peer.user.has_unsent {
             peer.watch(node)
@@ -177,14 +190,14 @@ impl<'r, const KIND: u8> Request<'r, KIND> {
         }
     }
 
-    /// Serves, and waits until no target is pending or `deadline` has passed.
+    /// Serves, and waits until no target is pending or `deadline` has passed. It gives `None` if this rank has ended.
     #[cfg_attr(for_speed, inline(never))]
-    pub fn wait<P: Deliverable, const RANKS: usize>(
+    pub fn wait<P: Deliverable, const RANKS: usize, const MOST: usize>(
         self,
         server: &Server<'_, P, RANKS>,
-        statuses: &mut [Status; RANKS],
+        statuses: &mut [Status; MOST],
         deadline: Option<Instant>,
-    ) -> Option<Status> {
+    ) -> Result<Option<Status>, WrongCore> {
         let (shared, mut port) = (&server.drain.0, server.drain.0.port().clone());
         port.trace(Event::Call("call"));
         let _span = OnDrop(|| shared.port().trace(Event::End));
@@ -192,11 +205,11 @@ impl<'r, const KIND: u8> Request<'r, KIND> {
         loop {
             let is_late = deadline.is_some_and(|deadline| port.now() >= deadline);
             // A post with no time to wait runs none of the user's code.
-            let is_busy = !(is_late && Kind(KIND) == Kind::POST) && server.serve::<false>();
-            let worst = shared.with(|lane| {
+            let is_busy = !(is_late && self.kind.into() == Kind::POST) && server.serve::<false>();
+            let worst = shared.try_with(|lane| {
                 lane.enter().then_some(())?;
                 loop {
-                    let worst = self.advance::<P, RANKS>(lane, statuses);
+                    let worst = self.advance::<P, RANKS, MOST>(lane, statuses);
                     let (node, peers) = lane.open_all();
                     // Each pending target is asked for the doorbell at its next credit.
                     let mut pending =
@@ -209,8 +222,8 @@ impl<'r, const KIND: u8> Request<'r, KIND> {
                     }
                 }
             })?;
-            if !worst.is_pending() || is_late {
-                return Some(worst);
+            if is_late || !worst.is_some_and(Status::is_pending) {
+                return Ok(worst);
             } else if is_busy {
                 continue;
             }
@@ -219,8 +232,8 @@ impl<'r, const KIND: u8> Request<'r, KIND> {
                 let wait = Wait::new("call", Source::Any);
                 port.sleep(&Wait { deadline, shared: true, needs_waker: false, ..wait });
             } else if !port.linger(idle_polls) && port.may_sleep() {
-                shared.with(|lane| lane.set_asleep(true));
-                asleep = Some(OnDrop(|| shared.with(|lane| lane.set_asleep(false))));
+                shared.try_with(|lane| lane.set_asleep(true))?;
+                asleep = Some(OnDrop(|| _ = shared.try_with(|lane| lane.set_asleep(false))));
             }
             idle_polls = idle_polls.saturating_add(1);
         }

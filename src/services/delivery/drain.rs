@@ -6,7 +6,7 @@ use crate::on_drop::OnDrop;
 use crate::parts::node::LocationOf;
 use crate::platform::{Interruptible, Masked};
 use crate::protocol::local::halves::{HoldIn, Split};
-use crate::protocol::local::whole_lane::{PerPeer, WholeLane};
+use crate::protocol::local::whole_lane::{Peer, PerPeer, WholeLane};
 use crate::protocol::{Events, Layer, Route};
 use crate::{Endpoint, Error, Lane, Rank};
 
@@ -28,6 +28,7 @@ impl<
 {
 }
 
+pub(crate) type Room = &'static mut [core::mem::MaybeUninit<u8>];
 pub(crate) type PortOf<P> = <<P as Layer>::Transport as Split>::Doorbell;
 
 pub(crate) type HoldOf<P> = HoldIn<<P as Layer>::Transport>;
@@ -54,6 +55,18 @@ impl<P: Deliverable> Endpoint<P> {
 pub(crate) struct Drain<P: Deliverable, X, const RANKS: usize>(
     pub Masked<PortOf<P>, LaneOf<P, X, RANKS>>,
 );
+
+impl<P: Deliverable, X: PerPeer<LocationOf<HoldOf<P>>>> Drain<P, X, 0> {
+    /// The bytes that [`take_into`](Self::take_into) needs for each rank.
+    pub const EACH: usize = size_of::<Peer<HoldOf<P>, X>>();
+
+    /// As [`take`](Self::take), with the peers in `room`.
+    pub fn take_into(ep: &mut Endpoint<P>, lane: LaneId, room: Room) -> Result<Self, Error> {
+        let local = ep.transport().local();
+        let whole = local.take_lane_into(lane, room).ok_or(Error::StorageTooSmall)?;
+        Ok(Drain(Masked::new(local.port().clone(), whole)))
+    }
+}
 
 impl<P: Deliverable, X: PerPeer<LocationOf<HoldOf<P>>>, const RANKS: usize> Drain<P, X, RANKS> {
     /// `lane` is [checked](Endpoint::check_lane).
@@ -102,7 +115,9 @@ impl<P: Deliverable, X: PerPeer<LocationOf<HoldOf<P>>>, const RANKS: usize> Drai
     }
 
     pub fn describe(&self, name: &str, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        let (rank, lane) = self.0.with(|it| (it.node.rank, it.peers[0].inbox.route.lane.to_user()));
-        f.debug_tuple(name).field(&rank).field(&lane).finish()
+        match self.0.try_with(|it| (it.node.rank, it.peers[0].inbox.route.lane.to_user())) {
+            Ok((rank, lane)) => f.debug_tuple(name).field(&rank).field(&lane).finish(),
+            Err(_) => f.debug_tuple(name).finish_non_exhaustive(),
+        }
     }
 }

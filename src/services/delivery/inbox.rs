@@ -4,7 +4,7 @@ use core::fmt;
 
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::drain::{BUDGET, Deliverable, Drain, LaneOf};
+use super::drain::{BUDGET, Deliverable, Drain, LaneOf, Room};
 use crate::endpoint::halves::{
     Half,
     sealed::{GivenUp, Restore},
@@ -56,6 +56,18 @@ impl<P: Deliverable> Endpoint<P> {
     }
 }
 
+/// The C library learns the number of ranks at run time.
+#[doc(hidden)]
+impl<P: Deliverable> Inbox<P, 0> {
+    pub const EACH: usize = Drain::<P, Latest, 0>::EACH;
+
+    /// As [`Endpoint::take_inbox`], with `EACH` bytes of `room` for each rank.
+    pub fn take_into(ep: &mut Endpoint<P>, lane: Lane, room: Room) -> Result<Self, Error> {
+        let lane = ep.check_lane::<Latest, { Rank::LIMIT }>(lane)?;
+        Drain::take_into(ep, lane, room).map(Inbox)
+    }
+}
+
 impl<P: Deliverable, const RANKS: usize> Inbox<P, RANKS> {
     /// The call for the doorbell's handler. Gives `handler` up to 64 messages, with interrupts
     /// masked, and says if more may be waiting. No sender rings for those, so call it again.
@@ -63,14 +75,14 @@ impl<P: Deliverable, const RANKS: usize> Inbox<P, RANKS> {
     /// A message may be shorter than a `T`, whose other bytes are then zeros. In place of a message,
     /// `handler` may hear once of a sender that is [gone](Error::Gone) by failing or has
     /// [restarted](Error::Restarted), or of a message that was too long and is
-    /// [discarded](Error::Discarded).
+    /// [discarded](Error::Discarded). On [another core](Error::WrongCore), it hears only that.
     #[must_use = "no doorbell rings for the messages that it has left"]
     pub fn serve<T: FromBytes + IntoBytes>(
         &self,
         mut handler: impl FnMut(Result<(T, Envelope), Error>),
     ) -> bool {
         let Inbox(Drain(shared)) = self;
-        shared.with(|lane| {
+        let has_more = shared.try_with(|lane| {
             if lane.is_nested() {
                 return false;
             }
@@ -82,7 +94,8 @@ impl<P: Deliverable, const RANKS: usize> Inbox<P, RANKS> {
                 lane.lend(|| found.into_iter().for_each(&mut handler), WholeLane::come_back);
                 true
             })
-        })
+        });
+        has_more.map_err(|error| handler(Err(error.into()))).unwrap_or(false)
     }
 
     /// Has the senders ring this rank's doorbell. It rings once now, for any message that is waiting already.

@@ -97,8 +97,9 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
         self.caller().within(timeout)
     }
 
+    #[doc(hidden)]
     #[inline]
-    pub(super) fn caller(&self) -> Caller<'_, K, CORES> {
+    pub fn caller(&self) -> Caller<'_, K, CORES> {
         Caller { smp: self, kind: DEFAULT, timeout_nanos: None }
     }
 }
@@ -151,7 +152,7 @@ impl<K: Kernel, const CORES: usize> Caller<'_, K, CORES> {
         let mut output = None;
         // SAFETY: the closure is `Sync`.
         unsafe { self.run(&targets.into(), move |_| closure(), || output = Some(own_part())) }
-            .map(|()| output.expect("a call that succeeds has run it"))
+            .map(|()| output.unwrap_or_else(|| unreachable!()))
     }
 
     /// As [`Smp::collect`].

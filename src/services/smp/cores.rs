@@ -131,7 +131,7 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
     }
 
     #[inline]
-    pub(super) fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.tables().0.len()
     }
 

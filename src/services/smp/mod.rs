@@ -11,7 +11,7 @@
 //!
 //! static SMP: Smp<mpb::hosted::ThreadKernel, 4> = Smp::new();
 //!
-//! let counts = mpb::hosted::run_smp(&SMP, |_kicks| (), |_core| {
+//! let counts = mpb::hosted::run_smp(&SMP, 4, |_kicks| (), |_core| {
 //!     let count = AtomicU32::new(0);
 //!     SMP.call(Targets::Others, || _ = count.fetch_add(1, Relaxed)).unwrap();
 //!     count.into_inner()

@@ -46,7 +46,8 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
         }
         let (mut groups, size) = (Self::groups_to_scan(core, is_interruptible), self.group_size());
         while groups != 0 {
-            let group = groups.trailing_zeros() as usize % GROUPS;
+            // The last bit changes nothing, and tells the compiler the range.
+            let group = (groups | 1 << (GROUPS - 1)).trailing_zeros() as usize;
             groups &= groups - 1;
             K::store(&core.requests.0.groups[group], 0, Relaxed);
             // Partner: the fence between a caller's stamps and its stores to these words.

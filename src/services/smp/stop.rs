@@ -176,7 +176,7 @@ impl<K: Kernel, const CORES: usize> Caller<'_, K, CORES> {
             let call = caller.begin(&Targets::Others, were_on, &mut result);
             call.inspect(|call| call.stop_the_world(&park, closure, &mut result));
         });
-        result.map(|()| output.expect("a stop that succeeds has run it"))
+        result.map(|()| output.unwrap_or_else(|| unreachable!()))
     }
 }
 

@@ -128,7 +128,9 @@ fn put_on_lane(handle: Handle<'_>, to: Rank, message: &[u8]) -> Result<(), Cause
         })
     }))?;
     let mut result = Ok(());
-    let recall = OnDrop(|| router.step(None, &mut |mux| result = mux.recall(claim)));
+    let recall = OnDrop(|| {
+        router.step(None, &mut |mux| result = mux.recall(claim)).unwrap_or_else(|it| it.abort())
+    });
     router.block_until(deadline, &|mux| !matches!(mux.awaited(claim), Some(State::Outgoing(_))));
     drop(recall);
     result

@@ -67,7 +67,7 @@ where
             (driver.alarm, driver.has_woken) = (waiters.earliest(), waiters.has_woken());
             let has_advanced = has_moved || waiters.has_due();
             Ok(if self.0(lane) { Progress::Done(()) } else { Progress::advanced_if(has_advanced) })
-        })
+        })?
     }
 
     #[inline]
@@ -91,7 +91,7 @@ impl<P: Deliverable, const RANKS: usize> Events for Driver<'_, '_, P, RANKS> {
 
     /// Waking also runs when going to sleep has unwound before it could count this sleeper.
     fn set_asleep(&mut self, is_asleep: bool) {
-        self.shared.0.with(|lane| {
+        _ = self.shared.0.try_with(|lane| {
             if core::mem::replace(&mut self.may_be_asleep, is_asleep) != is_asleep {
                 lane.state.set_asleep(is_asleep);
             }
@@ -101,7 +101,7 @@ impl<P: Deliverable, const RANKS: usize> Events for Driver<'_, '_, P, RANKS> {
     fn before_sleep(&mut self, wait: &mut Wait) {
         wait.shared = true;
         if self.has_woken {
-            self.shared.with(true, |lane, _| lane.mux.waiters.pass_over(self.port.now()));
+            _ = self.shared.with(true, |lane, _| lane.mux.waiters.pass_over(self.port.now()));
             // A sleep that is over at once lets the other tasks run before the next pass.
             *wait = wait.ending_by(Instant::from_nanos(0));
         } else if let Some(alarm) =

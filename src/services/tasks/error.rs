@@ -2,6 +2,7 @@
 
 use core::fmt;
 
+use crate::platform::WrongCore;
 use crate::{Error, ErrorKind, Rank};
 
 /// What went wrong, on which channel or service, and with whom.
@@ -58,6 +59,15 @@ pub enum Cause {
     Restarted,
     #[error("that rank broke the protocol, or uses the lane for something else")]
     Corrupt,
+
+    #[error("{}", Error::WrongCore)]
+    WrongCore,
+}
+
+impl From<WrongCore> for Cause {
+    fn from(_: WrongCore) -> Self {
+        Cause::WrongCore
+    }
 }
 
 impl TaskError {

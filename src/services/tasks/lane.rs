@@ -9,7 +9,7 @@ use super::slots::Fault;
 use crate::parts::Ends;
 use crate::parts::record::HEADER;
 use crate::parts::record::Label;
-use crate::platform::{Interruptible, Masked};
+use crate::platform::{Interruptible, Masked, WrongCore};
 use crate::protocol::local::whole_lane::{Peer, PerPeer};
 use crate::protocol::{Decision, Place, Record};
 use crate::ring::{Producer, Signals};
@@ -45,9 +45,9 @@ impl<'s, P: Deliverable, const RANKS: usize> Shared<'s, P, RANKS> {
         &self,
         is_sleeper: bool,
         access: impl FnOnce(&mut Lane<'s, P, RANKS>, bool) -> R,
-    ) -> R {
+    ) -> Result<R, WrongCore> {
         let mut due = (None, false);
-        let (result, bell) = self.0.with(|lane| {
+        let (result, bell) = self.0.try_with(|lane| {
             let before = (lane.mux.changes, lane.mux.waiters.earliest());
             let is_attached = lane.state.enter();
             if !is_attached {
@@ -63,16 +63,20 @@ impl<'s, P: Deliverable, const RANKS: usize> Shared<'s, P, RANKS> {
             let must_ring =
                 has_sleeper && before != (lane.mux.changes, lane.mux.waiters.earliest());
             (result, must_ring.then_some(lane.state.node.rank))
-        });
+        })?;
         if let Some(me) = bell {
             self.0.port().ring(me);
         }
         // An executor's code runs unmasked, as it may take locks, or drop a future.
         while let (Some(waker), has_more) = due {
             waker.wake();
-            due = if has_more { self.0.with(|lane| lane.take_due()) } else { (None, false) };
+            // Those that a thread leaves as it moves to another core stay due.
+            due = has_more
+                .then(|| self.0.try_with(|lane| lane.take_due()).ok())
+                .flatten()
+                .unwrap_or_default();
         }
-        result
+        Ok(result)
     }
 }
 

@@ -22,7 +22,7 @@ use crate::endpoint::halves::{
     sealed::{GivenUp, Restore},
 };
 use crate::on_drop::OnDrop;
-use crate::platform::Masked;
+use crate::platform::{Masked, WrongCore};
 use crate::protocol::Events;
 use crate::protocol::local::halves::Split;
 use crate::services::delivery::drain::Deliverable;
@@ -30,7 +30,9 @@ use crate::{Endpoint, Error, Instant, Port, Rank};
 
 /// Carries the channels and services of one rank over one lane. See [`Endpoint::take_router`].
 ///
-/// It is `Sync`, and so are its handles. Dropping it tells nobody, and the lane stays taken.
+/// It is `Sync`, and so are its handles, but all stay on their rank's core. Where the port
+/// [can tell](Port::is_home), a use on another gives [`Cause::WrongCore`], or panics with that text if it returns
+/// no `Result`. Dropping it tells nobody, and the lane stays taken.
 pub struct Router<'s, P: Deliverable, const RANKS: usize> {
     shared: Shared<'s, P, RANKS>,
     table: &'s Table,
@@ -111,7 +113,10 @@ impl<'s, P: Deliverable, const RANKS: usize> Router<'s, P, RANKS> {
     /// While no `run` is under way, the router's futures still work, but by polling.
     pub async fn run<F: Future>(&self, body: F) -> F::Output {
         let output = self.run_beside(body).await;
-        _ = Driver::new(&self.shared, true, None).run_async(|| "router", Until(is_flushed)).await;
+        let mut driver = Driver::new(&self.shared, true, None);
+        if driver.run_async(|| "router", Until(is_flushed)).await == Err(Error::WrongCore) {
+            WrongCore.panic();
+        }
         output
     }
 
@@ -128,7 +133,7 @@ impl<'s, P: Deliverable, const RANKS: usize> Router<'s, P, RANKS> {
     pub async fn run_forever(&self) -> ! {
         self.shared.0.with(|lane| lane.mux.runners += 1);
         let _end = OnDrop(|| {
-            self.shared.with(false, |Lane { mux, .. }, _| {
+            _ = self.shared.with(false, |Lane { mux, .. }, _| {
                 mux.runners -= 1;
                 if mux.runners == 0 {
                     mux.waiters.wake_all(true);
@@ -136,10 +141,13 @@ impl<'s, P: Deliverable, const RANKS: usize> Router<'s, P, RANKS> {
             });
         });
         let mut driver = Driver::new(&self.shared, true, None);
-        while driver.run_async(|| "router", Until(has_woken_a_task)).await.is_ok() {
-            yield_now().await;
+        loop {
+            match driver.run_async(|| "router", Until(has_woken_a_task)).await {
+                Ok(()) => yield_now().await,
+                Err(Error::WrongCore) => WrongCore.panic(),
+                Err(_) => pending().await,
+            }
         }
-        pending().await
     }
 
     /// Waits until all that is queued is on the lane, and each receiver has agreed on its channel's type.
@@ -160,27 +168,31 @@ impl<'s, P: Deliverable, const RANKS: usize> Router<'s, P, RANKS> {
     }
 
     fn check_flush(&self, flushed: Result<(), Error>) -> Result<(), TaskError> {
-        self.shared.0.with(|lane| lane.mux.check_losses())?;
-        flushed.map_err(|error| {
-            let cause = if error == Error::Detached { Cause::Detached } else { Cause::TimedOut };
-            TaskError { channel: "flush", rank: None, cause }
+        let error = |cause| TaskError { channel: "flush", rank: None, cause };
+        self.shared.0.try_with(|lane| lane.mux.check_losses()).map_err(|it| error(it.into()))??;
+        flushed.map_err(|it| match it {
+            Error::Detached => error(Cause::Detached),
+            Error::WrongCore => error(Cause::WrongCore),
+            _ => error(Cause::TimedOut),
         })
     }
 
     /// Sends what is queued, and waits until each rank that is present has closed its router too.
     /// From the first poll on, this rank's tasks get [`Cause::Detached`], and other ranks' [`Cause::Gone`].
     pub async fn close(&self) {
-        _ = self.close_by(None).await;
+        if self.close_by(None).await == Err(Error::WrongCore) {
+            WrongCore.panic();
+        }
     }
 
     pub(super) async fn close_by(&self, deadline: Option<Instant>) -> Result<(), Error> {
-        self.shared.with(false, |lane, _| lane.mux.shut());
+        self.shared.with(false, |lane, _| lane.mux.shut())?;
         Driver::new(&self.shared, true, deadline).run_async(|| "router", Until(is_closed)).await
     }
 
     /// As [`close`](Self::close), with no executor, and up to any `deadline`.
     pub fn close_blocking(&self, deadline: Option<Instant>) -> Result<(), Error> {
-        self.shared.with(false, |lane, _| lane.mux.shut());
+        self.shared.with(false, |lane, _| lane.mux.shut())?;
         Driver::new(&self.shared, false, deadline).block_on("close", Until(is_closed))
     }
 }
@@ -230,18 +242,22 @@ impl<P: Deliverable, const RANKS: usize> AnyRouter for Router<'_, P, RANKS> {
         self.shared.0.port().now()
     }
 
-    fn step(&self, peer: Option<Rank>, step: &mut dyn FnMut(&mut Mux<'_>)) {
+    fn step(
+        &self,
+        peer: Option<Rank>,
+        step: &mut dyn FnMut(&mut Mux<'_>),
+    ) -> Result<(), WrongCore> {
         self.shared.with(false, |lane, is_attached| {
             if is_attached {
                 lane.serve_task(self.shared.0.port(), peer, step)
             } else {
                 step(&mut lane.mux)
             }
-        });
+        })
     }
 
     fn advance(&self, stands_in: bool) -> u32 {
-        self.shared.with(false, |lane, is_attached| {
+        let moved = self.shared.with(false, |lane, is_attached| {
             let (port, waiters) = (self.shared.0.port(), &mut lane.mux.waiters);
             if stands_in && (waiters.has_woken() || waiters.earliest().is_some()) {
                 let now = port.now();
@@ -249,7 +265,8 @@ impl<P: Deliverable, const RANKS: usize> AnyRouter for Router<'_, P, RANKS> {
                 waiters.pass_over(now);
             }
             if is_attached { lane.advance(port) } else { 0 }
-        })
+        });
+        moved.unwrap_or(0)
     }
 
     fn block_until(&self, deadline: Option<Instant>, is_over: &dyn Fn(&Mux<'_>) -> bool) {

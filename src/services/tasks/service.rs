@@ -175,7 +175,8 @@ impl<R, E> Responder<'_, R, E> {
     #[inline]
     fn answer(&mut self, answer: Result<&[u8], Fault>) {
         if let Some(request) = self.request.take() {
-            self.handle.router.step(None, &mut |mux| mux.answer(request, answer));
+            let answer = &mut |mux: &mut Mux<'_>| mux.answer(request, answer);
+            self.handle.router.step(None, answer).unwrap_or_else(|it| it.panic());
         }
     }
 }

@@ -8,6 +8,7 @@ use super::error::{Cause, TaskError};
 use super::mux::{Mux, Stop, Ticket};
 use super::slots::Address;
 use crate::memory::layout::MAX_BOX_DEPTH;
+use crate::platform::WrongCore;
 use crate::{Instant, Rank};
 
 /// How long a wait with no deadline goes on when only its own rank could still send to it.
@@ -18,7 +19,8 @@ pub(super) trait AnyRouter: Sync {
     fn now(&self) -> Instant;
 
     /// Runs one step of a task, which concerns `peer` if it knows whom.
-    fn step(&self, peer: Option<Rank>, step: &mut dyn FnMut(&mut Mux<'_>));
+    fn step(&self, peer: Option<Rank>, step: &mut dyn FnMut(&mut Mux<'_>))
+    -> Result<(), WrongCore>;
 
     /// Moves some records without waiting, and gives 0 if there were none to move. A task that
     /// `stands_in` for a `run` also passes over the waiters that do not come.
@@ -72,7 +74,8 @@ impl Handle<'_> {
     pub fn block_on<F: Future>(&self, future: F) -> F::Output {
         let (mut future, mut changes) = (pin!(future), 0);
         loop {
-            self.router.step(None, &mut |mux| changes = mux.changes);
+            // The future says so if this is another core.
+            _ = self.router.step(None, &mut |mux| changes = mux.changes);
             if let Poll::Ready(output) =
                 future.as_mut().poll(&mut Context::from_waker(Waker::noop()))
             {
@@ -144,7 +147,7 @@ impl<'r> Waiting<'r> {
                 };
                 old_waker = self.end(mux);
                 outcome = Some(Poll::Ready(result));
-            });
+            })?;
             match (outcome, waker) {
                 (None, _) => {
                     let more = router.advance(!is_try);
@@ -211,7 +214,8 @@ impl Drop for Waiting<'_> {
     fn drop(&mut self) {
         if self.ticket.waiter.is_some() {
             let mut waker = None;
-            self.handle.router.step(None, &mut |mux| waker = self.end(mux));
+            // On another core, it is as if it were forgotten.
+            _ = self.handle.router.step(None, &mut |mux| waker = self.end(mux));
         }
     }
 }

@@ -7,8 +7,8 @@ use mpb::Rank;
 use mpb::ports::{Clock, Doorbell, Halting};
 
 use crate::arch::{self, HardwareId, MAX_CORES, Port};
-use crate::memory;
 use crate::tick::SharedTimer;
+use crate::{hooks, memory};
 
 /// What a kernel's main function is given.
 pub struct Core {
@@ -86,6 +86,7 @@ pub(crate) unsafe fn answer_doorbell() {
     DOORBELL_COUNTS[rank().index()].store(doorbell_count().wrapping_add(1), Ordering::Relaxed);
     // SAFETY: the caller's promise.
     unsafe { doorbell().answer() };
+    hooks::IPI.run();
 }
 
 /// How many doorbell interrupts the calling core has taken.
@@ -110,25 +111,20 @@ pub(crate) fn report_exception(cause: usize, pc: usize) -> ! {
     panic!("exception {cause:#x} at pc {pc:#x}")
 }
 
-/// Another port for the calling core, such as a panic handler needs.
-///
-/// # Safety
-///
-/// It stays on this core, as [`Halting::new`] asks.
-pub unsafe fn port() -> Port {
-    // SAFETY: the caller's promise.
-    unsafe { port_with(SharedTimer) }
+/// Another port for the calling core, such as a panic handler needs. The caller is masked or pinned.
+pub fn port() -> Port {
+    port_with(SharedTimer)
 }
 
 /// As [`port`], with another clock.
-///
-/// # Safety
-///
-/// As for [`port`].
-pub unsafe fn port_with<C: Clock>(clock: C) -> Port<C> {
-    // SAFETY: the caller's promise, and all cores run this kernel behind coherent caches.
-    let port =
-        unsafe { Halting::new(doorbell(), arch::interrupts(), clock).in_one_address_space() };
+pub fn port_with<C: Clock>(clock: C) -> Port<C> {
+    let home = rank();
+    // SAFETY: the port can tell where it is, and all cores run this kernel behind coherent caches.
+    let port = unsafe {
+        Halting::new(&DOORBELLS[home.index()], arch::interrupts(), clock)
+            .on_core(home, |_| rank().index())
+            .in_one_address_space()
+    };
     // A virtual core that spins may be keeping the one that it waits for off the host's CPU.
     port.with_spins(2)
 }
@@ -140,8 +136,8 @@ pub unsafe fn port_with<C: Clock>(clock: C) -> Port<C> {
 /// Each core calls it once.
 pub(crate) unsafe fn run() -> ! {
     let (rank, cores) = (rank(), hardware_ids().len());
-    // SAFETY: the caller's promise, and the port is given to this core.
-    let (memory, port) = unsafe { (memory::claim(rank), port()) };
-    kernel_main(Core { rank, cores, port, memory });
+    // SAFETY: the caller's promise.
+    let memory = unsafe { memory::claim(rank) };
+    kernel_main(Core { rank, cores, port: port(), memory });
     if rank == Rank(0) { arch::exit(true) } else { arch::park() }
 }

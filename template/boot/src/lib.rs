@@ -1,4 +1,4 @@
-//! What a kernel stands on in QEMU: booting each core, interrupts, a console, memory and a port.
+//! What a kernel stands on in QEMU: booting each core, interrupts, a console, memory, and what mpb asks for.
 //!
 //! A kernel names its main function with [`entry!`]. That runs on core 0, and on each core that is
 //! then [started](start_core). QEMU reports success when it returns on core 0. An exception panics.
@@ -6,6 +6,8 @@
 
 pub mod arch;
 mod cores;
+pub mod hooks;
+mod kernel;
 mod memory;
 pub mod tick;
 
@@ -13,6 +15,7 @@ use core::fmt::{self, Write};
 
 pub use arch::{Port, exit};
 pub use cores::{Core, doorbell_count, hardware_ids, option, port, port_with, rank, start_core};
+pub use kernel::{Machine, idle};
 pub use memory::{check_stack, shared_memory};
 
 /// Names the `fn(Core)` that each core runs.

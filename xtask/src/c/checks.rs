@@ -27,7 +27,10 @@ pub fn hosted(sh: &Shell) -> Result<()> {
         .run()?;
         Ok(program)
     };
-    let checks = compile(&["cc", "-std=c99", "c/tests/hosted.c", "c/tests/checks.c"], "checks")?;
+    let checks = compile(
+        &["cc", "-std=c99", "c/tests/hosted.c", "c/tests/checks.c", "c/tests/smp.c"],
+        "checks",
+    )?;
     for ranks in ["2", "4"] {
         cmd!(sh, "{mpbrun} -n {ranks} --timeout 120 {checks}").quiet().ignore_stdout().run()?;
     }
@@ -62,9 +65,35 @@ pub fn freestanding(sh: &Shell) -> Result<()> {
                     .filter(|it| it.starts_with('f') && !it.starts_with("fence"))
                     .collect();
                 ensure!(floats.is_empty(), "the RISC-V library uses {floats:?}");
+                check_sizes(sh, &library)?;
             }
             _ => {}
         }
+    }
+    Ok(())
+}
+
+/// What linking these functions, and the panic's callback, adds to a RISC-V kernel.
+fn check_sizes(sh: &Shell, library: &Path) -> Result<()> {
+    let smp = "smp_init smp_online smp_offline smp_online_cores smp_interrupt smp_poll smp_nmi smp_call \
+        smp_call_anywhere smp_call_with smp_kick smp_stop_the_world smp_wait_parked smp_stop_others";
+    let calls = "attach answer mark detach send recv take_calls call post calls_enable calls_poll calls_serving";
+    for (name, functions, limit) in
+        [("smp", smp, 12_000), ("the endpoint and its calls", calls, 50_000)]
+    {
+        let roots = functions.split_whitespace().map(|it| format!("--require-defined=mpb_{it}"));
+        let linked = library.with_file_name("linked");
+        cmd!(
+            sh,
+            "riscv64-linux-gnu-ld --gc-sections -e mpb_on_panic {roots...} {library} -o {linked}"
+        )
+        .quiet()
+        .run()?;
+        let bytes = sh.read_binary_file(linked)?;
+        let code =
+            object::File::parse(&*bytes)?.section_by_name(".text").context("no code")?.size();
+        println!("In C on RISC-V, {name}: {code} bytes of code");
+        ensure!(code <= limit, "that is over {limit}");
     }
     Ok(())
 }

@@ -17,7 +17,8 @@ const FLAGS: &str = "-O2 -g -Wall -Werror -mcmodel=medany -ffreestanding -nostdl
 pub fn build(sh: &Shell, prefix: &Path, abi: &[&str]) -> Result<PathBuf> {
     setup::require(sh, "riscv64-linux-gnu-gcc", &["gcc-riscv64-linux-gnu"])?;
     let (flags, kernel) = (FLAGS.split_whitespace(), prefix.join("kernel"));
-    let sources = ["c/kernel/kernel.c", "c/kernel/string.c", "c/tests/checks.c"];
+    let mut sources = [sh.read_dir("c/kernel")?, sh.read_dir("c/tests")?].concat();
+    sources.retain(|it| it.extension().is_some_and(|it| it == "c") && !it.ends_with("hosted.c"));
     cmd!(sh, "riscv64-linux-gnu-gcc {flags...} -I{prefix}/include {sources...} -L{prefix}/lib {abi...} -o {kernel}").quiet().run()?;
     Ok(kernel)
 }

@@ -30,6 +30,7 @@ const FAULTS: &[(&str, &[&str])] = &[
     ),
     ("all-cores-hang", &["hung", "faults::spin_for_ever"]),
     ("stale-translation", &["through a stale translation"]),
+    ("no-shootdown", &["preemptive/threads.rs", "through a stale translation"]),
     ("core-never-starts", &["attach: rank 1 did not attach in time"]),
 ];
 
@@ -37,7 +38,10 @@ pub fn check(sh: &Shell) -> Result<()> {
     let mut tally = Tally::terse();
     for machine in Machine::all(sh)? {
         let image = Image::build(sh, &machine.name, "kernel")?;
-        for (fault, clues) in FAULTS {
+        // A Cortex-M has no page tables.
+        for (fault, clues) in
+            FAULTS.iter().filter(|it| (it.0, &*machine.name) != ("no-shootdown", "cortex-m"))
+        {
             tally.record(&format!("{fault} on {}", machine.name), check_one(&image, fault, clues));
         }
     }

@@ -73,6 +73,9 @@ pub fn runs(sh: &Shell) -> Result<()> {
     for machine in ["riscv64", "aarch64"] {
         check(sh, &format!("--full --machine {machine} --smp 6 --only examples"))?;
     }
+    for machine in ["x86_64", "riscv64", "aarch64"] {
+        check(sh, &format!("--full --machine {machine} --smp 6 --only preemptive"))?;
+    }
     check(sh, "--full --smp 48 --geometry scc")?;
     check(sh, "--full --smp 1 --geometry scc")?;
     // APIC ids 0, 1, 2, 4, 5 and 6.

@@ -35,6 +35,10 @@ pub fn plant(ep: &mut Endpoint<Kernel>, fault: &str) {
             qemu_tests::info!("more chatter");
         },
         ("stale-translation", _) => _ = shootdown::no_core_uses_a_stale_translation(ep),
+        #[cfg(not(target_arch = "arm"))]
+        ("no-shootdown", _) => {
+            _ = crate::programs::preemptive::threads_migrate_while_all_happens(ep)
+        }
         ("exception", CULPRIT) => arch::illegal_instruction(),
         ("one-core-hangs", CULPRIT) | ("all-cores-hang", _) => spin_for_ever(),
         ("one-core-hangs", _) => {

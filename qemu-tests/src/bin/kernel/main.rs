@@ -13,6 +13,8 @@
 
 mod cache;
 mod faults;
+#[cfg(not(target_arch = "arm"))]
+mod paging;
 mod programs;
 
 use core::sync::atomic::AtomicU32;

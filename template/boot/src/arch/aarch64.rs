@@ -10,7 +10,7 @@ use smccc::psci::{self, LowestAffinityLevel};
 
 use super::{register, semihosted};
 use crate::tick::{self, SharedTimer};
-use crate::{cores, memory};
+use crate::{cores, hooks, memory};
 
 pub const MAX_CORES: usize = 64;
 pub type Port<C = SharedTimer> = Halting<Sgi, C>;
@@ -53,7 +53,7 @@ unsafe extern "C" fn main(arrival: usize) -> ! {
     }
 }
 
-pub(crate) fn interrupts() -> Sgi {
+pub fn interrupts() -> Sgi {
     Sgi::new(DOORBELL, cores::hardware_ids())
 }
 
@@ -103,6 +103,7 @@ extern "C" fn interrupt() {
     }
     // SAFETY: it ends that same interrupt.
     unsafe { asm!("msr icc_eoir1_el1, {}", in(reg) id) };
+    hooks::HANDLER_END.run();
 }
 
 extern "C" fn exception() -> ! {

@@ -91,7 +91,7 @@ unsafe extern "C" fn _start() -> ! {
     }
 }
 
-pub(crate) fn interrupts() -> Mailbox {
+pub fn interrupts() -> Mailbox {
     Mailbox::new(post)
 }
 

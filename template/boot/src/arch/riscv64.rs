@@ -11,7 +11,7 @@ use riscv::register::{scause, sepc};
 
 use super::semihosted;
 use crate::tick::{self, SharedTimer};
-use crate::{cores, memory};
+use crate::{cores, hooks, memory};
 
 pub const MAX_CORES: usize = 64;
 pub type Port<C = SharedTimer> = Halting<SbiIpi, C>;
@@ -72,7 +72,7 @@ unsafe extern "C" fn main(arrival: usize, device_tree: *const u8) -> ! {
     }
 }
 
-pub(crate) fn interrupts() -> SbiIpi {
+pub fn interrupts() -> SbiIpi {
     SbiIpi::new(cores::hardware_ids())
 }
 
@@ -132,6 +132,7 @@ extern "C" fn handle() {
         // SAFETY: handlers do not nest.
         unsafe { cores::answer_doorbell() };
     }
+    hooks::HANDLER_END.run();
 }
 
 /// # Safety

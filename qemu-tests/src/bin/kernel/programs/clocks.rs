@@ -17,9 +17,7 @@ pub fn a_tick_goes_on_during_a_long_wait(
 ) -> Result<(), Error> {
     if ep.rank() == Rank(0) {
         tick::start(|_| TICKS.store(TICKS.load(Relaxed) + 1, Relaxed));
-        // SAFETY: the ports stay on this core.
-        let (mut own, mut counting) =
-            unsafe { (qemu_tests::port(), qemu_tests::port_with(counter())) };
+        let (mut own, mut counting) = (qemu_tests::port(), qemu_tests::port_with(counter()));
         let [before, counted, after] =
             [own.now(), counting.now(), own.now()].map(|it| it.as_nanos());
         assert!((before / 10 * 9..=after / 10 * 11).contains(&counted), "the clocks disagree");

@@ -95,8 +95,7 @@ pub fn a_wait_in_a_handler_times_out(ep: &mut Endpoint<Kernel>) -> Result<Verdic
     static HAS_WAITED: [AtomicBool; 2] = [const { AtomicBool::new(false) }; _];
     fn wait(rank: Rank) {
         tick::stop();
-        // SAFETY: the port stays on this core.
-        let (mut port, before) = (unsafe { qemu_tests::port() }, doorbell_count());
+        let (mut port, before) = (qemu_tests::port(), doorbell_count());
         let (mut wait, end) = (Wait::new("a handler", Source::Any), port.now() + MOMENT);
         wait.deadline = Some(end);
         port.ring(rank);

@@ -9,6 +9,8 @@ mod interrupts;
 mod logging;
 mod masked;
 mod port;
+#[cfg(not(target_arch = "arm"))]
+pub mod preemptive;
 mod rpc;
 pub mod shootdown;
 #[cfg(target_has_atomic = "8")]
@@ -67,4 +69,11 @@ pub const WITH_DOORBELL: &[(&str, Interrupted)] = &[
     #[cfg(all(feature = "full", target_has_atomic = "ptr"))]
     ("embassy::rpc_and_pages", embassy::tasks_call_and_sleep),
     ("examples::hotplug", hotplug::cores_start_late_leave_and_return),
+    #[cfg(not(target_arch = "arm"))]
+    (
+        "preemptive::threads_migrate_while_all_happens",
+        preemptive::threads_migrate_while_all_happens,
+    ),
+    #[cfg(not(target_arch = "arm"))]
+    ("preemptive::a_panic_stops_the_others", preemptive::a_panic_stops_the_others),
 ];

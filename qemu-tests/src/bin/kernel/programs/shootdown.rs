@@ -48,43 +48,13 @@ impl program::Mmu for Mmu {
 
 #[cfg(target_arch = "x86_64")]
 mod paging {
-    use core::ptr;
-    use core::sync::atomic::{AtomicU64, Ordering::SeqCst};
+    use mpb::{Endpoint, Error};
 
-    use mpb::{Endpoint, Error, Rank};
-    use x86_64::VirtAddr;
-    use x86_64::instructions::tlb;
-    use x86_64::registers::control::Cr3;
-
-    use super::program::{LAST_FRAME, PAGE};
-    use crate::Kernel;
-
-    const PRESENT: u64 = 1;
-    const ADDRESS: u64 = !0xfff;
-
-    /// A page table or a frame. The kernel's addresses are physical ones.
-    #[repr(align(4096))]
-    struct Page([AtomicU64; 512]);
-
-    impl Page {
-        const fn new() -> Page {
-            Page([const { AtomicU64::new(0) }; _])
-        }
-
-        fn entry(&self) -> u64 {
-            ptr::from_ref(self).expose_provenance() as u64 | PRESENT
-        }
-    }
-
-    static LEVEL_2: Page = Page::new();
-    static LEVEL_1: Page = Page::new();
-    /// Each starts with its own number.
-    static FRAMES: [Page; LAST_FRAME as usize + 1] = [const { Page::new() }; _];
+    use super::program::PAGE;
+    use crate::{Kernel, paging};
 
     pub fn map(page: u64, frame: u8) {
-        let frame_memory = &FRAMES[usize::from(frame)];
-        frame_memory.0[0].store(frame.into(), SeqCst);
-        LEVEL_1.0[usize::from(VirtAddr::new(page).p1_index())].store(frame_memory.entry(), SeqCst);
+        paging::map(page, Some(frame));
     }
 
     pub struct Tlb;
@@ -92,33 +62,23 @@ mod paging {
     impl Tlb {
         /// Waits until the page is mapped to frame 0.
         pub fn new(ep: &mut Endpoint<Kernel>) -> Result<Tlb, Error> {
-            if ep.rank() == Rank(0) {
-                // SAFETY: the boot code's tables are aligned statics, which no other code uses.
-                let table = |entry: u64| unsafe {
-                    &*ptr::with_exposed_provenance::<Page>((entry & ADDRESS) as usize)
-                };
-                let (page, level_4) =
-                    (VirtAddr::new(PAGE), table(Cr3::read().0.start_address().as_u64()));
-                let level_3 = table(level_4.0[usize::from(page.p4_index())].load(SeqCst));
-                map(PAGE, 0);
-                LEVEL_2.0[usize::from(page.p2_index())].store(LEVEL_1.entry(), SeqCst);
-                level_3.0[usize::from(page.p3_index())].store(LEVEL_2.entry(), SeqCst);
-            }
+            map(PAGE, 0);
+            paging::enable(PAGE);
             ep.barrier().map(|()| Tlb)
         }
 
         pub fn invalidate(&self, page: u64) {
-            tlb::flush(VirtAddr::new(page));
+            paging::invalidate(page);
         }
 
         pub fn touch(&self, page: u64) -> u8 {
             // SAFETY: the page is always mapped to one of the frames.
-            unsafe { ptr::with_exposed_provenance::<u8>(page as usize).read_volatile() }
+            unsafe { paging::touch(page) }
         }
     }
 }
 
-/// These kernels run with paging off, so variables stand in.
+/// The example moves a page straight from one frame to another, which only x86_64 allows. So variables stand in.
 #[cfg(not(target_arch = "x86_64"))]
 mod paging {
     use core::sync::atomic::{AtomicU8, Ordering::SeqCst};

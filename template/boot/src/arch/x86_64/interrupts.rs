@@ -9,8 +9,9 @@ use x86_64::structures::DescriptorTablePointer;
 use x86_64::structures::idt::{Entry, HandlerFunc};
 
 use super::apic;
-use crate::{cores, tick};
+use crate::{cores, hooks, tick};
 
+const NMI: usize = 2;
 const EXCEPTIONS: usize = 32;
 pub(super) const DOORBELL: u8 = 32;
 pub(super) const ALARM: u8 = 33;
@@ -63,7 +64,9 @@ unsafe extern "C" fn save_and_handle() {
 }
 
 extern "C" fn handle(&[vector, ref pushed @ ..]: &[usize; 3]) {
-    if vector < EXCEPTIONS {
+    if vector == NMI {
+        return hooks::NMI.run();
+    } else if vector < EXCEPTIONS {
         let has_error_code = matches!(vector, 8 | 10..=14 | 17 | 21 | 29 | 30);
         cores::report_exception(vector, pushed[usize::from(has_error_code)]);
     }
@@ -77,6 +80,7 @@ extern "C" fn handle(&[vector, ref pushed @ ..]: &[usize; 3]) {
         // SAFETY: handlers do not nest.
         unsafe { tick::handle() };
     }
+    hooks::HANDLER_END.run();
 }
 
 pub(super) fn install() {

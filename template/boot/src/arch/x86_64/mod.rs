@@ -70,7 +70,7 @@ pub fn apic() -> LocalApic {
     *APIC.wait()
 }
 
-pub(crate) fn interrupts() -> Ipi {
+pub fn interrupts() -> Ipi {
     // SAFETY: each core has its handler before it unmasks interrupts.
     unsafe { Ipi::new(apic(), DOORBELL, hardware_ids()) }
 }
