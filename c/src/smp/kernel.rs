@@ -114,6 +114,7 @@ unsafe impl Kernel for Machine {
         result
     }
 
+    #[inline(never)]
     fn send_ipi(core: Rank) {
         call!(send_ipi, core.0.into());
     }
@@ -126,7 +127,6 @@ unsafe impl Kernel for Machine {
         call!(send_nmi, core.0.into()).unwrap_or_else(|| Self::send_ipi(core));
     }
 
-    #[inline(never)]
     fn now() -> Option<Instant> {
         call!(now).map(Instant::from_nanos)
     }
