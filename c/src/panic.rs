@@ -23,14 +23,10 @@ fn panic(info: &core::panic::PanicInfo) -> ! {
     let mut text = [0u8; 200];
     let [room @ .., _zero] = &mut text;
     let mut room = Cut(room);
-    _ = write!(room, "mpb: {}", info.message());
+    _ = write!(room, "mpb: {}, at ", info.message());
     if let Some(place) = info.location() {
         // The place's own `Display` would add a kilobyte.
-        _ = (
-            room.write_str(", at "),
-            room.write_str(place.file()),
-            write!(room, ":{}", place.line() as usize),
-        );
+        _ = (room.write_str(place.file()), write!(room, ":{}", place.line() as usize));
     }
     // SAFETY: the pointer is null or a callback, and each instruction only raises an exception.
     unsafe {

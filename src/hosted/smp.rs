@@ -132,8 +132,8 @@ pub fn run_smp<T: Send, const CORES: usize>(
     thread::scope(|scope| {
         let start = |(core, ipis)| {
             let [first, second] = [(); 2].map(|()| (machine.clone(), core, report.clone()));
-            scope.spawn(move || as_core(first, || (&handle)(ipis)));
-            scope.spawn(move || as_core(second, || (&main)(core)))
+            scope.spawn(move || as_core(first, || handle(ipis)));
+            scope.spawn(move || as_core(second, || main(core)))
         };
         let programs: Vec<_> = Rank::all(handlers.len()).zip(handlers).map(start).collect();
         drop(report);

@@ -75,6 +75,8 @@ const REMOVALS: &[&str] = &[
     ".wake_queue(",
     ".pass_over(",
     ".offer(",
+    ".remind(",
+    ".retract(",
 ];
 
 /// Quickest first.

@@ -4,6 +4,7 @@ use core::ffi::c_void;
 use core::ptr;
 use core::time::Duration;
 
+use mpb::RankSet;
 use mpb::smp::{Caller, Error, Kick, Parked};
 
 use super::{Machine, smp};
@@ -66,12 +67,17 @@ impl COptions {
 
 #[inline(never)]
 unsafe fn explain(result: &Result<(), Error>, missing: *mut CMissing) -> Outcome {
-    let mut sets = CMissing::default();
-    if let Err(Error::Incomplete { late, offline }) = *result {
-        (sets.late, sets.ended) = (late.into(), offline.into());
-    }
+    let (late, offline) = match result {
+        Err(Error::Incomplete { late, offline }) => (late, offline),
+        _ => (&RankSet::EMPTY, &RankSet::EMPTY),
+    };
     // SAFETY: the header's contract.
-    unsafe { report(missing, sets) };
+    unsafe {
+        report(
+            missing,
+            CMissing { late: (*late).into(), ended: (*offline).into(), ..CMissing::default() },
+        )
+    };
     Ok((*result)?)
 }
 
@@ -91,8 +97,9 @@ pub extern "C" fn mpb_smp_offline() -> Status {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mpb_smp_online_cores(set: *mut CRankSet) -> Status {
     // SAFETY: the header's contract.
-    status_of(|| {
-        unsafe { output(set) }.and_then(|set| Ok(_ = set.write(smp()?.online_cores().into())))
+    status_of(|| unsafe {
+        output(set)?.write(smp()?.online_cores().into());
+        Ok(())
     })
 }
 

@@ -114,7 +114,6 @@ unsafe impl Kernel for Machine {
         result
     }
 
-    #[inline(never)]
     fn send_ipi(core: Rank) {
         call!(send_ipi, core.0.into());
     }

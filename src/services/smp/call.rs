@@ -14,7 +14,7 @@ use crate::ring::{Flag, Kind, Signals};
 use crate::{Instant, Rank, RankSet};
 
 /// The polls for which a caller looks at nothing but its answer, as the shortest loop is the first to see it.
-const QUICK_POLLS: u32 = if cfg!(for_speed) { 8 } else { 0 };
+const QUICK_POLLS: u32 = 8;
 
 /// Why a target has not finished the closure.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -134,7 +134,7 @@ impl<K: Kernel, const CORES: usize> Call<'_, K, CORES> {
     fn wait_for(&self, core: Rank) -> Result<(), Miss> {
         let mailbox = self.smp.mailbox(core, self.me);
         for _ in 0..QUICK_POLLS {
-            if mailbox.is_idle() {
+            if !cfg!(for_speed) || mailbox.is_idle() {
                 break;
             }
             K::relax();
