@@ -959,7 +959,7 @@ mpb_status mpb_smp_offline(void);
 mpb_status mpb_smp_online_cores(struct mpb_rank_set *set);
 
 /**
- * The call for the IPI's handler, once it has acknowledged the interrupt. It runs the functions that have been
+ * The call for the IPI's handler, once it has acknowledged the interrupt and issued a barrier. It runs the functions that have been
  * called, and returns the kicks that have come, with bit `n` for kind `n`.
  */
 uint32_t mpb_smp_interrupt(void);
@@ -1015,6 +1015,7 @@ mpb_status mpb_smp_stop_the_world(mpb_closure function,
 
 /**
  * The call for a `park` function. It says that this core is parked, and spins until the world goes on.
+ * To wait in RAM, link its section, `.text.mpb_smp_wait_parked`, there too.
  */
 void mpb_smp_wait_parked(const struct mpb_parked *parked);
 

@@ -3,23 +3,14 @@
 
 #define MSTATUS_TO_SUPERVISOR (1 << 11)
 #define MIE_SOFTWARE_AND_TIMER 0x88
-#define MCAUSE_SOFTWARE (INTERRUPT | 3)
 
 /* One page each, as in xv6. */
 uint64_t stacks[HARTS][512] __attribute__((aligned(16)));
 
-/* The CLINT interrupts only machine mode, and that cannot be delegated. */
-__attribute__((interrupt("machine"), aligned(4))) static void pass_on(void) {
-    uint64_t hart = READ_CSR(mhartid);
-    if (READ_CSR(mcause) == MCAUSE_SOFTWARE) {
-        SOFTWARE_INTERRUPT[hart] = 0;
-    } else {
-        ALARM[hart] = UINT64_MAX;
-    }
-    /* An IPI that this has cleared unseen was about stores that the handler must see. */
-    __asm__ volatile("fence; csrs mip, %0" ::"i"(DOORBELL) : "memory");
-}
+/* Where machine mode keeps two registers, as it cannot trust the interrupted stack pointer. */
+static uint64_t scratch[HARTS][2];
 
+void pass_on(void);
 void trap(void);
 
 void start(uint64_t hart) {
@@ -30,6 +21,7 @@ void start(uint64_t hart) {
     WRITE_CSR(medeleg, 0xffff);
     WRITE_CSR(mideleg, DOORBELL);
     WRITE_CSR(mie, MIE_SOFTWARE_AND_TIMER | DOORBELL);
+    WRITE_CSR(mscratch, scratch[hart]);
     WRITE_CSR(mtvec, pass_on);
     WRITE_CSR(stvec, trap);
     WRITE_CSR(mepc, kernel_main);
@@ -37,6 +29,25 @@ void start(uint64_t hart) {
     WRITE_CSR(mstatus, MSTATUS_TO_SUPERVISOR);
     __asm__ volatile("mv tp, %0; mret" ::"r"(hart));
 }
+
+/* The CLINT interrupts only machine mode, and that cannot be delegated. This clears the software interrupt, whose
+ * cause is 3, or else the alarm, and raises the supervisor's. */
+__asm__(".balign 4\n"
+        "pass_on: csrrw a0, mscratch, a0\n"
+        "sd t0, (a0); sd t1, 8(a0)\n"
+        "csrr t0, mhartid\n"
+        "csrr t1, mcause\n"
+        "andi t1, t1, 4\n"
+        "bnez t1, 1f\n"
+        "li t1, 0x2000000; slli t0, t0, 2; add t0, t0, t1\n"
+        "sw zero, (t0)\n"
+        "j 2f\n"
+        "1: li t1, 0x2004000; slli t0, t0, 3; add t0, t0, t1\n"
+        "li t1, -1; sd t1, (t0)\n"
+        "2: fence; csrsi mip, 2\n"
+        "ld t0, (a0); ld t1, 8(a0)\n"
+        "csrrw a0, mscratch, a0\n"
+        "mret\n");
 
 /* The trap's `sc.d` ends a reservation that the handler has left, or that the handler's stores have made
  * stale, as `sret` need not. */

@@ -6,6 +6,9 @@
 
 use core::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
+pub(crate) const IS_BY_MASKING: bool =
+    cfg!(all(target_os = "none", any(target_arch = "aarch64", target_arch = "arm")));
+
 /// Stores what `change` gives for the value of `word`. Says whether it gave anything.
 #[inline]
 pub(crate) fn update(word: &AtomicU32, change: impl Fn(u32) -> Option<u32>) -> bool {

@@ -1,13 +1,13 @@
 //! An endpoint in C's storage.
 
 use core::ffi::{c_char, c_void};
-use core::fmt::Write;
+use core::fmt::{self, Write};
 use core::time::Duration;
 
 use mpb::hotplug::View;
 
 use crate::status::*;
-use crate::storage::{Cut, Handle, Storage, array_mut, output};
+use crate::storage::{Handle, Storage, array_mut, output};
 
 /// The part of `MPB_ENDPOINT_SIZE` that is fixed.
 pub const MPB_ENDPOINT_BASE: usize = 1536;
@@ -165,4 +165,15 @@ pub unsafe extern "C" fn mpb_last_error(
         };
         latest.map(drop)
     })
+}
+
+/// Takes as much text as fits.
+struct Cut<'r>(&'r mut [u8]);
+
+impl Write for Cut<'_> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let len = text.len().min(self.0.len());
+        self.0.split_off_mut(..len).ok_or(fmt::Error)?.copy_from_slice(&text.as_bytes()[..len]);
+        Ok(())
+    }
 }

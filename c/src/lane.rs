@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicU32, fence};
 
 use mpb::Port;
 
-use crate::atomic::update;
+use crate::atomic::{IS_BY_MASKING, update};
 use crate::endpoint::{CEndpoint, Endpoint, PortOf};
 use crate::status::*;
 use crate::storage::Handle;
@@ -51,10 +51,10 @@ impl<L: AnyLane + ?Sized> Lent<L> {
             // SAFETY: the header's contract.
             let Lent { lane, users, port } = unsafe { Handle::get(handle) }?;
             check_core(port)?;
-            count(users, 1);
+            count(users, 1, port).then_some(()).ok_or(mpb::Error::WrongCore)?;
             // SAFETY: as above. It may have been given back just before it was counted.
             let result = unsafe { Handle::get(handle) }.and_then(|_| call(lane));
-            count(users, u32::MAX);
+            count(users, u32::MAX, port);
             result
         })
     }
@@ -109,10 +109,13 @@ fn check_core(port: &impl Port) -> Outcome {
     if port.is_home() { Ok(()) } else { Err(mpb::Error::WrongCore.into()) }
 }
 
-/// Its fence and that in `give_back` have one of them see the other.
-fn count(users: &AtomicU32, step: u32) {
-    update(users, |users| Some(users.wrapping_add(step)));
+/// Its fence and that in `give_back` have one of them see the other. Where only the mask guards the count, a thread
+/// that has migrated leaves it alone, and the lane then stays busy.
+fn count(users: &AtomicU32, step: u32, port: &PortOf) -> bool {
+    let has_counted =
+        update(users, |users| (!IS_BY_MASKING || port.is_home()).then(|| users.wrapping_add(step)));
     fence(SeqCst);
+    has_counted
 }
 
 /// The context of a callback, which C shares as it sees fit.

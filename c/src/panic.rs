@@ -1,11 +1,8 @@
 //! Where a panic goes in a kernel.
 
 use core::ffi::c_char;
-use core::fmt::Write;
 use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::Relaxed;
-
-use crate::storage::Cut;
 
 type Callback = Option<unsafe extern "C" fn(text: *const c_char)>;
 
@@ -20,13 +17,16 @@ pub extern "C" fn mpb_on_panic(callback: Option<unsafe extern "C" fn(text: *cons
 
 #[panic_handler]
 fn panic(info: &core::panic::PanicInfo) -> ! {
+    // `core::fmt` would add a tenth to the code of a kernel that uses only `mpb_smp_`.
+    let (message, place) = (info.message().as_str().unwrap_or("a check failed"), info.location());
+    let (file, line) = place.map_or(("", 0), |it| (it.file(), it.line()));
+    let digits = [1000, 100, 10, 1].map(|unit| b'0' + (line / unit % 10) as u8);
     let mut text = [0u8; 200];
-    let [room @ .., _zero] = &mut text;
-    let mut room = Cut(room);
-    _ = write!(room, "mpb: {}, at ", info.message());
-    if let Some(place) = info.location() {
-        // The place's own `Display` would add a kilobyte.
-        _ = (room.write_str(place.file()), write!(room, ":{}", place.line() as usize));
+    let room = &mut text[..199].iter_mut();
+    for part in core::hint::black_box(
+        &[b"mpb: ", message.as_bytes(), b", at ", file.as_bytes(), b":", &digits][..],
+    ) {
+        part.iter().zip(&mut *room).for_each(|(&from, to)| *to = from);
     }
     // SAFETY: the pointer is null or a callback, and each instruction only raises an exception.
     unsafe {

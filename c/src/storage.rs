@@ -3,9 +3,9 @@
 use core::cell::UnsafeCell;
 use core::ffi::c_void;
 use core::mem::MaybeUninit;
+use core::slice;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::{fmt, slice};
 
 use mpb::{Lane, OnLane, Rank};
 
@@ -155,15 +155,4 @@ pub(crate) fn lane(lane: u32) -> Outcome<Lane> {
 
 pub(crate) fn route(peer: u32, on: u32) -> Outcome<OnLane<Rank>> {
     Ok(rank(peer)?.on(lane(on)?))
-}
-
-/// Takes as much text as fits.
-pub(crate) struct Cut<'r>(pub &'r mut [u8]);
-
-impl fmt::Write for Cut<'_> {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        let len = text.len().min(self.0.len());
-        self.0.split_off_mut(..len).ok_or(fmt::Error)?.copy_from_slice(&text.as_bytes()[..len]);
-        Ok(())
-    }
 }

@@ -97,6 +97,8 @@ unsafe impl Kernel for ThreadKernel {
 /// Each core takes IPIs until all programs have ended, and gives `on_kicks` any kicks, with interrupts masked.
 /// A program that spins should [`relax`](Kernel::relax), where it is unwound if another has failed.
 ///
+/// Runs in one process take turns, and each starts with `smp` as new.
+///
 /// # Panics
 /// With the first panic on any core; after two minutes; and if `smp` has no room for `cores`.
 pub fn run_smp<T: Send, const CORES: usize>(
@@ -106,6 +108,11 @@ pub fn run_smp<T: Send, const CORES: usize>(
     program: impl Fn(Rank) -> T + Sync,
 ) -> Vec<Option<T>> {
     assert!(cores <= smp.count(), "there is room for {} cores, and not for {cores}", smp.count());
+    assert!(CORE.with(|it| it.get().is_none()), "a core cannot start another run");
+    // No two threads may be one core, whichever `Smp` they use.
+    static ONE_RUN: Mutex<()> = Mutex::new(());
+    let _turn = ONE_RUN.lock().unwrap_or_else(PoisonError::into_inner);
+    smp.reset();
     let (ipis, handlers): (Vec<_>, Vec<_>) = (0..cores).map(|_| mpsc::sync_channel(1)).unzip();
     let cores: Vec<_> = ipis.into_iter().map(|ipi| (Mutex::new(()), ipi)).collect();
     let (booted, (report, reports)) = (Barrier::new(cores.len()), mpsc::channel());

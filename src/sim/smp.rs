@@ -5,6 +5,7 @@ use core::sync::atomic::{AtomicU32, Ordering};
 use std::boxed::Box;
 use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
+use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::vec::Vec;
 
@@ -175,6 +176,7 @@ impl Sim {
     /// The cores switch at any access to `smp`. Wherever a thread is not masked, an IPI may interrupt it, and it
     /// may be preempted and go on on another core. `on_kicks` gets any kicks, with interrupts masked. A thread
     /// that spins must [`relax`](Kernel::relax). Of the events, only [`Stall`](super::Event::Stall) applies.
+    /// Runs in one process take turns, and each starts with `smp` as new.
     ///
     /// # Panics
     /// With the [`Failure`](super::Failure), if there is one. A deadlock shows as a livelock, as all waits spin.
@@ -186,11 +188,16 @@ impl Sim {
         on_kicks: impl Fn(Kicks),
         program: impl Fn(usize) -> T,
     ) -> Vec<Option<T>> {
+        assert!(WORLD.with_borrow(Option::is_none), "a simulated core cannot start another run");
+        // No two fibers may be one core, whichever `Smp` they use.
+        static ONE_RUN: Mutex<()> = Mutex::new(());
+        let _turn = ONE_RUN.lock().unwrap_or_else(PoisonError::into_inner);
+        smp.reset();
         let machine = self.machine();
         let cores = machine.cores.iter().map(|_| CoreState::default()).collect();
         let world = Rc::new(World { machine: machine.into(), cores, must_unwind: false.into() });
-        let outer = WORLD.replace(Some(world.clone()));
-        let _restore = OnDrop(|| WORLD.set(outer.clone()));
+        WORLD.set(Some(world.clone()));
+        let _end = OnDrop(|| WORLD.set(None));
 
         let mut results: Vec<Option<T>> = (0..threads).map(|_| None).collect();
         let (program, on_kicks, booted) = (&program, &on_kicks, &Cell::new(0));

@@ -4,14 +4,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::task::{Context, Wake, Waker};
 use std::time::Duration;
 
 use mpb::calls::{CallError, Function, Functions};
 use mpb::ports::{Clock, Doorbell, Halting, Interrupts};
 use mpb::tasks::{Cause, Channel, Table};
-use mpb::{Bare, Endpoint, Error, Geometry, Instant, Lane, Mpbs, Rank, Tag};
+use mpb::{Bare, Endpoint, Error, Geometry, Instant, Lane, Mpbs, Port, Rank, Tag};
 
 const GEOMETRY: Geometry = Geometry::new(2).with_mpb_size(64 << 10);
 const HOME: Rank = Rank(0);
@@ -25,6 +25,9 @@ struct Thread {
     moves_at: AtomicU64,
     micros: AtomicU64,
     halts: AtomicU32,
+    moves_in_a_halt: AtomicBool,
+    /// The alarms that it has set on core 1.
+    stray_alarms: AtomicU32,
 }
 
 #[expect(unsafe_code)]
@@ -42,6 +45,7 @@ unsafe impl Interrupts for &Thread {
 
     unsafe fn halt(&self) {
         self.halts.fetch_add(1, Relaxed);
+        self.core.fetch_or(self.moves_in_a_halt.load(Relaxed).into(), Relaxed);
     }
 }
 
@@ -54,7 +58,9 @@ impl Clock for &Thread {
         Instant::from_nanos(1000 * micros)
     }
 
-    fn set_alarm(&self, _: Instant) {}
+    fn set_alarm(&self, _: Instant) {
+        self.stray_alarms.fetch_add(self.core.load(Relaxed) as u32, Relaxed);
+    }
 }
 
 type Ep =
@@ -171,4 +177,13 @@ fn a_half_works_on_another_core_but_never_sleeps_there() {
         sender.send(Tag(0), &7u8).unwrap();
         assert_eq!((receiver.recv(&mut byte).map(|it| it.len), byte), (Ok(1), 7));
     }
+}
+
+#[test]
+fn a_thread_that_moves_while_it_sleeps_leaves_the_doorbell_alone() {
+    let (thread, mut ep) = boot();
+    assert!(ep.port().clone().wake_at(Instant::from_nanos(u64::MAX)));
+    thread.moves_in_a_halt.store(true, Relaxed);
+    assert_eq!(ep.within(SOON).recv(Rank(1), &mut ()), Err(Error::TimedOut(Rank(1).into())));
+    assert_eq!([&thread.halts, &thread.stray_alarms].map(|it| it.load(Relaxed)), [1, 0]);
 }

@@ -275,10 +275,10 @@ fn the_simulator_reports_a_panic_while_closures_are_under_way() {
     let (sim, smp) = machines::<3>(1).next().unwrap();
     sim.run_smp(&smp, 3, no_kicks, |thread| {
         let endless = || wait_until(|| false);
-        match thread {
-            0 => (work(1000), panic!("planted")).1,
-            _ => smp.within(steps(100)).call(Rank(thread as u8), || work(2000)),
+        if thread == 0 {
+            work(1000);
+            panic!("planted");
         }
-        .map(|()| endless())
+        smp.within(steps(100)).call(Rank(thread as u8), || work(2000)).map(|()| endless())
     });
 }

@@ -351,3 +351,18 @@ fn a_core_that_comes_online_is_stopped_or_named() {
         ],
     );
 }
+
+/// A grace period, or a stop, that passes a core over must still come after that core's last reads.
+#[test]
+fn a_core_that_is_passed_over_has_finished_what_it_did_while_online() {
+    fn leave(it: &Shared<2>) {
+        it.plain.add(1);
+        it.smp.offline().unwrap();
+    }
+    check::<2>(
+        2,
+        &[0, 1],
+        &[|it| _ = it.smp.call(Targets::All, || ()).map(|()| it.plain.add(1)), leave],
+    );
+    check::<2>(2, &[0, 1], &[|it| _ = it.smp.stop_the_world(|| it.plain.add(1)).unwrap(), leave]);
+}

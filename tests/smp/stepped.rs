@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use mpb::smp::{Error, Kernel, Kick, Kicks, Smp, Targets};
@@ -9,6 +10,9 @@ use mpb::{ErrorKind, Rank, RankSet};
 
 std::thread_local! {
     static CORE: Cell<usize> = const { Cell::new(0) };
+    /// What runs, once, before the next release store, and in the next wait.
+    static NMI: Cell<Option<fn()>> = const { Cell::new(None) };
+    static MEANWHILE: Cell<Option<fn()>> = const { Cell::new(None) };
     static IPIS: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -27,6 +31,15 @@ unsafe impl Kernel for Stepped {
 
     fn send_ipi(core: Rank) {
         IPIS.with_borrow_mut(|ipis| ipis.push(core.0));
+    }
+
+    fn relax() {
+        MEANWHILE.take().inspect(|code| code());
+    }
+
+    fn store(word: &AtomicU32, value: u32, order: Ordering) {
+        (order == Ordering::Release).then(|| NMI.take().inspect(|handler| handler()));
+        word.store(value, order);
     }
 
     fn halt() -> ! {
@@ -135,4 +148,18 @@ fn a_core_that_does_not_stop_is_named_and_stops_when_it_next_can() {
 #[test]
 fn the_static_is_small_enough() {
     assert!(size_of::<Smp<Stepped, 8>>() <= 16 << 10 && size_of::<Smp<Stepped, 64>>() <= 640 << 10);
+}
+
+#[test]
+fn a_closure_that_an_nmi_has_run_does_not_run_again() {
+    static SMP: Smp<Stepped, 2> = Smp::new();
+    let runs = AtomicU32::new(0);
+    (0..2).for_each(|core| on(core, || SMP.online()).unwrap());
+    MEANWHILE.set(Some(|| {
+        NMI.set(Some(|| SMP.poll()));
+        on(1, || SMP.interrupt());
+        CORE.set(0);
+    }));
+    on(0, || SMP.call_anywhere(Rank(1), || crate::count(&runs))).unwrap();
+    assert_eq!((runs.into_inner(), NMI.get().is_none()), (1, true));
 }

@@ -107,3 +107,37 @@ fn of_cores_that_panic_at_once_one_goes_on_and_no_other_runs_again() {
         assert_eq!(winners.into_inner(), 1, "seed {}", sim.seed());
     }
 }
+
+#[test]
+fn a_core_comes_online_under_a_lock_for_which_a_stop_of_the_world_waits() {
+    for (sim, smp) in machines::<3>(300) {
+        let (lock, progress) = (Lock::default(), AtomicU32::new(0));
+        sim.run_smp(&smp, 3, no_kicks, |thread| {
+            for _ in 0..3 {
+                if thread == 0 {
+                    let look = || [(); 2].map(|()| (work(100), progress.load(Relaxed)).1);
+                    let [before, after] = smp.stop_the_world(look).unwrap();
+                    assert_eq!(before, after);
+                } else {
+                    lock.with(&smp, || {
+                        smp.offline().unwrap();
+                        work(30);
+                        smp.online().unwrap();
+                        (0..10).for_each(|_| (K::relax(), count(&progress)).1);
+                    });
+                }
+            }
+        });
+    }
+}
+
+#[test]
+fn cores_that_panic_at_once_with_no_time_to_wait_do_not_both_go_on() {
+    for (sim, smp) in machines::<2>(200) {
+        let returned = counters::<2>();
+        sim.run_smp(&smp, 2, no_kicks, |_| {
+            K::masked(|_| (smp.stop_others(steps(0)), count(&returned[K::core()])))
+        });
+        assert_eq!(counts(&returned).iter().filter(|&&it| it > 0).count(), 1);
+    }
+}

@@ -48,3 +48,17 @@ fn a_panic_ends_the_run_while_other_cores_wait() {
         }
     });
 }
+
+#[test]
+fn runs_on_one_static_take_turns_and_each_starts_afresh() {
+    static SMP: Smp<ThreadKernel, 4> = Smp::new();
+    let run = |cores| {
+        let program = |core: Rank| {
+            assert!((0..50).all(|_| SMP.call_on(core.next(cores), || core) == Ok(core)));
+            SMP.online_cores().len()
+        };
+        assert_eq!(run_smp(&SMP, cores, no_kicks, program), vec![Some(cores); cores]);
+        run_smp(&SMP, cores, no_kicks, |_| SMP.stop_others(Duration::from_secs(60)));
+    };
+    std::thread::scope(|scope| [4, 2, 3].map(|cores| scope.spawn(move || run(cores))).len());
+}

@@ -103,7 +103,7 @@ pub unsafe extern "C" fn mpb_smp_online_cores(set: *mut CRankSet) -> Status {
     })
 }
 
-/// The call for the IPI's handler, once it has acknowledged the interrupt. It runs the functions that have been
+/// The call for the IPI's handler, once it has acknowledged the interrupt and issued a barrier. It runs the functions that have been
 /// called, and returns the kicks that have come, with bit `n` for kind `n`.
 #[unsafe(no_mangle)]
 pub extern "C" fn mpb_smp_interrupt() -> u32 {
@@ -203,6 +203,7 @@ pub unsafe extern "C" fn mpb_smp_stop_the_world(
 }
 
 /// The call for a `park` function. It says that this core is parked, and spins until the world goes on.
+/// To wait in RAM, link its section, `.text.mpb_smp_wait_parked`, there too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mpb_smp_wait_parked(parked: *const CParked) {
     // SAFETY: the header's contract.

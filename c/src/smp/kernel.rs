@@ -92,6 +92,10 @@ pub(super) enum Machine {}
 
 /// Calls a callback, if it is there.
 macro_rules! call {
+    (required $name:ident $(, $argument:expr)*) => {
+        // SAFETY: as below, and `mpb_smp_init` has checked that it is there.
+        unsafe { shared().0.$name.unwrap_unchecked()($($argument),*) }
+    };
     ($name:ident $(, $argument:expr)*) => {
         // SAFETY: the header's contract. Only an `Smp` that is ready calls its kernel.
         unsafe { shared().0.$name.map(|callback| callback($($argument),*)) }
@@ -101,21 +105,21 @@ macro_rules! call {
 // SAFETY: the header asks the same of the callbacks.
 unsafe impl Kernel for Machine {
     fn core() -> usize {
-        call!(core).unwrap_or(0) as usize
+        call!(required core) as usize
     }
 
     #[inline]
     fn masked<R>(section: impl FnOnce(bool) -> R) -> R {
-        let before = call!(mask).unwrap_or(0);
+        let before = call!(required mask);
         compiler_fence(SeqCst);
         let result = section(before != 0);
         compiler_fence(SeqCst);
-        call!(restore, before);
+        call!(required restore, before);
         result
     }
 
     fn send_ipi(core: Rank) {
-        call!(send_ipi, core.0.into());
+        call!(required send_ipi, core.0.into());
     }
 
     fn send_ipis(cores: &RankSet) -> bool {

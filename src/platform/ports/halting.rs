@@ -240,12 +240,14 @@ impl<I: Interrupts, C: Clock> Port for Halting<I, C> {
                 }
                 // SAFETY: interrupts are masked, and they were not when the sleep began.
                 unsafe { self.interrupts.halt() };
+                // A handler may have switched threads, and this one have come back on another core.
+                self.is_home().then_some(())?;
                 // SAFETY: interrupts are masked again, on the doorbell's core.
                 unsafe { self.doorbell.answer_alarm(&self.clock) };
             }
-            self.doorbell.rings.get()
+            Some(self.doorbell.rings.get())
         });
-        self.rings_seen = rings.unwrap_or(self.rings_seen);
+        self.rings_seen = rings.flatten().unwrap_or(self.rings_seen);
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 #![expect(unsafe_code)]
 
 use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use core::sync::atomic::compiler_fence;
 
 use super::cores::{GROUPS, Own, Presence, Smp, name};
 use super::error::Error;
@@ -114,8 +115,10 @@ impl<K: Kernel, const CORES: usize> Call<'_, K, CORES> {
                 // SAFETY: the caller's promise.
                 unsafe { smp.mailbox(core, me).send(self.kind, closure) };
                 called.insert(core);
-            } else if targets.is_named() {
-                Miss::Offline.note(core, result);
+            } else {
+                // Partner: the `Release` in `set_presence`. All that the core did while online is over.
+                K::fence(Acquire);
+                targets.is_named().then(|| Miss::Offline.note(core, result));
             }
         }
         let cores = targets.span(smp.count()).filter(|&core| called.contains(core));
@@ -203,6 +206,7 @@ impl<K: Kernel, const CORES: usize> Call<'_, K, CORES> {
 impl<K: Kernel, const CORES: usize> Drop for Call<'_, K, CORES> {
     #[inline]
     fn drop(&mut self) {
+        compiler_fence(SeqCst);
         K::store(&self.smp.core(self.me).own.0.is_calling, 0, Relaxed);
     }
 }

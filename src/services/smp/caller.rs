@@ -3,7 +3,8 @@
 
 use core::cell::Cell;
 use core::fmt;
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::compiler_fence;
 use core::time::Duration;
 
 use super::call::Call;
@@ -223,6 +224,8 @@ impl<K: Kernel, const CORES: usize> Caller<'_, K, CORES> {
             None if timeout_nanos.is_some() && deadline.is_none() => Error::NoClock,
             None => {
                 K::store(&smp.core(me).own.0.is_calling, 1, Relaxed);
+                // An NMI's handler must not begin a call over what this one writes.
+                compiler_fence(SeqCst);
                 return Some(Call { smp, me, kind, is_interruptible, deadline });
             }
         });

@@ -56,7 +56,7 @@ pub(super) struct Own {
     pub phase: AtomicU32,
     pub progress: AtomicU32,
     /// This core's place in the queue for each lock, or 0.
-    pub tickets: [AtomicU32; 2],
+    pub tickets: [AtomicU32; 3],
 }
 
 /// Words that any core may set to 1, and that only this core clears.
@@ -123,9 +123,11 @@ impl<K> Smp<K, 0> {
 
 impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
     #[inline]
+    #[expect(unsafe_code)]
     fn tables(&self) -> (&[Core], &[Apart<Slot>]) {
         match CORES {
-            0 => self.lent.unwrap_or_default(),
+            // SAFETY: only `in_memory` makes one for 0 cores.
+            0 => unsafe { self.lent.unwrap_unchecked() },
             _ => (&self.cores, self.slots.as_flattened()),
         }
     }
@@ -181,6 +183,22 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
     #[inline]
     pub(super) fn is(&self, core: Rank, presence: Presence) -> bool {
         K::load(&self.core(core).presence.0, Relaxed) == presence as u32
+    }
+}
+
+#[cfg(any(feature = "hosted", feature = "sim"))]
+impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
+    /// Makes it as new, for a run on cores that are stand-ins. Nothing else uses it meanwhile.
+    pub(crate) fn reset(&self) {
+        let (cores, slots) = self.tables();
+        for Core { presence, own: Apart(own), requests: Apart(Requests { kicks, groups }) } in cores
+        {
+            let Own { is_calling, running, phase, progress, tickets } = own;
+            let single = [&self.stopper, &presence.0, is_calling, phase, progress];
+            let words = [&running[..], tickets, kicks, groups].into_iter().flatten().chain(single);
+            words.for_each(|word| word.store(0, Relaxed));
+        }
+        slots.iter().for_each(|Apart(slot)| slot.reset());
     }
 }
 

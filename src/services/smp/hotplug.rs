@@ -1,6 +1,6 @@
 //! Cores that come and go.
 
-use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::Ordering::{Release, SeqCst};
 
 use super::cores::{Presence, Smp};
 use super::error::Error;
@@ -21,7 +21,7 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
                 return *result = Err(Error::InClosure);
             }
             let _turn =
-                self.lock(me, Lock::World, &mut || (self.heed_stop(me), K::relax(), true).2);
+                self.lock(me, Lock::Arrival, &mut || (self.heed_stop(me), K::relax(), true).2);
             self.set_presence(me, Presence::Online);
             // Partner: the fence of a core that has found this one offline.
             K::fence(SeqCst);
@@ -30,7 +30,7 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
         })
     }
 
-    /// Has no closure begin on this core until it is [online](Self::online) again. It never waits: each caller
+    /// Has no other core's closure begin on this one until it is [online](Self::online) again. It never waits: each caller
     /// withdraws its own call. An IPI that was on its way may still come.
     pub fn offline(&self) -> Result<(), Error> {
         self.pinned(|me, _| self.set_presence(me, Presence::Offline))
@@ -42,6 +42,7 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
     }
 
     pub(super) fn set_presence(&self, me: Rank, presence: Presence) {
-        K::store(&self.core(me).presence.0, presence as u32, Relaxed);
+        // Partner: the `Acquire` fence of a core that passes this one over, or has stopped it.
+        K::store(&self.core(me).presence.0, presence as u32, Release);
     }
 }

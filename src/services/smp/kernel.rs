@@ -21,7 +21,8 @@ pub unsafe trait Kernel {
     /// told whether they were on. In an interrupt handler, they count as off.
     fn masked<R>(section: impl FnOnce(bool) -> R) -> R;
 
-    /// Interrupts `core`, which may be this one. Its handler acknowledges the interrupt, and then calls
+    /// Interrupts `core`, which may be this one. Its handler acknowledges the interrupt, issues the barrier that
+    /// keeps later loads behind that, and then calls
     /// [`Smp::interrupt`](super::Smp::interrupt). mpb has issued the
     /// [barrier](crate::ports::doorbell_barrier) that keeps earlier stores ahead of the interrupt.
     fn send_ipi(core: Rank);

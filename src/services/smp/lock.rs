@@ -9,9 +9,11 @@ use crate::on_drop::OnDrop;
 
 #[derive(Clone, Copy)]
 pub(super) enum Lock {
-    /// Held to stop the world, and to come online, so that no core does so unseen.
+    /// Held to stop the world.
     World,
-    /// Held for good. A core that panics cannot wait for the other lock, whose holder waits for it to park.
+    /// Held to come online, and while the world is stopped, so that no core arrives then.
+    Arrival,
+    /// Held for good. A core that panics cannot wait for `World`, whose holder waits for it to park.
     Panic,
 }
 

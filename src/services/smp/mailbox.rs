@@ -52,6 +52,11 @@ impl Slot {
             (UnsafeCell::new(MaybeUninit::uninit()), UnsafeCell::new(MaybeUninit::uninit()));
         Slot { stamp: AtomicU32::new(0), credit: AtomicU32::new(0), closure, room }
     }
+
+    #[cfg(any(feature = "hosted", feature = "sim"))]
+    pub fn reset(&self) {
+        [&self.stamp, &self.credit].into_iter().for_each(|word| word.store(0, Ordering::Relaxed));
+    }
 }
 
 pub(super) struct Mailbox<'s, K>(&'s Slot, Words<K>);

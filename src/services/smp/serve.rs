@@ -100,14 +100,16 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
         let Some(kind) = mailbox.call_after(answer) else { return };
         let Some(running) = Self::admit(core, kind, is_interruptible) else {
             // Its IPI is still pending, or `online` will send another.
-            return self.remind(me, caller);
+            self.remind(me, caller);
+            return;
         };
         // A caller may see this value and no earlier 0, so it must release what that one did.
         K::store(running, name(caller), Release);
         let _end = OnDrop(|| K::store(running, 0, Release));
         // Partner: the fence in `retract`. Either the caller waits, or this sees that the call is gone.
         K::fence(SeqCst);
-        if mailbox.call_after(answer) == Some(kind) {
+        // An NMI's handler may have polled, and answered it meanwhile.
+        if mailbox.answer() == answer && mailbox.call_after(answer) == Some(kind) {
             let unwinding = OnDrop(|| self.unwind(me, caller));
             // SAFETY: the call is out, and its caller waits while `running` names it.
             (unsafe { mailbox.closure() })(me);

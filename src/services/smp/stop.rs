@@ -79,7 +79,8 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
 
     /// The call for a panic handler. Stops each other core for good, by [NMI](Kernel::send_nmi) if the kernel
     /// has one. Those that have not stopped after `timeout` are the error's `late`. A kernel with no clock
-    /// looks 16 million times instead.
+    /// looks 16 million times instead. It leaves offline cores alone, and takes one for stopped that is in a
+    /// [`park`](Self::stop_the_world_in) function, which stops as that returns.
     ///
     /// It may be called anywhere, and runs no closure. Of cores that call it at once, it returns on one. A call
     /// that it has interrupted cannot go on, as that waits for any closure which a stopped core had begun.
@@ -94,7 +95,10 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
             let others = Rank::all(self.count()).filter(|&core| core != me);
             let others = others.filter(|&core| self.is(core, Presence::Online));
             if K::load(&self.stopper, Relaxed) != name(me) {
-                let Ok(turn) = self.lock(me, Lock::Panic, &mut goes_on) else {
+                // Two cores with short timeouts must not both give up.
+                let mut looks = 0..LOOKS;
+                let mut waits = || (self.heed_stop(me), K::relax(), looks.next().is_some()).2;
+                let Ok(turn) = self.lock(me, Lock::Panic, &mut waits) else {
                     return others.for_each(|core| Miss::Late.note(core, result));
                 };
                 core::mem::forget(turn);
@@ -108,7 +112,7 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
             let running = others.filter(|&core| !is_parked(core));
             while running.clone().next().is_some() && goes_on() {}
             running.for_each(|core| Miss::Late.note(core, result));
-            // Partner: the fence in `stop_for`.
+            // Partner: the `Release` in `set_presence`.
             K::fence(Acquire);
         })
     }
@@ -128,8 +132,6 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
     #[cold]
     fn stop_for(&self, stopper: u32, me: Rank) {
         if stopper != name(me) {
-            // The stopper may go on to read what this core has written.
-            K::fence(Release);
             self.set_presence(me, Presence::Stopped);
             K::halt();
         }
@@ -193,23 +195,49 @@ impl<K: Kernel, const CORES: usize> Call<'_, K, CORES> {
             Ok(turn) => turn,
             Err(ahead) => return Miss::Late.note(ahead, result),
         };
-        let phase = &smp.core(me).own.0.phase;
-        K::store(phase, GATHERED, Relaxed);
-        let lead = |called: &RankSet, result: &mut Result<(), Error>| {
-            let _end = OnDrop(|| K::store(phase, RUNNING, Release));
-            for step in [GATHERED, PARKED] {
-                K::store(phase, step, Relaxed);
-                for core in called.iter() {
-                    _ = self.await_progress(core, step).map_err(|miss| miss.note(core, result));
-                }
-                if result.is_err() {
-                    return;
-                }
+        let (phase, mut has_run) = (&smp.core(me).own.0.phase, false);
+        while !has_run && result.is_ok() {
+            K::store(phase, GATHERED, Relaxed);
+            let lead =
+                |called: &RankSet, result: &mut _| has_run = self.lead(called, closure, result);
+            // SAFETY: `park` is `Sync`.
+            unsafe {
+                self.run(&Targets::Others, &|core| smp.follow(core, phase, park), result, lead)
             }
-            closure();
+        }
+    }
+
+    /// Says whether it has run `closure`. If not, `result` has an error, or else a core has come online too late
+    /// to be gathered. Keeping that one out from the start would hold up whoever waits for a lock of its.
+    fn lead(
+        &self,
+        called: &RankSet,
+        closure: &mut dyn FnMut(),
+        result: &mut Result<(), Error>,
+    ) -> bool {
+        let Call { smp, me, .. } = *self;
+        let own = |core| &smp.core(core).own.0;
+        let _end = OnDrop(|| K::store(&own(me).phase, RUNNING, Release));
+        let mut reach = |step| {
+            K::store(&own(me).phase, step, Relaxed);
+            for core in Rank::all(smp.count()).filter(|&core| called.contains(core)) {
+                _ = self.await_progress(core, step).map_err(|miss| miss.note(core, result));
+            }
+            result.is_ok()
         };
-        // SAFETY: `park` is `Sync`.
-        unsafe { self.run(&Targets::Others, &|core| smp.follow(core, phase, park), result, lead) }
+        if !reach(GATHERED) {
+            return false;
+        }
+        let _arrivals = smp.lock(me, Lock::Arrival, &mut || (self.pause(), true).1);
+        let is_at_large = |core| {
+            core != me
+                && smp.is(core, Presence::Online)
+                && K::load(&own(core).progress, Relaxed) == RUNNING
+        };
+        let is_stopped = !Rank::all(smp.count()).any(is_at_large) && reach(PARKED);
+        // Partner: the `Release` of a core that has gone offline.
+        K::fence(Acquire);
+        is_stopped.then(closure).is_some()
     }
 
     /// Waits until `core` has followed as far as `step`, or has gone offline without following at all.
