@@ -299,6 +299,12 @@ pub enum LayoutField {
     DeepLane,
     /// The least lines in a fast box of that lane.
     DeepLaneDepth,
+    /// The items that a queue [between two images](crate::spsc::duplex) holds.
+    Capacity,
+    /// The type of those items, or its layout.
+    ItemType,
+    /// Whether that queue's ends notify each other.
+    Doorbell,
 }
 
 impl fmt::Display for LayoutField {
@@ -318,6 +324,9 @@ impl fmt::Display for LayoutField {
             Self::LinkWindow => "link window",
             Self::DeepLane => "deep lane",
             Self::DeepLaneDepth => "deep lane's depth",
+            Self::Capacity => "capacity",
+            Self::ItemType => "item type",
+            Self::Doorbell => "kind of doorbell",
         })
     }
 }

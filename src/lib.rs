@@ -49,6 +49,7 @@ extern crate std;
 
 mod endpoint;
 mod error;
+mod fingerprint;
 #[cfg(feature = "hosted")]
 pub mod hosted;
 #[cfg(feature = "link")]

@@ -14,8 +14,23 @@ use syn::{Attribute, TraitItem, TypeParamBound, UseTree, Visibility};
 
 /// From the ground up.
 const FLOORS: &[&str] = &[
-    "on_drop", "names", "rank_set", "error", "platform", "memory", "ring", "spsc", "parts",
-    "protocol", "link", "endpoint", "services", "trace", "hosted", "sim",
+    "on_drop",
+    "fingerprint",
+    "names",
+    "rank_set",
+    "error",
+    "platform",
+    "memory",
+    "ring",
+    "spsc",
+    "parts",
+    "protocol",
+    "link",
+    "endpoint",
+    "services",
+    "trace",
+    "hosted",
+    "sim",
 ];
 const MAX_METHODS: usize = 15;
 

@@ -5,19 +5,22 @@ use core::cell::UnsafeCell;
 use core::mem::MaybeUninit;
 use core::sync::atomic::AtomicU32;
 
-/// Zeroed bytes that start on the largest line.
+/// Bytes for a static, which start on the largest line.
 #[repr(C, align(128))]
-pub(crate) struct Region<const BYTES: usize>(UnsafeCell<[u8; BYTES]>);
+#[derive(Debug)]
+pub struct Region<const BYTES: usize>(UnsafeCell<[u8; BYTES]>);
 
 // SAFETY: the bytes are only ever handed out as atomics.
 unsafe impl<const BYTES: usize> Sync for Region<BYTES> {}
 
 impl<const BYTES: usize> Region<BYTES> {
+    /// One that is all zeros, unless its section is not loaded.
+    #[expect(clippy::new_without_default, reason = "it is made only as a static")]
     pub const fn new() -> Self {
         Region(UnsafeCell::new([0; BYTES]))
     }
 
-    pub fn words(&self) -> &[AtomicU32] {
+    pub(crate) const fn words(&self) -> &[AtomicU32] {
         // SAFETY: the bytes are aligned, initialised and interior-mutable, and live as long as `self`.
         unsafe { core::slice::from_raw_parts(self.0.get().cast(), BYTES / size_of::<u32>()) }
     }

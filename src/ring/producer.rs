@@ -19,6 +19,12 @@ impl Producer {
         Producer { next: position, limit: position }
     }
 
+    /// One at the start of an empty ring, whose lap is `room`.
+    #[inline]
+    pub fn with_room(room: u32) -> Producer {
+        Producer { next: Position::ZERO, limit: Position::ZERO.plus(room) }
+    }
+
     #[inline]
     pub fn position(&self) -> Position {
         self.next

@@ -209,3 +209,17 @@ fn a_ring_keeps_its_order_where_the_count_wraps() {
 fn a_producer_that_waits_for_room_hears_that_the_ring_is_closed() {
     check::<1>(Position::ZERO, 3, 1);
 }
+
+/// An `AsyncQueue`'s waker, which the second end reads while the first may be setting it.
+#[test]
+fn a_waker_is_never_called_while_it_is_being_set() {
+    loom::model(|| {
+        let [setter, waker] = End::<1>::pair(Position::ZERO);
+        let touch = |end: End<1>, flags: [usize; 2]| {
+            crate::spsc::waking::alone(Lines(&*end.0), flags.map(word), || end.0.items[0].set(1))
+        };
+        let other = loom::thread::spawn(move || touch(waker, [1, 0]));
+        touch(setter, [0, 1]);
+        other.join().unwrap();
+    });
+}

@@ -52,6 +52,25 @@ impl Position {
         self.0.wrapping_sub(earlier.0)
     }
 
+    /// The lap of a ring of so many `slots`, with no session. Its positions skip the indices up to the next power of
+    /// two, so that a mask finds a slot.
+    pub const fn lap_of(slots: usize) -> u32 {
+        slots.next_power_of_two() as u32 * Self::SLOT
+    }
+
+    #[inline]
+    pub fn index(self, lap: u32) -> usize {
+        ((self.0 & (lap - 1)) / Self::SLOT) as usize
+    }
+
+    /// The position of the next slot in such a ring.
+    #[inline(always)]
+    pub fn after_among(self, slots: usize, lap: u32) -> Position {
+        let skipped =
+            if self.index(lap) == slots - 1 { lap - slots as u32 * Self::SLOT } else { 0 };
+        self.plus(Self::SLOT + skipped)
+    }
+
     #[inline]
     pub fn is_open(self) -> bool {
         self.0 & LOW_BITS == 0

@@ -1,21 +1,24 @@
 //! How an end wakes the other, and waits for it.
 
-use core::future::poll_fn;
-use core::task::Poll;
+use core::task::{Poll, Waker};
 use core::time::Duration;
 
+use self::sealed::Listen;
 use super::error::Error;
 use crate::{Port, Rank, Source, Wait};
 
-/// Whether the ends of a queue notify each other: [`Polling`] or [`Notifying`].
+/// Whether the ends of a queue notify each other: [`Polling`], [`Notifying`] or [`Waking`](super::Waking).
 pub trait Doorbell: sealed::Notify {}
 
+/// A [`Doorbell`] whose end can be awaited: [`Notifying`] or [`Waking`](super::Waking).
+pub trait Awaitable: Doorbell + sealed::Listen {}
+
 /// Ends that only have the `try_` forms. They never fence.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Polling;
 
 /// An end that can sleep through a port, and that notifies the other when that sleeps.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Notifying<P> {
     port: P,
     peer: Rank,
@@ -28,11 +31,16 @@ impl<P: Port> Notifying<P> {
     }
 }
 
-mod sealed {
+pub(super) mod sealed {
     pub trait Notify {
         const SLEEPS: bool;
 
         fn notify(&self);
+    }
+
+    pub trait Listen {
+        /// Has `waker` woken when the other end next notifies.
+        fn listen(&mut self, waker: &core::task::Waker);
     }
 }
 
@@ -56,15 +64,24 @@ impl<P: Port> sealed::Notify for Notifying<P> {
     }
 }
 
+impl<P: Port> Awaitable for Notifying<P> {}
+
+impl<P: Port> sealed::Listen for Notifying<P> {
+    #[inline]
+    fn listen(&mut self, waker: &Waker) {
+        self.port.wake_on_ring(waker);
+    }
+}
+
 /// An end that can wait for a free or a full slot.
 pub(super) trait Waiting {
-    type Port: Port;
+    type Doorbell;
 
     const CALL: &'static str;
 
-    fn doorbell(&mut self) -> &mut Notifying<Self::Port>;
+    fn doorbell(&mut self) -> &mut Self::Doorbell;
 
-    /// Succeeds if the next slot is this end's to use.
+    /// Succeeds if the next slot is this end's to use. It is called no more once it has.
     fn check(&mut self) -> Result<(), Error>;
 
     /// Asks the other end for the doorbell at its next step, and fences.
@@ -72,14 +89,20 @@ pub(super) trait Waiting {
 
     /// Blocks until `check` has an answer. `Duration::MAX` means no deadline.
     #[inline]
-    fn wait(&mut self, timeout: Duration) -> Result<(), Error> {
+    fn wait<P: Port>(&mut self, timeout: Duration) -> Result<(), Error>
+    where
+        Self: Waiting<Doorbell = Notifying<P>>,
+    {
         match self.check() {
             Err(Error::WouldBlock) => self.sleep(timeout),
             answer => answer,
         }
     }
 
-    fn sleep(&mut self, timeout: Duration) -> Result<(), Error> {
+    fn sleep<P: Port>(&mut self, timeout: Duration) -> Result<(), Error>
+    where
+        Self: Waiting<Doorbell = Notifying<P>>,
+    {
         let Notifying { port, peer } = self.doorbell();
         let deadline = (timeout != Duration::MAX).then(|| port.now() + timeout);
         let peer = Source::Rank(*peer);
@@ -102,17 +125,18 @@ pub(super) trait Waiting {
         }
     }
 
-    /// Ends when `check` has an answer. It changes nothing in the queue, so it can be dropped.
-    fn ready(&mut self) -> impl Future<Output = Result<(), Error>> {
-        poll_fn(|context| {
-            if self.check() == Err(Error::WouldBlock) {
-                self.doorbell().port.wake_on_ring(context.waker());
-                self.ask();
-            }
-            match self.check() {
-                Err(Error::WouldBlock) => Poll::Pending,
-                answer => Poll::Ready(answer),
-            }
-        })
+    /// Is ready when `check` has an answer. Until then no item has moved, so its future can be dropped.
+    #[inline]
+    fn poll_ready(&mut self, waker: &Waker) -> Poll<Result<(), Error>>
+    where
+        Self::Doorbell: Awaitable,
+    {
+        let mut answer = self.check();
+        if matches!(answer, Err(Error::WouldBlock)) {
+            self.doorbell().listen(waker);
+            self.ask();
+            answer = self.check();
+        }
+        if matches!(answer, Err(Error::WouldBlock)) { Poll::Pending } else { Poll::Ready(answer) }
     }
 }

@@ -2,12 +2,14 @@
 
 use core::fmt;
 
+use crate::LayoutField;
+
 /// Why an end did nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Error {
-    /// The queue is full, for a sender, or empty, for a receiver.
+    /// The queue is full, for a sender, or empty, for a receiver. Or the other image has not come.
     #[error("the queue is full or empty")]
     WouldBlock,
     /// It was still so at the deadline.
@@ -16,6 +18,12 @@ pub enum Error {
     /// The other end has been dropped. A receiver first gets all that was sent.
     #[error("the other end of the queue is gone")]
     Gone,
+    /// The [other image](super::duplex) has started again, and what was in the queue is void. Each end says so once.
+    #[error("the other image has restarted")]
+    Restarted,
+    /// The other image was built with another declaration. Nothing moves until one of them is replaced.
+    #[error("the other image has another {0}")]
+    Mismatch(LayoutField),
 }
 
 /// A value that was not sent, and why.

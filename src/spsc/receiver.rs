@@ -2,11 +2,12 @@
 #![expect(unsafe_code)]
 
 use core::fmt;
+use core::future::poll_fn;
 use core::mem::{ManuallyDrop, needs_drop};
 use core::ops::{Deref, DerefMut};
 use core::time::Duration;
 
-use super::doorbell::{Doorbell, Notifying, Polling, Waiting};
+use super::doorbell::{Awaitable, Doorbell, Notifying, Polling, Waiting};
 use super::error::Error;
 use super::typed::{Slot, Typed};
 use crate::Port;
@@ -71,11 +72,6 @@ impl<'q, T, const N: usize, P: Port> Receiver<'q, T, N, Notifying<P>> {
         self.borrow_within(timeout).map(Item::take)
     }
 
-    /// Awaits an item. The future takes it only as it ends, so dropping the future loses none.
-    pub async fn recv_async(&mut self) -> Result<T, Error> {
-        self.borrow_async().await.map(Item::take)
-    }
-
     /// Waits for an item, to be read where it lies. `Duration::MAX` means no deadline.
     #[inline]
     pub fn borrow_within(
@@ -85,20 +81,28 @@ impl<'q, T, const N: usize, P: Port> Receiver<'q, T, N, Notifying<P>> {
         self.wait(timeout)?;
         self.try_borrow()
     }
+}
+
+impl<'q, T, const N: usize, D: Awaitable> Receiver<'q, T, N, D> {
+    /// Awaits an item. The future takes it only as it ends, so dropping the future loses none.
+    #[inline]
+    pub fn recv_async(&mut self) -> impl Future<Output = Result<T, Error>> {
+        poll_fn(|context| self.poll_ready(context.waker()).map(|_| self.try_recv()))
+    }
 
     /// Awaits an item, to be read where it lies.
-    pub async fn borrow_async(&mut self) -> Result<Item<'_, 'q, T, N, Notifying<P>>, Error> {
-        self.ready().await?;
+    pub async fn borrow_async(&mut self) -> Result<Item<'_, 'q, T, N, D>, Error> {
+        poll_fn(|context| self.poll_ready(context.waker())).await?;
         self.try_borrow()
     }
 }
 
-impl<T, const N: usize, P: Port> Waiting for Receiver<'_, T, N, Notifying<P>> {
-    type Port = P;
+impl<T, const N: usize, D: Doorbell> Waiting for Receiver<'_, T, N, D> {
+    type Doorbell = D;
 
     const CALL: &'static str = "recv";
 
-    fn doorbell(&mut self) -> &mut Notifying<P> {
+    fn doorbell(&mut self) -> &mut D {
         &mut self.ring.doorbell
     }
 

@@ -2,12 +2,13 @@
 #![expect(unsafe_code)]
 
 use core::fmt;
+use core::future::poll_fn;
 use core::mem::{MaybeUninit, needs_drop};
 use core::time::Duration;
 
 use zerocopy::FromZeros;
 
-use super::doorbell::{Doorbell, Notifying, Polling, Waiting};
+use super::doorbell::{Awaitable, Doorbell, Notifying, Polling, Waiting};
 use super::error::{Error, SendError};
 use super::typed::{Slot, Typed};
 use crate::Port;
@@ -84,22 +85,22 @@ impl<'q, T, const N: usize, P: Port> Sender<'q, T, N, Notifying<P>> {
         self.wait(timeout)?;
         self.try_reserve()
     }
+}
 
+impl<'q, T, const N: usize, D: Awaitable> Sender<'q, T, N, D> {
     /// Awaits a free slot. The future holds no value, so dropping it loses none.
-    pub async fn reserve_async(
-        &mut self,
-    ) -> Result<Reservation<'_, 'q, T, N, Notifying<P>>, Error> {
-        self.ready().await?;
+    pub async fn reserve_async(&mut self) -> Result<Reservation<'_, 'q, T, N, D>, Error> {
+        poll_fn(|context| self.poll_ready(context.waker())).await?;
         self.try_reserve()
     }
 }
 
-impl<T, const N: usize, P: Port> Waiting for Sender<'_, T, N, Notifying<P>> {
-    type Port = P;
+impl<T, const N: usize, D: Doorbell> Waiting for Sender<'_, T, N, D> {
+    type Doorbell = D;
 
     const CALL: &'static str = "send";
 
-    fn doorbell(&mut self) -> &mut Notifying<P> {
+    fn doorbell(&mut self) -> &mut D {
         &mut self.ring.doorbell
     }
 

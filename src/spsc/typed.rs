@@ -63,18 +63,14 @@ pub(super) struct Typed<'q, T, const N: usize, D> {
 }
 
 impl<'q, T, const N: usize, D: Doorbell> Typed<'q, T, N, D> {
-    /// Positions skip the indices from `N` to the next power of two, so that a mask finds a slot.
-    const LAP: u32 = N.next_power_of_two() as u32 * Position::SLOT;
-
-    #[inline]
-    fn index(position: Position) -> usize {
-        (position.word() % Self::LAP / Position::SLOT) as usize
-    }
+    const LAP: u32 = Position::lap_of(N);
 
     #[inline(always)]
     pub fn typed_slot(&self, position: Position) -> &'q Slot<T> {
         // SAFETY: each position of this ring follows from 0, so its index is under `N`.
-        unsafe { &*(&raw const self.storage.slots).cast::<Slot<T>>().add(Self::index(position)) }
+        unsafe {
+            &*(&raw const self.storage.slots).cast::<Slot<T>>().add(position.index(Self::LAP))
+        }
     }
 
     /// # Safety
@@ -97,7 +93,7 @@ impl<T> Slot<T> {
 }
 
 #[inline]
-fn locate(word: &AtomicU32) -> RawLocation {
+pub(super) fn locate(word: &AtomicU32) -> RawLocation {
     // SAFETY: the ends only load and store such a word, and only while they borrow the queue.
     unsafe { RawLocation::of(word) }
 }
@@ -120,9 +116,7 @@ impl<T, const N: usize, D: Doorbell> Ring for &Typed<'_, T, N, D> {
 
     #[inline(always)]
     fn after(self, position: Position) -> Position {
-        let is_last = Typed::<T, N, D>::index(position) == N - 1;
-        let skipped = if is_last { N.next_power_of_two() - N } else { 0 };
-        position.plus((1 + skipped as u32) * Self::SLOT)
+        position.after_among(N, Typed::<T, N, D>::LAP)
     }
 
     #[inline(always)]

@@ -22,10 +22,14 @@ struct Machine {
     pool: Vec<AtomicU32>,
     ipis: [(Mutex<bool>, Condvar); 3],
     now: std::cell::Cell<u64>,
+    free_pauses: std::cell::Cell<u32>,
 }
 
 std::thread_local!(static MACHINE: RefCell<Option<Rc<Machine>>> = const { RefCell::new(None) });
 loom::thread_local!(static CORE: std::cell::Cell<usize> = 0.into());
+loom::thread_local!(static PAUSES: std::cell::Cell<u32> = 0.into());
+
+const QUICK_POLLS: u32 = 8;
 
 fn machine() -> Rc<Machine> {
     MACHINE.with_borrow(Option::clone).unwrap()
@@ -64,7 +68,10 @@ unsafe impl Kernel for Model {
     }
 
     fn relax() {
-        loom::thread::yield_now();
+        // After a yield loom gives no stale value again, so the first polls of a wait must not yield.
+        if PAUSES.with(|it| it.replace(it.get() + 1)) >= machine().free_pauses.get() {
+            loom::thread::yield_now();
+        }
     }
 
     fn halt() -> ! {
@@ -121,9 +128,9 @@ fn check<const CORES: usize>(
     builder.preemption_bound.get_or_insert(preemptions);
     builder.max_branches = 20_000;
     builder.check(move || {
-        let pool = (0..64).map(|_| AtomicU32::new(0)).collect();
-        let (words, ipis, now) = Default::default();
-        MACHINE.set(Some(Rc::new(Machine { words, pool, ipis, now })));
+        let pool = (0..128).map(|_| AtomicU32::new(0)).collect();
+        let (words, ipis, now, free_pauses) = Default::default();
+        MACHINE.set(Some(Rc::new(Machine { words, pool, ipis, now, free_pauses })));
         let shared = Rc::new(Shared {
             smp: Smp::new(),
             plain: Plain(loom::cell::Cell::new(0)),
@@ -187,6 +194,7 @@ fn a_call_that_is_withdrawn_has_either_finished_or_never_begins() {
         &[
             |it| {
                 let mut runs = 0;
+                machine().free_pauses.set(QUICK_POLLS);
                 for _ in 0..2 {
                     runs += u32::from(
                         it.smp
@@ -211,6 +219,7 @@ fn a_caller_that_withdraws_sees_its_closure_end_behind_another() {
         &[0, 1, 2],
         &[
             |it| {
+                machine().free_pauses.set(QUICK_POLLS);
                 let result =
                     it.smp.anywhere().within(Duration::ZERO).call(B, || _ = it.plain.add(1));
                 assert_eq!(it.plain.add(0), result.is_ok().into());
@@ -297,17 +306,17 @@ fn a_kick_that_coalesces_is_still_seen_with_all_that_came_before_it() {
 
 #[test]
 fn a_call_is_found_though_its_groups_word_was_being_cleared() {
-    check::<9>(
+    // The third core's call has set the word that the two callers share.
+    check::<17>(
         2,
-        &[0, 1],
+        &[0, 1, 2],
         &[
-            |it| {
-                it.smp.call(B, || _ = it.plain.add(1)).unwrap();
-            },
+            |it| it.smp.call(B, || _ = it.plain.add(1)).unwrap(),
             |it| {
                 it.smp.poll();
                 serve_until(it, || it.plain.add(0) == 1);
             },
+            |it| _ = it.smp.within(Duration::ZERO).call(B, || ()),
         ],
     );
 }
@@ -365,4 +374,17 @@ fn a_core_that_is_passed_over_has_finished_what_it_did_while_online() {
         &[|it| _ = it.smp.call(Targets::All, || ()).map(|()| it.plain.add(1)), leave],
     );
     check::<2>(2, &[0, 1], &[|it| _ = it.smp.stop_the_world(|| it.plain.add(1)).unwrap(), leave]);
+}
+
+#[test]
+fn a_stop_of_the_world_is_ordered_with_both_ends_of_a_park_function() {
+    fn stop(it: &Shared<2>) {
+        let park = |parked: &mpb::smp::Parked<Model>| {
+            it.plain.add(1);
+            parked.wait();
+            assert_eq!(it.plain.add(100), 111);
+        };
+        it.smp.stop_the_world_in(park, || it.plain.add(10)).unwrap();
+    }
+    check::<2>(2, &[0, 1], &[stop, |it| serve_until(it, || it.plain.add(0) > 0)]);
 }

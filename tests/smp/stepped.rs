@@ -163,3 +163,23 @@ fn a_closure_that_an_nmi_has_run_does_not_run_again() {
     on(0, || SMP.call_anywhere(Rank(1), || crate::count(&runs))).unwrap();
     assert_eq!((runs.into_inner(), NMI.get().is_none()), (1, true));
 }
+
+#[test]
+fn a_closure_that_panics_leaves_an_ipi_for_the_calls_behind_it() {
+    // Cores 0 and 2 are in one group.
+    static SMP: Smp<Stepped, 17> = Smp::new();
+    (0..3).for_each(|core| on(core, || SMP.online()).unwrap());
+    MEANWHILE.set(Some(|| {
+        MEANWHILE.set(Some(|| {
+            IPIS.take();
+            assert!(halts(1, || _ = SMP.interrupt()) && IPIS.take() == [1]);
+            SMP.interrupt();
+            MEANWHILE.set(Some(|| panic!("the second call has not been answered")));
+            CORE.set(2);
+        }));
+        assert_eq!(on(2, || SMP.call(Rank(1), || ())), Ok(()));
+        CORE.set(0);
+    }));
+    let failed = on(0, || SMP.call(Rank(1), || panic::resume_unwind(Box::new("planted"))));
+    assert_eq!(failed, Err(Error::Panicked([Rank(1)].into_iter().collect())));
+}

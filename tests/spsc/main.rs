@@ -1,5 +1,7 @@
-//! `mpb::spsc` on one thread. `waiting.rs` has two.
+//! `mpb::spsc` on one thread. `waiting.rs` has two, and `images.rs` two simulated cores.
 
+mod duplex;
+mod images;
 mod stack;
 mod waiting;
 

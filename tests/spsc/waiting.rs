@@ -178,3 +178,26 @@ fn ends_that_go_at_once_drop_no_item_twice() {
         assert!(drops.load(Relaxed) <= 1);
     }
 }
+
+#[test]
+fn the_ends_of_an_async_queue_wake_each_other_whichever_tasks_await_them() {
+    let (done, finished) = std::sync::mpsc::channel();
+    let (mut sender, mut receiver) =
+        Box::leak(Box::new(mpb::spsc::AsyncQueue::<u32, 1>::new())).split();
+    std::thread::spawn(move || {
+        // Each `block_on` has a waker of its own.
+        (0..20_000)
+            .for_each(|number| pollster::block_on(sender.reserve_async()).unwrap().send(number));
+    });
+    std::thread::spawn(move || {
+        for number in 0..20_000 {
+            let at_once = futures_util::FutureExt::now_or_never(receiver.recv_async());
+            assert_eq!(
+                at_once.unwrap_or_else(|| pollster::block_on(receiver.recv_async())),
+                Ok(number)
+            );
+        }
+        done.send(pollster::block_on(receiver.recv_async())).unwrap();
+    });
+    assert_eq!(finished.recv_timeout(Duration::from_secs(100)), Ok(Err(Error::Gone)));
+}

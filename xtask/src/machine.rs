@@ -39,7 +39,7 @@ impl Machine {
         let names = all.iter().map(|machine| &*machine.name).collect::<Vec<_>>().join(", ");
         let found = all.into_iter().find(|machine| machine.name == name);
         found.with_context(|| {
-            format!("there is no machine `{name}`; try {names}; `qemu` also has ivshmem, serial-link and c-kernel")
+            format!("there is no machine `{name}`; try {names}; `qemu` also has ivshmem, serial-link, c-kernel and two-images")
         })
     }
 

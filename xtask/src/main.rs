@@ -14,6 +14,7 @@ mod outside;
 mod project;
 mod qemu;
 mod rcce;
+mod rp2040;
 mod run;
 mod size;
 mod soak;
@@ -39,6 +40,7 @@ enum Command {
     New(new::Args),
     Qemu(qemu::Args),
     Rcce(rcce::Args),
+    Rp2040(rp2040::Args),
     Run(run::Args),
     Size(size::Args),
     Soak(soak::Args),
@@ -56,6 +58,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::New(args) => new::main(&sh, args),
         Command::Qemu(args) => qemu::main(&sh, args),
         Command::Rcce(args) => rcce::main(&sh, args),
+        Command::Rp2040(args) => rp2040::main(&sh, args),
         Command::Run(args) => run::main(&sh, args),
         Command::Size(args) => size::main(&sh, args),
         Command::Soak(args) => soak::main(&sh, args),

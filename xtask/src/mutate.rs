@@ -25,6 +25,7 @@ const FOLDERS: &[&str] = &[
     "src/services/smp",
     "src/services/tasks",
     "src/spsc",
+    "src/spsc/duplex",
 ];
 
 /// Text, and what takes its place. `MUTANT` stands for the switch.
@@ -136,7 +137,9 @@ pub fn main(sh: &Shell, Args { filters, list }: Args) -> Result<ExitCode> {
 fn add_switches(sh: &Shell) -> Result<Vec<String>> {
     let mut mutants = Vec::new();
     for folder in FOLDERS {
-        for path in sh.read_dir(folder)?.iter().filter(|path| !path.ends_with("tests.rs")) {
+        for path in
+            sh.read_dir(folder)?.iter().filter(|path| path.is_file() && !path.ends_with("tests.rs"))
+        {
             let file = Path::new(folder).join(path.file_name().unwrap_or_default());
             sh.write_file(&file, with_switches(&file, &sh.read_file(&file)?, &mut mutants)?)?;
         }

@@ -16,6 +16,7 @@ const MOST_RAM: u64 = 448;
 /// The features of `bench/footprint`, and the most code that each may take.
 const USES: &[(&str, &str, u64)] = &[
     ("spsc", "`spsc`, with the `try_` forms", 600),
+    ("duplex", "between two images: both ways, with restarts and sleeping", 1980),
     ("smp", "`smp`: online, interrupt, call and kick", 2900),
     ("messages", "attach, send and receive", 4999),
     ("by-value", "the same, by `attach` with a `Geometry`", 8056),

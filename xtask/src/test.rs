@@ -40,6 +40,7 @@ const BACKGROUND_STEPS: &[Step] = &[
     ("bare-metal lints", qemu::steps::lints),
     ("c: freestanding", crate::c::checks::freestanding),
     ("size", crate::size::check),
+    ("rp2040", crate::rp2040::first_example),
 ];
 
 /// What `--quick` runs.

@@ -3,6 +3,8 @@
 #![no_std]
 #![no_main]
 
+#[cfg(feature = "duplex")]
+mod duplex;
 #[cfg(feature = "messages")]
 mod firmware;
 #[cfg(feature = "spsc")]
@@ -16,6 +18,8 @@ extern "C" fn _start() -> ! {
     core::hint::black_box(firmware::run().is_ok());
     #[cfg(feature = "spsc")]
     queue::run();
+    #[cfg(feature = "duplex")]
+    core::hint::black_box(duplex::run());
     #[cfg(feature = "smp")]
     core::hint::black_box(&smp::run());
     halt()

@@ -8,7 +8,8 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use core::time::Duration;
 
-use ::cortex_m::peripheral::{SCB, SYST, syst::SystClkSource};
+use ::cortex_m::interrupt::InterruptNumber;
+use ::cortex_m::peripheral::{NVIC, SCB, SYST, syst::SystClkSource};
 use ::cortex_m::{asm, interrupt};
 use volatile::VolatilePtr;
 
@@ -30,14 +31,43 @@ fn register(address: usize) -> VolatilePtr<'static, u32> {
 
 /// A doorbell that is an interrupt from the chip's mailbox, whose registers differ between chips.
 #[derive(Clone, Copy, Debug)]
-pub struct Mailbox {
-    post: fn(Rank),
+pub struct Mailbox(Reach);
+
+#[derive(Clone, Copy, Debug)]
+enum Reach {
+    AnyCore(fn(Rank)),
+    OtherCore { own: Rank, interrupt: u16, is_full: fn() -> bool, push: fn() },
 }
 
 impl Mailbox {
-    /// Rings a rank by calling `post`, which writes the register that interrupts that rank's core.
+    /// Rings a rank by calling `post`, which writes the register that interrupts that rank's core. That may be
+    /// this core, and `post` must not wait.
     pub const fn new(post: fn(Rank)) -> Self {
-        Mailbox { post }
+        Mailbox(Reach::AnyCore(post))
+    }
+
+    /// For a FIFO that reaches only the other core, as an RP2040's does. The core of `own` rings itself by making
+    /// `interrupt` pending, and the other by a `push`, unless the FIFO `is_full`.
+    ///
+    /// So the doorbell's handler must run after the FIFO has been emptied of a full load, as it does if that has a
+    /// word of `push`'s.
+    pub fn fifo(
+        own: Rank,
+        interrupt: impl InterruptNumber,
+        is_full: fn() -> bool,
+        push: fn(),
+    ) -> Self {
+        Mailbox(Reach::OtherCore { own, interrupt: interrupt.number(), is_full, push })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Interrupt(u16);
+
+// SAFETY: the number is that of another `InterruptNumber`.
+unsafe impl InterruptNumber for Interrupt {
+    fn number(self) -> u16 {
+        self.0
     }
 }
 
@@ -46,7 +76,16 @@ unsafe impl Interrupts for Mailbox {
     #[inline]
     fn raise(&self, rank: Rank) {
         doorbell_barrier();
-        (self.post)(rank);
+        match self.0 {
+            Reach::AnyCore(post) => post(rank),
+            Reach::OtherCore { own, interrupt, .. } if rank == own => {
+                NVIC::pend(Interrupt(interrupt))
+            }
+            // A handler must not fill the last place between the look and the push.
+            Reach::OtherCore { is_full, push, .. } => {
+                _ = interrupt::free(|_| (!is_full()).then(push))
+            }
+        }
     }
 
     #[inline]

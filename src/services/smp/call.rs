@@ -1,7 +1,7 @@
 //! The caller's side of a call. It lasts for one masked section, so a core makes one at a time.
 #![expect(unsafe_code)]
 
-use core::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, SeqCst};
 use core::sync::atomic::compiler_fence;
 
 use super::cores::{GROUPS, Own, Presence, Smp, name};
@@ -206,7 +206,7 @@ impl<K: Kernel, const CORES: usize> Call<'_, K, CORES> {
 impl<K: Kernel, const CORES: usize> Drop for Call<'_, K, CORES> {
     #[inline]
     fn drop(&mut self) {
-        compiler_fence(SeqCst);
+        compiler_fence(AcqRel);
         K::store(&self.smp.core(self.me).own.0.is_calling, 0, Relaxed);
     }
 }

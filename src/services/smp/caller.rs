@@ -3,7 +3,7 @@
 
 use core::cell::Cell;
 use core::fmt;
-use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::Ordering::{AcqRel, Relaxed};
 use core::sync::atomic::compiler_fence;
 use core::time::Duration;
 
@@ -225,7 +225,7 @@ impl<K: Kernel, const CORES: usize> Caller<'_, K, CORES> {
             None => {
                 K::store(&smp.core(me).own.0.is_calling, 1, Relaxed);
                 // An NMI's handler must not begin a call over what this one writes.
-                compiler_fence(SeqCst);
+                compiler_fence(AcqRel);
                 return Some(Call { smp, me, kind, is_interruptible, deadline });
             }
         });

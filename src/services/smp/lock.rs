@@ -32,17 +32,16 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
         let ticket = move |core: Rank| &self.core(core).own.0.tickets[lock as usize];
         let turn = OnDrop(move || K::store(ticket(me), 0, Release));
         loop {
-            K::store(ticket(me), CHOOSING, Release);
+            K::store(ticket(me), CHOOSING, Relaxed);
             // Partner: the fence below, on a core that has chosen.
             K::fence(SeqCst);
             let tickets = Rank::all(self.count()).map(|core| K::load(ticket(core), Relaxed));
             // Tickets run out only if the queue never empties. A core then takes 0, until it has.
             let ours = tickets.fold(CHOOSING, u32::max).wrapping_add(1);
-            K::store(ticket(me), ours, Release);
+            K::store(ticket(me), ours, Relaxed);
             K::fence(SeqCst);
             for core in Rank::all(self.count()) {
-                // Partner: the `Release` of each ticket, which comes after its core's last turn.
-                while let theirs @ 1.. = K::load(ticket(core), Acquire)
+                while let theirs @ 1.. = K::load(ticket(core), Relaxed)
                     && (ours == 0 || (theirs, core) < (ours, me))
                     // A core that is stopped never gives its ticket up.
                     && !self.is(core, Presence::Stopped)
@@ -51,6 +50,8 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
                 }
             }
             if ours != 0 {
+                // Partner: the `Release` that ends a turn, or the fence before that core's next ticket.
+                K::fence(Acquire);
                 return Ok(turn);
             }
         }

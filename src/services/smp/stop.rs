@@ -42,7 +42,7 @@ impl<K: Kernel> Parked<'_, K> {
     /// but [`Kernel::relax`], so it runs from wherever its caller lies.
     #[inline(always)]
     pub fn wait(&self) {
-        // Partner: the `Acquire` in `await_progress`.
+        // Partner: the `Acquire` fence in `lead`.
         K::store(self.progress, PARKED, Release);
         // Partner: the `Release` with which the leader ends the stop.
         while K::load(self.phase, Acquire) != RUNNING {
@@ -235,7 +235,7 @@ impl<K: Kernel, const CORES: usize> Call<'_, K, CORES> {
                 && K::load(&own(core).progress, Relaxed) == RUNNING
         };
         let is_stopped = !Rank::all(smp.count()).any(is_at_large) && reach(PARKED);
-        // Partner: the `Release` of a core that has gone offline.
+        // Partner: the `Release` in `Parked::wait`, or that of a core which has gone offline.
         K::fence(Acquire);
         is_stopped.then(closure).is_some()
     }
@@ -245,8 +245,7 @@ impl<K: Kernel, const CORES: usize> Call<'_, K, CORES> {
         let (mailbox, own) = (self.smp.mailbox(core, self.me), &self.smp.core(core).own.0);
         loop {
             let is_offline = self.smp.is(core, Presence::Offline);
-            // Partner: the `Release` in `Parked::wait`.
-            match K::load(&own.progress, Acquire) {
+            match K::load(&own.progress, Relaxed) {
                 progress if progress >= step => return Ok(()),
                 _ if mailbox.call_after(mailbox.answer()).is_none() => return Err(Miss::Panicked),
                 RUNNING if is_offline => return Ok(()),

@@ -8,7 +8,7 @@ use core::marker::PhantomData;
 use postcard_schema::Schema;
 
 use super::encoding::{Copied, Plain};
-use super::fingerprint::Fingerprint;
+use crate::fingerprint::Fingerprint;
 
 const DEFAULT_DEPTH: u16 = 4;
 const MAX_DEPTH: usize = 4096;

@@ -1,35 +1,17 @@
 //! A hash of a type's schema, which is computed at compile time.
 //!
 //! That of `postcard-schema` visits each element of an array, which is too much work for the compiler
-//! when the array is long. Like that one, this is FNV-1a, and leaves out the names of types.
+//! when the array is long. Like that one, this leaves out the names of types.
 
 use postcard_schema::schema::{DataModelType, DataModelVariant, NamedType, NamedValue};
+
+use crate::fingerprint::Fingerprint;
 
 /// An array of up to so many elements agrees with a tuple of them.
 const LONGEST_TUPLE: usize = 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Fingerprint(pub u64);
-
 impl Fingerprint {
-    pub const EMPTY: Fingerprint = Fingerprint(0xcbf2_9ce4_8422_2325);
-
-    pub const fn bytes(mut self, mut bytes: &[u8]) -> Self {
-        while let [byte, rest @ ..] = bytes {
-            (self.0, bytes) = ((self.0 ^ *byte as u64).wrapping_mul(0x100_0000_01b3), rest);
-        }
-        self
-    }
-
-    pub const fn number(self, number: usize) -> Self {
-        self.bytes(&(number as u32).to_le_bytes())
-    }
-
-    pub const fn text(self, text: &str) -> Self {
-        self.number(text.len()).bytes(text.as_bytes())
-    }
-
-    pub const fn schema(self, schema: &NamedType) -> Self {
+    pub(super) const fn schema(self, schema: &NamedType) -> Self {
         use DataModelType as Type;
         let kind = match *schema.ty {
             Type::Tuple(all)
@@ -99,16 +81,6 @@ impl Fingerprint {
             (hash, fields) = (hash.text(field.name).schema(field.ty), rest);
         }
         hash
-    }
-}
-
-impl core::hash::Hasher for Fingerprint {
-    fn write(&mut self, bytes: &[u8]) {
-        *self = self.bytes(bytes);
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
     }
 }
 

@@ -10,6 +10,7 @@ mod monitor;
 mod serial_link;
 pub mod steps;
 mod suite;
+mod two_images;
 
 use std::ffi::OsStr;
 use std::path::{self, PathBuf};
@@ -30,7 +31,7 @@ use crate::tally::Tally;
 #[derive(Parser)]
 pub struct Args {
     /// x86_64, riscv64, aarch64 or cortex-m; ivshmem for a process and two guests; serial-link for
-    /// two guests as two nodes; c-kernel for a kernel in C
+    /// two guests as two nodes; c-kernel for a kernel in C; two-images for two programs on cortex-m
     #[arg(long, default_value = "x86_64")]
     machine: String,
     /// The number of cores [default: 4, or all that the machine has]
@@ -80,8 +81,8 @@ fn check_with<'w>(sh: &Shell, words: impl Iterator<Item = &'w OsStr>, name: &str
 }
 
 fn run(sh: &Shell, args: &Args, tally: &mut Tally) -> Result<()> {
-    let has_one_guest = !matches!(&*args.machine, "ivshmem" | "serial-link");
-    ensure!(has_one_guest || !args.gdb, "--gdb is for a machine with one guest");
+    let has_one_guest = !matches!(&*args.machine, "ivshmem" | "serial-link" | "two-images");
+    ensure!(has_one_guest || !args.gdb, "--gdb is for a machine with one program");
     let has_suite = has_one_guest && args.machine != "c-kernel";
     ensure!(has_suite || args.trace.is_none(), "--trace is for the test kernel's four machines");
     match &*args.machine {
@@ -93,6 +94,7 @@ fn run(sh: &Shell, args: &Args, tally: &mut Tally) -> Result<()> {
                 tally,
             );
         }
+        "two-images" => return two_images::run(sh, args.timeout, tally),
         "ivshmem" => return ivshmem::run(sh, tally),
         "serial-link" => return serial_link::run(sh, tally),
         _ => {}

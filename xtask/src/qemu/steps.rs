@@ -92,6 +92,7 @@ pub fn runs(sh: &Shell) -> Result<()> {
     }
     ["x86_64", "cortex-m"].iter().try_for_each(|machine| timeline(sh, machine))?;
     check(sh, "--machine c-kernel")?;
+    check(sh, "--machine two-images")?;
     check(sh, "--machine ivshmem")?;
     check(sh, "--machine serial-link")?;
     faults::check(sh)

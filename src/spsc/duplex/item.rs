@@ -1,0 +1,81 @@
+//! The types whose layout two images can compare.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use crate::fingerprint::Fingerprint;
+
+/// Plain data whose layout is known by a hash: numbers, arrays, and each struct that is listed in
+/// [`fixed_layout!`](crate::fixed_layout).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot pass between two images",
+    note = "derive zerocopy's `FromBytes`, `IntoBytes` and `Immutable`, and list its fields in `mpb::fixed_layout!`",
+    note = "in place of a `bool`, an enum or a `usize`, use a number of a fixed size"
+)]
+pub trait FixedLayout: FromBytes + IntoBytes + Immutable {
+    /// A hash of each field's name, offset and type.
+    const LAYOUT: u64;
+}
+
+macro_rules! by_name {
+    ($($type:ty),*) => {
+        $(impl FixedLayout for $type {
+            const LAYOUT: u64 = Fingerprint::EMPTY.text(stringify!($type)).0;
+        })*
+    };
+}
+
+by_name!((), u8, u16, u32, u64, u128, i8, i16, i32, i64, i128, f32, f64);
+
+impl<T: FixedLayout, const N: usize> FixedLayout for [T; N] {
+    const LAYOUT: u64 = Fingerprint(T::LAYOUT).number(N).0;
+}
+
+/// Adds a field to the hash of a struct. The function only names the field's type.
+pub const fn with_field<S, F: FixedLayout>(
+    hash: u64,
+    name: &str,
+    offset: usize,
+    _: fn(S) -> F,
+) -> u64 {
+    Fingerprint(hash).text(name).number(offset).bytes(&F::LAYOUT.to_le_bytes()).0
+}
+
+/// Lets a struct pass [between two images](crate::spsc::duplex). It lists all the fields.
+///
+/// Images that have laid the struct out differently then get an error, and no wrong value. Give it `#[repr(C)]`,
+/// so that they never do.
+///
+/// ```
+/// #[derive(zerocopy::FromBytes, zerocopy::IntoBytes, zerocopy::Immutable)]
+/// #[repr(C)]
+/// struct Reading {
+///     sensor: u32,
+///     value: f32,
+/// }
+/// mpb::fixed_layout!(Reading { sensor, value });
+/// ```
+///
+/// ```compile_fail
+/// # #[derive(zerocopy::FromBytes, zerocopy::IntoBytes, zerocopy::Immutable)]
+/// # #[repr(C)]
+/// # struct Reading { sensor: u32, value: f32 }
+/// mpb::fixed_layout!(Reading { sensor });
+/// ```
+#[macro_export]
+macro_rules! fixed_layout {
+    ($type:ident { $($field:tt),* $(,)? }) => {
+        impl $crate::spsc::duplex::FixedLayout for $type {
+            const LAYOUT: u64 = {
+                let _has_no_other_field = |$type { $($field: _),* }: $type| ();
+                let hash = 1;
+                $(let hash = $crate::spsc::duplex::with_field(
+                    hash,
+                    stringify!($field),
+                    ::core::mem::offset_of!($type, $field),
+                    |it: $type| it.$field,
+                );)*
+                hash
+            };
+        }
+    };
+}
