@@ -20,6 +20,7 @@
 //! |---|---|---|
 //! | run a closure on any core of a kernel, kick a core, stop the world | [`smp`] | |
 //! | pass values between two cores, with no endpoint | [`spsc`] | |
+//! | the same, between two programs that are built apart | [`spsc::duplex`] | |
 //! | attach in a kernel | [`Mpbs`], [`Port`], [`ports`]; [`memory`] for other MPBs than a static | |
 //! | attach as a process or thread | `hosted` | `hosted` |
 //! | send and receive | [`Endpoint::send`], [`Endpoint::recv`], [`Endpoint::within`] | |
@@ -101,6 +102,7 @@ pub use zerocopy;
 #[doc = include_str!("../docs/async.md")]
 #[doc = include_str!("../docs/calls.md")]
 #[doc = include_str!("../docs/collectives.md")]
+#[doc = include_str!("../docs/firmware.md")]
 #[doc = include_str!("../docs/halves.md")]
 #[doc = include_str!("../docs/hosted.md")]
 #[doc = include_str!("../docs/messages.md")]

@@ -23,6 +23,7 @@ fn each_excerpt_is_from_a_program_that_runs() {
         "template/boot/src/**/*.rs",
         "qemu-tests/src/**/*.rs",
         "examples/**/*.rs",
+        "firmware/*/src/**/*.rs",
         "docs/tutorial.md",
     ]);
     for (path, page) in pages() {

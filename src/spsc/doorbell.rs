@@ -1,5 +1,6 @@
 //! How an end wakes the other, and waits for it.
 
+use core::future::poll_fn;
 use core::task::{Poll, Waker};
 use core::time::Duration;
 
@@ -125,18 +126,49 @@ pub(super) trait Waiting {
         }
     }
 
+    /// Awaits an answer of `check`, and gives what `then` makes of this end if that is a success.
+    #[inline]
+    fn when_ready<'e, R>(
+        &'e mut self,
+        then: impl Fn(&'e mut Self) -> R,
+    ) -> impl Future<Output = Result<R, Error>>
+    where
+        Self::Doorbell: Awaitable,
+    {
+        let mut this = Some(self);
+        poll_fn(move |context| {
+            let Some(end) = this.take() else { return Poll::Pending };
+            let answer = end.poll_ready(context.waker());
+            if answer.is_pending() {
+                this = Some(end);
+                return Poll::Pending;
+            }
+            answer.map_ok(|()| then(end))
+        })
+    }
+
     /// Is ready when `check` has an answer. Until then no item has moved, so its future can be dropped.
     #[inline]
     fn poll_ready(&mut self, waker: &Waker) -> Poll<Result<(), Error>>
     where
         Self::Doorbell: Awaitable,
     {
-        let mut answer = self.check();
-        if matches!(answer, Err(Error::WouldBlock)) {
-            self.doorbell().listen(waker);
-            self.ask();
-            answer = self.check();
+        match self.check() {
+            Err(Error::WouldBlock) => self.poll_listening(waker),
+            answer => Poll::Ready(answer),
         }
-        if matches!(answer, Err(Error::WouldBlock)) { Poll::Pending } else { Poll::Ready(answer) }
+    }
+
+    #[cold]
+    fn poll_listening(&mut self, waker: &Waker) -> Poll<Result<(), Error>>
+    where
+        Self::Doorbell: Awaitable,
+    {
+        self.doorbell().listen(waker);
+        self.ask();
+        match self.check() {
+            Err(Error::WouldBlock) => Poll::Pending,
+            answer => Poll::Ready(answer),
+        }
     }
 }

@@ -2,7 +2,6 @@
 #![expect(unsafe_code)]
 
 use core::fmt;
-use core::future::poll_fn;
 use core::mem::{ManuallyDrop, needs_drop};
 use core::ops::{Deref, DerefMut};
 use core::time::Duration;
@@ -47,6 +46,13 @@ impl<'q, T, const N: usize, D: Doorbell> Receiver<'q, T, N, D> {
         Ok(Item { receiver: self, slot, position })
     }
 
+    /// Its slot is known to be full.
+    #[inline]
+    fn oldest(&mut self) -> Item<'_, 'q, T, N, D> {
+        let position = self.consumer.position();
+        Item { slot: self.ring.typed_slot(position), position, receiver: self }
+    }
+
     #[inline(always)]
     fn full_slot(&self) -> Result<(&'q Slot<T>, Position), Error> {
         let position = self.consumer.position();
@@ -78,8 +84,7 @@ impl<'q, T, const N: usize, P: Port> Receiver<'q, T, N, Notifying<P>> {
         &mut self,
         timeout: Duration,
     ) -> Result<Item<'_, 'q, T, N, Notifying<P>>, Error> {
-        self.wait(timeout)?;
-        self.try_borrow()
+        self.wait(timeout).map(|()| self.oldest())
     }
 }
 
@@ -87,13 +92,13 @@ impl<'q, T, const N: usize, D: Awaitable> Receiver<'q, T, N, D> {
     /// Awaits an item. The future takes it only as it ends, so dropping the future loses none.
     #[inline]
     pub fn recv_async(&mut self) -> impl Future<Output = Result<T, Error>> {
-        poll_fn(|context| self.poll_ready(context.waker()).map(|_| self.try_recv()))
+        self.when_ready(|it| it.oldest().take())
     }
 
     /// Awaits an item, to be read where it lies.
-    pub async fn borrow_async(&mut self) -> Result<Item<'_, 'q, T, N, D>, Error> {
-        poll_fn(|context| self.poll_ready(context.waker())).await?;
-        self.try_borrow()
+    #[inline]
+    pub fn borrow_async(&mut self) -> impl Future<Output = Result<Item<'_, 'q, T, N, D>, Error>> {
+        self.when_ready(Self::oldest)
     }
 }
 

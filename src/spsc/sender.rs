@@ -2,7 +2,6 @@
 #![expect(unsafe_code)]
 
 use core::fmt;
-use core::future::poll_fn;
 use core::mem::{MaybeUninit, needs_drop};
 use core::time::Duration;
 
@@ -50,7 +49,13 @@ impl<'q, T, const N: usize, D: Doorbell> Sender<'q, T, N, D> {
                 return Err(Error::WouldBlock);
             }
         }
-        Ok(Reservation { slot: self.ring.typed_slot(self.producer.position()), sender: self })
+        Ok(self.next_slot())
+    }
+
+    /// It is known to be free.
+    #[inline(always)]
+    fn next_slot(&mut self) -> Reservation<'_, 'q, T, N, D> {
+        Reservation { slot: self.ring.typed_slot(self.producer.position()), sender: self }
     }
 
     #[inline(always)]
@@ -82,16 +87,17 @@ impl<'q, T, const N: usize, P: Port> Sender<'q, T, N, Notifying<P>> {
         &mut self,
         timeout: Duration,
     ) -> Result<Reservation<'_, 'q, T, N, Notifying<P>>, Error> {
-        self.wait(timeout)?;
-        self.try_reserve()
+        self.wait(timeout).map(|()| self.next_slot())
     }
 }
 
 impl<'q, T, const N: usize, D: Awaitable> Sender<'q, T, N, D> {
     /// Awaits a free slot. The future holds no value, so dropping it loses none.
-    pub async fn reserve_async(&mut self) -> Result<Reservation<'_, 'q, T, N, D>, Error> {
-        poll_fn(|context| self.poll_ready(context.waker())).await?;
-        self.try_reserve()
+    #[inline]
+    pub fn reserve_async(
+        &mut self,
+    ) -> impl Future<Output = Result<Reservation<'_, 'q, T, N, D>, Error>> {
+        self.when_ready(Self::next_slot)
     }
 }
 

@@ -94,9 +94,9 @@ impl sealed::Notify for Waking<'_> {
     /// An end that is setting its waker goes on to fence and look at the queue, so it needs no waking.
     fn notify(&self) {
         let WakerCell { is_setting, is_waking, waker } = self.other;
-        // SAFETY: the other end is not setting it.
         alone(LINES, [locate(is_waking), locate(is_setting)], || {
-            _ = unsafe { &*waker.get() }.as_ref().map(Waker::wake_by_ref)
+            // SAFETY: the other end is not setting it.
+            unsafe { &*waker.get() }.iter().for_each(Waker::wake_by_ref);
         });
     }
 }

@@ -3,6 +3,7 @@
 //! Every wait sleeps at once and has no deadline, so each scenario also checks sleep and wake.
 
 mod calls;
+mod duplex;
 mod fences;
 mod halves;
 mod model;

@@ -17,7 +17,7 @@ const MAX_SIZE: usize = 1 << 30;
 /// Stands for exactly this type, and holds none of it.
 pub(super) type Invariant<T> = PhantomData<fn(T) -> T>;
 
-/// Carries messages of type `T` from any ranks to any rank.
+/// Carries messages of type `T` from any ranks to any rank. A struct that goes as [`Plain`] data needs `#[repr(C)]`.
 ///
 /// ```
 /// use mpb::tasks::{Channel, Postcard};
@@ -27,7 +27,8 @@ pub(super) type Invariant<T> = PhantomData<fn(T) -> T>;
 /// ```
 pub struct Channel<T, E = Plain>(Entry, Invariant<(T, E)>);
 
-/// Answers a request of type `Q` with a reply of type `R`. Any rank may serve it and call it.
+/// Answers a request of type `Q` with a reply of type `R`. Any rank may serve it and call it. A struct
+/// that goes as [`Plain`] data needs `#[repr(C)]`.
 pub struct Service<Q, R, E = Plain>(Entry, Invariant<(Q, R, E)>);
 
 /// The channels and services of a lane. A message names one by its place here, so all ranks list

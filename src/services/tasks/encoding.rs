@@ -59,6 +59,8 @@ pub(super) fn outcome<T>(
 }
 
 /// Plain data goes as it is: numbers, arrays, and structs that derive the traits of [`zerocopy`].
+///
+/// Give such a struct `#[repr(C)]`. Two builds may otherwise order its fields differently, which a `Schema` does not show.
 #[derive(Debug)]
 pub enum Plain {}
 

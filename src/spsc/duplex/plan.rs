@@ -1,10 +1,5 @@
 //! Where things lie in a region, and what is written there to open a side.
 //!
-//! ```text
-//! region   first side's header | second side's, at byte 128 | slots from the first side, at 256 | those from the second
-//! header   sender's greeting | receiver's greeting | receiver's flag | terms (5 words)
-//! ```
-//!
 //! A side picks a new *incarnation* each time it is opened. A *greeting* has that, and above it the incarnation of the
 //! other side for which its end has emptied the ring. No leftover can name a new incarnation, so a greeting that does
 //! shows that its side is alive.

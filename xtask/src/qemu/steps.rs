@@ -15,6 +15,9 @@ pub fn lints(sh: &Shell) -> Result<()> {
     for folder in [
         "bench/footprint",
         "bench/instructions",
+        "firmware/rp2040",
+        "firmware/rp2040-emulator",
+        "firmware/two-images",
         "fuzz",
         "qemu-tests",
         "template",
@@ -27,10 +30,13 @@ pub fn lints(sh: &Shell) -> Result<()> {
     }
     let target = crate::project::target_dir();
     cmd!(sh, "cargo clippy -q --manifest-path template/Cargo.toml --target-dir {target} --all-targets -- -Dwarnings").run()?;
+    cmd!(sh, "cargo clippy -q --manifest-path firmware/rp2040-emulator/Cargo.toml --target-dir {target} -- -Dwarnings").run()?;
     cmd!(sh, "cargo clippy -q --manifest-path fuzz/Cargo.toml -- -Dwarnings").run()?;
     for (machine, folder, features) in [
         ("cortex-m", "bench/footprint", "--features=messages"),
         ("cortex-m", "bench/footprint", "--all-features"),
+        ("cortex-m", "firmware/rp2040", "--all-features"),
+        ("cortex-m", "firmware/two-images", "--features="),
         ("riscv64", "bench/instructions", "--features="),
     ] {
         let clippy = Machine::named(sh, machine)?.cargo(sh, "clippy")?;
