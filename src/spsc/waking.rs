@@ -3,7 +3,8 @@
 
 use core::cell::UnsafeCell;
 use core::fmt;
-use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicU32};
 use core::task::Waker;
 
 use super::doorbell::{Awaitable, Doorbell, sealed};
@@ -28,13 +29,13 @@ use crate::platform::{Direct, Memory};
 /// ```
 pub struct AsyncQueue<T, const N: usize> {
     queue: Queue<T, N>,
-    wakers: [WakerCell; 2],
+    wakers: [Wakers; 2],
 }
 
 impl<T, const N: usize> AsyncQueue<T, N> {
     /// An empty queue.
     pub const fn new() -> Self {
-        AsyncQueue { queue: Queue::new(), wakers: [const { WakerCell::new() }; 2] }
+        AsyncQueue { queue: Queue::new(), wakers: [const { Wakers::new() }; 2] }
     }
 
     /// Gives the two ends, with the queue empty.
@@ -47,8 +48,25 @@ impl<T, const N: usize> AsyncQueue<T, N> {
 
 /// The doorbell of an [`AsyncQueue`]'s end.
 pub struct Waking<'q> {
-    own: &'q WakerCell,
-    other: &'q WakerCell,
+    own: &'q Wakers,
+    other: &'q Wakers,
+}
+
+/// An end's waker. It moves to the spare cell if the other end is held up in calling it, as by an interrupt.
+struct Wakers {
+    is_in_spare: AtomicBool,
+    cells: [WakerCell; 2],
+}
+
+impl Wakers {
+    const fn new() -> Self {
+        Wakers { is_in_spare: AtomicBool::new(false), cells: [const { WakerCell::new() }; 2] }
+    }
+
+    #[inline]
+    fn current(&self) -> &WakerCell {
+        &self.cells[usize::from(self.is_in_spare.load(Relaxed))]
+    }
 }
 
 /// One end sets the waker, and the other calls it. Each raises its flag, fences, and backs off if it sees the other's.
@@ -93,7 +111,7 @@ impl sealed::Notify for Waking<'_> {
 
     /// An end that is setting its waker goes on to fence and look at the queue, so it needs no waking.
     fn notify(&self) {
-        let WakerCell { is_setting, is_waking, waker } = self.other;
+        let WakerCell { is_setting, is_waking, waker } = self.other.current();
         alone(LINES, [locate(is_waking), locate(is_setting)], || {
             // SAFETY: the other end is not setting it.
             unsafe { &*waker.get() }.iter().for_each(Waker::wake_by_ref);
@@ -106,17 +124,28 @@ impl Awaitable for Waking<'_> {}
 impl sealed::Listen for Waking<'_> {
     #[inline]
     fn listen(&mut self, new: &Waker) {
-        let WakerCell { is_setting, is_waking, waker } = self.own;
-        // SAFETY: only this end writes it, and it does so only while the other is not reading.
-        unsafe {
-            let is_set = (*waker.get()).as_ref().is_some_and(|old| old.will_wake(new));
-            if !is_set
-                && !alone(LINES, [locate(is_setting), locate(is_waking)], || {
-                    *waker.get() = Some(new.clone())
-                })
-            {
-                new.wake_by_ref();
-            }
+        // SAFETY: only this end writes it.
+        let old = unsafe { &*self.own.current().waker.get() };
+        if !old.as_ref().is_some_and(|old| old.will_wake(new)) {
+            self.replace(new);
+        }
+    }
+}
+
+impl Waking<'_> {
+    #[cold]
+    fn replace(&mut self, new: &Waker) {
+        let set = |&is_spare: &bool| {
+            let WakerCell { is_setting, is_waking, waker } = &self.own.cells[usize::from(is_spare)];
+            alone(LINES, [locate(is_setting), locate(is_waking)], || {
+                // SAFETY: only this end writes it, and the other is not reading.
+                unsafe { *waker.get() = Some(new.clone()) }
+            })
+        };
+        match [false, true].into_iter().find(set) {
+            Some(is_spare) => self.own.is_in_spare.store(is_spare, Relaxed),
+            // The other end has gone from one cell to the other, so it is running.
+            None => new.wake_by_ref(),
         }
     }
 }

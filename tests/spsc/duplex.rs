@@ -1,6 +1,7 @@
 //! Both sides of a `Duplex`, in turns, on real memory.
 #![expect(unsafe_code)]
 
+use std::cell::RefCell;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -221,4 +222,43 @@ fn a_peer_that_scribbles_causes_no_panic_and_no_access_outside_the_region() {
         assert!(words[WORDS..].iter().all(|word| word.load(Relaxed) == OUTSIDE));
     }
     assert!(received > 10_000);
+}
+
+/// Lets the other image take a step after each write of this one.
+#[derive(Clone)]
+struct Interleaved<'s>(&'s RefCell<dyn FnMut() + 's>);
+
+impl Cache for Interleaved<'_> {
+    fn flush(&self, _: &[AtomicU32]) {
+        self.0.borrow_mut()();
+    }
+
+    fn invalidate(&self, _: &[AtomicU32]) {}
+}
+
+#[test]
+fn an_image_that_opens_with_other_terms_never_passes_for_its_predecessor() {
+    type Old = Duplex<[u32; 2], 4, [u32; 2], 4>;
+    for writes in 0..24 {
+        let memory = mapped(garbage(256, writes));
+        let (_, mut receiver) = Old::first_in(memory, Polling).unwrap();
+        let (mut sender, _) = Old::second_in(memory, Polling).unwrap();
+        assert_eq!(receiver.try_recv(), Err(Error::WouldBlock));
+        [[10, 11], [20, 21]].into_iter().for_each(|item| sender.try_send(item).unwrap());
+        assert_eq!(receiver.try_recv(), Ok([10, 11]));
+
+        let (mut waiting, mut got) = (0..writes, Vec::new());
+        let step =
+            RefCell::new(|| _ = waiting.next().ok_or_else(|| got.extend(receiver.try_recv())));
+        let memory = memory.with_cache(Interleaved(&step));
+        // An update with smaller items, one that moves the slots, and the way back.
+        match writes % 2 {
+            0 => _ = Duplex::<[u32; 2], 4, u32, 4>::second_in(memory.clone(), Polling).unwrap(),
+            _ => {
+                _ = Duplex::<[u32; 2], 16, [u32; 2], 4>::second_in(memory.clone(), Polling).unwrap()
+            }
+        }
+        Old::second_in(memory, Polling).unwrap();
+        assert!(got.is_empty(), "after {writes} writes: {got:?}");
+    }
 }

@@ -1,5 +1,7 @@
 //! Two simulated images, on caches that are stale and torn. Only a doorbell ends a sleep.
 
+use std::time::Duration;
+
 use embassy_futures::join::join;
 use mpb::sim::{Caches, Core, Event, STEP, Sim};
 use mpb::spsc::duplex::{Duplex, Ends};
@@ -36,7 +38,7 @@ fn machines(seeds: u64) -> impl Iterator<Item = Sim> {
 fn two_images_that_each_send_first_both_get_all_in_order() {
     for sim in machines(100) {
         let late = Event::Stall(Rank(sim.seed() as u8 % 2), STEP * (sim.seed() as u32 % 50));
-        let run = sim.with_event(STEP * 0, late).boot(|core| {
+        let run = sim.with_event(Duration::ZERO, late).boot(|core| {
             let (mut sender, mut receiver) = open(core);
             for number in 0..20 {
                 core.pause(STEP * core.random(..30) as u32);

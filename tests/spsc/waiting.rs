@@ -201,3 +201,28 @@ fn the_ends_of_an_async_queue_wake_each_other_whichever_tasks_await_them() {
     });
     assert_eq!(finished.recv_timeout(Duration::from_secs(100)), Ok(Err(Error::Gone)));
 }
+
+#[test]
+fn a_task_that_interrupts_the_other_end_in_its_waker_sleeps_with_a_new_one() {
+    struct Calling<F>(Mutex<F>);
+    impl<F: FnMut()> std::task::Wake for Calling<F> {
+        fn wake(self: Arc<Self>) {
+            self.0.lock().unwrap()();
+        }
+    }
+    static WAKES: AtomicU32 = AtomicU32::new(0);
+    let (mut sender, receiver) =
+        Box::leak(Box::new(mpb::spsc::AsyncQueue::<u32, 2>::new())).split();
+    let receiver = &*Box::leak(Box::new(Mutex::new(receiver)));
+    let poll = |waker: &Waker| {
+        pin!(receiver.lock().unwrap().recv_async()).poll(&mut Context::from_waker(waker))
+    };
+    let new = Waker::from(Arc::new(Calling(Mutex::new(|| _ = WAKES.fetch_add(1, Relaxed)))));
+    let interrupt =
+        move || assert_eq!([poll(&new), poll(&new)], [Poll::Ready(Ok(1)), Poll::Pending]);
+    assert!(poll(&Arc::new(Calling(Mutex::new(interrupt))).into()).is_pending());
+    sender.try_send(1).unwrap();
+    assert_eq!(WAKES.load(Relaxed), 0);
+    sender.try_send(2).unwrap();
+    assert_eq!(WAKES.load(Relaxed), 1);
+}

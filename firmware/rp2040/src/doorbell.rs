@@ -35,6 +35,8 @@ pub fn enable() {
 
 #[embassy_rp::interrupt]
 fn SIO_IRQ_PROC0() {
+    // The flags of overflow and underflow raise this interrupt too, and a write of 1 clears them.
+    SIO.fifo().st().write_value(SIO.fifo().st().read());
     while SIO.fifo().st().read().vld() {
         SIO.fifo().rd().read();
     }

@@ -15,7 +15,7 @@ use embassy_rp::{Peri, pac};
 pub fn init() -> Peri<'static, CORE1> {
     let peripherals = embassy_rp::init(Default::default());
     let (uart, pin): (Peri<UART0>, Peri<PIN_0>) = (peripherals.UART0, peripherals.PIN_0);
-    core::mem::forget(UartTx::<Blocking>::new_blocking(uart, pin, Default::default()));
+    UartTx::<Blocking>::new_blocking(uart, pin, Default::default());
     peripherals.CORE1
 }
 

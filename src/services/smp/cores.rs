@@ -121,6 +121,12 @@ impl<K> Smp<K, 0> {
     }
 }
 
+/// In place of indexing, whose panic would link in the formatting of numbers.
+#[inline]
+fn found<T>(entry: Option<T>) -> T {
+    entry.unwrap_or_else(|| panic!("there is no such core"))
+}
+
 impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
     #[inline]
     #[expect(unsafe_code)]
@@ -139,18 +145,19 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
 
     #[inline]
     pub(super) fn core(&self, core: Rank) -> &Core {
-        &self.tables().0[core.index()]
+        found(self.tables().0.get(core.index()))
     }
 
     /// The rings to `target`, by caller.
     #[inline]
     pub(super) fn slots(&self, target: Rank) -> &[Apart<Slot>] {
-        &self.tables().1[target.index() * self.count()..][..self.count()]
+        let first = target.index() * self.count();
+        found(self.tables().1.get(first..first + self.count()))
     }
 
     #[inline]
     pub(super) fn mailbox(&self, target: Rank, caller: Rank) -> Mailbox<'_, K> {
-        Mailbox::of(&self.slots(target)[caller.index()])
+        Mailbox::of(found(self.slots(target).get(caller.index())))
     }
 
     /// The callers in each group.

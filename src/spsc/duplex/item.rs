@@ -30,17 +30,13 @@ impl<T: FixedLayout, const N: usize> FixedLayout for [T; N] {
     const LAYOUT: u64 = Fingerprint(T::LAYOUT).number(N).0;
 }
 
-/// Adds a field to the hash of a struct. The function only names the field's type.
-pub const fn with_field<S, F: FixedLayout>(
-    hash: u64,
-    name: &str,
-    offset: usize,
-    _: fn(S) -> F,
-) -> u64 {
-    Fingerprint(hash).text(name).number(offset).bytes(&F::LAYOUT.to_le_bytes()).0
+/// The hash of one field. The function only names the field's type.
+#[doc(hidden)]
+pub const fn of_field<S, F: FixedLayout>(name: &str, offset: usize, _: fn(S) -> F) -> u64 {
+    Fingerprint(F::LAYOUT).text(name).number(offset).0
 }
 
-/// Lets a struct pass [between two images](crate::spsc::duplex). It lists all the fields.
+/// Lets a struct pass [between two images](crate::spsc::duplex). It lists all the fields, in any order.
 ///
 /// Images that have laid the struct out differently then get an error, and no wrong value. Give it `#[repr(C)]`,
 /// so that they never do.
@@ -66,15 +62,12 @@ macro_rules! fixed_layout {
     ($type:ident { $($field:tt),* $(,)? }) => {
         impl $crate::spsc::duplex::FixedLayout for $type {
             const LAYOUT: u64 = {
-                let _has_no_other_field = |$type { $($field: _),* }: $type| ();
-                let hash = 1;
-                $(let hash = $crate::spsc::duplex::with_field(
-                    hash,
+                let _lists_every_field = |it: $type| $type { $($field: it.$field),* };
+                1_u64 $(.wrapping_add($crate::spsc::duplex::of_field(
                     stringify!($field),
                     ::core::mem::offset_of!($type, $field),
                     |it: $type| it.$field,
-                );)*
-                hash
+                )))*
             };
         }
     };

@@ -29,7 +29,7 @@ mod sender;
 pub use declaration::{Duplex, Ends, Mapped, RegionError};
 pub use item::FixedLayout;
 #[doc(hidden)]
-pub use item::with_field;
+pub use item::of_field;
 pub use receiver::Receiver;
 pub use sender::Sender;
 

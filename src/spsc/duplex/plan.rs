@@ -74,21 +74,24 @@ impl Plan {
         ]
     }
 
-    /// Writes the terms of a sender's side, and gives an incarnation that the other side has not answered.
+    /// Gives a sender's side an incarnation that the other side has not answered, and writes its terms.
     #[inline]
     pub fn introduce<M: Memory>(&self, lines: Lines<'_, M>, region: M::Location) -> u16 {
-        let answered = |greeting| (lines.glance(region.plus(greeting)) >> 16) as u16;
-        let mut incarnation = lines.glance(region.plus(self.own)) as u16;
-        let (first, second) = (answered(self.partner), answered(self.opposite));
+        let theirs = [self.opposite, self.partner].map(|at| lines.glance(region.plus(at)));
+        let mut incarnation = (lines.glance(region.plus(self.own)) as u16).wrapping_add(1);
+        while theirs.iter().any(|greeting| (greeting >> 16) as u16 == incarnation) {
+            incarnation = incarnation.wrapping_add(1);
+        }
+        // The other side trusts the terms and slots while the old greetings stand. These answer an incarnation far
+        // from its own.
+        let unanswering = (theirs[0] ^ 0x8000) << 16 | u32::from(incarnation);
+        lines.scrub(region.plus(self.own), unanswering);
+        lines.scrub(region.plus(self.own + WORD), unanswering);
+        lines.signal_before_poll();
         for (index, &term) in self.terms.iter().enumerate() {
             lines.scrub(region.plus(self.own + TERMS + index * WORD), term);
         }
-        loop {
-            incarnation = incarnation.wrapping_add(1);
-            if incarnation != first && incarnation != second {
-                return incarnation;
-            }
-        }
+        incarnation
     }
 
     /// Empties this end's part of the ring, and then tells the other end so. Gives that greeting.
@@ -100,7 +103,7 @@ impl Plan {
         incarnation: u16,
     ) -> u32 {
         let greeting = lines.poll(region.plus(self.partner)) << 16 | u32::from(incarnation);
-        // A receiver may be about to sleep, so its flag starts as waiting. As a stamp, that word is of no item.
+        // A receiver may be about to sleep, so its flag starts as waiting. As a stamp, it is of no item in the first lap.
         for index in 0..self.written.count {
             lines.scrub(
                 region.plus(self.written.start + index * self.written.size),
