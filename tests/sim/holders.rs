@@ -345,7 +345,17 @@ fn check(era: &Era, to: Rank) -> [usize; 2] {
                 |it: &Entry| next.is_some_and(|&message| *it == Entry::Delivered { to, message });
             let meanwhile = history[message..].split(is_next).next().unwrap();
             let has_restarted = |rank| meanwhile.contains(&Entry::Restarted(rank));
+            // A router queues for a rank that has yet to meet its own, and which so cannot know of it.
+            let is_unheard = |it: &&Entry| !matches!(it, Entry::Delivered { .. });
+            let was_never_met = era.traffic == Traffic::Channels
+                && history[..message]
+                    .iter()
+                    .rev()
+                    .take_while(is_unheard)
+                    .any(|it| matches!(it, Entry::Restarted(_)))
+                && meanwhile.iter().take_while(is_unheard).any(|it| *it == Entry::Restarted(from));
             let is_excused = meanwhile.contains(&Entry::Told)
+                || was_never_met
                 || meanwhile.contains(&Entry::SawGone(from))
                 || has_restarted(to) && has_restarted(from);
             // A post has no answer, so it ends with either incarnation, unless its target leaves in order.
