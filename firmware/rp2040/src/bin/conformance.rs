@@ -99,7 +99,11 @@ fn a_post_from_before_serving_runs(ep: &mut Ep) {
     ep.barrier().unwrap();
     // No doorbell of the barrier's may be on its way.
     embassy_time::block_for(embassy_time::Duration::from_micros(500));
-    calls.serving(|| while !has_run.load(SeqCst) {});
+    calls.serving(|| {
+        while !has_run.load(SeqCst) {
+            core::hint::spin_loop()
+        }
+    });
     ep.barrier().unwrap();
     assert!(ep.give_back(calls).is_ok());
 }
@@ -114,6 +118,8 @@ fn a_full_fifo_neither_blocks_nor_loses_the_doorbell(ep: &mut Ep) {
             ep.barrier().unwrap();
             has_rung.store(false, SeqCst);
         });
-        while !has_rung.load(SeqCst) {}
+        while !has_rung.load(SeqCst) {
+            core::hint::spin_loop()
+        }
     });
 }
