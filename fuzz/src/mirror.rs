@@ -79,19 +79,8 @@ fn sign(datagram: &mut [u8]) {
     let Some(&[low, high]) = datagram.get(8..10) else { return };
     let Some(signed) = datagram.get(8..u16::from_le_bytes([low, high]).into()) else { return };
     let key = sip128::SipHasher24::new().hash(SECRET).as_bytes();
-    let sip = sip::SipHasher13::new_with_key(&key);
-    let (head, bulk) = signed.split_at(signed.len().min(120));
-    let mut shortened = head.to_vec();
-    for block in bulk.chunks(512) {
-        let word = |index: usize| {
-            let bytes = std::array::from_fn(|byte| *block.get(8 * index + byte).unwrap_or(&0));
-            u128::from(u64::from_le_bytes(bytes).wrapping_add(sip.hash(&[index as u8])))
-        };
-        let products =
-            (0..block.len().div_ceil(16)).map(|pair| word(2 * pair) * word(2 * pair + 1));
-        shortened.extend(products.fold(0, u128::wrapping_add).to_le_bytes());
-    }
-    datagram[..8].copy_from_slice(&sip.hash(&shortened).to_le_bytes());
+    let checksum = sip::SipHasher13::new_with_key(&key).hash(signed);
+    datagram[..8].copy_from_slice(&checksum.to_le_bytes());
 }
 
 /// A clock that moves on each time that it is read.

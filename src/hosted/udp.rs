@@ -217,7 +217,7 @@ impl Shared {
             drop(orders);
             if now() >= next_beat {
                 for heartbeat in &heartbeats.each {
-                    self.send(heartbeat.to(), &heartbeat.datagram(&heartbeats.checksum, now()));
+                    self.send(heartbeat.to(), &heartbeat.datagram(&heartbeats.key, now()));
                 }
                 next_beat = now() + heartbeats.interval;
             }

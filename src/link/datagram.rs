@@ -3,12 +3,12 @@
 use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
-use super::checksum::Checksum;
+use super::Key;
 use super::round_trip::timestamp;
 use crate::Instant;
 
 const MAGIC: u8 = b'M';
-pub(super) const VERSION: u8 = 2;
+pub(super) const VERSION: u8 = 3;
 pub(super) const HEADER: usize = size_of::<Header>();
 /// What UDP carries over IPv4.
 pub(super) const LONGEST: usize = 65_507;
@@ -125,12 +125,12 @@ impl Header {
     }
 
     /// Puts this header before the payload that fills the rest of `datagram`, and signs them.
-    pub fn seal(mut self, checksum: &Checksum, datagram: &mut [u8]) {
+    pub fn seal(mut self, key: &Key, datagram: &mut [u8]) {
         let len = U16::new(datagram.len() as u16);
         self.prefix = Prefix { len, magic: MAGIC, version: VERSION, ..self.prefix };
         datagram[..HEADER].copy_from_slice(self.as_bytes());
         let (field, rest) = datagram.split_at_mut(size_of::<u64>());
-        field.copy_from_slice(&checksum.of(rest).to_le_bytes());
+        field.copy_from_slice(&key.checksum(rest).to_le_bytes());
     }
 }
 
@@ -142,11 +142,11 @@ pub(super) enum Opened<'d> {
 }
 
 /// `None` for a datagram that is damaged or foreign.
-pub(super) fn open<'d>(checksum: &Checksum, bytes: &'d [u8]) -> Option<Opened<'d>> {
+pub(super) fn open<'d>(key: &Key, bytes: &'d [u8]) -> Option<Opened<'d>> {
     let (prefix, _) = Prefix::read_from_prefix(bytes).ok()?;
     let datagram =
         bytes.get(..prefix.len.get().into()).filter(|all| all.len() >= size_of::<Prefix>())?;
-    if prefix.magic != MAGIC || prefix.checksum != checksum.of(&datagram[size_of::<u64>()..]) {
+    if prefix.magic != MAGIC || prefix.checksum != key.checksum(&datagram[size_of::<u64>()..]) {
         return None;
     }
     if prefix.version != VERSION {
@@ -160,7 +160,6 @@ mod tests {
     use core::mem::offset_of;
 
     use super::*;
-    use crate::link::Key;
 
     #[test]
     fn the_fields_are_where_the_manual_says() {
@@ -180,12 +179,12 @@ mod tests {
 
     #[test]
     fn padding_is_dropped_and_any_other_change_is_noticed() {
-        let (key, mut padded) = (&Checksum::new(Key::new(b"ours")), [7; HEADER + 9]);
+        let (key, mut padded) = (&Key::new(b"ours"), [7; HEADER + 9]);
         Header::new(kind::DATA, Flags::ASK).seal(key, &mut padded[..HEADER + 5]);
         assert!(
             matches!(open(key, &padded), Some(Opened::Current(_, all)) if all[HEADER..] == [7; 5])
         );
-        assert!(open(&Checksum::new(Key::new(b"theirs")), &padded).is_none());
+        assert!(open(&Key::new(b"theirs"), &padded).is_none());
         for bit in 0..8 * (HEADER + 5) {
             let mut damaged = padded;
             damaged[bit / 8] ^= 1 << (bit % 8);

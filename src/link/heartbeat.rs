@@ -9,7 +9,7 @@ use zerocopy::FromBytes;
 use zerocopy::little_endian::U64;
 
 use super::Datagrams;
-use super::checksum::Checksum;
+use super::Key;
 use super::datagram::{Flags, HEADER, Header, kind};
 use super::pools::Storage;
 use super::remote::Remote;
@@ -31,10 +31,10 @@ impl Heartbeat {
     }
 
     /// `now` is on the clock of the rank's port.
-    pub fn datagram(&self, checksum: &Checksum, now: Instant) -> [u8; HEADER + size_of::<U64>()] {
+    pub fn datagram(&self, key: &Key, now: Instant) -> [u8; HEADER + size_of::<U64>()] {
         let mut datagram = [0; _];
         datagram[HEADER..].copy_from_slice(&now.as_nanos().to_le_bytes());
-        self.header.seal(checksum, &mut datagram);
+        self.header.seal(key, &mut datagram);
         datagram
     }
 }
@@ -43,7 +43,7 @@ impl Heartbeat {
 #[cfg(feature = "hosted")]
 pub(crate) struct Heartbeats {
     pub each: std::vec::Vec<Heartbeat>,
-    pub checksum: Checksum,
+    pub key: Key,
     pub interval: Duration,
 }
 
@@ -60,7 +60,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
     #[cfg(feature = "hosted")]
     pub(super) fn heartbeats(&mut self) -> Heartbeats {
         let each = (0..self.peers).map(|peer| self.heartbeat(peer)).collect();
-        Heartbeats { each, checksum: self.checksum.clone(), interval: self.heartbeat_interval() }
+        Heartbeats { each, key: self.key, interval: self.heartbeat_interval() }
     }
 
     /// Takes in the heartbeat at the start of the pool.
@@ -91,7 +91,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
             } else {
                 let heartbeat = self.heartbeat(index);
                 self.counts.sent += 1;
-                self.datagrams.send(heartbeat.to(), &heartbeat.datagram(&self.checksum, now));
+                self.datagrams.send(heartbeat.to(), &heartbeat.datagram(&self.key, now));
             }
         }
         has_lost_one

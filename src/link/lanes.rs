@@ -139,7 +139,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         let header =
             self.address(id.peer, Header { receipt, flags: stored.flags | flags.bits(), ..stored });
         let datagram = slot.start..slot.start + usize::from(header.prefix.len.get());
-        header.seal(&self.checksum, &mut self.storage.parts().1[datagram.clone()]);
+        header.seal(&self.key, &mut self.storage.parts().1[datagram.clone()]);
         self.counts.sent += 1;
         datagram
     }

@@ -7,7 +7,6 @@
 //! Datagrams carry a keyed checksum, but are not encrypted.
 
 mod access;
-mod checksum;
 mod config;
 mod datagram;
 mod handshake;

@@ -2,12 +2,11 @@
 
 use core::time::Duration;
 
-use super::checksum::Checksum;
 use super::datagram::{self, Flags, HEADER, Header, Opened, kind};
 use super::pools::{Peer, Storage};
 use super::stream::{NEVER, Stream, streams};
 use super::terms::Terms;
-use super::{Config, Counts, Datagrams, Identity};
+use super::{Config, Counts, Datagrams, Identity, Key};
 use crate::memory::layout::Layout;
 use crate::parts::peer_state::Health;
 use crate::{Error, Instant, Rank};
@@ -37,7 +36,7 @@ pub(super) enum LinkState {
 pub(super) struct Remote<D, S> {
     pub datagrams: D,
     pub storage: S,
-    pub checksum: Checksum,
+    pub key: Key,
     pub rank: Rank,
     pub epoch: u64,
     pub terms: Terms,
@@ -83,7 +82,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         Ok(Remote {
             datagrams,
             storage,
-            checksum: Checksum::new(key),
+            key,
             rank,
             epoch: epoch.max(1),
             terms: Terms::new(config, layout.geometry(), eager_limit.min(config.mtu - HEADER)),
@@ -138,7 +137,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         let (header, datagram) =
             (self.address(peer, header), &mut [0; HEADER + LONGEST_NOTE][..HEADER + payload.len()]);
         datagram[HEADER..].copy_from_slice(payload);
-        header.seal(&self.checksum, datagram);
+        header.seal(&self.key, datagram);
         self.counts.sent += 1;
         self.datagrams.send(Rank(header.prefix.to), datagram);
     }
@@ -169,7 +168,7 @@ impl<D: Datagrams, S: Storage> Remote<D, S> {
         let (table, pool) = self.storage.parts();
         let place_of =
             |from| table[..self.peers].binary_search_by_key(&from, |peer| peer.rank.0).ok();
-        let (peer, header, len) = match datagram::open(&self.checksum, &pool[..len]) {
+        let (peer, header, len) = match datagram::open(&self.key, &pool[..len]) {
             Some(Opened::Current(header, all)) if header.prefix.to == self.rank.0 => {
                 (place_of(header.prefix.from), header, all.len())
             }

@@ -8,9 +8,14 @@ use mpb::{Error, LayoutField, Rank};
 #[test]
 fn another_version_is_refused_by_name() {
     let field = LayoutField::LinkVersion;
+    let as_version_2 = |_, datagram: &mut Vec<u8>| {
+        // That version's checksum is this one's only up to so many bytes, so no longer hello would be heard.
+        assert!(datagram.len() <= 128);
+        datagram[11] = 2;
+    };
     assert_eq!(
-        mirror::run(|_, datagram| datagram[11] = 1),
-        Err(Error::Mismatch { rank: Rank(1), field, ours: 2, theirs: 1 })
+        mirror::run(as_version_2),
+        Err(Error::Mismatch { rank: Rank(1), field, ours: 3, theirs: 2 })
     );
 }
 
