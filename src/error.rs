@@ -213,7 +213,7 @@ pub enum ErrorKind {
     NotYet,
     /// The call is wrong as it stands.
     Never,
-    /// It is this rank's fault.
+    /// That rank is the cause: it has ended, restarted, given up, or disagrees.
     Peer(Rank),
 }
 

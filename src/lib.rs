@@ -1,8 +1,37 @@
-//! Message passing between cores through per-core message-passing buffers (MPBs): `no_std`, with no
-//! heap, no compare-and-swap and no need for coherent caches.
+//! Passes messages and calls between cores: `no_std`, with no heap and no compare-and-swap. There are three ways in. Each is
+//! one declaration, and links none of the others' code.
 //!
-//! Each rank of a job has an [`Endpoint`]. A program that is generic over its [`Platform`] runs in a
-//! kernel, as Linux processes or threads, and in a simulator.
+//! # A closure on any core: [`smp`]
+//!
+//! For a kernel whose cores share an address space. It implements the three functions of [`smp::Kernel`]; here threads stand in.
+//!
+//! ```
+//! use mpb::Rank;
+//! use mpb::hosted::{ThreadKernel, run_smp};
+//! use mpb::smp::{Kernel, Smp};
+//!
+//! static SMP: Smp<ThreadKernel, 4> = Smp::new();
+//!
+//! let ask_core_2 = |_| SMP.call_on(Rank(2), || ThreadKernel::core() * 10);
+//! assert_eq!(run_smp(&SMP, 4, |_kicks| (), ask_core_2), [Some(Ok(20)); 4]);
+//! ```
+//!
+//! # A queue between two cores: [`spsc`]
+//!
+//! For values of one type. [`spsc::duplex`] does the same between two programs that are built apart.
+//!
+//! ```
+//! static QUEUE: mpb::spsc::Queue<u32, 16> = mpb::spsc::Queue::new();
+//!
+//! let (mut sender, mut receiver) = QUEUE.try_split().unwrap();
+//! std::thread::spawn(move || sender.try_send(7).unwrap()).join().unwrap();
+//! assert_eq!(receiver.try_recv(), Ok(7));
+//! ```
+//!
+//! # Messages of any size: an [`Endpoint`]
+//!
+//! For ranks that may restart, or have no coherent caches. Each owns a message-passing buffer (MPB). A program that is generic
+//! over its [`Platform`] runs in a kernel, as Linux processes or threads, and in a simulator.
 //!
 //! ```
 //! use mpb::{Endpoint, Error, Geometry, Platform, Source, Sum, Tag};
@@ -16,11 +45,12 @@
 //! assert_eq!(mpb::hosted::threads(Geometry::new(4), talk), [Ok(40); 4]);
 //! ```
 //!
+//! The module `hosted`, in the first and the last of these, needs the feature of that name.
+//!
+//! # What else an endpoint does
+//!
 //! | To | Start at | Feature |
 //! |---|---|---|
-//! | run a closure on any core of a kernel, kick a core, stop the world | [`smp`] | |
-//! | pass values between two cores, with no endpoint | [`spsc`] | |
-//! | the same, between two programs that are built apart | [`spsc::duplex`] | |
 //! | attach in a kernel | [`Mpbs`], [`Port`], [`ports`]; [`memory`] for other MPBs than a static | |
 //! | attach as a process or thread | `hosted` | `hosted` |
 //! | send and receive | [`Endpoint::send`], [`Endpoint::recv`], [`Endpoint::within`] | |
@@ -59,28 +89,32 @@ pub mod memory;
 mod names;
 mod on_drop;
 mod parts;
+mod payload;
 mod platform;
 mod protocol;
 mod rank_set;
 mod ring;
+mod sealed;
 mod services;
 #[cfg(feature = "sim")]
 pub mod sim;
 pub mod spsc;
 pub mod trace;
 
-#[cfg(feature = "hosted")]
-pub use endpoint::GrowingRequests;
+pub use endpoint::view::Reborrowed;
 pub use endpoint::{
-    Bare, Borrowed, Buffer, Completion, Completions, Endpoint, Mpbs, OnlyFrom, Request, Requests,
-    Reservation, Synchronous, Timed, halves,
+    Bare, Borrowed, Buffer, Capacity, Completion, Endpoint, Mpbs, Request, Requests, Reservation,
+    Timed, halves,
 };
 pub use error::{Error, ErrorKind, GeometryError, LayoutField, SendFailure};
 pub use memory::geometry::Geometry;
 pub use memory::shape::{FixedGeometry, Shape};
 pub use names::{Envelope, Exit, Lane, OnLane, Rank, Service, Source, Tag};
+pub use payload::{Receivable, Sendable};
 pub use platform::{Instant, Interruptible, Port, Wait, ports};
-pub use protocol::{Channels, LentChannels, Local, MatchesTags, Platform, mark};
+#[cfg(any(feature = "hosted", feature = "sim"))]
+pub use protocol::HeapChannels;
+pub use protocol::{ChannelTable, Channels, LentChannels, Local, MatchesTags, Platform, mark};
 pub use rank_set::{RankSet, RankSetIter};
 pub use services::collectives::{
     AnyPlace, Arrived, BitAnd, BitOr, BitXor, Element, Group, Max, Min, Place, Product, Reduction,

@@ -1,5 +1,5 @@
-//! The shape of `src/`: imports point downward, no files import each other in a circle, and traits
-//! are small.
+//! The shape of the code. In `src/`, imports point downward and traits are small. There and in the other
+//! crates, no files import each other in a circle.
 //!
 //! A file imports the files that define what it names. A `mod` line, a re-export, a comment and
 //! `#[cfg(test)]` code name nothing.
@@ -15,6 +15,8 @@ use syn::{Attribute, TraitItem, TypeParamBound, UseTree, Visibility};
 /// From the ground up.
 const FLOORS: &[&str] = &[
     "on_drop",
+    "sealed",
+    "payload",
     "fingerprint",
     "names",
     "rank_set",
@@ -32,6 +34,21 @@ const FLOORS: &[&str] = &[
     "hosted",
     "sim",
 ];
+/// The top file of each crate that is searched for circles.
+const CRATES: &[&str] = &[
+    "src/lib.rs",
+    "c/src/lib.rs",
+    "conformance/src/lib.rs",
+    "mpbrun/src/lib.rs",
+    "rcce/src/lib.rs",
+    "rcce/src/bin/rccerun/main.rs",
+    "template/boot/src/lib.rs",
+    "xtask/bench/src/main.rs",
+    "xtask/build/src/lib.rs",
+    "xtask/check/src/main.rs",
+];
+/// Each `path` of a module that has one for each machine is read in turn.
+const MACHINES: usize = 4;
 const MAX_METHODS: usize = 15;
 
 /// The segments of a path.
@@ -43,6 +60,10 @@ struct Module {
     file: String,
     /// What each `use` binds, and to what. Under `cfg`, one name may be bound twice.
     bindings: Vec<(String, Name)>,
+    /// The modules of which it re-exports everything.
+    globs: Vec<Name>,
+    /// The names of its items.
+    items: BTreeSet<String>,
     /// Every path in its code, as written.
     paths: Vec<Name>,
 }
@@ -54,6 +75,7 @@ struct Crate {
     traits: BTreeMap<Name, (usize, Vec<Name>)>,
     /// The module that is being read.
     here: Name,
+    machine: usize,
 }
 
 fn join(path: &[String], last: &impl ToString) -> Name {
@@ -69,10 +91,26 @@ fn is_test(attributes: &[Attribute]) -> bool {
     attributes.iter().any(|it| it.path().is_ident("cfg") && is_test(it))
 }
 
+/// The file that a `path` attribute names, also inside a `cfg_attr`.
+fn path_in(attribute: &Attribute) -> Option<String> {
+    let text = match &attribute.meta {
+        syn::Meta::List(list) => list.tokens.to_string(),
+        syn::Meta::NameValue(syn::MetaNameValue {
+            path,
+            value: syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(file), .. }),
+            ..
+        }) => {
+            return path.is_ident("path").then(|| file.value());
+        }
+        _ => return None,
+    };
+    Some(text.split_once("path = \"")?.1.split_once('"')?.0.into())
+}
+
 impl Crate {
-    fn read() -> Self {
-        let mut tree = Crate::default();
-        tree.read_file("src/lib.rs".into());
+    fn read(top: &str, machine: usize) -> Self {
+        let mut tree = Crate { machine, ..Crate::default() };
+        tree.read_file(top.into());
         tree
     }
 
@@ -94,10 +132,8 @@ impl Crate {
             UseTree::Group(it) => {
                 return it.items.iter().for_each(|it| self.read_use(prefix, it, is_import));
             }
-            UseTree::Glob(_) => {
-                assert!(is_import, "{} re-exports a glob", self.module().file);
-                return self.module().paths.push(join(prefix, &"*"));
-            }
+            UseTree::Glob(_) if is_import => return self.module().paths.push(join(prefix, &"*")),
+            UseTree::Glob(_) => return self.module().globs.push(prefix.to_vec()),
             UseTree::Name(it) => (&it.ident, None),
             UseTree::Rename(it) => (&it.ident, Some(it.rename.to_string())),
         };
@@ -140,7 +176,17 @@ impl Crate {
                 };
                 let mut bound = self.modules[module].bindings.iter().filter(is_meant).peekable();
                 if bound.peek().is_none() && !self.modules.contains_key(&child) {
-                    return vec![child];
+                    let globs = self.modules[module]
+                        .globs
+                        .iter()
+                        .map(|it| [module, it].concat())
+                        .filter(|it| self.modules.contains_key(it))
+                        .map(|it| join(&it, first));
+                    let is_defined = |it: &Name| {
+                        self.modules[&it[..it.len() - 1]].items.contains(&it[it.len() - 1])
+                    };
+                    let found = Vec::from_iter(globs.filter(is_defined));
+                    return if found.is_empty() { vec![child] } else { found };
                 }
                 bound.flat_map(|(_, to)| self.resolve(module, &[to, rest].concat())).collect()
             }
@@ -156,7 +202,11 @@ impl Crate {
             imports.entry(module.file.clone()).or_default().extend(others);
         }
         let count: usize = imports.values().map(BTreeSet::len).sum();
-        assert!(count > 500, "only {count} imports were found");
+        assert!(
+            count >= imports.len(),
+            "only {count} imports were found among {:?}",
+            imports.keys()
+        );
         imports
     }
 
@@ -189,15 +239,34 @@ impl Visit<'_> for Crate {
         }
         let outer = self.module().file.clone();
         self.here.push(item.ident.to_string());
-        let stem = format!("src/{}", self.here.join("/"));
+        let folder = Path::new(&outer).parent().unwrap().to_owned();
+        let paths = Vec::from_iter(item.attrs.iter().filter_map(path_in));
         if item.content.is_some() {
             self.module().file = outer;
             visit::visit_item_mod(self, item);
         } else {
-            let is_folder = Path::new(&stem).join("mod.rs").exists();
-            self.read_file(stem + if is_folder { "/mod.rs" } else { ".rs" });
+            let usual = [format!("{}.rs", item.ident), format!("{}/mod.rs", item.ident)];
+            let names = paths.get(self.machine % paths.len().max(1)).into_iter().chain(&usual);
+            let file = names.map(|name| folder.join(name)).find(|file| file.exists()).unwrap();
+            self.read_file(file.to_str().unwrap().into());
         }
         self.here.pop();
+    }
+
+    fn visit_item(&mut self, item: &syn::Item) {
+        use syn::Item::{Const, Enum, Fn, Static, Struct, Trait, Type};
+        let name = match item {
+            Const(it) => Some(&it.ident),
+            Enum(it) => Some(&it.ident),
+            Fn(it) => Some(&it.sig.ident),
+            Static(it) => Some(&it.ident),
+            Struct(it) => Some(&it.ident),
+            Trait(it) => Some(&it.ident),
+            Type(it) => Some(&it.ident),
+            _ => None,
+        };
+        self.module().items.extend(name.map(ToString::to_string));
+        visit::visit_item(self, item);
     }
 
     fn visit_item_use(&mut self, item: &syn::ItemUse) {
@@ -243,7 +312,7 @@ fn imports_point_only_downward() {
         let floor = file.split(['/', '.']).nth(1).unwrap();
         FLOORS.iter().position(|it| *it == floor).unwrap_or_else(|| panic!("{file} is on no floor"))
     };
-    for (file, imported) in Crate::read().imports() {
+    for (file, imported) in Crate::read(CRATES[0], 0).imports() {
         for other in imported {
             assert!(height(&other) <= height(&file), "{file} uses {other}");
         }
@@ -252,9 +321,14 @@ fn imports_point_only_downward() {
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {
-    let (mut unseen, mut circles) = (Crate::read().imports(), Vec::new());
-    while let Some(file) = unseen.keys().next().cloned() {
-        find_circles(&file, &mut unseen, &[], &mut circles);
+    let mut circles = Vec::new();
+    for top in CRATES {
+        for machine in 0..if top.contains("boot") { MACHINES } else { 1 } {
+            let mut unseen = Crate::read(top, machine).imports();
+            while let Some(file) = unseen.keys().next().cloned() {
+                find_circles(&file, &mut unseen, &[], &mut circles);
+            }
+        }
     }
     assert!(circles.is_empty(), "\n{}", circles.join("\n"));
 }
@@ -262,7 +336,7 @@ fn no_files_import_each_other_in_a_circle() {
 /// A trait that declares no method only gives a name to its bounds.
 #[test]
 fn no_trait_has_more_than_15_methods() {
-    let tree = Crate::read();
+    let tree = Crate::read(CRATES[0], 0);
     assert!(tree.traits.len() > 20, "only {} traits were found", tree.traits.len());
     let declaring = tree.traits.iter().filter(|(_, (own, _))| *own > 0);
     let counts = declaring.map(|(it, _)| (it.join("::"), tree.methods(it).values().sum::<usize>()));

@@ -29,7 +29,7 @@ macro_rules! traits {
 }
 
 traits!(Endpoint<Hosted>: Send; Clone);
-traits!(Requests<'static, 'static, Hosted, 1>: Send; Clone);
+traits!(Endpoint<Requests<'static, 'static, Hosted, [mpb::Request; 1]>>: Send; Clone);
 traits!(Shared<Hosted>: Send, Sync;);
 traits!(Mpbs<64, 1>: Sync;);
 traits!(mpb::active_messages::RequestToken<'static>: ; Send, Clone);

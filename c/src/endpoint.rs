@@ -17,13 +17,13 @@ pub const MPB_ENDPOINT_EACH: usize = 360;
 #[cfg(not(target_os = "none"))]
 pub(crate) type Platform = mpb::hosted::Hosted;
 #[cfg(target_os = "none")]
-pub(crate) type Platform = crate::kernel::Kernel;
+pub(crate) type Platform = crate::port::Kernel;
 /// cbindgen:ignore
 #[cfg(not(target_os = "none"))]
 pub(crate) type PortOf = mpb::hosted::Futex;
 /// cbindgen:ignore
 #[cfg(target_os = "none")]
-pub(crate) type PortOf = crate::kernel::KernelPort;
+pub(crate) type PortOf = crate::port::KernelPort;
 /// cbindgen:ignore
 pub(crate) type Endpoint = mpb::Endpoint<Platform>;
 

@@ -67,7 +67,7 @@ fn is_intact<const R: bool>(token: &mut Token<'_, R>, message: Message<'_>) -> R
 fn serving<P: Platform>(
     ep: &mut Endpoint<P>,
     buffer: &mut [u8],
-    body: impl FnOnce(&mut Serving<'_, P, Notes>) -> Outcome,
+    body: impl FnOnce(&mut Endpoint<Serving<'_, P, Notes>>) -> Outcome,
 ) -> Outcome {
     require!(ep.geometry().has(Service::ActiveMessages), "active messages");
     require_barrier(ep)?;
@@ -80,7 +80,11 @@ fn serving<P: Platform>(
     Ok(())
 }
 
-fn await_replies<P: Platform>(ep: &mut Serving<'_, P, Notes>, from: Rank, count: u32) -> Outcome {
+fn await_replies<P: Platform>(
+    ep: &mut Endpoint<Serving<'_, P, Notes>>,
+    from: Rank,
+    count: u32,
+) -> Outcome {
     Ok(ep.serve_until(from, |notes| notes.replies == count)?)
 }
 

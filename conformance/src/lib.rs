@@ -1,22 +1,4 @@
-//! Checks that mpb keeps its promises on a platform, such as a port to a new board.
-//!
-//! Every rank runs every case, in order, on one endpoint. Any rank count and geometry will do; a
-//! case that cannot run on them says that it was skipped. Nothing here needs `std` or a heap.
-//!
-//! ```
-//! use mpb::{Endpoint, Platform};
-//!
-//! fn conform<P: Platform>(ep: &mut Endpoint<P>, scratch: &mut [u8]) {
-//!     for case in mpb_conformance::cases() {
-//!         match case.run(ep, scratch) {
-//!             Ok(verdict) => println!("{case}: {verdict}"),
-//!             Err(failure) => panic!("{case} failed on rank {}: {failure}", ep.rank()),
-//!         }
-//!     }
-//! }
-//! ```
-//!
-//! Each module has a `cases` of its own, for a program that has room for only some of them.
+#![doc = include_str!("../README.md")]
 #![no_std]
 
 #[macro_use]

@@ -12,6 +12,7 @@ mod orphans;
 mod output;
 mod ranks;
 mod recording;
+mod status;
 mod supervisor;
 
 use std::io::{self, Write};
@@ -22,23 +23,6 @@ use anyhow::{Context, ensure};
 
 pub use launch::{Launch, Simulator};
 pub use recording::Recording;
-
-/// The launcher's own exit statuses. Apart from the first, they are those of a shell and `timeout`.
-mod status {
-    pub const FAILURE: u8 = 1;
-    pub const USAGE: u8 = 2;
-    pub const TIMED_OUT: u8 = 124;
-    pub const CANNOT_RUN: u8 = 126;
-    pub const NOT_FOUND: u8 = 127;
-
-    pub fn of_signal(signal: i32) -> u8 {
-        128 + signal as u8
-    }
-
-    pub fn of_process(status: rustix::process::WaitStatus) -> u8 {
-        status.terminating_signal().map_or(status.exit_status().unwrap_or(0) as u8, of_signal)
-    }
-}
 
 /// The whole of a launcher's `main`: parses the command line, runs the job that `describe` makes of
 /// it, and returns the status to exit with.

@@ -17,14 +17,14 @@ use crate::{arch, option};
 /// With `doorbell=none` it rings nobody, and polls.
 #[derive(Clone)]
 pub struct Watched {
-    halting: arch::Port,
-    polling: Option<Polling<arch::Port>>,
+    halting: boot::Port,
+    polling: Option<Polling<boot::Port>>,
     limit: Cell<Instant>,
-    traced: Option<Traced<'static, arch::Port>>,
+    traced: Option<Traced<'static, boot::Port>>,
 }
 
 impl Watched {
-    pub fn new(halting: arch::Port) -> Self {
+    pub fn new(halting: boot::Port) -> Self {
         let polling = (option("doorbell") == Some("none")).then(|| Polling::new(halting.clone()));
         Watched { halting, polling, limit: Cell::new(Instant::from_nanos(u64::MAX)), traced: None }
     }

@@ -216,7 +216,7 @@ extern "C" fn iRCCE_atomic_alloc(result: Option<&mut *const Counter>) -> c_int {
         session.heap.counters_given += 1;
         session.heap.registers.counters.get(session.heap.counters_given - 1)
     });
-    counter.map_or(crate::requests::ERROR, |counter| {
+    counter.map_or(crate::pending::ERROR, |counter| {
         give(result, counter);
         SUCCESS
     })

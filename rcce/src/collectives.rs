@@ -5,10 +5,11 @@ use std::ffi::{c_char, c_double, c_float, c_int, c_long, c_void};
 use mpb::zerocopy::{FromBytes, Immutable, IntoBytes};
 use mpb::{Group, Rank};
 
+use crate::arguments::{bytes, bytes_mut};
 use crate::chip::CORES;
-use crate::flags::Flag;
+use crate::flag_table::Flag;
 use crate::operations::{Answer, Operation};
-use crate::session::{Session, bytes, bytes_mut, call, within};
+use crate::session::{Session, call, within};
 use crate::status::{Error, SUCCESS, Status, code};
 
 const INITIALIZED: c_int = 45_328_976;

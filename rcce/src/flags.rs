@@ -1,49 +1,19 @@
 //! Flags, each a line of mpb's window, and the test-and-set locks.
 
 use std::ffi::{c_char, c_int};
-use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use mpb::Rank;
 
-use crate::chip::CORES;
+use crate::arguments::{bytes, bytes_mut};
+use crate::flag_table::{FIRST_FREE, FIRST_SENT, Flag, LOCK_BELL};
 use crate::operations::Operation;
-use crate::session::{Session, bytes, bytes_mut, call, within};
+use crate::session::{Session, call, within};
 use crate::status::{Error, Status, give};
 
 const SET: c_int = 1;
 pub const MAX_TAG: c_int = 28;
-
-/// Line 0 is no flag, so that a zeroed `RCCE_FLAG` is refused. It wakes those who wait for a lock.
-const LOCK_BELL: usize = 0;
-const FIRST_SENT: c_int = 1;
-const FIRST_READY: c_int = FIRST_SENT + CORES as c_int;
-pub const FIRST_FREE: c_int = FIRST_READY + CORES as c_int;
-
-/// `RCCE_FLAG`.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Flag {
-    location: c_int,
-    addresses: [*mut u8; 2],
-}
-
-impl Flag {
-    pub const NONE: Flag = Flag::at(0);
-
-    const fn at(location: c_int) -> Flag {
-        Flag { location, addresses: [ptr::null_mut(); 2] }
-    }
-
-    pub fn sent(rank: usize) -> Flag {
-        Flag::at(FIRST_SENT + rank as c_int)
-    }
-
-    pub fn ready(rank: usize) -> Flag {
-        Flag::at(FIRST_READY + rank as c_int)
-    }
-}
 
 impl Session {
     fn line(&self, flag: Flag) -> Status<usize> {

@@ -8,13 +8,14 @@ use anyhow::{Result, ensure};
 use mpb::Rank;
 use mpb::hosted::Job;
 
+use crate::arguments::ANY;
 use crate::backend::{Backend, IS_SIMULATED};
 use crate::chip::{self, CORES};
 use crate::collectives::Comm;
-use crate::flags::{self, Flag};
+use crate::domain::Power;
+use crate::flag_table::{self, Flag, RCCE_ready_flag, RCCE_sent_flag};
 use crate::heap::{BUFFER_SIZE, Heap};
-use crate::power::Power;
-use crate::session::{self, SESSION, Session};
+use crate::session::{SESSION, Session, call};
 use crate::status::{SUCCESS, fail};
 use crate::turns;
 
@@ -36,8 +37,6 @@ variables! {
     RCCE_BUFF_SIZE: c_int = BUFFER_SIZE as c_int;
     RCCE_buff_ptr: *mut u8 = ptr::null_mut();
     RCCE_chunk: usize = 0;
-    RCCE_sent_flag: [Flag; CORES] = [Flag::NONE; CORES];
-    RCCE_ready_flag: [Flag; CORES] = [Flag::NONE; CORES];
 }
 
 unsafe extern "C" {
@@ -64,7 +63,7 @@ fn start() -> Result<Session> {
     ensure!(ranks <= CORES, "RCCE has up to {CORES} ranks, not {ranks}");
     let lines = (geometry.window_size() / geometry.line_size()) as c_int;
     ensure!(
-        lines > flags::FIRST_FREE,
+        lines > flag_table::FIRST_FREE,
         "MPBs of {} bytes have no room for RCCE's flags",
         geometry.mpb_size()
     );
@@ -96,10 +95,10 @@ fn start() -> Result<Session> {
         ranks,
         flags: lines as usize,
         heap,
-        free_flags: (flags::FIRST_FREE..lines).rev().collect(),
+        free_flags: (flag_table::FIRST_FREE..lines).rev().collect(),
         pending: Default::default(),
         power,
-        latest: (session::ANY, 0),
+        latest: (ANY, 0),
         peeked: Vec::new(),
         idle_polls: 0,
         hopeless_polls: 0,
@@ -109,7 +108,7 @@ fn start() -> Result<Session> {
 /// There is nothing to set up, but programs count on the barrier.
 #[unsafe(no_mangle)]
 extern "C" fn iRCCE_init() -> c_int {
-    session::call("iRCCE_init", |session| session.barrier(None))
+    call("iRCCE_init", |session| session.barrier(None))
 }
 
 /// A rank's memory outlives it, so it need wait for no one.

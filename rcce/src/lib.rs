@@ -19,18 +19,22 @@ macro_rules! aliases {
     };
 }
 
+mod arguments;
 mod backend;
 mod barriers;
 mod boards;
 mod buffers;
 mod chip;
 mod collectives;
+mod domain;
+mod flag_table;
 mod flags;
 mod heap;
 mod init;
 mod messages;
 mod operations;
 mod orders;
+mod pending;
 mod power;
 mod request_calls;
 mod request_fields;

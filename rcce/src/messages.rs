@@ -4,52 +4,15 @@ use std::ffi::{c_char, c_int, c_void};
 
 use mpb::{Source, Tag};
 
+use crate::arguments::{ANY, Destination, bytes};
 use crate::operations::{Answer, Operation};
-use crate::session::{ANY, Session, bytes, bytes_mut, call, within};
+use crate::session::{Session, call, within};
 use crate::status::{Error, Status, give};
 
 #[unsafe(no_mangle)]
 static iRCCE_ANY_SOURCE: c_int = ANY;
 #[unsafe(no_mangle)]
 static iRCCE_ANY_LENGTH: c_int = ANY;
-
-/// Where a message goes.
-#[derive(Clone, Copy)]
-pub struct Destination {
-    start: *mut c_char,
-    /// `None` if the program promises room for any message.
-    len: Option<usize>,
-}
-
-// SAFETY: it is only an address, which is used under the session's lock.
-unsafe impl Send for Destination {}
-
-impl Destination {
-    /// # Safety
-    /// `start` has room for `len` bytes, or for any message if that is `iRCCE_ANY_LENGTH`, for as long
-    /// as the result is used.
-    pub unsafe fn new(start: *mut c_char, len: isize) -> Self {
-        Destination { start, len: (len != ANY as isize).then_some(len as usize) }
-    }
-
-    /// The bytes that are known to be there.
-    pub fn room<'a>(self) -> Status<&'a mut [u8]> {
-        self.room_for(0)
-    }
-
-    fn room_for<'a>(self, message: usize) -> Status<&'a mut [u8]> {
-        // SAFETY: the promise made to `new`.
-        unsafe { bytes_mut(self.start, self.len.unwrap_or(message)) }
-    }
-
-    /// Takes as much as fits of a message that had to be received elsewhere.
-    pub fn fill(self, message: &[u8]) -> Status {
-        let room = self.room_for(message.len())?;
-        let len = room.len().min(message.len());
-        room[..len].copy_from_slice(&message[..len]);
-        Ok(())
-    }
-}
 
 impl Session {
     #[inline]

@@ -5,9 +5,7 @@ use std::collections::HashMap;
 use std::mem;
 use std::time::Duration;
 
-use mpb::{
-    Completion, Endpoint, Envelope, Error, Group, GrowingRequests, Platform, Rank, Source, Tag,
-};
+use mpb::{Completion, Endpoint, Envelope, Error, Group, Platform, Rank, Requests, Source, Tag};
 use serde::{Deserialize, Serialize};
 
 /// Counts a rank's requests.
@@ -74,7 +72,7 @@ pub struct Finished {
 
 /// An endpoint and its requests.
 pub struct Executor<'e, P: Platform> {
-    pub ep: GrowingRequests<'e, 'static, P>,
+    pub ep: Endpoint<Requests<'e, 'static, P, Vec<mpb::Request>>>,
     requests: HashMap<Serial, mpb::Request>,
     /// With the length of the buffer, for a receive.
     serials: HashMap<mpb::Request, (Serial, Option<usize>)>,

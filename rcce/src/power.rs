@@ -3,19 +3,16 @@
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::SeqCst;
 
-use mpb::{Rank, RankSet};
-
+use crate::domain::{DEFAULT_DIVIDER, domain_of};
 use crate::heap::DOMAINS;
 use crate::session::{Session, call, within};
-use crate::status::{Error, Status, give};
+use crate::status::{Error, give};
 use crate::turns;
 
 const GLOBAL_CLOCK_MHZ: c_int = 1600;
 /// The highest clock at each voltage level, from 0.7 V to 1.3 V.
 const MAX_MHZ: [c_int; 7] = [460, 598, 644, 748, 875, 1024, 1198];
 const POWER_DEFAULT: c_int = -99_999;
-const DEFAULT_DIVIDER: c_int = 3;
-const DEFAULT_LEVEL: c_int = 4;
 
 /// `RCCE_REQUEST`.
 #[repr(C)]
@@ -27,36 +24,6 @@ struct Request {
     new_divider: c_int,
 }
 
-pub struct Power {
-    domain: c_int,
-    pub members: RankSet,
-    is_master: bool,
-    divider: c_int,
-    level: c_int,
-    is_changing: bool,
-}
-
-impl Power {
-    pub fn new(cores: &[c_int], me: Rank) -> Power {
-        let domain = domain_of(cores[me.index()]);
-        let members: RankSet =
-            Rank::all(cores.len()).filter(|it| domain_of(cores[it.index()]) == domain).collect();
-        Power {
-            domain,
-            members,
-            is_master: members.first() == Some(me),
-            divider: DEFAULT_DIVIDER,
-            level: DEFAULT_LEVEL,
-            is_changing: false,
-        }
-    }
-
-    /// Only a domain's master acts, so the calls of the other ranks cannot go wrong.
-    fn require(&self, holds: bool, error: Error) -> Status {
-        if holds || !self.is_master { Ok(()) } else { Err(error) }
-    }
-}
-
 impl Session {
     fn set_divider(&mut self, divider: c_int) {
         self.power.divider = divider;
@@ -66,11 +33,6 @@ impl Session {
                 .store(divider, SeqCst);
         }
     }
-}
-
-/// A domain is two tiles by two, on a mesh that is six tiles wide.
-fn domain_of(core: c_int) -> c_int {
-    core / 2 % 6 / 2 + 3 * (core / 24)
 }
 
 /// For `print_dividers`.

@@ -2,10 +2,11 @@
 
 use std::ffi::{c_char, c_int};
 
-use crate::messages::{Destination, iRCCE_get_length, iRCCE_srecv, iRCCE_ssend};
+use crate::arguments::{Destination, bytes};
+use crate::messages::{iRCCE_get_length, iRCCE_srecv, iRCCE_ssend};
+use crate::pending::{Direction, ERROR, PENDING, RESERVED};
 use crate::request_fields::Request;
-use crate::requests::{Direction, ERROR, PENDING, RESERVED};
-use crate::session::{bytes, within};
+use crate::session::within;
 use crate::status::{RCCE_PENDING, RCCE_RESERVED, SUCCESS};
 
 #[unsafe(no_mangle)]

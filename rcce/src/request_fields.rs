@@ -4,8 +4,7 @@ use std::ffi::{c_char, c_int};
 use std::ptr::{self, NonNull};
 
 use crate::chip::CORES;
-use crate::flags::Flag;
-use crate::init::{RCCE_ready_flag, RCCE_sent_flag};
+use crate::flag_table::{Flag, RCCE_ready_flag, RCCE_sent_flag};
 use crate::operations::Serial;
 
 /// `RCCE_REQUEST_FIELDS`, which says what each means.

@@ -1,20 +1,19 @@
 //! The state of this rank, and what every call has in common.
 
-use std::ffi::{c_char, c_int};
+use std::ffi::c_int;
 use std::fmt::Display;
 use std::sync::{Mutex, PoisonError};
-use std::{slice, thread};
+use std::thread;
 
 use mpb::{Rank, Source, hosted};
 
+use crate::arguments::ANY;
 use crate::backend::{Backend, IS_SIMULATED};
+use crate::domain::Power;
 use crate::heap::Heap;
-use crate::power::Power;
-use crate::requests::Pending;
+use crate::pending::Pending;
 use crate::status::{Error, Status, code, fail, say};
 use crate::turns;
-
-pub const ANY: c_int = -1;
 
 /// Polls that find nothing before each one gives way to other processes.
 const EAGER_POLLS: u32 = 64;
@@ -117,31 +116,5 @@ impl Session {
             thread::yield_now();
         }
         None
-    }
-}
-
-/// # Safety
-/// `start` is null or valid for `len` bytes, for as long as the result is used.
-#[inline]
-pub unsafe fn bytes<'a>(start: *const c_char, len: usize) -> Status<&'a [u8]> {
-    match len {
-        0 => Ok(&[]),
-        _ if len > u32::MAX as usize => Err(Error::MessageLength),
-        _ if start.is_null() => Err(Error::Source),
-        // SAFETY: the caller's promise.
-        _ => Ok(unsafe { slice::from_raw_parts(start.cast(), len) }),
-    }
-}
-
-/// # Safety
-/// As for [`bytes`], and nothing else uses them meanwhile.
-#[inline]
-pub unsafe fn bytes_mut<'a>(start: *mut c_char, len: usize) -> Status<&'a mut [u8]> {
-    match len {
-        0 => Ok(&mut []),
-        _ if len > u32::MAX as usize => Err(Error::MessageLength),
-        _ if start.is_null() => Err(Error::Target),
-        // SAFETY: the caller's promise.
-        _ => Ok(unsafe { slice::from_raw_parts_mut(start.cast(), len) }),
     }
 }

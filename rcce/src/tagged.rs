@@ -8,10 +8,11 @@ use std::ptr;
 
 use mpb::Tag;
 
-use crate::flags::{Flag, MAX_TAG, tag_len};
-use crate::messages::Destination;
+use crate::arguments::{Destination, bytes, bytes_mut};
+use crate::flag_table::Flag;
+use crate::flags::{MAX_TAG, tag_len};
 use crate::operations::{Answer, Operation};
-use crate::session::{Session, bytes, bytes_mut, call};
+use crate::session::{Session, call};
 use crate::status::{Status, give};
 
 impl Session {

@@ -3,8 +3,8 @@
 use std::ffi::c_int;
 use std::ptr;
 
+use crate::pending::{Direction, PENDING};
 use crate::request_fields::Request;
-use crate::requests::{Direction, PENDING};
 use crate::session::{Session, within};
 use crate::status::{SUCCESS, give};
 

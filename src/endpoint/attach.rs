@@ -9,7 +9,7 @@ use super::poll::Operation;
 use crate::memory::region::Region;
 use crate::platform::event::Event;
 use crate::platform::{Adjacent, Direct, Memory};
-use crate::protocol::{Channels, Fault, Local, Progress, Table, mark};
+use crate::protocol::{ChannelTable, Channels, Fault, Local, Progress, mark};
 use crate::{Error, Exit, Geometry, Port, Rank, Shape, Source};
 
 /// The [`Platform`](crate::Platform) of an endpoint on an [`Mpbs`] static.
@@ -44,7 +44,15 @@ pub struct Mpbs<const BYTES: usize, const CHANNELS: usize>(Region<BYTES>);
 impl<const BYTES: usize, const CHANNELS: usize> Mpbs<BYTES, CHANNELS> {
     /// Memory for any geometry that needs at most `BYTES` [bytes](Geometry::bytes) and `CHANNELS`
     /// [channels](Geometry::channels). It is all zeros, so a static goes in `.bss`.
+    ///
+    /// One that is too small for a [`FixedGeometry`](crate::FixedGeometry), or for any geometry, is a compile error. Otherwise attaching says what is needed.
     pub const fn new() -> Self {
+        const {
+            assert!(
+                CHANNELS > 0 && BYTES / CHANNELS >= 32,
+                "no geometry fits: declare it as `Mpbs<{{ GEOMETRY.bytes() }}, {{ GEOMETRY.channels() }}>`"
+            )
+        };
         Mpbs(Region::new())
     }
 
@@ -56,7 +64,7 @@ impl<const BYTES: usize, const CHANNELS: usize> Mpbs<BYTES, CHANNELS> {
         port: P,
         timeout: Duration,
     ) -> Result<Endpoint<Bare<'_, P, CHANNELS, S>>, Error> {
-        let memory = self.memory(geometry.geometry());
+        let memory = self.memory_for(&geometry);
         Endpoint::attach(memory, Channels::new(), geometry, rank, port, timeout)
     }
 
@@ -69,7 +77,7 @@ impl<const BYTES: usize, const CHANNELS: usize> Mpbs<BYTES, CHANNELS> {
         port: P,
         timeout: Duration,
     ) -> Result<&'p mut Endpoint<Bare<'m, P, CHANNELS, S>>, Error> {
-        let memory = self.memory(geometry.geometry());
+        let memory = self.memory_for(&geometry);
         Endpoint::attach_in(place, memory, const { Channels::new() }, geometry, rank, port, timeout)
     }
 
@@ -80,7 +88,7 @@ impl<const BYTES: usize, const CHANNELS: usize> Mpbs<BYTES, CHANNELS> {
         rank: Rank,
         port: P,
     ) -> Result<Endpoint<Bare<'_, P, CHANNELS, S>>, Error> {
-        Endpoint::join(self.memory(geometry.geometry()), Channels::new(), geometry, rank, port)
+        Endpoint::join(self.memory_for(&geometry), Channels::new(), geometry, rank, port)
     }
 
     /// As [`join`](Self::join), with the endpoint made in `place`. See [`Endpoint::attach_in`].
@@ -91,13 +99,24 @@ impl<const BYTES: usize, const CHANNELS: usize> Mpbs<BYTES, CHANNELS> {
         rank: Rank,
         port: P,
     ) -> Result<&'p mut Endpoint<Bare<'m, P, CHANNELS, S>>, Error> {
-        let memory = self.memory(geometry.geometry());
+        let memory = self.memory_for(&geometry);
         Endpoint::join_in(place, memory, const { Channels::new() }, geometry, rank, port)
     }
 
     /// Tells all the other ranks that `rank` has ended. See [`mark`].
     pub fn mark(&self, geometry: Geometry, rank: Rank, port: &impl Port, exit: Exit) {
         mark(&self.memory(geometry), geometry, rank, port, exit);
+    }
+
+    #[inline]
+    fn memory_for<S: Shape>(&self, shape: &S) -> Direct<Adjacent<'_>> {
+        const {
+            assert!(
+                !matches!(S::FIXED, Some(it) if it.bytes() > BYTES || it.channels() > CHANNELS),
+                "the static is too small: declare it as `Mpbs<{{ GEOMETRY.bytes() }}, {{ GEOMETRY.channels() }}>`"
+            )
+        };
+        self.memory(shape.geometry())
     }
 
     pub(crate) fn memory(&self, geometry: Geometry) -> Direct<Adjacent<'_>> {
@@ -117,7 +136,8 @@ impl<const BYTES: usize, const CHANNELS: usize> fmt::Debug for Mpbs<BYTES, CHANN
     }
 }
 
-impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
+/// ## Attaching
+impl<M: Memory, P: Port, T: ChannelTable> Endpoint<Local<M, P, T>> {
     /// Joins the job in `memory` as `rank`, and waits up to `timeout` for all the other ranks.
     /// `Duration::MAX` waits for ever.
     ///
@@ -184,7 +204,7 @@ struct Attaching {
     missing: Rank,
 }
 
-impl<M: Memory, P: Port, T: Table> Operation<Local<M, P, T>, Fault> for Attaching {
+impl<M: Memory, P: Port, T: ChannelTable> Operation<Local<M, P, T>, Fault> for Attaching {
     type Output = ();
 
     fn step(&mut self, local: &mut Local<M, P, T>) -> Result<Progress<()>, Fault> {

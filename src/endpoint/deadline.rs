@@ -3,9 +3,11 @@
 use core::ops::{Deref, DerefMut};
 use core::time::Duration;
 
+use self::HasDeadline as Sealed;
 use super::handle::Endpoint;
 use crate::{Instant, Platform};
 
+/// ## Deadlines
 impl<P: Platform> Endpoint<P> {
     /// Makes the calls through the result fail with [`TimedOut`](crate::Error::TimedOut) once
     /// `timeout` from now has passed.
@@ -60,12 +62,12 @@ impl<L> HasDeadline for Endpoint<L> {
 /// forgotten instead, the deadline stays in force until [`clear_deadline`](Endpoint::clear_deadline).
 #[derive(Debug)]
 #[must_use = "the deadline applies only to calls made through this"]
-pub struct Timed<'h, H: HasDeadline> {
+pub struct Timed<'h, H: Sealed> {
     handle: &'h mut H,
     outer: Option<Instant>,
 }
 
-impl<'h, H: HasDeadline> Timed<'h, H> {
+impl<'h, H: Sealed> Timed<'h, H> {
     pub(super) fn new(handle: &'h mut H, deadline: Instant) -> Self {
         let outer = *handle.deadline();
         *handle.deadline() = Some(outer.map_or(deadline, |outer| outer.min(deadline)));
@@ -73,7 +75,7 @@ impl<'h, H: HasDeadline> Timed<'h, H> {
     }
 }
 
-impl<H: HasDeadline> Deref for Timed<'_, H> {
+impl<H: Sealed> Deref for Timed<'_, H> {
     type Target = H;
 
     fn deref(&self) -> &H {
@@ -81,13 +83,13 @@ impl<H: HasDeadline> Deref for Timed<'_, H> {
     }
 }
 
-impl<H: HasDeadline> DerefMut for Timed<'_, H> {
+impl<H: Sealed> DerefMut for Timed<'_, H> {
     fn deref_mut(&mut self) -> &mut H {
         self.handle
     }
 }
 
-impl<H: HasDeadline> Drop for Timed<'_, H> {
+impl<H: Sealed> Drop for Timed<'_, H> {
     fn drop(&mut self) {
         *self.handle.deadline() = self.outer;
     }

@@ -4,16 +4,15 @@ use core::future::poll_fn;
 use core::ops::ControlFlow;
 use core::task::{Poll, Waker};
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
-
 use super::handle::Endpoint;
 use super::operations::Exchange;
 use super::poll::{Call, Failure, Next, Operation, Waiter, is_due, wait};
 use super::span::Span;
 use crate::platform::event::Event;
 use crate::protocol::{Delivery, Events, Fault, Layer, Platform, Route, Transmit, accept_any};
-use crate::{Envelope, Error, OnLane, Port, Rank, Source, Tag, Wait};
+use crate::{Envelope, Error, OnLane, Port, Rank, Receivable, Sendable, Source, Tag, Wait};
 
+/// ## Futures
 impl<P: Platform> Endpoint<P> {
     /// As [`send`](Self::send), as a future that the doorbell wakes.
     ///
@@ -26,7 +25,7 @@ impl<P: Platform> Endpoint<P> {
         data: &T,
     ) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
+        T: Sendable + ?Sized,
     {
         let route = self.route(to.into())?;
         self.send_async_on(route, tag, data.as_bytes(), Self::DELIVERY).await
@@ -54,7 +53,7 @@ impl<P: Platform> Endpoint<P> {
         buffer: &mut T,
     ) -> Result<Envelope, Error>
     where
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         let source = self.source_lane(from.into())?;
         let operation = self.incoming(source, buffer.as_mut_bytes(), accept_any);
@@ -73,8 +72,8 @@ impl<P: Platform> Endpoint<P> {
         buffer: &mut U,
     ) -> Result<Envelope, Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
-        U: FromBytes + IntoBytes + ?Sized,
+        T: Sendable + ?Sized,
+        U: Receivable + ?Sized,
     {
         let (route, source) = (self.route(to.into())?, self.source_lane(from.into())?);
         let outgoing = self.outgoing(route, tag, data.as_bytes(), Self::DELIVERY);

@@ -22,8 +22,7 @@
 use core::fmt;
 use core::time::Duration;
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
-
+use self::sealed::Restore as Sealed;
 use super::blocking::Form;
 use super::deadline::{HasDeadline, Timed};
 use super::handle::Endpoint;
@@ -37,13 +36,15 @@ use crate::protocol::{
     Accept, Events, Fault, Layer, Platform, Progress, Receive, Receiving, Route, Topology,
     Transmit, accept_any,
 };
-use crate::{Envelope, Error, Instant, Lane, OnLane, Port, Rank, Tag};
+use crate::sealed::sealed_trait;
+use crate::{Envelope, Error, Instant, Lane, OnLane, Port, Rank, Receivable, Sendable, Tag};
 
-/// A [`Platform`] whose memory and [`Port`] are `Clone`, so that each half can have its own. Every
-/// clone of the port must hear every ring.
-pub trait Splittable: Platform<Transport: Split> {}
-
-impl<P: Platform<Transport: Split>> Splittable for P {}
+sealed_trait! {
+    /// A [`Platform`] whose memory and [`Port`] are `Clone`, so that each half can have its own. Every
+    /// clone of the port must hear every ring.
+    pub trait Splittable: Platform;
+    mod splittable where Platform<Transport: Split>
+}
 
 type End<P> = Endpoint<halves::Half<HoldIn<<P as Layer>::Transport>>>;
 
@@ -63,6 +64,7 @@ pub struct Receiver<P: Splittable> {
     route: Route,
 }
 
+/// ## Halves
 impl<P: Splittable> Endpoint<P> {
     /// Takes the sending direction of one lane out of this endpoint. Sending there through the
     /// endpoint then gives [`Error::LaneTaken`]. The peer may receive with a half or an endpoint.
@@ -152,7 +154,7 @@ impl<P: Splittable> Sender<P> {
     #[inline]
     pub fn send<T>(&mut self, tag: Tag, data: &T) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
+        T: Sendable + ?Sized,
     {
         let (span, data) = (Span::begin(self, Event::Call("send")), data.as_bytes());
         if span.0.end.try_fast_path(span.0.route, tag, data, Endpoint::<P>::DELIVERY) {
@@ -166,7 +168,7 @@ impl<P: Splittable> Sender<P> {
     #[inline]
     pub fn try_send<T>(&mut self, tag: Tag, data: &T) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
+        T: Sendable + ?Sized,
     {
         check_len(size_of_val(data), self.eager_limit())?;
         if self.end.platform.send_at_once(self.route, tag, data.as_bytes()) {
@@ -178,7 +180,7 @@ impl<P: Splittable> Sender<P> {
     /// As [`Endpoint::send_async`].
     pub async fn send_async<T>(&mut self, tag: Tag, data: &T) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
+        T: Sendable + ?Sized,
     {
         self.end.send_async_on(self.route, tag, data.as_bytes(), Endpoint::<P>::DELIVERY).await
     }
@@ -195,14 +197,14 @@ impl<P: Splittable> Receiver<P> {
     #[inline]
     pub fn recv<T>(&mut self, buffer: &mut T) -> Result<Envelope, Error>
     where
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         self.recv_on("recv", buffer, accept_any)
     }
 
     /// As [`Endpoint::recv_value`].
     #[inline]
-    pub fn recv_value<T: FromBytes + IntoBytes>(&mut self) -> Result<(T, Envelope), Error> {
+    pub fn recv_value<T: Receivable>(&mut self) -> Result<(T, Envelope), Error> {
         let mut value = T::new_zeroed();
         let envelope = self.recv_on("recv_value", &mut value, exactly(size_of::<T>()))?;
         Ok((value, envelope))
@@ -213,7 +215,7 @@ impl<P: Splittable> Receiver<P> {
     #[inline]
     pub fn try_recv<T>(&mut self, buffer: &mut T) -> Result<Envelope, Error>
     where
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         let accept = at_most(self.eager_limit());
         let (buffer, half) = (buffer.as_mut_bytes(), &mut self.end.platform);
@@ -237,7 +239,7 @@ impl<P: Splittable> Receiver<P> {
     /// As [`Endpoint::recv_async`].
     pub async fn recv_async<T>(&mut self, buffer: &mut T) -> Result<Envelope, Error>
     where
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         let mut operation = self.end.on_peer(self.route, buffer.as_mut_bytes(), accept_any);
         let result = self.end.run_async(|| "recv_async", &mut operation).await;
@@ -248,7 +250,7 @@ impl<P: Splittable> Receiver<P> {
     fn recv_on(
         &mut self,
         call: &'static str,
-        buffer: &mut (impl FromBytes + IntoBytes + ?Sized),
+        buffer: &mut (impl Receivable + ?Sized),
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
         let Span(half) = &mut Span::begin(self, Event::Call(call));
@@ -264,7 +266,7 @@ impl<P: Splittable> Receiver<P> {
     fn receive_slowly(
         &mut self,
         form: Form,
-        buffer: &mut (impl FromBytes + IntoBytes + ?Sized),
+        buffer: &mut (impl Receivable + ?Sized),
         accept: impl Accept,
     ) -> Result<Envelope, Error> {
         self.end.recv_from_peer(form, self.route, buffer.as_mut_bytes(), accept)
@@ -272,7 +274,7 @@ impl<P: Splittable> Receiver<P> {
 }
 
 /// What can be [given back](Endpoint::give_back): a [`Sender`], a [`Receiver`], or a whole lane.
-pub trait Half<P>: sealed::Restore<P> {}
+pub trait Half<P>: Sealed<P> {}
 
 pub(crate) mod sealed {
     /// Only `give_back` makes one, so nobody restores a holder and keeps it.

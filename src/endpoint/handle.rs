@@ -5,8 +5,19 @@ use crate::{Error, Geometry, Instant, Lane, OnLane, Port, Rank, Source};
 
 /// One rank's handle on a job.
 ///
-/// A message is any plain data, as [`zerocopy`] defines it: bytes, a `str`, numbers, arrays and
-/// slices of them, or a struct that derives its traits. It may have up to 4 GiB less a byte.
+/// A message is any [plain data](crate::Sendable), of up to 4 GiB less a byte. Most programs need only the first four rows:
+///
+/// | To | Use |
+/// |---|---|
+/// | get one | [`Mpbs::attach`](crate::Mpbs::attach) in a kernel, and `hosted::attach` in a process |
+/// | know who is who | [`rank`](Self::rank), [`ranks`](Self::ranks) |
+/// | [send](#sending) and [receive](#receiving) | [`send`](Self::send), [`recv`](Self::recv), [`recv_value`](Self::recv_value) |
+/// | [give up in time](#deadlines) | [`within`](Self::within) |
+/// | not wait | [`try_send`](Self::try_send), [`try_recv`](Self::try_recv), [requests](#requests), [futures](#futures) |
+/// | act together | [collectives](#collectives), [groups](#groups) |
+/// | take a lane out | [halves](#halves), [delivery by interrupt](#delivery-by-interrupt), [calls](#calls-on-other-ranks) |
+/// | bring cores up and down | [coming and going](#coming-and-going), [who is there](#who-is-there) |
+/// | reach into an MPB | [zero copy](#zero-copy), [one-sided access](#one-sided-access) |
 ///
 /// ```
 /// use mpb::{Endpoint, Error, Platform, Source, Tag};
@@ -27,6 +38,7 @@ pub struct Endpoint<P> {
     pub(crate) deadline: Option<Instant>,
 }
 
+/// ## The job
 impl<P: Platform> Endpoint<P> {
     /// This endpoint's rank.
     #[inline]
@@ -72,7 +84,7 @@ impl<P: Platform> Endpoint<P> {
     }
 
     /// The port that this endpoint was attached with.
-    pub fn port(&self) -> &<P::Transport as Events>::Port {
+    pub fn port(&self) -> &P::Port {
         self.platform.transport().port()
     }
 

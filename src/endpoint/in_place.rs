@@ -2,16 +2,15 @@
 
 use core::fmt;
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
-
 use super::handle::Endpoint;
 use super::operations::check_len;
 use super::poll::{Operation, Polling};
 use crate::protocol::{
     Fault, InPlace, Peers, Place, Platform, Progress, Record, Route, Topology, discard,
 };
-use crate::{Envelope, Error, OnLane, Rank, Source, Tag};
+use crate::{Envelope, Error, OnLane, Rank, Receivable, Sendable, Source, Tag};
 
+/// ## Zero copy
 impl<P: Platform> Endpoint<P> {
     /// The largest message that can be [reserved](Self::reserve) or [borrowed](Self::borrow). At
     /// least the [`eager_limit`](Self::eager_limit).
@@ -157,7 +156,7 @@ impl<P: Platform> Reservation<'_, P> {
     #[inline]
     pub fn write<T>(&mut self, offset: usize, data: &T) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
+        T: Sendable + ?Sized,
     {
         check_bounds(offset, size_of_val(data), self.len)?;
         self.platform.transport_mut().write_in(self.route, self.place, offset, data.as_bytes());
@@ -209,7 +208,7 @@ impl<P: Platform> Borrowed<'_, P> {
     #[inline]
     pub fn read<T>(&mut self, offset: usize, into: &mut T) -> Result<(), Error>
     where
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         let Borrowed { route, record, .. } = *self;
         check_bounds(offset, size_of_val(into), record.len)?;
@@ -222,7 +221,7 @@ impl<P: Platform> Borrowed<'_, P> {
 
     /// The `T` at byte `offset` of the message, which need not be aligned.
     #[inline]
-    pub fn value<T: FromBytes + IntoBytes>(&mut self, offset: usize) -> Result<T, Error> {
+    pub fn value<T: Receivable>(&mut self, offset: usize) -> Result<T, Error> {
         let mut value = T::new_zeroed();
         self.read(offset, &mut value).map(|()| value)
     }

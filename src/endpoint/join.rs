@@ -2,10 +2,11 @@
 
 use super::handle::Endpoint;
 use crate::platform::Memory;
-use crate::protocol::{Attachment, Local, Platform, Route, Table, Topology};
+use crate::protocol::{Attachment, ChannelTable, Local, Platform, Route, Topology};
 use crate::{Error, Port, Rank};
 
-impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
+/// ## Coming and going
+impl<M: Memory, P: Port, T: ChannelTable> Endpoint<Local<M, P, T>> {
     /// As [`attach`](Self::attach), but waits for nobody. It fails only for a wrong argument.
     ///
     /// A rank that has not come, or has yet to answer, is like one that is slow: a call that needs

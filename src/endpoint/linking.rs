@@ -4,14 +4,15 @@ use core::time::Duration;
 
 use super::handle::Endpoint;
 use super::poll::Operation;
-use crate::link::{Config, Counts, Datagrams, Identity, Linked, Storage};
+use crate::link::{Config, Counts, Datagrams, Identity, Linked, PoolStorage};
 use crate::platform::Memory;
-use crate::protocol::{Local, Platform, Step, Table};
+use crate::protocol::{ChannelTable, Local, Platform, Step};
 use crate::{Error, Port, Source};
 
 type Linking<W, D, S> = Result<Endpoint<Linked<W, D, S>>, Error>;
 
-impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
+/// ## Several nodes
+impl<M: Memory, P: Port, T: ChannelTable> Endpoint<Local<M, P, T>> {
     /// Makes this rank of a node one of a larger job, and waits up to `timeout` for the ranks of the
     /// other nodes. `pools` is a [`Pools`](crate::link::Pools), or a `&mut` to one.
     ///
@@ -19,7 +20,7 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     /// [`Error::Mismatch`] if its node or link is laid out differently. Dropping the result waits
     /// until this rank's last messages have arrived, or their receivers are gone;
     /// [`close`](Endpoint::close) does so with a deadline.
-    pub fn link<D: Datagrams, S: Storage>(
+    pub fn link<D: Datagrams, S: PoolStorage>(
         self,
         config: Config<'_>,
         identity: Identity,
@@ -33,7 +34,7 @@ impl<M: Memory, P: Port, T: Table> Endpoint<Local<M, P, T>> {
     }
 }
 
-impl<W: Platform, D: Datagrams, S: Storage> Endpoint<Linked<W, D, S>> {
+impl<W: Platform, D: Datagrams, S: PoolStorage> Endpoint<Linked<W, D, S>> {
     /// What this rank's link has sent and dropped so far.
     pub fn link_counts(&self) -> Counts {
         self.platform.counts()
@@ -58,7 +59,7 @@ impl<W: Platform, D: Datagrams, S: Storage> Endpoint<Linked<W, D, S>> {
 
 struct Joining;
 
-impl<W: Platform, D: Datagrams, S: Storage> Operation<Linked<W, D, S>> for Joining {
+impl<W: Platform, D: Datagrams, S: PoolStorage> Operation<Linked<W, D, S>> for Joining {
     type Output = ();
 
     fn step(&mut self, linked: &mut Linked<W, D, S>) -> Step<()> {

@@ -1,21 +1,28 @@
 //! The user's handle: one poll, and its blocking, try and future forms.
 
-mod attach;
-pub(crate) mod blocking;
+// The reference lists the endpoint's methods in the order of these modules, so the common ones come first.
+mod handle;
+
+mod send;
+
+pub(crate) mod recv;
+
 mod deadline;
+
+mod attach;
+mod join;
+
 mod futures;
 pub mod halves;
-mod handle;
 mod in_place;
-mod join;
 #[cfg(feature = "link")]
 mod linking;
+mod requests;
+
+pub(crate) mod blocking;
 pub(crate) mod operations;
 pub(crate) mod poll;
-pub(crate) mod recv;
-mod requests;
-mod send;
-mod sources;
+pub(crate) mod sources;
 pub(crate) mod span;
 pub(crate) mod view;
 
@@ -23,8 +30,4 @@ pub use attach::{Bare, Mpbs};
 pub use deadline::Timed;
 pub use handle::Endpoint;
 pub use in_place::{Borrowed, Reservation};
-#[cfg(feature = "hosted")]
-pub use requests::GrowingRequests;
-pub use requests::{Buffer, Completion, Completions, Request, Requests};
-pub use sources::OnlyFrom;
-pub use view::Synchronous;
+pub use requests::{Buffer, Capacity, Completion, Request, Requests};

@@ -1,7 +1,5 @@
 //! Receiving and probing.
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use super::blocking::Form;
 use super::handle::Endpoint;
 use super::operations::{FromPeer, Incoming, at_most, exactly};
@@ -11,11 +9,12 @@ use crate::protocol::{
     Accept, Events, Layer, Matcher, Platform, Progress, Receive, Receiving, Record, Route,
     SourceLane, Topology, accept_any, recv_at_once,
 };
-use crate::{Envelope, Error, OnLane, Port, Source};
+use crate::{Envelope, Error, OnLane, Port, Receivable, Source};
 
 /// The polls for which a receive looks at nothing but its own ring.
 const QUICK_POLLS: u32 = 48;
 
+/// ## Receiving
 impl<P: Platform> Endpoint<P> {
     /// Waits for the next message from a [`Rank`](crate::Rank) or from [`Source::Any`], and copies
     /// it to the start of `buffer`.
@@ -31,7 +30,7 @@ impl<P: Platform> Endpoint<P> {
         buffer: &mut T,
     ) -> Result<Envelope, Error>
     where
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         let source = self.source_lane(from.into())?;
         self.recv_on("recv", source, buffer.as_mut_bytes(), accept_any)
@@ -43,7 +42,7 @@ impl<P: Platform> Endpoint<P> {
     #[inline]
     pub fn recv_value<T>(&mut self, from: impl Into<OnLane<Source>>) -> Result<(T, Envelope), Error>
     where
-        T: FromBytes + IntoBytes,
+        T: Receivable,
     {
         let source = self.source_lane(from.into())?;
         let mut value = T::new_zeroed();
@@ -64,7 +63,7 @@ impl<P: Platform> Endpoint<P> {
         buffer: &mut T,
     ) -> Result<Envelope, Error>
     where
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         self.try_recv_on(self.source_lane(from.into())?, buffer.as_mut_bytes())
     }

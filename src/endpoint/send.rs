@@ -1,7 +1,5 @@
 //! Sending.
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
-
 use super::blocking::Form;
 use super::handle::Endpoint;
 use super::operations::{Exchange, Outgoing, ToPeer, check_len};
@@ -12,8 +10,9 @@ use crate::protocol::{
     Delivery, Layer, Platform, Route, Sending, SourceLane, Topology, Transmit, accept_any,
     check_size,
 };
-use crate::{Envelope, Error, OnLane, Rank, Source, Tag};
+use crate::{Envelope, Error, OnLane, Rank, Receivable, Sendable, Source, Tag};
 
+/// ## Sending
 impl<P: Platform> Endpoint<P> {
     /// Sends `data`, and returns once it may be reused.
     ///
@@ -23,7 +22,7 @@ impl<P: Platform> Endpoint<P> {
     #[cfg_attr(for_speed, inline(always))]
     pub fn send<T>(&mut self, to: impl Into<OnLane<Rank>>, tag: Tag, data: &T) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
+        T: Sendable + ?Sized,
     {
         let (route, data) = (self.route(to.into())?, data.as_bytes());
         let Span(ep) = &mut self.begin(Event::Call("send"));
@@ -42,7 +41,7 @@ impl<P: Platform> Endpoint<P> {
         data: &T,
     ) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
+        T: Sendable + ?Sized,
     {
         let route = self.route(to.into())?;
         self.send_on("send_sync", route, tag, data.as_bytes(), Delivery::Synchronous)
@@ -59,8 +58,8 @@ impl<P: Platform> Endpoint<P> {
         payload: &T,
     ) -> Result<(), Error>
     where
-        H: IntoBytes + Immutable + ?Sized,
-        T: IntoBytes + Immutable + ?Sized,
+        H: Sendable + ?Sized,
+        T: Sendable + ?Sized,
     {
         let route = self.route(to.into())?;
         let data = Parts { head: header.as_bytes(), body: payload.as_bytes() };
@@ -80,7 +79,7 @@ impl<P: Platform> Endpoint<P> {
         data: &T,
     ) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
+        T: Sendable + ?Sized,
     {
         let route = self.route(to.into())?;
         check_len(size_of_val(data), self.transport().eager_limit(Some(route.lane)))?;
@@ -101,8 +100,8 @@ impl<P: Platform> Endpoint<P> {
         buffer: &mut U,
     ) -> Result<Envelope, Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
-        U: FromBytes + IntoBytes + ?Sized,
+        T: Sendable + ?Sized,
+        U: Receivable + ?Sized,
     {
         let (route, source) = (self.route(to.into())?, self.source_lane(from.into())?);
         self.exchange(route, tag, data.as_bytes(), source, buffer.as_mut_bytes())

@@ -14,7 +14,7 @@ pub struct OnlyFrom<'e, P> {
 impl<P: Platform> Endpoint<P> {
     /// Makes [`Source::Any`](crate::Source::Any) mean any of `sources`, in receives, probes and
     /// requests through the result. Other ranks' messages and failures are left for later.
-    pub fn only_from(&mut self, sources: impl Into<RankSet>) -> Endpoint<OnlyFrom<'_, P>> {
+    pub(crate) fn only_from(&mut self, sources: impl Into<RankSet>) -> Endpoint<OnlyFrom<'_, P>> {
         let sources =
             sources.into() & self.platform.sources().copied().unwrap_or(RankSet::all(self.ranks()));
         Endpoint {

@@ -6,6 +6,7 @@ use crate::platform::event::Event;
 use crate::protocol::{Events, Layer};
 use crate::{Platform, Port};
 
+/// ## Tracing
 impl<P: Platform> Endpoint<P> {
     /// Runs `body`, which is a span of this `name` on the rank's [timeline](crate::trace). The first
     /// 255 bytes of the name are kept. Where nothing is traced, it costs nothing.

@@ -3,12 +3,11 @@
 use super::handle::Endpoint;
 use crate::protocol::{Delivery, Layer, Platform, on_top_of};
 
-/// The [`Platform`] of an endpoint whose sends are all [synchronous](Endpoint::synchronous).
-pub type Synchronous<'e, P> = View<'e, P, true>;
-
+/// The [`Platform`] of a borrowed endpoint, whose sends may all be [synchronous](Endpoint::synchronous).
 #[derive(Debug)]
-pub struct View<'e, P, const IS_SYNCHRONOUS: bool>(&'e mut P);
+pub struct Reborrowed<'e, P, const IS_SYNCHRONOUS: bool>(&'e mut P);
 
+/// ## Finding sends that rely on buffering
 impl<P: Platform> Endpoint<P> {
     /// Makes every send through the result that may wait, posted ones too, wait for its receiver
     /// as [`send_sync`](Self::send_sync) does.
@@ -26,12 +25,12 @@ impl<P: Platform> Endpoint<P> {
     /// assert_eq!(sent, Err(Error::TimedOut(other.into())));
     /// # ep.barrier().unwrap() });
     /// ```
-    pub fn synchronous(&mut self) -> Endpoint<Synchronous<'_, P>> {
+    pub fn synchronous(&mut self) -> Endpoint<Reborrowed<'_, P, true>> {
         self.view()
     }
 
-    pub(crate) fn view<const S: bool>(&mut self) -> Endpoint<View<'_, P, S>> {
-        Endpoint { platform: View(&mut self.platform), deadline: self.deadline }
+    pub(crate) fn view<const S: bool>(&mut self) -> Endpoint<Reborrowed<'_, P, S>> {
+        Endpoint { platform: Reborrowed(&mut self.platform), deadline: self.deadline }
     }
 
     /// When a send that does not ask for more counts as done.
@@ -39,7 +38,7 @@ impl<P: Platform> Endpoint<P> {
         if P::IS_SYNCHRONOUS { Delivery::Synchronous } else { Delivery::Standard };
 }
 
-impl<P: Layer, const S: bool> Layer for View<'_, P, S> {
+impl<P: Layer, const S: bool> Layer for Reborrowed<'_, P, S> {
     on_top_of!(0: P, advance, sends, receives, claims, matcher, sources);
 
     const IS_SYNCHRONOUS: bool = S || P::IS_SYNCHRONOUS;

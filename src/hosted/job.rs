@@ -15,20 +15,14 @@ use super::{Backing, DeadlockWatch, Error, Hosted, MappedMpbs};
 use crate::memory::Direct;
 use crate::{Endpoint, Exit, Geometry, Rank};
 
-/// The anonymous shared memory of one job.
-///
-/// A launcher makes it, [enlists](Job::enlist) a process for each rank, and [marks](Job::mark) each
-/// rank that ends.
+/// The anonymous shared memory of one job, for threads that you start yourself.
 ///
 /// ```
-/// use mpb::{Exit, Geometry, Rank, hosted::Job};
+/// use mpb::{Geometry, Rank, hosted::Job};
 ///
-/// let job = Job::new(Geometry::new(1))?;
-/// let mut command = std::process::Command::new("true");
-/// job.enlist(Rank(0), &mut command);
-/// let status = command.status()?;
-/// job.mark(Rank(0), if status.success() { Exit::Left } else { Exit::Failed });
-/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// let job = Job::new(Geometry::new(2))?;
+/// let (first, second) = (job.join(Rank(0))?, job.join(Rank(1))?);
+/// # Ok::<(), mpb::hosted::Error>(())
 /// ```
 #[derive(Debug)]
 pub struct Job {
@@ -50,6 +44,7 @@ impl Job {
     }
 
     /// Like [`new`](Job::new), with a [`heap`](Job::heap) of at least `heap_bytes`.
+    #[doc(hidden)]
     pub fn with_heap(geometry: Geometry, heap_bytes: usize) -> Result<Job, Error> {
         Job::create(geometry, heap_bytes, Job::bytes(geometry, heap_bytes)?).map(|(job, _)| job)
     }
@@ -66,12 +61,14 @@ impl Job {
     }
 
     /// How much memory such a job takes once every page of it is in use.
+    #[doc(hidden)]
     pub fn bytes(geometry: Geometry, heap_bytes: usize) -> Result<usize, Error> {
         geometry.check()?;
         Ok(Parts::of(geometry, heap_bytes).heap.end)
     }
 
     /// The byte of a job's memory at which the MPBs start, for a [`Dump`](crate::inspect::Dump) of it.
+    #[doc(hidden)]
     pub fn mpbs_offset(geometry: Geometry) -> usize {
         Parts::of(geometry, 0).mpbs.start
     }
@@ -103,11 +100,13 @@ impl Job {
     }
 
     /// How many CPUs the job's ranks share. A rank that is pinned cannot ask the system for that.
+    #[doc(hidden)]
     pub fn cpus(&self) -> usize {
         self.cpus
     }
 
     /// Memory that all ranks share and mpb never touches. It starts on a page, as zeros.
+    #[doc(hidden)]
     pub fn heap(&self) -> &[AtomicU32] {
         self.heap.words()
     }
@@ -141,6 +140,7 @@ impl Job {
     ///
     /// # Panics
     /// If the job has no such rank.
+    #[doc(hidden)]
     pub fn mark(&self, rank: Rank, exit: Exit) {
         let control = self.controls.of(rank);
         self.controls.note_departure(rank);
@@ -156,11 +156,13 @@ impl Job {
     /// The place of `rank` in the order in which ranks were dropped or marked; `None` while it is in
     /// the job. A rank's departure can fail its peers before its own process has ended, so this
     /// order, and not that of the processes' ends, says which failure came first.
+    #[doc(hidden)]
     pub fn departure(&self, rank: Rank) -> Option<NonZero<u32>> {
         self.controls.of(rank).departure()
     }
 
     /// Starts to look out for a deadlock among the ranks that have not been marked.
+    #[doc(hidden)]
     pub fn watch(&self) -> DeadlockWatch {
         DeadlockWatch::new(self.controls.clone(), self.mpbs.clone(), self.geometry)
     }
@@ -170,6 +172,7 @@ impl Job {
 impl Job {
     /// Like [`with_heap`](Job::with_heap), for ranks that each keep their latest `events`, rounded
     /// up to a power of two, in a [ring](Job::rings). With none, they only count.
+    #[doc(hidden)]
     pub fn traced(geometry: Geometry, heap_bytes: usize, events: usize) -> Result<Job, Error> {
         let bytes = Job::traced_bytes(geometry, heap_bytes, events)?;
         let (job, whole) = Job::create(geometry, heap_bytes, bytes)?;
@@ -177,6 +180,7 @@ impl Job {
     }
 
     /// As [`bytes`](Job::bytes), for a job that is [`traced`](Job::traced).
+    #[doc(hidden)]
     pub fn traced_bytes(
         geometry: Geometry,
         heap_bytes: usize,
@@ -199,6 +203,7 @@ impl Job {
 
     /// What the ranks have recorded: a ring for each of their threads. A rank whose program was built
     /// without the `trace` feature has none.
+    #[doc(hidden)]
     pub fn rings(&self) -> std::vec::Vec<crate::trace::Ring<'_>> {
         self.tracing.iter().flat_map(Tracing::rings).collect()
     }

@@ -9,6 +9,7 @@ use crate::{Endpoint, Geometry, Rank};
 
 impl Job {
     /// The job that this process was [enlisted](Job::enlist) in, if any, and its rank there.
+    #[doc(hidden)]
     pub fn inherited() -> Result<Option<(Job, Rank)>, Error> {
         let Some((ticket, rank)) = Ticket::received()? else { return Ok(None) };
         let Ticket { descriptor, inode, geometry, heap_bytes, cpus } = ticket;
@@ -38,6 +39,7 @@ impl Job {
     ///
     /// # Panics
     /// If the job has no such rank.
+    #[doc(hidden)]
     pub fn enlist(&self, rank: Rank, command: &mut Command) {
         self.controls.of(rank).set_ended(false);
         Nodes::forget(command);

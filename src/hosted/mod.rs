@@ -6,7 +6,7 @@
 //! | run a whole job inside a test | [`threads`](threads()) |
 //! | test what a kernel does through [`smp`](crate::smp) | [`run_smp`] |
 //! | share a file with guests or unrelated processes | [`attach_file`] |
-//! | write a launcher | [`Job`] |
+//! | start the threads yourself | [`Job`] |
 //!
 //! Threads need only `std`. The rest needs Linux.
 
@@ -20,6 +20,7 @@ mod threads;
 #[cfg(feature = "trace")]
 mod tracing;
 
+#[doc(hidden)]
 pub use deadlock::{Deadlock, DeadlockWatch};
 pub use error::Error;
 pub use job::Job;
@@ -27,7 +28,9 @@ pub use mpbs::{Hosted, MappedMpbs};
 pub use smp::{ThreadKernel, run_smp};
 pub use threads::{threads, threads_within};
 
-pub use os::{Futex, Napping, in_call};
+#[doc(hidden)]
+pub use os::in_call;
+pub use os::{Futex, Napping};
 
 #[cfg(all(target_os = "linux", not(mpb_portable)))]
 mod claim;
@@ -56,8 +59,12 @@ use self::ticket::Backing;
 pub use self::{
     file::attach_file,
     launch::{attach, join},
-    nodes::Nodes,
 };
+#[cfg(all(target_os = "linux", not(mpb_portable)))]
+#[doc(hidden)]
+pub use nodes::Nodes;
+#[cfg(feature = "link")]
+pub use udp::Udp;
 
 #[cfg(all(feature = "link", not(all(target_os = "linux", not(mpb_portable)))))]
 compile_error!("the features `hosted` and `link` go together only on Linux");

@@ -4,20 +4,19 @@ use core::fmt::Debug;
 use core::panic::RefUnwindSafe;
 use core::sync::atomic::AtomicU32;
 use core::time::Duration;
-use std::boxed::Box;
 use std::sync::Arc;
-use std::{process, thread, vec};
+use std::{process, thread};
 
 use super::os::system::Mapping;
 use super::os::{Controls, Futex};
+use crate::HeapChannels;
 use crate::memory::{Adjacent, Direct, Map};
-use crate::protocol::Channel;
 use crate::{Endpoint, Error, Exit, Geometry, Local, Port, Rank};
 
 /// What a hosted [`Endpoint`] runs on.
 pub type Hosted<P = Futex> = Reach<Node<P>>;
 
-type Node<P> = Local<Direct<MappedMpbs>, P, Box<[Channel]>>;
+type Node<P> = Local<Direct<MappedMpbs>, P, HeapChannels>;
 
 #[cfg(feature = "link")]
 type Reach<Node> = crate::link::Linked<Node, super::udp::Udp, crate::link::HeapPools>;
@@ -77,10 +76,10 @@ impl MappedMpbs {
     fn endpoint<P: Port>(
         mut self,
         geometry: Geometry,
-        make: impl FnOnce(Direct<Self>, Box<[Channel]>) -> Result<Endpoint<Node<P>>, Error>,
+        make: impl FnOnce(Direct<Self>, HeapChannels) -> Result<Endpoint<Node<P>>, Error>,
     ) -> Result<Endpoint<Hosted<P>>, Error> {
         self.process = process::id();
-        let table = vec![Channel::UNUSED; geometry.channels()].into();
+        let table = HeapChannels::new(geometry);
         let Endpoint { platform, deadline } = make(Direct::new(self).with_widest_copies(), table)?;
         #[cfg(feature = "link")]
         let platform = Hosted::alone(platform);

@@ -9,7 +9,7 @@ use zerocopy::FromBytes;
 use zerocopy::little_endian::U32;
 
 use super::Datagrams;
-use super::pools::Storage;
+use super::pools::PoolStorage;
 use super::remote::{Remote, StreamId};
 use crate::memory::layout::{MAX_LINE, WORD};
 use crate::parts::record::{Label, Receipt};
@@ -33,7 +33,7 @@ fn split(payload: &[u8]) -> Option<([u32; 2], &[u8])> {
     Some((words.map(U32::get), bytes))
 }
 
-impl<D: Datagrams, S: Storage> Remote<D, S> {
+impl<D: Datagrams, S: PoolStorage> Remote<D, S> {
     /// The answers take the lane after it.
     pub(super) fn access_lane(&self) -> usize {
         self.streams - 2

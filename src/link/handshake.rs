@@ -9,7 +9,7 @@ use zerocopy::{FromBytes, IntoBytes};
 
 use super::Datagrams;
 use super::datagram::{Flags, HEADER, Header, Receipt, VERSION, kind};
-use super::pools::Storage;
+use super::pools::PoolStorage;
 use super::remote::{LinkState, Remote};
 use super::stream::{Inward, NEVER, Outward, streams};
 use super::terms::Terms;
@@ -26,7 +26,7 @@ fn hello() -> Header {
     Header::new(kind::HELLO, Flags::empty())
 }
 
-impl<D: Datagrams, S: Storage> Remote<D, S> {
+impl<D: Datagrams, S: PoolStorage> Remote<D, S> {
     /// A rank that has yet to answer.
     pub(super) fn missing_peer(&mut self) -> Option<Rank> {
         let peers = self.storage.parts().0[..self.peers].iter();

@@ -11,7 +11,7 @@ use zerocopy::little_endian::U64;
 use super::Datagrams;
 use super::Key;
 use super::datagram::{Flags, HEADER, Header, kind};
-use super::pools::Storage;
+use super::pools::PoolStorage;
 use super::remote::Remote;
 use crate::parts::peer_state::Health;
 use crate::{Instant, Rank};
@@ -47,7 +47,7 @@ pub(crate) struct Heartbeats {
     pub interval: Duration,
 }
 
-impl<D: Datagrams, S: Storage> Remote<D, S> {
+impl<D: Datagrams, S: PoolStorage> Remote<D, S> {
     fn heartbeat_interval(&self) -> Duration {
         self.patience / HEARTBEATS
     }

@@ -9,7 +9,7 @@ use zerocopy::IntoBytes;
 
 use super::Datagrams;
 use super::datagram::{Flags, HEADER, Header, LONGEST, kind};
-use super::pools::Storage;
+use super::pools::PoolStorage;
 use super::remote::{LinkState, Remote, StreamId};
 use super::round_trip::RECEIPT_DELAY;
 use super::stream::{NEVER, Outward};
@@ -18,7 +18,7 @@ use crate::parts::record::{Fault, Label, Receipt};
 use crate::protocol::{Place, Record};
 use crate::ring::Kind;
 
-impl<D: Datagrams, S: Storage> Remote<D, S> {
+impl<D: Datagrams, S: PoolStorage> Remote<D, S> {
     /// The most bytes of a message in one segment.
     pub(super) fn capacity(&self) -> usize {
         self.mtu - HEADER

@@ -27,9 +27,8 @@ pub(crate) use heartbeat::Heartbeats;
 pub use key::Key;
 pub use linked::Linked;
 #[cfg(feature = "hosted")]
-pub(crate) use pools::HeapPools;
-pub use pools::Pools;
-pub(crate) use pools::Storage;
+pub use pools::HeapPools;
+pub use pools::{PoolStorage, Pools};
 
 use crate::{Exit, Instant, Rank};
 
@@ -63,6 +62,7 @@ pub trait Datagrams {
 
     /// Whether this is a copy that a forked process has inherited. Dropping that tells the peers
     /// nothing, as the rank lives on.
+    #[doc(hidden)]
     fn is_forked(&self) -> bool {
         false
     }

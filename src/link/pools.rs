@@ -69,24 +69,25 @@ impl<const RANKS: usize, const BYTES: usize> fmt::Debug for Pools<RANKS, BYTES> 
     }
 }
 
-/// Something that holds a link's pools.
-pub trait Storage {
+/// [`Pools`], or a `&mut` to those.
+pub trait PoolStorage {
+    #[doc(hidden)]
     fn parts(&mut self) -> (&mut [Peer], &mut [u8]);
 }
 
-impl<const RANKS: usize, const BYTES: usize> Storage for Pools<RANKS, BYTES> {
+impl<const RANKS: usize, const BYTES: usize> PoolStorage for Pools<RANKS, BYTES> {
     fn parts(&mut self) -> (&mut [Peer], &mut [u8]) {
         (&mut self.0, &mut self.1)
     }
 }
 
-impl<S: Storage> Storage for &mut S {
+impl<S: PoolStorage> PoolStorage for &mut S {
     fn parts(&mut self) -> (&mut [Peer], &mut [u8]) {
         S::parts(self)
     }
 }
 
-/// Its pages cost nothing until they are used.
+/// As [`Pools`], for a process. Its pages cost nothing until they are used.
 #[cfg(feature = "hosted")]
 #[derive(Debug)]
 pub struct HeapPools(std::vec::Vec<Peer>, std::vec::Vec<u8>);
@@ -102,7 +103,7 @@ impl HeapPools {
 }
 
 #[cfg(feature = "hosted")]
-impl Storage for HeapPools {
+impl PoolStorage for HeapPools {
     fn parts(&mut self) -> (&mut [Peer], &mut [u8]) {
         (&mut self.0, &mut self.1)
     }

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::datagram::{self, Flags, HEADER, Header, Opened, kind};
-use super::pools::{Peer, Storage};
+use super::pools::{Peer, PoolStorage};
 use super::stream::{NEVER, Stream, streams};
 use super::terms::Terms;
 use super::{Config, Counts, Datagrams, Identity, Key};
@@ -59,7 +59,7 @@ pub(super) struct Remote<D, S> {
     pub until_step: u16,
 }
 
-impl<D: Datagrams, S: Storage> Remote<D, S> {
+impl<D: Datagrams, S: PoolStorage> Remote<D, S> {
     /// `config` has been checked.
     pub fn new(
         config: Config<'_>,

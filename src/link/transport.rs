@@ -1,7 +1,7 @@
 //! The link as a transport. The peer of a route is a rank's place in the pools.
 
 use super::Datagrams;
-use super::pools::Storage;
+use super::pools::PoolStorage;
 use super::remote::{Remote, StreamId};
 use crate::Tag;
 use crate::memory::data::Data;
@@ -16,14 +16,14 @@ impl From<Route> for StreamId {
     }
 }
 
-impl<D: Datagrams, S: Storage> Peers for Remote<D, S> {
+impl<D: Datagrams, S: PoolStorage> Peers for Remote<D, S> {
     #[inline]
     fn peer_state(&mut self, route: Route) -> &mut PeerState {
         &mut self.stream(route.into()).state
     }
 }
 
-impl<D: Datagrams, S: Storage> Transmit for Remote<D, S> {
+impl<D: Datagrams, S: PoolStorage> Transmit for Remote<D, S> {
     #[inline(never)]
     fn send(&mut self, route: Route, label: Label, rest: impl Data) -> Option<u32> {
         self.reserve(route, 0).ok()??;
@@ -58,7 +58,7 @@ impl<D: Datagrams, S: Storage> Transmit for Remote<D, S> {
     }
 }
 
-impl<D: Datagrams, S: Storage> Receive for Remote<D, S> {
+impl<D: Datagrams, S: PoolStorage> Receive for Remote<D, S> {
     #[inline(never)]
     fn head(&mut self, route: Route) -> Result<Record, Fault> {
         self.next_record(route.into())?.ok_or_else(|| {
@@ -83,7 +83,7 @@ impl<D: Datagrams, S: Storage> Receive for Remote<D, S> {
     }
 }
 
-impl<D: Datagrams, S: Storage> InPlace for Remote<D, S> {
+impl<D: Datagrams, S: PoolStorage> InPlace for Remote<D, S> {
     fn in_place_limit(&self) -> usize {
         self.terms.eager_limit.get() as usize
     }

@@ -15,6 +15,7 @@ pub(crate) mod shape;
 mod tests;
 
 pub use crate::platform::{
-    Address, Adjacent, Cache, CacheLine, Coherent, Direct, Intent, Location, Map, Memory,
-    RawLocation, Uncached,
+    Address, Adjacent, Cache, CacheLine, Coherent, Direct, Map, Memory, Uncached,
 };
+#[doc(hidden)]
+pub use crate::platform::{Intent, Location, RawLocation};

@@ -3,6 +3,7 @@
 use core::marker::PhantomData;
 use core::ops::Deref;
 
+use self::LayOut as Sealed;
 use super::geometry::Geometry;
 use super::layout::Layout;
 use crate::GeometryError;
@@ -43,7 +44,25 @@ use crate::GeometryError;
 ///     const GEOMETRY: Geometry = Geometry::scc(1).with_mpb_size(64);
 /// }
 ///
-/// let _ = Mpbs::<64, 4>::new().attach(Cramped, Rank(0), Still, core::time::Duration::ZERO);
+/// let _ = Mpbs::<8192, 4>::new().attach(Cramped, Rank(0), Still, core::time::Duration::ZERO);
+/// ```
+///
+/// Nor does one that its static is too small for:
+///
+/// ```compile_fail,E0080
+/// # use mpb::{FixedGeometry, Geometry, Mpbs, Rank};
+/// # struct Still;
+/// # impl mpb::Port for Still {
+/// #     fn now(&self) -> mpb::Instant { mpb::Instant::from_nanos(0) }
+/// # }
+/// struct Two;
+///
+/// impl FixedGeometry for Two {
+///     const GEOMETRY: Geometry = Geometry::scc(2);
+/// }
+///
+/// static MPBS: Mpbs<{ Geometry::scc(1).bytes() }, { Geometry::scc(1).channels() }> = Mpbs::new();
+/// let _ = MPBS.join(Two, Rank(0), Still);
 /// ```
 pub trait FixedGeometry: Sized {
     /// The geometry that this type stands for.
@@ -51,13 +70,16 @@ pub trait FixedGeometry: Sized {
 }
 
 /// A [`Geometry`] or a [`FixedGeometry`]. It cannot be implemented in any other way.
-pub trait Shape: LayOut {}
+pub trait Shape: Sealed {}
 
-impl<S: LayOut> Shape for S {}
+#[diagnostic::do_not_recommend]
+impl<S: Sealed> Shape for S {}
 
 /// What the two kinds of geometry differ in: where the layout is kept.
 pub trait LayOut {
     type Layout: KeptLayout + Clone + Send;
+
+    const FIXED: Option<Geometry> = None;
 
     fn geometry(&self) -> Geometry;
 
@@ -94,6 +116,8 @@ impl LayOut for Geometry {
 
 impl<F: FixedGeometry> LayOut for F {
     type Layout = Constant<F>;
+
+    const FIXED: Option<Geometry> = Some(F::GEOMETRY);
 
     #[inline]
     fn geometry(&self) -> Geometry {

@@ -29,6 +29,7 @@ impl<M: Map> Direct<M> {
 
     /// Copies with the widest vector registers that pay. Only a process may assume that it has any.
     #[cfg(feature = "hosted")]
+    #[doc(hidden)]
     pub fn with_widest_copies(self) -> Self {
         Direct { copier: Copier::widest(), ..self }
     }

@@ -7,6 +7,7 @@ use super::transport::{InPlace, Transport};
 use crate::memory::layout::{LaneId, Route};
 use crate::parts::progress::{Progress, Step};
 use crate::ring::Session;
+use crate::sealed::sealed_trait;
 use crate::{Envelope, Lane, Rank, RankSet, Source, Tag};
 
 /// A transport, or something on top of one that has work of its own under way, such as queued
@@ -139,23 +140,35 @@ pub trait TagMatcher: Matcher {}
 /// What an [`Endpoint`](crate::Endpoint) runs on. Write a program once, generic over this, and it
 /// runs in a kernel, as processes and in the simulator.
 ///
-/// It cannot be implemented outside mpb; a kernel supplies a [`Port`](crate::Port) instead.
-pub trait Platform:
-    Layer<Transport: Transport + InPlace + RemoteMemory + Topology + Attachment>
+/// It cannot be implemented outside mpb; a kernel supplies a [`Port`](crate::Port) instead, which is then `P::Port`.
+pub trait Platform: Sealed {}
+
+impl<P: Sealed> Platform for P {}
+
+pub trait Sealed:
+    Layer<
+    Transport: Events<Port = <Self as Sealed>::Port>
+                   + Transport
+                   + InPlace
+                   + RemoteMemory
+                   + Topology
+                   + Attachment,
+>
 {
+    type Port: crate::Port;
 }
 
-impl<L: Layer<Transport: Transport + InPlace + RemoteMemory + Topology + Attachment>> Platform
-    for L
-{
+impl<L: Layer<Transport: Transport + InPlace + RemoteMemory + Topology + Attachment>> Sealed for L {
+    type Port = <L::Transport as Events>::Port;
 }
 
-/// A [`Platform`] on which a receive can name a tag: that of
-/// [`Endpoint::matching`](crate::Endpoint::matching), and of requests made from it.
-#[diagnostic::on_unimplemented(note = "to receive by tag, use `ep.matching(&mut unexpected)`")]
-pub trait MatchesTags: Platform<Matcher: TagMatcher> {}
-
-impl<P: Platform<Matcher: TagMatcher>> MatchesTags for P {}
+sealed_trait! {
+    /// A [`Platform`] on which a receive can name a tag: that of
+    /// [`Endpoint::matching`](crate::Endpoint::matching), and of requests made from it.
+    #[diagnostic::on_unimplemented(note = "to receive by tag, use `ep.matching(&mut unexpected)`")]
+    pub trait MatchesTags: Platform;
+    mod matches_tags where Platform<Matcher: TagMatcher>
+}
 
 impl<T: Events> Layer for T {
     type Transport = T;

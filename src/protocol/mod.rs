@@ -13,15 +13,14 @@ pub(crate) mod topology;
 pub(crate) mod transport;
 pub(crate) mod wildcard;
 
-#[cfg(any(feature = "hosted", feature = "sim"))]
-pub(crate) use crate::parts::Channel;
 pub(crate) use crate::parts::progress::{Progress, Step};
 pub(crate) use crate::parts::record::{Decision, Fault, Place, Record};
 pub(crate) use events::Events;
 pub(crate) use layer::{Claim, Layer, Matcher, on_top_of};
 pub use layer::{MatchesTags, Platform};
-pub(crate) use local::Table;
-pub use local::{Channels, LentChannels, Local, mark};
+#[cfg(any(feature = "hosted", feature = "sim"))]
+pub use local::HeapChannels;
+pub use local::{ChannelTable, Channels, LentChannels, Local, mark};
 pub(crate) use receiving::{Accept, Receiving, SourceLane, accept_any, recv_at_once};
 pub(crate) use remote_memory::RemoteMemory;
 pub(crate) use sending::{Delivery, Sending, check_size};

@@ -91,6 +91,7 @@ impl Default for View {
     }
 }
 
+/// ## Who is there
 impl<P: Platform> Endpoint<P> {
     /// The ranks that have attached or joined, and not ended, with this one among them. It does not
     /// wait, and counts those that have yet to answer this rank.

@@ -9,19 +9,19 @@ use core::time::Duration;
 use core::{fmt, mem};
 use std::boxed::Box;
 use std::rc::Rc;
-use std::{panic, thread, vec};
+use std::{panic, thread};
 
 use super::caches::SharedMemory;
 use super::confined::Confined;
 use super::machine::{Activity, CoreState, Machine, NEVER};
 use super::{Access, Cause, Counts, Event, Recording, fiber};
+use crate::HeapChannels;
 use crate::memory::layout::WORD;
 use crate::memory::{Address, CacheLine, Location, Memory};
-use crate::protocol::Channel;
 use crate::{Endpoint, Error, Geometry, Instant, Interruptible, Local, Port, Rank, Wait, trace};
 
 /// What an [`Endpoint`] in the simulator runs on. Its [`port`](Endpoint::port) is its [`Core`].
-pub type Simulated = Local<Core, Core, Box<[Channel]>>;
+pub type Simulated = Local<Core, Core, HeapChannels>;
 
 /// An interrupt that is pending is taken at one step in this many.
 const LATENCY: u64 = 8;
@@ -99,6 +99,7 @@ impl Core {
 
     /// Has a deadlock report and a timeline say `call`, if there is one, for this rank's calls from now
     /// on. A library on top of mpb uses this to speak of the call that its own user made.
+    #[doc(hidden)]
     pub fn name_calls(&self, call: Option<&'static str>) {
         self.state().outer_call = call;
     }
@@ -110,14 +111,14 @@ impl Core {
         timeout: Duration,
     ) -> Result<Endpoint<Simulated>, Error> {
         geometry.check()?;
-        let table = vec![Channel::UNUSED; geometry.channels()].into();
+        let table = HeapChannels::new(geometry);
         Endpoint::attach(self.clone(), table, geometry, self.rank, self.clone(), timeout)
     }
 
     /// As [`attach`](Self::attach), but waits for nobody. See [`Endpoint::join`].
     pub fn join(&self, geometry: Geometry) -> Result<Endpoint<Simulated>, Error> {
         geometry.check()?;
-        let table = vec![Channel::UNUSED; geometry.channels()].into();
+        let table = HeapChannels::new(geometry);
         Endpoint::join(self.clone(), table, geometry, self.rank, self.clone())
     }
 

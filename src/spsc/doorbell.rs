@@ -4,15 +4,15 @@ use core::future::poll_fn;
 use core::task::{Poll, Waker};
 use core::time::Duration;
 
-use self::sealed::Listen;
+use self::sealed::{Listen as SealedListener, Notify as Sealed};
 use super::error::Error;
 use crate::{Port, Rank, Source, Wait};
 
 /// Whether the ends of a queue notify each other: [`Polling`], [`Notifying`] or [`Waking`](super::Waking).
-pub trait Doorbell: sealed::Notify {}
+pub trait Doorbell: Sealed {}
 
 /// A [`Doorbell`] whose end can be awaited: [`Notifying`] or [`Waking`](super::Waking).
-pub trait Awaitable: Doorbell + sealed::Listen {}
+pub trait Awaitable: Doorbell + SealedListener {}
 
 /// Ends that only have the `try_` forms. They never fence.
 #[derive(Clone, Debug)]

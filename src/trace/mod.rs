@@ -5,7 +5,7 @@
 //!
 //! | Where | To record | To read |
 //! |---|---|---|
-//! | a kernel | [`Traced`] | [`Ring::statistics`], [`Table`]; [`Ring::print`] and `mpbinspect trace` |
+//! | a kernel | [`Traced`] | [`Ring::statistics`]; [`Ring::print`] and `mpbinspect trace` |
 //! | processes | the `trace` feature | `mpbrun --trace FILE --stats` |
 //! | the simulator | `Sim::with_trace` | `Run::trace` |
 //!
@@ -23,9 +23,11 @@ mod traced;
 
 pub use crate::platform::event::{Event, Message};
 #[cfg(feature = "trace")]
+#[doc(hidden)]
 pub use ring::Extent;
 pub use ring::{Ring, RingError};
 pub use statistics::{Statistics, Traffic};
+#[doc(hidden)]
 pub use table::Table;
 #[cfg(feature = "trace")]
 pub use timeline::write_timeline;

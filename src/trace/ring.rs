@@ -147,6 +147,7 @@ impl<'a> Ring<'a> {
     }
 
     /// The ring that was made at the start of `words`, or of what they are a dump of.
+    #[doc(hidden)]
     pub fn open(words: &'a [AtomicU32]) -> Result<Self, RingError> {
         let word = |index: usize| words.get(index).map_or(0, |word| word.load(Relaxed));
         if (0..MAGIC.len()).any(|index| word(index) != MAGIC[index]) {
@@ -167,6 +168,7 @@ impl<'a> Ring<'a> {
     /// Makes a copy of a ring's `header` that of the smallest ring with the same events, so that a
     /// reader needs no memory for slots that were never written.
     #[cfg(feature = "trace")]
+    #[doc(hidden)]
     pub fn trim(header: &[AtomicU32; HEADER]) -> Result<Extent, RingError> {
         let whole = match Ring::open(header) {
             Err(RingError::TooSmall { needed, .. }) => needed,
@@ -200,16 +202,19 @@ impl<'a> Ring<'a> {
     }
 
     /// The rank whose ring it is.
+    #[doc(hidden)]
     pub fn rank(&self) -> Rank {
         Rank(self.get(Field::Rank) as u8)
     }
 
     /// The number of ranks in its job.
+    #[doc(hidden)]
     pub fn ranks(&self) -> usize {
         self.sent.len()
     }
 
     /// The words that it takes.
+    #[doc(hidden)]
     pub fn size_in_words(&self) -> usize {
         Self::words(self.sent.len(), self.slots.len())
     }
@@ -219,6 +224,7 @@ impl<'a> Ring<'a> {
     /// Calls that overlap may garble the trace, and nothing else. [`Traced`](super::Traced) masks
     /// interrupts for each.
     #[inline]
+    #[doc(hidden)]
     pub fn record(&self, event: Event<'_>, now: impl FnOnce() -> Instant) {
         let (depth, wait_depth) = (self.get(Field::Depth), self.get(Field::WaitDepth));
         // What an interrupt handler does inside a wait is deeper, and does not end it.
@@ -320,6 +326,7 @@ impl<'a> Ring<'a> {
     }
 
     /// Ends all spans, and any wait. It is for a ring whose writer has stopped without doing that.
+    #[doc(hidden)]
     pub fn end_spans(&self, now: Instant) {
         if self.get(Field::WaitDepth) != 0 {
             self.end_wait(now.as_nanos());
@@ -346,7 +353,7 @@ impl<'a> Ring<'a> {
     }
 
     /// What its rank has sent to `peer`.
-    pub fn sent_to(&self, peer: Rank) -> Traffic {
+    pub(crate) fn sent_to(&self, peer: Rank) -> Traffic {
         let Some([messages, bytes]) = self.sent.get(peer.index()).map(|it| it.as_chunks().0) else {
             return Traffic::default();
         };

@@ -30,11 +30,6 @@ impl<'r, P: Port> Traced<'r, P> {
     pub fn unmasked(port: P, ring: Ring<'r>) -> Self {
         Traced { port, ring, masked: |_, section| section() }
     }
-
-    /// Where its events go.
-    pub fn trace_ring(&self) -> Ring<'r> {
-        self.ring
-    }
 }
 
 impl<P: Port> Port for Traced<'_, P> {

@@ -3,6 +3,9 @@
 //! It is generic over the kernel, so the tests on this machine run the same code.
 #![no_std]
 
+extern crate alloc;
+
+use alloc::format;
 use core::fmt;
 use core::time::Duration;
 
@@ -24,8 +27,8 @@ pub fn run<K: Kernel>(smp: &Smp<K, MAX_CORES>, print: Print) -> Result<(), Error
 
     let soon = smp.within(Duration::from_secs(30));
     for core in cores.iter().filter(|&core| core != Rank(0)) {
-        let answer = soon.call_on(core, || 10 * K::core())?;
-        assert_eq!(answer, 10 * core.index());
+        let answer = soon.call_on(core, || format!("{}", 10 * K::core()))?;
+        assert_eq!(answer.parse(), Ok(10 * core.index()));
         print(format_args!("core {core} answered with {answer}"));
     }
     Ok(())

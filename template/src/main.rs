@@ -2,6 +2,8 @@
 #![no_std]
 #![no_main]
 
+mod heap;
+
 use core::panic::PanicInfo;
 use core::time::Duration;
 
@@ -16,6 +18,7 @@ boot::entry!(main);
 
 /// Runs on every core, with interrupts on. The machine stops when it returns on core 0.
 fn main(Core { rank, cores, .. }: Core) {
+    heap::init();
     hooks::IPI.set(|| _ = SMP.interrupt());
     hooks::NMI.set(|| SMP.nmi());
     SMP.online().unwrap_or_else(|error| panic!("{error}; raise MAX_CORES"));

@@ -2,8 +2,8 @@
 
 use loom::thread::spawn;
 use mpb::Rank;
-use mpb::spsc::Notifying;
 use mpb::spsc::duplex::{Duplex, Ends};
+use mpb::spsc::{Notifying, Polling};
 
 use crate::model::{Chip, Core, check, geometry};
 use crate::{A, B};
@@ -31,5 +31,22 @@ fn images_that_start_at_once_find_each_other_and_lose_no_wake_up() {
         let (_, mut receiver) = open(&chip, B);
         assert_eq!([receiver.recv(), receiver.recv()], [Ok(1), Ok(2)]);
         sender.join().unwrap().unwrap();
+    });
+}
+
+#[test]
+fn an_item_that_an_updated_image_writes_over_is_never_received() {
+    check(geometry(2, 4, 1), 2, |chip| {
+        chip.allow_races();
+        let mut receiver = chip.set_up(|| {
+            let (mut sender, _) = Queues::first_in(chip.clone(), Polling).unwrap();
+            let (_, receiver) = Queues::second_in(chip.clone(), Polling).unwrap();
+            sender.try_send(7).unwrap();
+            receiver
+        });
+        // Its second stamp lies where that item does.
+        let update = spawn(move || _ = Duplex::<(), 2, u32, 1>::first_in(chip, Polling).unwrap());
+        assert!(matches!(receiver.try_recv(), Ok(7) | Err(_)));
+        update.join().unwrap();
     });
 }

@@ -72,6 +72,8 @@ struct Shared {
     fence_words: Vec<AtomicU32>,
     /// The ready flag that has said *busy*.
     busy_flag: std::cell::Cell<Option<Address>>,
+    /// Whether copies may race, and so are relaxed accesses to whole words.
+    may_race: std::cell::Cell<bool>,
     lost_wake_ups: Arc<AtomicUsize>,
 }
 
@@ -93,6 +95,7 @@ impl Chip {
             fences,
             fence_words,
             busy_flag,
+            may_race: false.into(),
             lost_wake_ups,
         }))
     }
@@ -135,6 +138,10 @@ impl Chip {
         let bell = &self.0.bells[rank.index()];
         bell.rings.lock().unwrap().are_over = true;
         bell.sleepers.notify_all();
+    }
+
+    pub fn allow_races(&self) {
+        self.0.may_race.set(true);
     }
 
     pub fn has_been_busy(&self) -> bool {
@@ -195,12 +202,18 @@ impl Memory for Chip {
     }
 
     fn read(&self, at: Address, into: &mut [u8]) {
+        if self.0.may_race.get() {
+            return into.copy_from_slice(&self.load(at, Relaxed).to_ne_bytes());
+        }
         for (offset, byte) in (at.offset as usize..).zip(into) {
             *byte = self.word(at.rank, offset).bytes.get()[offset % WORD];
         }
     }
 
     fn write(&self, at: Address, bytes: &[u8]) {
+        if self.0.may_race.get() {
+            return self.store(at, u32::from_ne_bytes(bytes.try_into().unwrap()), Relaxed);
+        }
         for (offset, byte) in (at.offset as usize..).zip(bytes) {
             let word = self.word(at.rank, offset);
             let mut value = word.bytes.get();

@@ -1,6 +1,7 @@
 //! The borrow that a request holds.
 
-use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+use crate::{Receivable, Sendable};
+use zerocopy::KnownLayout;
 
 /// A buffer that is lent to a request, and handed back when that completes.
 ///
@@ -46,7 +47,7 @@ impl<'b> Buffer<'b> {
     #[inline]
     pub fn into_mut<T>(self) -> Option<&'b mut T>
     where
-        T: FromBytes + IntoBytes + KnownLayout + ?Sized,
+        T: Receivable + KnownLayout + ?Sized,
     {
         match self.bytes {
             Bytes::Shared(_) => None,
@@ -68,14 +69,14 @@ impl<'b> Buffer<'b> {
     }
 }
 
-impl<'b, T: IntoBytes + Immutable + ?Sized> From<&'b T> for Buffer<'b> {
+impl<'b, T: Sendable + ?Sized> From<&'b T> for Buffer<'b> {
     #[inline]
     fn from(data: &'b T) -> Self {
         Buffer { len: size_of_val(data), bytes: Bytes::Shared(data.as_bytes()) }
     }
 }
 
-impl<'b, T: FromBytes + IntoBytes + ?Sized> From<&'b mut T> for Buffer<'b> {
+impl<'b, T: Receivable + ?Sized> From<&'b mut T> for Buffer<'b> {
     #[inline]
     fn from(data: &'b mut T) -> Self {
         Buffer { len: size_of_val(data), bytes: Bytes::Exclusive(data.as_mut_bytes()) }

@@ -1,29 +1,15 @@
 //! The calls that post and collect requests.
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use super::buffer::Buffer;
-use super::queues::Queues;
+use super::queues::Requests;
 use super::slots::{Completion, Request, SlotId, State};
-#[cfg(feature = "hosted")]
-use super::storage::Growing;
-use super::storage::{Capacity, Fixed};
+use super::storage::Capacity;
 use crate::endpoint::handle::Endpoint;
 use crate::endpoint::poll::Operation;
 use crate::protocol::{Delivery, Events, Layer, MatchesTags, Platform, Progress, Sending, Step};
-use crate::{Error, OnLane, Rank, Source, Tag};
+use crate::{Error, OnLane, Rank, Receivable, Source, Tag};
 
-/// An [`Endpoint`] that also holds up to `N` requests, whose buffers it borrows for `'b`.
-///
-/// All the other calls work on it too. They take their turn behind the requests, and keep them
-/// moving while they wait. Nothing moves between calls. Dropping it gives up what is pending, as if
-/// that had [timed out](Endpoint::within).
-pub type Requests<'e, 'b, P, const N: usize> = Endpoint<Queues<'e, 'b, P, Fixed<N>>>;
-
-/// As [`Requests`], with no limit on their number.
-#[cfg(feature = "hosted")]
-pub type GrowingRequests<'e, 'b, P> = Endpoint<Queues<'e, 'b, P, Growing>>;
-
+/// ## Requests
 impl<P: Platform> Endpoint<P> {
     /// Makes room for `N` non-blocking sends and receives at a time. This costs next to nothing,
     /// so a loop can do it on every round, and have its buffers to itself in between.
@@ -43,19 +29,22 @@ impl<P: Platform> Endpoint<P> {
     /// # Ok(()) }
     /// ```
     #[inline]
-    pub fn requests<'b, const N: usize>(&mut self) -> Requests<'_, 'b, P, N> {
-        Endpoint { platform: Queues::new(&mut self.platform), deadline: self.deadline }
+    pub fn requests<'b, const N: usize>(&mut self) -> Endpoint<Requests<'_, 'b, P, [Request; N]>> {
+        Endpoint { platform: Requests::new(&mut self.platform), deadline: self.deadline }
     }
 
     /// As [`requests`](Self::requests), with the requests on the heap.
     #[cfg(feature = "hosted")]
-    pub fn growing_requests<'b>(&mut self) -> GrowingRequests<'_, 'b, P> {
-        Endpoint { platform: Queues::new(&mut self.platform), deadline: self.deadline }
+    #[doc(hidden)]
+    pub fn growing_requests<'b>(
+        &mut self,
+    ) -> Endpoint<Requests<'_, 'b, P, std::vec::Vec<Request>>> {
+        Endpoint { platform: Requests::new(&mut self.platform), deadline: self.deadline }
     }
 }
 
 /// The calls of [`Requests`].
-impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
+impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Requests<'e, 'b, P, C>> {
     /// Starts a [`send`](Self::send).
     #[inline]
     pub fn post_send(
@@ -86,7 +75,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
         buffer: &'b mut T,
     ) -> Result<Request, Error>
     where
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         self.post_receiving(from.into(), None, Buffer::from(buffer).first(0))
     }
@@ -102,7 +91,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
     ) -> Result<Request, Error>
     where
         P: MatchesTags,
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         self.post_receiving(from.into(), Some(tag), Buffer::from(buffer).first(0))
     }
@@ -121,6 +110,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
     /// assert_eq!(requests.wait(request).unwrap().buffer.message(), b"hello");
     /// # });
     /// ```
+    #[doc(hidden)]
     pub fn spill_into(&mut self, allocate: fn(usize) -> &'b mut [u8]) {
         self.platform.spill = Some(allocate);
     }
@@ -163,13 +153,13 @@ impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
         Ok(self.collect_first())
     }
 
-    /// Waits for all the requests to succeed, and collects them. Drop the result if the buffers
+    /// Waits for all the requests to succeed, and collects them in the order in which they finished. Drop the result if the buffers
     /// and envelopes are not needed.
     ///
     /// As soon as one fails, this returns its error and collects none. They can then be taken one
     /// by one with [`wait_any`](Self::wait_any).
     #[inline]
-    pub fn wait_all(&mut self) -> Result<Completions<'_, 'e, 'b, P, C>, Error> {
+    pub fn wait_all(&mut self) -> Result<impl Iterator<Item = Completion<'b>>, Error> {
         self.block_on("wait_all", Until::AllFinished)?;
         Ok(Completions(self))
     }
@@ -225,10 +215,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Endpoint<Queues<'e, 'b, P, C>> {
 }
 
 /// What [`wait_all`](Endpoint::wait_all) collects, in the order in which it finished.
-#[derive(Debug)]
-pub struct Completions<'r, 'e, 'b, P: Platform, C: Capacity>(
-    &'r mut Endpoint<Queues<'e, 'b, P, C>>,
-);
+struct Completions<'r, 'e, 'b, P: Platform, C: Capacity>(&'r mut Endpoint<Requests<'e, 'b, P, C>>);
 
 impl<'b, P: Platform, C: Capacity> Iterator for Completions<'_, '_, 'b, P, C> {
     type Item = Completion<'b>;
@@ -253,11 +240,11 @@ enum Until {
     AllFinished,
 }
 
-impl<P: Platform, C: Capacity> Operation<Queues<'_, '_, P, C>> for Until {
+impl<P: Platform, C: Capacity> Operation<Requests<'_, '_, P, C>> for Until {
     type Output = ();
 
     #[inline]
-    fn step(&mut self, queues: &mut Queues<'_, '_, P, C>) -> Step<()> {
+    fn step(&mut self, queues: &mut Requests<'_, '_, P, C>) -> Step<()> {
         let is_over = match *self {
             Until::Finished(slot) => queues.awaited_by(slot).is_none(),
             Until::AnyFinished => queues.first_finished().is_some() || !queues.is_pending(),
@@ -275,12 +262,12 @@ impl<P: Platform, C: Capacity> Operation<Queues<'_, '_, P, C>> for Until {
     }
 
     #[inline]
-    fn abandon(&mut self, queues: &mut Queues<'_, '_, P, C>) {
+    fn abandon(&mut self, queues: &mut Requests<'_, '_, P, C>) {
         queues.collects_wildcards = false;
     }
 
     #[inline]
-    fn peer(&self, queues: &mut Queues<'_, '_, P, C>) -> Source {
+    fn peer(&self, queues: &mut Requests<'_, '_, P, C>) -> Source {
         match *self {
             Until::Finished(slot) => queues.awaited_by(slot),
             Until::AnyFinished | Until::AllFinished => queues.awaited(),

@@ -8,7 +8,6 @@ mod slots;
 mod storage;
 
 pub use buffer::Buffer;
-#[cfg(feature = "hosted")]
-pub use calls::GrowingRequests;
-pub use calls::{Completions, Requests};
+pub use queues::Requests;
 pub use slots::{Completion, Request};
+pub use storage::Capacity;

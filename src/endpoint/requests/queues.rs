@@ -16,8 +16,12 @@ use crate::{Error, Source, Tag};
 /// The most requests of one queue that finish in one step.
 const BURST: usize = 64;
 
-/// The [`Platform`] of [`Requests`](super::Requests).
-pub struct Queues<'e, 'b, P: Platform, C: Capacity> {
+/// The [`Platform`] of an endpoint that also holds [requests](crate::Endpoint::requests), whose buffers it borrows for `'b`.
+///
+/// All the other calls work on it too. They take their turn behind the requests, and keep them
+/// moving while they wait. Nothing moves between calls. Dropping it gives up what is pending, as if
+/// that had [timed out](Endpoint::within).
+pub struct Requests<'e, 'b, P: Platform, C: Capacity> {
     below: &'e mut P,
     id: SetId,
     slots: C::Table<Slot<'b>>,
@@ -35,13 +39,13 @@ pub struct Queues<'e, 'b, P: Platform, C: Capacity> {
     has_stored_match: bool,
 }
 
-impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
+impl<'e, 'b, P: Platform, C: Capacity> Requests<'e, 'b, P, C> {
     #[inline]
     pub(super) fn new(below: &'e mut P) -> Self {
         below.end_receive();
         let job = below.transport_mut();
         job.state().sets = job.state().sets.wrapping_add(1);
-        Queues {
+        Requests {
             id: SetId(job.state().sets, job.rank()),
             below,
             slots: Default::default(),
@@ -340,7 +344,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Queues<'e, 'b, P, C> {
     }
 }
 
-impl<P: Platform, C: Capacity> Layer for Queues<'_, '_, P, C> {
+impl<P: Platform, C: Capacity> Layer for Requests<'_, '_, P, C> {
     on_top_of!(below: P, delivery, matcher, sources);
 
     #[inline]
@@ -373,7 +377,7 @@ impl<P: Platform, C: Capacity> Layer for Queues<'_, '_, P, C> {
     }
 }
 
-impl<P: Platform, C: Capacity> Drop for Queues<'_, '_, P, C> {
+impl<P: Platform, C: Capacity> Drop for Requests<'_, '_, P, C> {
     fn drop(&mut self) {
         for head in self.queues.iter().filter_map(|queue| queue.requests.head()) {
             self.slots[head.0].state.abandon(self.below.transport_mut());
@@ -381,7 +385,7 @@ impl<P: Platform, C: Capacity> Drop for Queues<'_, '_, P, C> {
     }
 }
 
-impl<P: Platform, C: Capacity> fmt::Debug for Queues<'_, '_, P, C> {
+impl<P: Platform, C: Capacity> fmt::Debug for Requests<'_, '_, P, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.slots.iter().map(|slot| &slot.state)).finish()
     }

@@ -2,22 +2,24 @@
 
 use core::ops::DerefMut;
 
-/// How many requests a set can hold.
+use super::slots::Request;
+
+/// How many requests a set can hold: `[Request; N]`.
 pub trait Capacity {
+    #[doc(hidden)]
     const LIMIT: usize;
+    #[doc(hidden)]
     type Table<T>: DerefMut<Target = [T]> + Default;
 
     /// Adds an entry to a table that is below the limit.
+    #[doc(hidden)]
     fn push<T>(table: &mut Self::Table<T>, entry: T);
 
+    #[doc(hidden)]
     fn swap_remove<T>(table: &mut Self::Table<T>, index: usize);
 }
 
-/// Room for `N`, in place.
-#[derive(Debug)]
-pub struct Fixed<const N: usize>;
-
-impl<const N: usize> Capacity for Fixed<N> {
+impl<const N: usize> Capacity for [Request; N] {
     const LIMIT: usize = N;
     type Table<T> = heapless::Vec<T, N>;
 
@@ -39,13 +41,8 @@ impl<const N: usize> Capacity for Fixed<N> {
     }
 }
 
-/// As many as the heap has room for.
 #[cfg(feature = "hosted")]
-#[derive(Debug)]
-pub struct Growing;
-
-#[cfg(feature = "hosted")]
-impl Capacity for Growing {
+impl Capacity for std::vec::Vec<Request> {
     const LIMIT: usize = usize::MAX;
     type Table<T> = std::vec::Vec<T>;
 

@@ -2,13 +2,13 @@
 
 use super::job::{Linked, Via};
 use crate::link::Datagrams;
-use crate::link::pools::Storage;
+use crate::link::pools::PoolStorage;
 use crate::memory::header::Incarnation;
 use crate::memory::layout::LaneId;
 use crate::protocol::{Attachment, Peers, Platform, Route, Topology};
 use crate::{Error, Rank};
 
-impl<P: Platform, D: Datagrams, S: Storage> Linked<P, D, S> {
+impl<P: Platform, D: Datagrams, S: PoolStorage> Linked<P, D, S> {
     fn only_node(&mut self) -> Result<&mut P::Transport, Error> {
         match Rank::all(self.ranks()).find(|&rank| self.in_node(rank).is_none()) {
             Some(remote) => Err(Error::NotLocal(remote)),
@@ -17,7 +17,7 @@ impl<P: Platform, D: Datagrams, S: Storage> Linked<P, D, S> {
     }
 }
 
-impl<P: Platform, D: Datagrams, S: Storage> Attachment for Linked<P, D, S> {
+impl<P: Platform, D: Datagrams, S: PoolStorage> Attachment for Linked<P, D, S> {
     fn leave(&mut self) -> Result<(), Error> {
         self.only_node()?.leave()
     }

@@ -3,7 +3,7 @@
 use core::fmt;
 use core::time::Duration;
 
-use crate::link::pools::Storage;
+use crate::link::pools::PoolStorage;
 use crate::link::remote::{LinkState, Remote};
 use crate::link::stream::NEVER;
 use crate::link::{Config, Counts, Datagrams, Identity};
@@ -34,7 +34,7 @@ pub(super) enum Via<'l, T, D, S> {
 }
 
 /// The [`Platform`] of a rank in a job of several nodes.
-pub struct Linked<P: Platform, D: Datagrams, S: Storage> {
+pub struct Linked<P: Platform, D: Datagrams, S: PoolStorage> {
     pub(super) local: P,
     /// `None` in a job of one node, where every rank is local.
     pub(super) remote: Option<Remote<D, S>>,
@@ -45,7 +45,7 @@ pub struct Linked<P: Platform, D: Datagrams, S: Storage> {
     has_sent: bool,
 }
 
-impl<P: Platform, D: Datagrams, S: Storage> Linked<P, D, S> {
+impl<P: Platform, D: Datagrams, S: PoolStorage> Linked<P, D, S> {
     /// A job of one node.
     pub(crate) fn alone(local: P) -> Self {
         let locations = core::array::from_fn(|rank| Location::Local(Rank(rank as u8)));
@@ -203,7 +203,7 @@ impl<P: Platform, D: Datagrams, S: Storage> Linked<P, D, S> {
     }
 }
 
-impl<P: Platform, D: Datagrams, S: Storage> Topology for Linked<P, D, S> {
+impl<P: Platform, D: Datagrams, S: PoolStorage> Topology for Linked<P, D, S> {
     #[inline]
     fn layout(&self) -> &Layout {
         self.local.transport().layout()
@@ -237,7 +237,7 @@ impl<P: Platform, D: Datagrams, S: Storage> Topology for Linked<P, D, S> {
     }
 }
 
-impl<P: Platform, D: Datagrams, S: Storage> Events for Linked<P, D, S> {
+impl<P: Platform, D: Datagrams, S: PoolStorage> Events for Linked<P, D, S> {
     type Port = <P::Transport as Events>::Port;
 
     #[inline]
@@ -287,13 +287,13 @@ impl<P: Platform, D: Datagrams, S: Storage> Events for Linked<P, D, S> {
     }
 }
 
-impl<P: Platform, D: Datagrams, S: Storage> Drop for Linked<P, D, S> {
+impl<P: Platform, D: Datagrams, S: PoolStorage> Drop for Linked<P, D, S> {
     fn drop(&mut self) {
         _ = self.close(NEVER);
     }
 }
 
-impl<P: Platform, D: Datagrams, S: Storage> fmt::Debug for Linked<P, D, S> {
+impl<P: Platform, D: Datagrams, S: PoolStorage> fmt::Debug for Linked<P, D, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Linked").field("rank", &self.rank).finish_non_exhaustive()
     }

@@ -2,12 +2,12 @@
 
 use super::job::{Linked, Via};
 use crate::link::Datagrams;
-use crate::link::pools::Storage;
+use crate::link::pools::PoolStorage;
 use crate::protocol::remote_memory::{Access, Lock, RemoteMemory};
 use crate::protocol::{Events, Platform, Step, Topology};
 use crate::{Error, Port, Rank};
 
-impl<P: Platform, D: Datagrams, S: Storage> Linked<P, D, S> {
+impl<P: Platform, D: Datagrams, S: PoolStorage> Linked<P, D, S> {
     /// An access within the node is done in one step, so it keeps no progress.
     #[inline]
     fn window_of(&mut self, rank: Rank) -> Via<'_, P::Transport, D, S> {
@@ -24,7 +24,7 @@ impl<P: Platform, D: Datagrams, S: Storage> Linked<P, D, S> {
     }
 }
 
-impl<P: Platform, D: Datagrams, S: Storage> RemoteMemory for Linked<P, D, S> {
+impl<P: Platform, D: Datagrams, S: PoolStorage> RemoteMemory for Linked<P, D, S> {
     fn step_put(&mut self, access: &mut Access, bytes: &[u8]) -> Step<()> {
         match self.window_of(access.rank) {
             Via::Mpbs(local, rank) => local.step_put(&mut Access { rank, ..*access }, bytes),

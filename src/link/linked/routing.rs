@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use super::job::{Linked, Via};
 use crate::link::Datagrams;
-use crate::link::pools::Storage;
+use crate::link::pools::PoolStorage;
 use crate::memory::data::Data;
 use crate::memory::layout::LaneId;
 use crate::parts::peer_state::PeerState;
@@ -26,14 +26,14 @@ macro_rules! routed {
     };
 }
 
-impl<P: Platform, D: Datagrams, S: Storage> Peers for Linked<P, D, S> {
+impl<P: Platform, D: Datagrams, S: PoolStorage> Peers for Linked<P, D, S> {
     #[inline]
     fn peer_state(&mut self, route: Route) -> &mut PeerState {
         routed!(self.peer_state(route))
     }
 }
 
-impl<P: Platform, D: Datagrams, S: Storage> Transmit for Linked<P, D, S> {
+impl<P: Platform, D: Datagrams, S: PoolStorage> Transmit for Linked<P, D, S> {
     #[cfg_attr(for_speed, inline(always))]
     fn send_at_once(&mut self, route: Route, tag: Tag, data: impl Data) -> bool {
         let is_sent = self.may_send(route) && routed!(self.send_at_once(route, tag, data));
@@ -61,7 +61,7 @@ impl<P: Platform, D: Datagrams, S: Storage> Transmit for Linked<P, D, S> {
     }
 }
 
-impl<P: Platform, D: Datagrams, S: Storage> Receive for Linked<P, D, S> {
+impl<P: Platform, D: Datagrams, S: PoolStorage> Receive for Linked<P, D, S> {
     #[inline]
     fn end_turn(&mut self, route: Route) {
         self.pass_turn(route);
@@ -96,7 +96,7 @@ impl<P: Platform, D: Datagrams, S: Storage> Receive for Linked<P, D, S> {
     }
 }
 
-impl<P: Platform, D: Datagrams, S: Storage> Transport for Linked<P, D, S> {
+impl<P: Platform, D: Datagrams, S: PoolStorage> Transport for Linked<P, D, S> {
     #[inline]
     fn find_news(&mut self, lane: LaneId, peers: Range<u8>) -> Option<Rank> {
         if self.remote.is_none() {
@@ -118,7 +118,7 @@ impl<P: Platform, D: Datagrams, S: Storage> Transport for Linked<P, D, S> {
     }
 }
 
-impl<P: Platform, D: Datagrams, S: Storage> InPlace for Linked<P, D, S> {
+impl<P: Platform, D: Datagrams, S: PoolStorage> InPlace for Linked<P, D, S> {
     fn in_place_limit(&self) -> usize {
         self.remote
             .as_ref()
@@ -143,12 +143,12 @@ impl<P: Platform, D: Datagrams, S: Storage> InPlace for Linked<P, D, S> {
 }
 
 /// Halves are made of rings, so their routes are in the node's own ranks.
-impl<P: Platform<Transport: Split>, D: Datagrams, S: Storage> Split for Linked<P, D, S> {
+impl<P: Platform<Transport: Split>, D: Datagrams, S: PoolStorage> Split for Linked<P, D, S> {
     type Memory = <P::Transport as Split>::Memory;
     type Doorbell = <P::Transport as Split>::Doorbell;
-    type Table = <P::Transport as Split>::Table;
+    type ChannelTable = <P::Transport as Split>::ChannelTable;
 
-    fn local(&mut self) -> &mut Local<Self::Memory, Self::Doorbell, Self::Table> {
+    fn local(&mut self) -> &mut Local<Self::Memory, Self::Doorbell, Self::ChannelTable> {
         self.local.transport_mut().local()
     }
 }

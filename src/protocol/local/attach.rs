@@ -1,7 +1,7 @@
 //! How an endpoint's transport begins and ends.
 
 use super::endpoint::Local;
-use super::table::{LayoutOf, Table};
+use super::table::{ChannelTable, LayoutOf};
 use crate::memory::header::{Incarnation, Phase, Presence, header_of};
 use crate::memory::layout::{MIN_LINE, Route};
 use crate::memory::shape::LayOut;
@@ -41,7 +41,7 @@ pub(crate) fn check_mpbs(memory: &impl Memory, geometry: Geometry) -> Result<(),
     Ok(())
 }
 
-impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
+impl<M: Memory, P: Port, T: ChannelTable> Local<M, P, T> {
     /// Checks the arguments for `new`.
     pub(crate) fn check(
         memory: &M,
@@ -154,7 +154,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 }
 
-impl<M: Memory, P: Port, T: Table> Attachment for Local<M, P, T> {
+impl<M: Memory, P: Port, T: ChannelTable> Attachment for Local<M, P, T> {
     fn leave(&mut self) -> Result<(), Error> {
         self.check_attached()?;
         self.end(Phase::Left, true);
@@ -183,7 +183,7 @@ impl<M: Memory, P: Port, T: Table> Attachment for Local<M, P, T> {
     }
 }
 
-impl<M: Memory, P: Port, T: Table> Drop for Local<M, P, T> {
+impl<M: Memory, P: Port, T: ChannelTable> Drop for Local<M, P, T> {
     fn drop(&mut self) {
         if self.node.is_running()
             && self.node.check_current().is_ok()

@@ -3,7 +3,7 @@
 use core::fmt;
 use core::ops::Range;
 
-use super::table::{HoldOf, Table};
+use super::table::{ChannelTable, HoldOf};
 use crate::memory::data::Data;
 use crate::memory::layout::{LaneId, Layout, Route};
 use crate::parts::chunk_pool::{ChunkPool, Loan};
@@ -20,7 +20,7 @@ use crate::{Envelope, Port, Rank, Tag};
 /// The [`Platform`](crate::Platform) of a rank whose peers all share memory with it.
 // In this order, as the loads of a Cortex-M0 reach only 32 to 128 bytes from the start.
 #[repr(C)]
-pub struct Local<M: Memory, P: Port, T: Table> {
+pub struct Local<M: Memory, P: Port, T: ChannelTable> {
     pub(crate) node: Node<HoldOf<M, P, T>>,
     /// How many halves and whole lanes are out.
     pub(super) halves: u16,
@@ -36,7 +36,7 @@ pub struct Local<M: Memory, P: Port, T: Table> {
     pub(super) table: T,
 }
 
-impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
+impl<M: Memory, P: Port, T: ChannelTable> Local<M, P, T> {
     #[inline]
     pub(crate) fn channel(&mut self, route: Route) -> &mut Channel {
         self.open(route).1
@@ -104,14 +104,14 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 }
 
-impl<M: Memory, P: Port, T: Table> Peers for Local<M, P, T> {
+impl<M: Memory, P: Port, T: ChannelTable> Peers for Local<M, P, T> {
     #[inline]
     fn peer_state(&mut self, route: Route) -> &mut PeerState {
         &mut self.channel(route).state
     }
 }
 
-impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
+impl<M: Memory, P: Port, T: ChannelTable> Transmit for Local<M, P, T> {
     #[cfg_attr(for_speed, inline(always))]
     fn send_at_once(&mut self, route: Route, tag: Tag, data: impl Data) -> bool {
         let (node, channel) = self.open(route);
@@ -157,7 +157,7 @@ impl<M: Memory, P: Port, T: Table> Transmit for Local<M, P, T> {
     }
 }
 
-impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
+impl<M: Memory, P: Port, T: ChannelTable> Receive for Local<M, P, T> {
     #[cfg_attr(for_speed, inline(always))]
     fn recv_at_once(
         &mut self,
@@ -207,7 +207,7 @@ impl<M: Memory, P: Port, T: Table> Receive for Local<M, P, T> {
     }
 }
 
-impl<M: Memory, P: Port, T: Table> Transport for Local<M, P, T> {
+impl<M: Memory, P: Port, T: ChannelTable> Transport for Local<M, P, T> {
     #[inline]
     fn find_news(&mut self, lane: LaneId, peers: Range<u8>) -> Option<Rank> {
         let is_unmarked = self.node.is_unmarked();
@@ -223,7 +223,7 @@ impl<M: Memory, P: Port, T: Table> Transport for Local<M, P, T> {
     }
 }
 
-impl<M: Memory, P: Port, T: Table> Topology for Local<M, P, T> {
+impl<M: Memory, P: Port, T: ChannelTable> Topology for Local<M, P, T> {
     #[inline]
     fn layout(&self) -> &Layout {
         &self.node.layout
@@ -257,7 +257,7 @@ impl<M: Memory, P: Port, T: Table> Topology for Local<M, P, T> {
     }
 }
 
-impl<M: Memory, P: Port, T: Table> fmt::Debug for Local<M, P, T> {
+impl<M: Memory, P: Port, T: ChannelTable> fmt::Debug for Local<M, P, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Local").field("rank", &self.node.rank).finish_non_exhaustive()
     }

@@ -4,7 +4,7 @@
 //! itself. It asks for the doorbell through its ring, as the header is the endpoint's.
 
 use super::endpoint::Local;
-use super::table::{HoldOf, Table};
+use super::table::{ChannelTable, HoldOf};
 use crate::memory::data::Data;
 use crate::memory::layout::Route;
 use crate::parts::node::{Hold, LocationOf};
@@ -23,15 +23,15 @@ use crate::{Envelope, Port, Source, Tag};
 pub trait Split {
     type Memory: Memory + Clone;
     type Doorbell: Port + Clone;
-    type Table: Table;
+    type ChannelTable: ChannelTable;
 
-    fn local(&mut self) -> &mut Local<Self::Memory, Self::Doorbell, Self::Table>;
+    fn local(&mut self) -> &mut Local<Self::Memory, Self::Doorbell, Self::ChannelTable>;
 }
 
-impl<M: Memory + Clone, P: Port + Clone, T: Table> Split for Local<M, P, T> {
+impl<M: Memory + Clone, P: Port + Clone, T: ChannelTable> Split for Local<M, P, T> {
     type Memory = M;
     type Doorbell = P;
-    type Table = T;
+    type ChannelTable = T;
 
     #[inline]
     fn local(&mut self) -> &mut Self {
@@ -40,7 +40,7 @@ impl<M: Memory + Clone, P: Port + Clone, T: Table> Split for Local<M, P, T> {
 }
 
 pub(crate) type HoldIn<S> =
-    HoldOf<<S as Split>::Memory, <S as Split>::Doorbell, <S as Split>::Table>;
+    HoldOf<<S as Split>::Memory, <S as Split>::Doorbell, <S as Split>::ChannelTable>;
 
 /// It ignores the routes that it is given, which are in the ranks of the whole job.
 #[repr(C)]
@@ -203,7 +203,7 @@ impl<H: Hold> Events for Half<H> {
     }
 }
 
-impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
+impl<M: Memory, P: Port, T: ChannelTable> Local<M, P, T> {
     /// Fails unless `ends` of `route` can be taken now. A chunk comes back with the ring's credit, which
     /// only the sender's next holder would read, so that end cannot while one is lent.
     #[inline]
@@ -240,7 +240,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 }
 
-impl<M: Memory + Clone, P: Port + Clone, T: Table> Local<M, P, T> {
+impl<M: Memory + Clone, P: Port + Clone, T: ChannelTable> Local<M, P, T> {
     /// Takes one end of `route`, which [is free](Self::check_free).
     #[inline]
     pub(crate) fn take_half(&mut self, route: Route, is_sender: bool) -> Half<HoldOf<M, P, T>> {

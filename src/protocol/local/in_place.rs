@@ -1,7 +1,7 @@
 //! Records that are written and read where they lie: in the ring, or in one chunk.
 
 use super::endpoint::Local;
-use super::table::Table;
+use super::table::ChannelTable;
 use crate::memory::layout::Route;
 use crate::parts::record::{Fault, HEADER, Label, Place};
 use crate::parts::{HAS_FAST_PATH, LINE, scrub};
@@ -11,7 +11,7 @@ use crate::protocol::topology::Topology;
 use crate::protocol::transport::{InPlace, Transmit};
 use crate::{Port, Rank, Tag};
 
-impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
+impl<M: Memory, P: Port, T: ChannelTable> Local<M, P, T> {
     /// Where `len` bytes from `offset` on lie in a chunk of `owner`.
     fn in_chunk(&self, owner: Rank, index: usize, offset: usize, len: usize) -> M::Location {
         let offset = (self.node.layout.chunk(index) + offset) as u32;
@@ -19,7 +19,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 }
 
-impl<M: Memory, P: Port, T: Table> InPlace for Local<M, P, T> {
+impl<M: Memory, P: Port, T: ChannelTable> InPlace for Local<M, P, T> {
     fn in_place_limit(&self) -> usize {
         self.eager_limit(None).max(self.node.layout.chunk_size())
     }

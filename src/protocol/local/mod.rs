@@ -11,4 +11,6 @@ pub(crate) mod whole_lane;
 
 pub use attach::mark;
 pub use endpoint::Local;
-pub use table::{Channels, LentChannels, Table};
+#[cfg(any(feature = "hosted", feature = "sim"))]
+pub use table::HeapChannels;
+pub use table::{ChannelTable, Channels, LentChannels};

@@ -54,7 +54,7 @@ impl<'t> LentChannels<'t> {
     }
 }
 
-impl Table for LentChannels<'_> {
+impl ChannelTable for LentChannels<'_> {
     type Shape = Geometry;
 
     #[inline]
@@ -63,17 +63,19 @@ impl Table for LentChannels<'_> {
     }
 }
 
-/// Something that holds a rank's channels.
-pub trait Table {
+/// Room for a rank's private state: [`Channels`], a `&mut` to those, or [`LentChannels`].
+pub trait ChannelTable {
+    /// The type of the geometry that it attaches with.
     type Shape: Shape;
 
+    #[doc(hidden)]
     fn channels(&mut self) -> &mut [Channel];
 }
 
-pub(crate) type LayoutOf<T> = <<T as Table>::Shape as LayOut>::Layout;
+pub(crate) type LayoutOf<T> = <<T as ChannelTable>::Shape as LayOut>::Layout;
 pub(crate) type HoldOf<M, P, T> = (M, P, LayoutOf<T>);
 
-impl<const N: usize, S: Shape> Table for Channels<N, S> {
+impl<const N: usize, S: Shape> ChannelTable for Channels<N, S> {
     type Shape = S;
 
     #[inline]
@@ -82,7 +84,7 @@ impl<const N: usize, S: Shape> Table for Channels<N, S> {
     }
 }
 
-impl<T: Table> Table for &mut T {
+impl<T: ChannelTable> ChannelTable for &mut T {
     type Shape = T::Shape;
 
     #[inline]
@@ -91,12 +93,24 @@ impl<T: Table> Table for &mut T {
     }
 }
 
+/// As [`Channels`], for a process or a simulated core.
 #[cfg(any(feature = "hosted", feature = "sim"))]
-impl Table for std::boxed::Box<[Channel]> {
+#[derive(Debug)]
+pub struct HeapChannels(std::boxed::Box<[Channel]>);
+
+#[cfg(any(feature = "hosted", feature = "sim"))]
+impl HeapChannels {
+    pub(crate) fn new(geometry: Geometry) -> Self {
+        HeapChannels(std::vec![Channel::UNUSED; geometry.channels()].into())
+    }
+}
+
+#[cfg(any(feature = "hosted", feature = "sim"))]
+impl ChannelTable for HeapChannels {
     type Shape = Geometry;
 
     #[inline]
     fn channels(&mut self) -> &mut [Channel] {
-        self
+        &mut self.0
     }
 }

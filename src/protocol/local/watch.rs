@@ -1,7 +1,7 @@
 //! How an endpoint hears of its peers, and asks them for the doorbell.
 
 use super::endpoint::Local;
-use super::table::Table;
+use super::table::ChannelTable;
 use crate::memory::header::Rest;
 use crate::memory::layout::{LaneId, Route};
 use crate::parts::membership::News;
@@ -13,7 +13,7 @@ use crate::{Port, Rank, Source, Wait};
 /// A rank checks on one peer for this many polls.
 const CALLS_PER_CHECK: u8 = 64;
 
-impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
+impl<M: Memory, P: Port, T: ChannelTable> Local<M, P, T> {
     /// What is known of `rank`. All its lanes know the same, but for what their users were told.
     #[inline]
     pub(crate) fn peer(&mut self, rank: Rank) -> &mut Channel {
@@ -95,7 +95,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 }
 
-impl<M: Memory, P: Port, T: Table> Events for Local<M, P, T> {
+impl<M: Memory, P: Port, T: ChannelTable> Events for Local<M, P, T> {
     type Port = P;
 
     #[inline]

@@ -9,7 +9,7 @@ use core::mem::MaybeUninit;
 use super::attach::mark;
 use super::endpoint::Local;
 use super::peers::Peers;
-use super::table::{HoldOf, Table};
+use super::table::{ChannelTable, HoldOf};
 use crate::memory::header::{Phase, Presence};
 use crate::memory::layout::{LaneId, Route};
 use crate::memory::region::fill;
@@ -235,7 +235,7 @@ impl<H: Hold, X: PerPeer<LocationOf<H>>, const RANKS: usize> WholeLane<H, X, RAN
     }
 }
 
-impl<M: Memory + Clone, P: Port + Clone, T: Table> Local<M, P, T> {
+impl<M: Memory + Clone, P: Port + Clone, T: ChannelTable> Local<M, P, T> {
     /// Takes `lane`, muted. Each of its routes [is free](Self::check_free), and `RANKS` is enough.
     #[cfg_attr(any(for_size, for_speed), inline(always))]
     #[expect(unsafe_code)]

@@ -2,11 +2,11 @@
 
 use core::fmt;
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use zerocopy::IntoBytes;
 
 use super::message::{HandlerId, Heading, Message};
 use crate::memory::data::Parts;
-use crate::{Block, Error, Rank};
+use crate::{Block, Error, Rank, Receivable, Sendable};
 
 /// An entry in the table given to [`serve`](crate::Endpoint::serve). `S` is the program's state.
 ///
@@ -58,7 +58,7 @@ impl<const MAY_REPLY: bool> Token<'_, MAY_REPLY> {
     /// Fills `buffer` from this rank's own window, at `offset` in `block`.
     pub fn get<T>(&mut self, block: Block, offset: usize, buffer: &mut T) -> Result<(), Error>
     where
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         self.0.get(block.part(offset, size_of_val(buffer))?, buffer.as_mut_bytes())
     }
@@ -83,7 +83,7 @@ impl RequestToken<'_> {
         payload: &T,
     ) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
+        T: Sendable + ?Sized,
     {
         let body = Parts { head: args.as_bytes(), body: payload.as_bytes() };
         self.0.reply(Heading::new::<N>(handler), body)
@@ -99,7 +99,7 @@ impl RequestToken<'_> {
         payload: &T,
     ) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
+        T: Sendable + ?Sized,
     {
         let body = Parts { head: args.as_bytes(), body: payload.as_bytes() };
         self.0.reply_long(Heading::long::<N>(handler), body, block.part(0, size_of_val(payload))?)

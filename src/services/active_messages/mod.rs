@@ -38,24 +38,20 @@ mod handler;
 mod message;
 mod server;
 
-use zerocopy::{Immutable, IntoBytes};
+use zerocopy::IntoBytes;
 
 use self::handler::Kind;
 pub use self::handler::{Handler, ReplyToken, RequestToken, Token};
 use self::message::Heading;
 pub use self::message::{HandlerId, MAX_ARGS, Message};
-use self::server::{Server, Terms};
+pub use self::server::Serving;
+use self::server::Terms;
 use crate::endpoint::poll::{Operation, Polling};
 use crate::memory::data::Parts;
 use crate::protocol::{Delivery, Events, Layer, Progress, Route, Topology};
-use crate::{Block, Endpoint, Error, Platform, Rank, Service, Source};
+use crate::{Block, Endpoint, Error, Platform, Rank, Sendable, Service, Source};
 
-/// An [`Endpoint`] that runs handlers, with the state `S`.
-///
-/// All the other calls work on it too, and run handlers whenever they have to wait. No handler runs
-/// between calls. Dropping it loses nothing: what has not been served stays on its lane.
-pub type Serving<'e, P, S> = Endpoint<Server<'e, P, S>>;
-
+/// ## Active messages
 impl<P: Platform> Endpoint<P> {
     /// Starts to serve active messages with up to 256 `handlers`.
     ///
@@ -67,7 +63,7 @@ impl<P: Platform> Endpoint<P> {
         handlers: &'e [Handler<S>],
         state: &'e mut S,
         buffer: &'e mut [u8],
-    ) -> Result<Serving<'e, P, S>, Error> {
+    ) -> Result<Endpoint<Serving<'e, P, S>>, Error> {
         let terms = Terms {
             table: handlers,
             request_lane: self.transport().layout().service_lane(Service::ActiveMessages)?,
@@ -75,7 +71,7 @@ impl<P: Platform> Endpoint<P> {
             buffer_len: buffer.len(),
         };
         let below = &mut self.platform;
-        let platform = Server {
+        let platform = Serving {
             below,
             terms,
             state,
@@ -90,7 +86,7 @@ impl<P: Platform> Endpoint<P> {
 }
 
 /// The calls of [`Serving`].
-impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
+impl<'e, P: Platform, S> Endpoint<Serving<'e, P, S>> {
     /// Sends a short request. If the lane is full, it serves requests and replies until there is
     /// room. Requests from one rank to another are handled in the order sent, and so are replies.
     #[inline]
@@ -114,7 +110,7 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
         payload: &T,
     ) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
+        T: Sendable + ?Sized,
     {
         let body = Parts { head: args.as_bytes(), body: payload.as_bytes() };
         let heading = Heading::new::<N>(handler);
@@ -135,7 +131,7 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
         payload: &T,
     ) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
+        T: Sendable + ?Sized,
     {
         let place = block.part(0, size_of_val(payload))?.to_words();
         let body = Parts { head: args.as_bytes(), body: place.as_bytes() };
@@ -165,7 +161,7 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
         payload: &T,
     ) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
+        T: Sendable + ?Sized,
     {
         let body = Parts { head: args.as_bytes(), body: payload.as_bytes() };
         let heading = Heading::new::<N>(handler);
@@ -249,13 +245,13 @@ impl<'e, P: Platform, S> Endpoint<Server<'e, P, S>> {
         &self,
         awaited: Source,
         mut is_done: F,
-    ) -> Result<impl Operation<Server<'e, P, S>, Output = ()> + use<'e, P, S, F>, Error> {
+    ) -> Result<impl Operation<Serving<'e, P, S>, Output = ()> + use<'e, P, S, F>, Error> {
         let (me, ranks) = (self.rank(), self.ranks());
         let (first, count) = match awaited {
             Source::Rank(rank) => (self.check_rank(rank)?, 1),
             Source::Any => (me.next(ranks), (ranks - 1).max(1)),
         };
-        Ok(Polling(awaited, move |server: &mut Server<'e, P, S>| {
+        Ok(Polling(awaited, move |server: &mut Serving<'e, P, S>| {
             if let Some(error) = server.trouble.take() {
                 return Err(error);
             }

@@ -20,8 +20,11 @@ use crate::protocol::{
 };
 use crate::{Block, Error, Rank};
 
-/// The [`Platform`] of [`Serving`](super::Serving).
-pub struct Server<'e, P, S> {
+/// The [`Platform`] of an endpoint that [runs handlers](crate::Endpoint::serve), with the state `S`.
+///
+/// All the other calls work on it too, and run handlers whenever they have to wait. No handler runs
+/// between calls. Dropping it loses nothing: what has not been served stays on its lane.
+pub struct Serving<'e, P, S> {
     pub(super) below: &'e mut P,
     pub(super) terms: Terms<'e, S>,
     pub(super) state: &'e mut S,
@@ -70,7 +73,7 @@ impl<S> Terms<'_, S> {
     }
 }
 
-impl<P: Platform, S> Server<'_, P, S> {
+impl<P: Platform, S> Serving<'_, P, S> {
     #[inline]
     pub(super) fn is_gone(&mut self, peer: Rank) -> bool {
         self.below.transport_mut().peer_state(self.terms.route(peer, Kind::Request)).is_gone()
@@ -288,7 +291,7 @@ impl<T: Transmit + RemoteMemory + Topology, S> Post for Visit<'_, T, S> {
     }
 }
 
-impl<P: Platform, S> Layer for Server<'_, P, S> {
+impl<P: Platform, S> Layer for Serving<'_, P, S> {
     on_top_of!(below: P, delivery, sends, receives, claims, matcher, sources);
 
     #[inline]
@@ -297,8 +300,8 @@ impl<P: Platform, S> Layer for Server<'_, P, S> {
     }
 }
 
-impl<P, S: fmt::Debug> fmt::Debug for Server<'_, P, S> {
+impl<P, S: fmt::Debug> fmt::Debug for Serving<'_, P, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Server").field("state", &self.state).finish_non_exhaustive()
+        f.debug_struct("Serving").field("state", &self.state).finish_non_exhaustive()
     }
 }

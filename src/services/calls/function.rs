@@ -3,10 +3,10 @@
 use core::fmt;
 use core::marker::PhantomData;
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use zerocopy::FromBytes;
 
 use crate::parts::record::LINE_CAPACITY;
-use crate::{Rank, Tag};
+use crate::{Rank, Sendable, Tag};
 
 /// The most bytes in an argument or a result, so that each is one line in any geometry.
 pub const MAX_BYTES: usize = LINE_CAPACITY;
@@ -103,9 +103,9 @@ impl<A, R, F> fmt::Debug for Function<A, R, F> {
 pub type Functions<'f> = [&'f dyn Registered];
 
 /// A [`Function`], whatever its types.
-pub trait Registered: Sync + sealed::Run {}
+pub trait Registered: Sync + sealed::Sealed {}
 
-impl<T: Sync + sealed::Run> Registered for T {}
+impl<T: Sync + sealed::Sealed> Registered for T {}
 
 /// A call's record, whose function puts its result in the argument's place.
 #[derive(Clone, Copy, Debug)]
@@ -147,14 +147,12 @@ impl Answer {
 }
 
 mod sealed {
-    pub trait Run {
+    pub trait Sealed {
         fn run(&self, caller: super::Rank, frame: &mut super::Frame);
     }
 }
 
-impl<A: FromBytes, R: IntoBytes + Immutable, F: Fn(Rank, A) -> R> sealed::Run
-    for Function<A, R, F>
-{
+impl<A: FromBytes, R: Sendable, F: Fn(Rank, A) -> R> sealed::Sealed for Function<A, R, F> {
     fn run(&self, caller: Rank, frame: &mut Frame) {
         match A::read_from_prefix(&frame.bytes) {
             Ok((argument, _)) if (frame.signature.0 ^ self.hash) < MAX_FUNCTIONS as u32 => {

@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use core::time::Duration;
 use core::{fmt, ptr};
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use zerocopy::FromBytes;
 
 use super::error::CallError;
 use super::function::{Function, Functions, MAX_FUNCTIONS, Signature};
@@ -24,7 +24,7 @@ use crate::protocol::Topology;
 use crate::rank_set::Targets;
 use crate::ring::Kind;
 use crate::services::delivery::drain::{Deliverable, Drain, Room};
-use crate::{Endpoint, Error, Instant, Lane, Port, Rank};
+use crate::{Endpoint, Error, Instant, Lane, Port, Rank, Sendable};
 
 /// One rank's end of the calls between all ranks. See [`Endpoint::take_calls`].
 ///
@@ -33,6 +33,7 @@ use crate::{Endpoint, Error, Instant, Lane, Port, Rank};
 /// [`Error::WrongCore`], or panics with that text if it returns no `Result`. Dropping it tells nobody, and the lane stays taken.
 pub struct Calls<'f, P: Deliverable, const RANKS: usize>(Server<'f, P, RANKS>);
 
+/// ## Calls on other ranks
 impl<P: Deliverable> Endpoint<P> {
     /// Takes both directions of `lane` for calls among at most `RANKS` ranks. Each rank gives the
     /// same lane, and its `functions` in the same order. Delivery starts disabled.
@@ -97,7 +98,7 @@ impl<P: Deliverable, const RANKS: usize> Calls<'_, P, RANKS> {
     ///
     /// Meanwhile it serves the calls that reach this rank, and unmasks no interrupt.
     #[inline]
-    pub fn call<A: IntoBytes + Immutable, R, F>(
+    pub fn call<A: Sendable, R, F>(
         &self,
         targets: impl Into<Targets>,
         function: &Function<A, R, F>,
@@ -109,7 +110,7 @@ impl<P: Deliverable, const RANKS: usize> Calls<'_, P, RANKS> {
     /// As [`call`](Self::call), and then gives `each` the result of every rank that answered, from
     /// the lowest up. It does so even if others did not.
     #[inline]
-    pub fn collect<A: IntoBytes + Immutable, R: FromBytes, F>(
+    pub fn collect<A: Sendable, R: FromBytes, F>(
         &self,
         targets: impl Into<Targets>,
         function: &Function<A, R, F>,
@@ -122,7 +123,7 @@ impl<P: Deliverable, const RANKS: usize> Calls<'_, P, RANKS> {
     /// As [`call`](Self::call), but waits only for room in the lane. A function may post, and then
     /// a rank with no room is late at once.
     #[inline]
-    pub fn post<A: IntoBytes + Immutable, R, F>(
+    pub fn post<A: Sendable, R, F>(
         &self,
         targets: impl Into<Targets>,
         function: &Function<A, R, F>,
@@ -191,7 +192,7 @@ pub struct Timed<'c, P: Deliverable, const RANKS: usize> {
 impl<P: Deliverable, const RANKS: usize> Timed<'_, P, RANKS> {
     /// As [`Calls::call`].
     #[inline]
-    pub fn call<A: IntoBytes + Immutable, R, F>(
+    pub fn call<A: Sendable, R, F>(
         &self,
         targets: impl Into<Targets>,
         function: &Function<A, R, F>,
@@ -206,7 +207,7 @@ impl<P: Deliverable, const RANKS: usize> Timed<'_, P, RANKS> {
 
     /// As [`Calls::collect`].
     #[inline]
-    pub fn collect<A: IntoBytes + Immutable, R: FromBytes, F>(
+    pub fn collect<A: Sendable, R: FromBytes, F>(
         &self,
         targets: impl Into<Targets>,
         function: &Function<A, R, F>,
@@ -222,7 +223,7 @@ impl<P: Deliverable, const RANKS: usize> Timed<'_, P, RANKS> {
 
     /// As [`Calls::post`].
     #[inline]
-    pub fn post<A: IntoBytes + Immutable, R, F>(
+    pub fn post<A: Sendable, R, F>(
         &self,
         targets: impl Into<Targets>,
         function: &Function<A, R, F>,

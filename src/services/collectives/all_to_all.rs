@@ -1,19 +1,17 @@
 //! A block from every member to every member.
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
-
 use super::call::{Call, Collective};
 use super::team::{Team, check_len};
 use super::transfer::{SEGMENT, Transfer};
-use crate::{Error, Platform};
+use crate::{Error, Platform, Receivable, Sendable};
 
 impl<P: Platform> Team<'_, P> {
     /// Sends each member its block of `input`, and puts the block that each sends in `output`.
     /// Both have one block for each member, all of one size.
     pub fn all_to_all<T, U>(&mut self, input: &T, output: &mut U) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
-        U: FromBytes + IntoBytes + ?Sized,
+        T: Sendable + ?Sized,
+        U: Receivable + ?Sized,
     {
         self.all_to_all_bytes(input.as_bytes(), output.as_mut_bytes())
     }

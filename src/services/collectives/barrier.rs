@@ -34,24 +34,16 @@ impl<'a, P: Platform> Team<'a, P> {
     }
 
     /// The first half of a [`barrier`](Self::barrier), which does not wait. See [`Arrived`].
-    pub fn arrive(self) -> Result<Arrived<'a, P>, Error> {
+    pub fn arrive(self) -> Result<Endpoint<Arrived<'a, P>>, Error> {
         let barrier = Barrier(self.members);
         barrier.pass(self.ep.transport(), false)?;
-        let platform = AtBarrier { below: &mut self.ep.platform, barrier };
+        let platform = Arrived { below: &mut self.ep.platform, barrier };
         Ok(Endpoint { platform, deadline: self.ep.deadline })
     }
 }
 
-/// An [`Endpoint`] that has [arrived](Endpoint::arrive) at a barrier, and has yet to
-/// [`wait`](Arrived::wait) for it.
-///
-/// All calls work on it but the other collectives, and keep the barrier moving while they wait.
-/// Nothing moves between calls, so members that are done may have to wait for this one's next call.
-/// If it is dropped, the barrier stays pending for [`barrier`](Endpoint::barrier) to finish.
-pub type Arrived<'a, P> = Endpoint<AtBarrier<'a, P>>;
-
 /// The calls of [`Arrived`].
-impl<P: Platform> Endpoint<AtBarrier<'_, P>> {
+impl<P: Platform> Endpoint<Arrived<'_, P>> {
     /// The second half of a barrier: waits until every member has arrived.
     pub fn wait(mut self) -> Result<(), Error> {
         self.block_on(Collective::BARRIER.name, self.platform.barrier)
@@ -74,9 +66,7 @@ impl<'g> Barrier<'g> {
         let (members, state) = (self.0, CollectiveState::of(transport));
         let round = match state.status() {
             Status::Idle => Round::new(&members),
-            Status::AtBarrier => {
-                state.barrier(members.fingerprint()).ok_or(Error::BarrierPending)?
-            }
+            Status::Arrived => state.barrier(members.fingerprint()).ok_or(Error::BarrierPending)?,
             _ => return Err(Error::OutOfStep),
         };
         Ok(Passing { members, round })
@@ -165,14 +155,19 @@ impl<P: Platform> Operation<P> for Barrier<'_> {
     }
 }
 
-/// The [`Platform`] of an endpoint that has [`Arrived`].
+/// The [`Platform`] of an endpoint that has [arrived](Endpoint::arrive) at a barrier, and has yet to
+/// `wait` for it.
+///
+/// All calls work on it but the other collectives, and keep the barrier moving while they wait.
+/// Nothing moves between calls, so members that are done may have to wait for this one's next call.
+/// If it is dropped, the barrier stays pending for [`barrier`](Endpoint::barrier) to finish.
 #[derive(Debug)]
-pub struct AtBarrier<'a, P> {
+pub struct Arrived<'a, P> {
     below: &'a mut P,
     barrier: Barrier<'a>,
 }
 
-impl<P: Platform> Layer for AtBarrier<'_, P> {
+impl<P: Platform> Layer for Arrived<'_, P> {
     on_top_of!(below: P, delivery, sends, receives, claims, matcher, sources);
 
     fn advance(&mut self) -> bool {

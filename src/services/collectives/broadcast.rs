@@ -1,14 +1,12 @@
 //! From one member to all.
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use super::call::{Call, Collective};
 use super::message::Contribution;
 use super::team::Team;
 use super::transfer::{SEGMENT, Transfer};
 use super::tree::{Branch, Tree};
 use crate::protocol::Topology;
-use crate::{Error, Platform, Rank};
+use crate::{Error, Platform, Rank, Receivable};
 
 /// From so many members on, a tree has too many levels for a large message.
 const MANY: usize = 9;
@@ -19,7 +17,7 @@ impl<P: Platform> Team<'_, P> {
     /// Copies the `data` of `root` over that of every other member.
     pub fn broadcast<T>(&mut self, root: Rank, data: &mut T) -> Result<(), Error>
     where
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         self.broadcast_bytes(self.place_of(root)?, data.as_mut_bytes())
     }

@@ -3,22 +3,20 @@
 //! Small blocks go along the tree, in a buffer on the stack. A member has no room to pass on large
 //! ones, and the root must copy them all in any case, so those go straight to or from the root.
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
-
 use super::call::{Call, Collective};
 use super::message::Contribution;
 use super::team::Team;
 use super::transfer::{SEGMENT, Transfer};
 use super::tree::Tree;
-use crate::{Error, Platform, Rank};
+use crate::{Error, Platform, Rank, Receivable, Sendable};
 
 impl<P: Platform> Team<'_, P> {
     /// Collects each member's `input` in the `output` of `root`, which has one block of that size
     /// for each member. The others' `output` is ignored, and may be `&mut ()`.
     pub fn gather<T, U>(&mut self, root: Rank, input: &T, output: &mut U) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
-        U: FromBytes + IntoBytes + ?Sized,
+        T: Sendable + ?Sized,
+        U: Receivable + ?Sized,
     {
         self.gather_bytes(self.place_of(root)?, input.as_bytes(), output.as_mut_bytes())
     }
@@ -27,8 +25,8 @@ impl<P: Platform> Team<'_, P> {
     /// `output` for each member. The others' `input` is ignored, and may be `&()`.
     pub fn scatter<T, U>(&mut self, root: Rank, input: &T, output: &mut U) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
-        U: FromBytes + IntoBytes + ?Sized,
+        T: Sendable + ?Sized,
+        U: Receivable + ?Sized,
     {
         self.scatter_bytes(self.place_of(root)?, input.as_bytes(), output.as_mut_bytes())
     }
@@ -36,8 +34,8 @@ impl<P: Platform> Team<'_, P> {
     /// As [`gather`](Self::gather), into the `output` of every member.
     pub fn allgather<T, U>(&mut self, input: &T, output: &mut U) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
-        U: FromBytes + IntoBytes + ?Sized,
+        T: Sendable + ?Sized,
+        U: Receivable + ?Sized,
     {
         self.allgather_as(Collective::ALLGATHER, input.as_bytes(), output.as_mut_bytes())
     }

@@ -1,11 +1,10 @@
 //! Messages between the members of a group, by their places in it.
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
-
 use super::team::Team;
+use crate::endpoint::sources::OnlyFrom;
 use crate::{
-    Endpoint, Envelope, Error, Lane, MatchesTags, OnLane, OnlyFrom, Platform, Rank, RankSet,
-    Source, Tag,
+    Endpoint, Envelope, Error, Lane, MatchesTags, OnLane, Platform, Rank, RankSet, Receivable,
+    Sendable, Source, Tag,
 };
 
 /// A member of a group, counted from 0 in the group's order.
@@ -86,7 +85,7 @@ impl<P: Platform> Team<'_, P> {
     /// As [`Endpoint::send`].
     pub fn send<T>(&mut self, to: impl Into<OnLane<Place>>, tag: Tag, data: &T) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
+        T: Sendable + ?Sized,
     {
         self.ep.send(self.destination(to.into())?, tag, data)
     }
@@ -110,7 +109,7 @@ impl<P: Platform> Team<'_, P> {
         buffer: &mut T,
     ) -> Result<(Place, Envelope), Error>
     where
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         self.hear(from.into(), |ep, source| ep.recv(source, buffer))
     }
@@ -124,7 +123,7 @@ impl<P: Platform> Team<'_, P> {
     ) -> Result<(Place, Envelope), Error>
     where
         P: MatchesTags,
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         self.hear(from.into(), |ep, source| ep.recv_tagged(source, tag, buffer))
     }
@@ -147,8 +146,8 @@ impl<P: Platform> Team<'_, P> {
         buffer: &mut U,
     ) -> Result<(Place, Envelope), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
-        U: FromBytes + IntoBytes + ?Sized,
+        T: Sendable + ?Sized,
+        U: Receivable + ?Sized,
     {
         let to = self.destination(to.into())?;
         self.hear(from.into(), |ep, source| ep.sendrecv(to, tag, data, source, buffer))

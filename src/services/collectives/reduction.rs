@@ -8,8 +8,13 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use super::call::Signature;
 
 /// Plain data that can be reduced. It has from 1 to 512 bytes, or the call does not compile.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be reduced",
+    note = "use a number, or a `Copy` struct that derives zerocopy's `FromBytes`, `IntoBytes` and `Immutable`"
+)]
 pub trait Element: FromBytes + IntoBytes + Immutable + Copy {}
 
+#[diagnostic::do_not_recommend]
 impl<T: FromBytes + IntoBytes + Immutable + Copy> Element for T {}
 
 /// A way to combine two values: [`Sum`], [`Product`], [`Min`], [`Max`], [`BitAnd`], [`BitOr`],

@@ -12,7 +12,7 @@ pub(super) enum Status {
     /// Every call so far has run to its end. A rank starts so.
     Idle = 0,
     /// It has arrived at a barrier, and no call has reported the end of that yet.
-    AtBarrier = 1,
+    Arrived = 1,
     /// A call stopped halfway, so the lanes may hold messages that no call expects.
     OutOfStep = 2,
     /// It is out of step, and in the first phase of a reset.
@@ -42,7 +42,7 @@ impl<'a> CollectiveState<'a> {
     pub fn status(&self) -> Status {
         match *self.status {
             0 => Status::Idle,
-            1 => Status::AtBarrier,
+            1 => Status::Arrived,
             3 => Status::Preparing,
             4 => Status::Committing,
             _ => Status::OutOfStep,
@@ -58,13 +58,13 @@ impl<'a> CollectiveState<'a> {
     #[inline]
     pub fn barrier(&self, group: Fingerprint) -> Option<Round> {
         let [round, theirs, ..] = *self.pending;
-        let is_pending = self.status() == Status::AtBarrier && theirs == group_bytes(group);
+        let is_pending = self.status() == Status::Arrived && theirs == group_bytes(group);
         is_pending.then(|| Round::from_bytes(round))
     }
 
     #[inline]
     pub fn set_barrier(&mut self, group: Fingerprint, round: Round) {
-        self.set_status(Status::AtBarrier);
+        self.set_status(Status::Arrived);
         (self.pending[0], self.pending[1]) = (round.to_bytes(), group_bytes(group));
     }
 

@@ -27,6 +27,7 @@ pub struct Team<'a, P> {
     pub(super) members: Members<'a>,
 }
 
+/// ## Groups
 impl<P: Platform> Endpoint<P> {
     /// Calls collectives among the members of `group`, of which this rank must be one. The other
     /// ranks take no part.
@@ -138,7 +139,7 @@ impl<P: Platform> Team<'_, P> {
         match state.status() {
             // It stays so if the call fails, or if the user's function panics.
             Status::Idle => state.set_status(Status::OutOfStep),
-            Status::AtBarrier => return Err(Error::BarrierPending),
+            Status::Arrived => return Err(Error::BarrierPending),
             _ => return Err(Error::OutOfStep),
         }
         let operation =

@@ -1,10 +1,10 @@
 //! Gather, scatter, allgather and all-to-all with a count for each member.
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use zerocopy::IntoBytes;
 
 use super::call::{Call, Collective};
 use super::team::{Team, check_len};
-use crate::{Error, Platform, Rank};
+use crate::{Error, Platform, Rank, Receivable, Sendable};
 
 /// Blocks lie side by side, and fill their buffer. A count is in elements, and may be 0. If the two
 /// ends of any block disagree on its size, all members get [`Error::Disagreement`], and no data.
@@ -19,7 +19,7 @@ impl<P: Platform> Team<'_, P> {
         counts: &[usize],
     ) -> Result<(), Error>
     where
-        T: FromBytes + IntoBytes + Immutable,
+        T: Sendable + Receivable,
     {
         let (root, input) = (self.place_of(root)?, input.as_bytes());
         let call = Call::new(Collective::GATHERV, root, 0);
@@ -50,7 +50,7 @@ impl<P: Platform> Team<'_, P> {
         output: &mut [T],
     ) -> Result<(), Error>
     where
-        T: FromBytes + IntoBytes + Immutable,
+        T: Sendable + Receivable,
     {
         let (root, len, output) =
             (self.place_of(root)?, size_of_val(output), output.as_mut_bytes());
@@ -80,7 +80,7 @@ impl<P: Platform> Team<'_, P> {
         counts: &[usize],
     ) -> Result<(), Error>
     where
-        T: FromBytes + IntoBytes + Immutable,
+        T: Sendable + Receivable,
     {
         let (me, blocks) = (self.members.me(), self.blocks(output, counts)?);
         let (input, output) = (input.as_bytes(), output.as_mut_bytes());
@@ -102,7 +102,7 @@ impl<P: Platform> Team<'_, P> {
         recv_counts: &[usize],
     ) -> Result<(), Error>
     where
-        T: FromBytes + IntoBytes + Immutable,
+        T: Sendable + Receivable,
     {
         let (sent, received) =
             (self.blocks(input, send_counts)?, self.blocks(output, recv_counts)?);

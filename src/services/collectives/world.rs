@@ -1,12 +1,12 @@
 //! The collectives of the whole job.
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
-
 use super::barrier::Arrived;
 use super::group::Group;
 use super::reduction::{Element, Reduction};
-use crate::{Endpoint, Error, Platform, Rank};
+use crate::{Endpoint, Error, Platform, Rank, Receivable, Sendable};
 
+/// ## Collectives
+///
 /// Collectives among all ranks. [`Team`](crate::Team) has the rules.
 impl<P: Platform> Endpoint<P> {
     /// Waits until every rank has called this. See [`Team::barrier`](crate::Team::barrier).
@@ -34,7 +34,7 @@ impl<P: Platform> Endpoint<P> {
     /// arrived.wait()
     /// # }).into_iter().for_each(Result::unwrap);
     /// ```
-    pub fn arrive(&mut self) -> Result<Arrived<'_, P>, Error> {
+    pub fn arrive(&mut self) -> Result<Endpoint<Arrived<'_, P>>, Error> {
         self.world()?.arrive()
     }
 
@@ -50,7 +50,7 @@ impl<P: Platform> Endpoint<P> {
     /// ```
     pub fn broadcast<T>(&mut self, root: Rank, data: &mut T) -> Result<(), Error>
     where
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         self.world()?.broadcast(root, data)
     }
@@ -98,8 +98,8 @@ impl<P: Platform> Endpoint<P> {
     /// Collects every rank's `input` at `root`. See [`Team::gather`](crate::Team::gather).
     pub fn gather<T, U>(&mut self, root: Rank, input: &T, output: &mut U) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
-        U: FromBytes + IntoBytes + ?Sized,
+        T: Sendable + ?Sized,
+        U: Receivable + ?Sized,
     {
         self.world()?.gather(root, input, output)
     }
@@ -107,8 +107,8 @@ impl<P: Platform> Endpoint<P> {
     /// Deals out the `input` of `root`. See [`Team::scatter`](crate::Team::scatter).
     pub fn scatter<T, U>(&mut self, root: Rank, input: &T, output: &mut U) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
-        U: FromBytes + IntoBytes + ?Sized,
+        T: Sendable + ?Sized,
+        U: Receivable + ?Sized,
     {
         self.world()?.scatter(root, input, output)
     }
@@ -124,8 +124,8 @@ impl<P: Platform> Endpoint<P> {
     /// ```
     pub fn allgather<T, U>(&mut self, input: &T, output: &mut U) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
-        U: FromBytes + IntoBytes + ?Sized,
+        T: Sendable + ?Sized,
+        U: Receivable + ?Sized,
     {
         self.world()?.allgather(input, output)
     }
@@ -133,8 +133,8 @@ impl<P: Platform> Endpoint<P> {
     /// Swaps a block with every rank. See [`Team::all_to_all`](crate::Team::all_to_all).
     pub fn all_to_all<T, U>(&mut self, input: &T, output: &mut U) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
-        U: FromBytes + IntoBytes + ?Sized,
+        T: Sendable + ?Sized,
+        U: Receivable + ?Sized,
     {
         self.world()?.all_to_all(input, output)
     }
@@ -148,7 +148,7 @@ impl<P: Platform> Endpoint<P> {
         counts: &[usize],
     ) -> Result<(), Error>
     where
-        T: FromBytes + IntoBytes + Immutable,
+        T: Sendable + Receivable,
     {
         self.world()?.gatherv(root, input, output, counts)
     }
@@ -162,7 +162,7 @@ impl<P: Platform> Endpoint<P> {
         output: &mut [T],
     ) -> Result<(), Error>
     where
-        T: FromBytes + IntoBytes + Immutable,
+        T: Sendable + Receivable,
     {
         self.world()?.scatterv(root, input, counts, output)
     }
@@ -183,7 +183,7 @@ impl<P: Platform> Endpoint<P> {
         counts: &[usize],
     ) -> Result<(), Error>
     where
-        T: FromBytes + IntoBytes + Immutable,
+        T: Sendable + Receivable,
     {
         self.world()?.allgatherv(input, output, counts)
     }
@@ -197,7 +197,7 @@ impl<P: Platform> Endpoint<P> {
         recv_counts: &[usize],
     ) -> Result<(), Error>
     where
-        T: FromBytes + IntoBytes + Immutable,
+        T: Sendable + Receivable,
     {
         self.world()?.all_to_allv(input, send_counts, output, recv_counts)
     }

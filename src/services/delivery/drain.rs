@@ -8,24 +8,17 @@ use crate::platform::{Interruptible, Masked};
 use crate::protocol::local::halves::{HoldIn, Split};
 use crate::protocol::local::whole_lane::{Peer, PerPeer, WholeLane};
 use crate::protocol::{Events, Layer, Route};
+use crate::sealed::sealed_trait;
 use crate::{Endpoint, Error, Lane, Rank};
 
 /// The most records that one drain takes.
 pub(crate) const BUDGET: u32 = 64;
 
-/// A [`Platform`](crate::Platform) whose port is [`Interruptible`], so that it can
-/// [take an inbox](Endpoint::take_inbox) and [make calls](Endpoint::take_calls).
-pub trait Deliverable:
-    Splittable<Transport: Split<Memory: Send, Doorbell: Interruptible> + Events<Port: Interruptible>>
-{
-}
-
-impl<
-    P: Splittable<
-        Transport: Split<Memory: Send, Doorbell: Interruptible> + Events<Port: Interruptible>,
-    >,
-> Deliverable for P
-{
+sealed_trait! {
+    /// A [`Platform`](crate::Platform) whose port is [`Interruptible`], so that it can
+    /// [take an inbox](Endpoint::take_inbox) and [make calls](Endpoint::take_calls).
+    pub trait Deliverable: Splittable;
+    mod deliverable where Splittable<Transport: Split<Memory: Send, Doorbell: Interruptible> + Events<Port: Interruptible>>
 }
 
 pub(crate) type Room = &'static mut [core::mem::MaybeUninit<u8>];

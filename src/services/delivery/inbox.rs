@@ -2,8 +2,6 @@
 
 use core::fmt;
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use super::drain::{BUDGET, Deliverable, Drain, LaneOf, Room};
 use crate::endpoint::halves::{
     Half,
@@ -14,7 +12,7 @@ use crate::parts::Ends;
 use crate::platform::event::Event;
 use crate::protocol::Decision;
 use crate::protocol::local::whole_lane::{PerPeer, WholeLane};
-use crate::{Endpoint, Envelope, Error, Lane, Port, Rank};
+use crate::{Endpoint, Envelope, Error, Lane, Port, Rank, Receivable};
 
 /// What any rank sends to this one on a lane, for the doorbell's handler to take. See
 /// [`Endpoint::take_inbox`].
@@ -44,6 +42,7 @@ impl<L> PerPeer<L> for Latest {
     }
 }
 
+/// ## Delivery by interrupt
 impl<P: Deliverable> Endpoint<P> {
     /// Takes the receiving direction of `lane` from all ranks, of which there are at most `RANKS`.
     /// They send as always, through an endpoint or a half. Delivery starts disabled.
@@ -77,7 +76,7 @@ impl<P: Deliverable, const RANKS: usize> Inbox<P, RANKS> {
     /// [restarted](Error::Restarted), or of a message that was too long and is
     /// [discarded](Error::Discarded). On [another core](Error::WrongCore), it hears only that.
     #[must_use = "no doorbell rings for the messages that it has left"]
-    pub fn serve<T: FromBytes + IntoBytes>(
+    pub fn serve<T: Receivable>(
         &self,
         mut handler: impl FnMut(Result<(T, Envelope), Error>),
     ) -> bool {
@@ -110,7 +109,7 @@ impl<P: Deliverable, const RANKS: usize> Inbox<P, RANKS> {
 
     /// Runs `body` with delivery enabled, and has the port's doorbell [`serve`](Self::serve) the
     /// messages to `handler` meanwhile. If that panics, this rank is marked as failed.
-    pub fn serving<T: FromBytes + IntoBytes, R>(
+    pub fn serving<T: Receivable, R>(
         &self,
         handler: impl Fn(Result<(T, Envelope), Error>) + Sync,
         body: impl FnOnce() -> R,
@@ -130,7 +129,7 @@ impl<P: Deliverable, const RANKS: usize> Inbox<P, RANKS> {
 
 /// The outer `None` says that `rank` has nothing, and the inner that the handler need not know.
 #[inline]
-fn take<P: Deliverable, T: FromBytes + IntoBytes, const RANKS: usize>(
+fn take<P: Deliverable, T: Receivable, const RANKS: usize>(
     lane: &mut LaneOf<P, Latest, RANKS>,
     from: Rank,
 ) -> Option<Option<Result<(T, Envelope), Error>>> {

@@ -5,7 +5,7 @@
 //! | Where | How |
 //! |---|---|
 //! | a kernel's panic handler | [`Mpbs::post_mortem`](crate::Mpbs::post_mortem), [`PostMortem::new`] |
-//! | a dump, an ivshmem file or a running job | `mpbinspect`, or [`Dump`] |
+//! | a dump, an ivshmem file or a running job | `mpbinspect` |
 //!
 //! A rank publishes how far it has read before it sleeps or leaves. One that is awake, has crashed
 //! or has [halves](crate::halves) out may have read up to half a lane more than it has said.
@@ -18,6 +18,10 @@ mod report;
 mod unread;
 pub(crate) mod words;
 
-pub use dump::{Dump, DumpError};
-pub use post_mortem::{PostMortem, State};
-pub use unread::Unread;
+pub use post_mortem::PostMortem;
+#[doc(hidden)]
+pub use {
+    dump::{Dump, DumpError},
+    post_mortem::State,
+    unread::Unread,
+};

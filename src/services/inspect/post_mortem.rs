@@ -62,11 +62,13 @@ impl<M: Memory> PostMortem<M> {
     }
 
     /// That of the job.
+    #[doc(hidden)]
     pub fn geometry(&self) -> Geometry {
         self.layout.geometry()
     }
 
     /// How `rank` is. One that the job does not have is absent.
+    #[doc(hidden)]
     pub fn state(&self, rank: Rank) -> State {
         if rank.index() >= self.layout.ranks() {
             return State::Absent;
@@ -94,13 +96,14 @@ impl<M: Memory> PostMortem<M> {
 
     /// Whether `rank` has published how far it has read, so that it has read nothing of what
     /// [`unread`](Self::unread) gives.
-    pub fn is_exact(&self, rank: Rank) -> bool {
+    pub(crate) fn is_exact(&self, rank: Rank) -> bool {
         self.has_lanes(rank)
             && Rest::of(&self.words(), Address { rank, offset: 0 }).contains(Rest::PUBLISHED)
     }
 
     /// The messages from one rank to another that are not known to have been read: lane by lane, and
     /// on each the oldest first.
+    #[doc(hidden)]
     pub fn unread(&self, from: Rank, to: Rank) -> impl Iterator<Item = Unread> + Clone + '_ {
         let current = (self.has_lanes(from) && self.has_lanes(to)).then(|| {
             let [one, other] = [from, to].map(|it| {

@@ -1,12 +1,10 @@
 //! Receiving by tag.
 
-use zerocopy::{FromBytes, IntoBytes};
-
 use super::store::{Store, Unexpected};
 use crate::endpoint::operations::Incoming;
 use crate::endpoint::recv::probing;
 use crate::protocol::{Accept, Layer, MatchesTags, Platform, accept_any, on_top_of};
-use crate::{Endpoint, Envelope, Error, OnLane, Source, Tag};
+use crate::{Endpoint, Envelope, Error, OnLane, Receivable, Source, Tag};
 
 /// The [`Platform`] of an endpoint that [matches tags](Endpoint::matching).
 #[derive(Debug)]
@@ -15,6 +13,7 @@ pub struct Matching<'e, P> {
     store: Store<'e>,
 }
 
+/// ## Receiving by tag
 impl<P: Platform> Endpoint<P> {
     /// Lets receives through the result name a tag. Messages that are in their way wait in
     /// `unexpected`, where each receive and probe through the result looks first.
@@ -60,7 +59,7 @@ impl<P: MatchesTags> Endpoint<P> {
         buffer: &mut T,
     ) -> Result<Envelope, Error>
     where
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         let operation = self.incoming_tagged(from.into(), tag, buffer.as_mut_bytes())?;
         self.block_on("recv_tagged", operation)
@@ -74,7 +73,7 @@ impl<P: MatchesTags> Endpoint<P> {
         buffer: &mut T,
     ) -> Result<Envelope, Error>
     where
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         let operation = self.incoming_tagged(from.into(), tag, buffer.as_mut_bytes())?;
         self.run_async(|| "recv_tagged_async", operation).await

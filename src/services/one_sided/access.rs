@@ -1,13 +1,12 @@
 //! Putting and getting.
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
-
 use super::Block;
 use crate::endpoint::poll::Operation;
 use crate::protocol::Step;
 use crate::protocol::remote_memory::{Access, RemoteMemory};
-use crate::{Endpoint, Error, Platform, Rank, Source};
+use crate::{Endpoint, Error, Platform, Rank, Receivable, Sendable, Source};
 
+/// ## One-sided access
 impl<P: Platform> Endpoint<P> {
     /// Copies `data` into the window of `to`, at `offset` in `block`, and returns once it is there.
     ///
@@ -16,7 +15,7 @@ impl<P: Platform> Endpoint<P> {
     #[inline]
     pub fn put<T>(&mut self, to: Rank, block: Block, offset: usize, data: &T) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
+        T: Sendable + ?Sized,
     {
         let block = block.part(offset, size_of_val(data))?;
         self.perform("put", to, block, |transport, access| {
@@ -34,7 +33,7 @@ impl<P: Platform> Endpoint<P> {
         buffer: &mut T,
     ) -> Result<(), Error>
     where
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         let block = block.part(offset, size_of_val(buffer))?;
         self.perform("get", from, block, |transport, access| {

@@ -14,6 +14,7 @@ pub struct Allocator<const N: usize> {
     line_size: usize,
 }
 
+/// ## The window
 impl<P: Platform> Endpoint<P> {
     /// An allocator for which all of the window is free, so a program has one at a time.
     ///

@@ -15,7 +15,7 @@ use crate::memory::layout::PeerWord;
 use crate::parts::peer_state::Health;
 use crate::platform::{Location, Memory};
 use crate::protocol::remote_memory::Lock;
-use crate::protocol::{Local, Progress, Step, Table};
+use crate::protocol::{ChannelTable, Local, Progress, Step};
 use crate::{Error, Port, Rank};
 
 /// Tickets rise for as long as the queue is never empty. Here it is made to empty, so none wraps.
@@ -73,7 +73,7 @@ fn flag_of(lock: Lock) -> PeerWord {
     }
 }
 
-impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
+impl<M: Memory, P: Port, T: ChannelTable> Local<M, P, T> {
     /// Comes before this incarnation's first use of a lock.
     fn take_part(&mut self) {
         if self.on_meeting.replace(Self::answer_and_notify).is_none() {

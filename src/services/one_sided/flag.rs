@@ -1,13 +1,11 @@
 //! Flags that a program writes and waits for.
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
-
 use super::Block;
 use crate::endpoint::poll::Polling;
 use crate::memory::layout::{LaneId, WORD};
 use crate::protocol::remote_memory::RemoteMemory;
 use crate::protocol::{Progress, Route, Topology, Transport};
-use crate::{Endpoint, Error, Platform, Rank, Source};
+use crate::{Endpoint, Error, Platform, Rank, Receivable, Sendable, Source};
 
 /// A line of every rank's window that holds a `u32`, and a payload of up to a line less four bytes.
 ///
@@ -48,6 +46,7 @@ impl From<Flag> for Block {
     }
 }
 
+/// ## Flags
 impl<P: Platform> Endpoint<P> {
     /// The flag in the `line`th line of the window, for a program that lays that out by itself.
     pub fn flag_at(&self, line: usize) -> Result<Flag, Error> {
@@ -71,7 +70,7 @@ impl<P: Platform> Endpoint<P> {
         payload: &T,
     ) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
+        T: Sendable + ?Sized,
     {
         self.check_flag(flag, size_of_val(payload))?;
         self.perform("write_flag", to, flag.0, |transport, access| {
@@ -92,7 +91,7 @@ impl<P: Platform> Endpoint<P> {
         value: u32,
     ) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
+        T: Sendable + ?Sized,
     {
         self.check_flag(flag, 0)?;
         self.put(to, block, offset, data)?;
@@ -114,7 +113,7 @@ impl<P: Platform> Endpoint<P> {
         payload: &mut T,
     ) -> Result<u32, Error>
     where
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         self.check_flag(flag, size_of_val(payload))?;
         self.perform("read_flag", from, flag.0, |transport, access| {
@@ -149,7 +148,7 @@ impl<P: Platform> Endpoint<P> {
         payload: &mut T,
     ) -> Result<u32, Error>
     where
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         let writer = writer.into();
         if let Source::Rank(rank) = writer {

@@ -5,6 +5,7 @@ use crate::protocol::remote_memory::{Lock, RemoteMemory};
 use crate::protocol::{Progress, Step};
 use crate::{Endpoint, Error, Platform, Rank, Source};
 
+/// ## Locks and counters
 impl<P: Platform> Endpoint<P> {
     /// Waits for the lock of `owner`, which takes no part in this. Ranks get it in the order in
     /// which they asked, and each sees all that the last holder put.

@@ -6,10 +6,10 @@
 use crate::memory::layout::WORD;
 use crate::platform::{Location, Memory};
 use crate::protocol::remote_memory::{Access, Lock, RemoteMemory};
-use crate::protocol::{Attachment, Local, Progress, Step, Table};
+use crate::protocol::{Attachment, ChannelTable, Local, Progress, Step};
 use crate::{Error, Port, Rank};
 
-impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
+impl<M: Memory, P: Port, T: ChannelTable> Local<M, P, T> {
     #[inline]
     fn address(&self, access: &Access, len: usize) -> Result<M::Location, Error> {
         self.check_attached()?;
@@ -18,7 +18,7 @@ impl<M: Memory, P: Port, T: Table> Local<M, P, T> {
     }
 }
 
-impl<M: Memory, P: Port, T: Table> RemoteMemory for Local<M, P, T> {
+impl<M: Memory, P: Port, T: ChannelTable> RemoteMemory for Local<M, P, T> {
     #[inline]
     fn step_put(&mut self, access: &mut Access, bytes: &[u8]) -> Step<()> {
         let at = self.address(access, bytes.len())?;

@@ -4,8 +4,6 @@ use core::fmt;
 use core::ops::ControlFlow;
 use core::time::Duration;
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
-
 use super::claims::{Claimant, Claims, Direction};
 use super::lock::{Locked, PortOf, Sharable, Shared};
 use crate::endpoint::poll::{Call, Host, Next, Operation, Waiter, is_due, wait};
@@ -13,7 +11,9 @@ use crate::endpoint::span::{Span, Trace};
 use crate::platform::event::Event;
 use crate::protocol::{Topology, accept_any};
 use crate::services::collectives::Barrier;
-use crate::{Endpoint, Envelope, Error, Instant, OnLane, Port, Rank, Source, Tag, Wait};
+use crate::{
+    Endpoint, Envelope, Error, Instant, OnLane, Port, Rank, Receivable, Sendable, Source, Tag, Wait,
+};
 
 /// One thread's or task's way to a [`Shared`] endpoint. See [`Shared::handle`].
 pub struct Handle<'s, P: Sharable> {
@@ -41,7 +41,7 @@ impl<'s, P: Sharable> Handle<'s, P> {
     /// As [`Endpoint::send`].
     pub fn send<T>(&mut self, to: impl Into<OnLane<Rank>>, tag: Tag, data: &T) -> Result<(), Error>
     where
-        T: IntoBytes + Immutable + ?Sized,
+        T: Sendable + ?Sized,
     {
         self.run("send", |ep| {
             let route = ep.route(to.into())?;
@@ -56,7 +56,7 @@ impl<'s, P: Sharable> Handle<'s, P> {
         buffer: &mut T,
     ) -> Result<Envelope, Error>
     where
-        T: FromBytes + IntoBytes + ?Sized,
+        T: Receivable + ?Sized,
     {
         self.run("recv", |ep| {
             let source = ep.source_lane(from.into())?;

@@ -1,23 +1,25 @@
 //! The lock around a shared endpoint.
 
 use core::fmt;
-use core::ops::{Deref, DerefMut};
+use core::ops::DerefMut;
 use core::time::Duration;
 
 use spin::mutex::{SpinMutex, SpinMutexGuard};
 
 use super::claims::Claims;
-use crate::endpoint::view::View;
+use crate::endpoint::view::Reborrowed;
 use crate::protocol::{Events, Layer};
+use crate::sealed::sealed_trait;
 use crate::{Endpoint, Error, Instant, Platform, Port, Rank};
 
 pub(super) type PortOf<P> = <<P as Layer>::Transport as Events>::Port;
 
-/// A [`Platform`] whose [`Port`] is `Clone`, so that each sharer can sleep on its own. Every clone
-/// must hear every ring.
-pub trait Sharable: Platform<Transport: Events<Port: Clone>> {}
-
-impl<P: Platform<Transport: Events<Port: Clone>>> Sharable for P {}
+sealed_trait! {
+    /// A [`Platform`] whose [`Port`] is `Clone`, so that each sharer can sleep on its own. Every clone
+    /// must hear every ring.
+    pub trait Sharable: Platform;
+    mod sharable where Platform<Transport: Events<Port: Clone>>
+}
 
 /// An [`Endpoint`] behind a spin lock.
 pub struct Shared<P: Sharable> {
@@ -27,9 +29,10 @@ pub struct Shared<P: Sharable> {
     pub(super) deadline: Option<Instant>,
 }
 
+/// ## Sharing among threads
 impl<P: Sharable> Endpoint<P> {
     /// Shares this endpoint for as long as the result lives.
-    pub fn share(&mut self) -> Shared<View<'_, P, false>> {
+    pub fn share(&mut self) -> Shared<Reborrowed<'_, P, false>> {
         Shared::new(self.view())
     }
 }
@@ -44,14 +47,17 @@ impl<P: Sharable> Shared<P> {
     }
 
     /// The endpoint itself, or [`Error::WouldBlock`] if someone has it, such as the code that this
-    /// call interrupted.
-    pub fn try_lock(&self) -> Result<Locked<'_, P>, Error> {
-        self.endpoint.try_lock().map(Locked).ok_or(Error::WouldBlock)
+    /// call interrupted. No one else moves until the result is dropped, so a call that blocks must not need them.
+    pub fn try_lock(&self) -> Result<impl DerefMut<Target = Endpoint<Claims<P>>>, Error> {
+        self.endpoint.try_lock().ok_or(Error::WouldBlock)
     }
 
     /// The endpoint itself, or [`Error::TimedOut`] if its holder, who may never run again, keeps it
     /// for `timeout`. It spins, and never sleeps.
-    pub fn lock_within(&self, timeout: Duration) -> Result<Locked<'_, P>, Error> {
+    pub fn lock_within(
+        &self,
+        timeout: Duration,
+    ) -> Result<impl DerefMut<Target = Endpoint<Claims<P>>>, Error> {
         self.lock_by(Some(self.port.now() + timeout), |_| core::hint::spin_loop())
     }
 
@@ -62,7 +68,7 @@ impl<P: Sharable> Shared<P> {
     ) -> Result<Locked<'_, P>, Error> {
         let mut attempts = 0u32;
         loop {
-            if let Ok(locked) = self.try_lock() {
+            if let Some(locked) = self.endpoint.try_lock() {
                 return Ok(locked);
             }
             if deadline.is_some_and(|deadline| self.port.now() >= deadline) {
@@ -80,21 +86,4 @@ impl<P: Sharable> fmt::Debug for Shared<P> {
     }
 }
 
-/// The endpoint of a [`Shared`], with all its calls. No one else moves until this is dropped, so a
-/// call that blocks must not need them.
-#[derive(Debug)]
-pub struct Locked<'s, P>(SpinMutexGuard<'s, Endpoint<Claims<P>>>);
-
-impl<P> Deref for Locked<'_, P> {
-    type Target = Endpoint<Claims<P>>;
-
-    fn deref(&self) -> &Self::Target {
-        &self.0
-    }
-}
-
-impl<P> DerefMut for Locked<'_, P> {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.0
-    }
-}
+pub(super) type Locked<'s, P> = SpinMutexGuard<'s, Endpoint<Claims<P>>>;

@@ -23,5 +23,6 @@ mod claims;
 mod handle;
 mod lock;
 
+pub use claims::Claims;
 pub use handle::Handle;
-pub use lock::{Locked, Sharable, Shared};
+pub use lock::{Sharable, Shared};

@@ -80,9 +80,9 @@ impl<T, E> Channel<T, E> {
 impl<Q: Schema, R: Schema, E: Copied<Q> + Copied<R>> Service<Q, R, E> {
     /// Its `name` is in errors, and tells it from other services of its types.
     pub const fn new(name: &'static str) -> Self {
-        use super::encoding::Codec;
+        use super::encoding::Sealed;
         let types = Fingerprint::EMPTY.text(<E as Copied<Q>>::NAME).schema(<(Q, R)>::SCHEMA);
-        let (request, reply) = (<E as Codec<Q>>::SIZE, <E as Codec<R>>::SIZE);
+        let (request, reply) = (<E as Sealed<Q>>::SIZE, <E as Sealed<R>>::SIZE);
         let entry =
             Entry::new(name, Types::Schema(types), if request > reply { request } else { reply });
         Service(Entry { is_service: true, ..entry }, PhantomData)

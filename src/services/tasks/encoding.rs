@@ -14,9 +14,9 @@ use super::error::Cause;
 ///     E::receive(&mut |bytes: &mut [u8]| Some(bytes.len()))
 /// }
 /// ```
-pub trait Encoding<T>: Codec<T> {}
+pub trait Encoding<T>: Sealed<T> {}
 
-impl<T, E: Codec<T>> Encoding<T> for E {}
+impl<T, E: Sealed<T>> Encoding<T> for E {}
 
 /// An [`Encoding`] that gives the receiver a copy.
 #[diagnostic::on_unimplemented(
@@ -38,7 +38,7 @@ pub type Put<'p> = &'p mut dyn FnMut(&[u8]) -> Result<bool, Cause>;
 pub struct Get<'g>(pub(super) &'g mut dyn FnMut(&mut [u8]) -> Option<usize>);
 
 /// The user's code runs in here, and so outside the router's masked sections.
-pub trait Codec<T> {
+pub trait Sealed<T> {
     /// The most bytes in a message.
     const SIZE: usize;
 
@@ -49,7 +49,7 @@ pub trait Codec<T> {
     fn receive(get: Get<'_>) -> Option<T>;
 }
 
-/// What [`Codec::send`] answers for what `put` did.
+/// What [`Sealed::send`] answers for what `put` did.
 #[inline]
 pub(super) fn outcome<T>(
     put: Result<bool, Cause>,
@@ -69,7 +69,7 @@ impl<T: FromBytes + IntoBytes + Immutable + Schema> Copied<T> for Plain {
     const NAME: &str = "plain";
 }
 
-impl<T: FromBytes + IntoBytes + Immutable> Codec<T> for Plain {
+impl<T: FromBytes + IntoBytes + Immutable> Sealed<T> for Plain {
     const SIZE: usize = size_of::<T>();
 
     #[inline]
@@ -98,7 +98,7 @@ where
 }
 
 #[cfg(feature = "postcard")]
-impl<T: serde::Serialize + serde::de::DeserializeOwned, const SIZE: usize> Codec<T>
+impl<T: serde::Serialize + serde::de::DeserializeOwned, const SIZE: usize> Sealed<T>
     for Postcard<SIZE>
 {
     const SIZE: usize = SIZE;

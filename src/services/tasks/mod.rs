@@ -59,5 +59,5 @@ pub use router::Router;
 pub use service::{Client, Responder, Server};
 #[doc(hidden)]
 pub use storage::Needs;
-pub use storage::Storage;
+pub use storage::{Lend, Storage};
 pub use timed::TimedRouter;

@@ -7,7 +7,7 @@ use core::ptr;
 use zerocopy::IntoBytes;
 
 use super::declaration::{Channel, Entry};
-use super::encoding::{Codec, Get, Put, outcome};
+use super::encoding::{Get, Put, Sealed, outcome};
 use super::error::Cause;
 
 /// Only the address of a buffer travels, and the receiver becomes its owner. See [`Channel::owned`].
@@ -78,11 +78,11 @@ impl<T: Pointer> Channel<T, Owned> {
     /// The receiver believes the address that it is sent. So nothing but a router may send on this
     /// channel's lane, on any rank, and nothing but mpb may write to the MPBs.
     pub const unsafe fn owned(name: &'static str) -> Self {
-        Channel::from_entry(Entry::owned(name, TypeId::of::<T>(), <Owned as Codec<T>>::SIZE))
+        Channel::from_entry(Entry::owned(name, TypeId::of::<T>(), <Owned as Sealed<T>>::SIZE))
     }
 }
 
-impl<T: Pointer> Codec<T> for Owned {
+impl<T: Pointer> Sealed<T> for Owned {
     const SIZE: usize = size_of::<[usize; 2]>();
 
     fn send(message: T, put: Put<'_>) -> Result<(), (T, Option<Cause>)> {

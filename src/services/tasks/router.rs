@@ -40,6 +40,7 @@ pub struct Router<'s, P: Deliverable, const RANKS: usize> {
     ranks: usize,
 }
 
+/// ## Tasks
 impl<P: Deliverable> Endpoint<P> {
     /// Takes both directions of `lane` for the channels and services of `table`. Each rank gives the
     /// same lane and table, and a [`Storage`](super::Storage) of its own. It waits for nobody.

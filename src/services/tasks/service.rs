@@ -7,7 +7,7 @@ use core::task::{Poll, Waker};
 
 use super::channel::{at_once, poll_message};
 use super::declaration::Invariant;
-use super::encoding::{Codec, Encoding, Get, Plain};
+use super::encoding::{Encoding, Get, Plain, Sealed};
 use super::error::{Cause, TaskError};
 use super::mux::{Mux, Stop};
 use super::slots::{Claim, Fault, State};
@@ -103,7 +103,7 @@ impl<Q, R, E: Encoding<Q> + Encoding<R>> Client<'_, Q, R, E> {
     #[inline]
     fn poll_reply(waiting: &mut Waiting<'_>, waker: &Waker) -> Poll<Result<R, Cause>> {
         let mut polled = Poll::Pending;
-        let reply = <E as Codec<R>>::receive(Get(&mut |into| {
+        let reply = <E as Sealed<R>>::receive(Get(&mut |into| {
             polled = waiting.poll(Some(waker), None, |mux, ticket| {
                 mux.take_reply(ticket.call.ok_or(Cause::Detached)?, into)
             });

@@ -97,6 +97,7 @@ pub struct Storage<
 
 /// Any [`Storage`] for `RANKS` ranks.
 pub trait Lend<const RANKS: usize> {
+    #[doc(hidden)]
     fn lend<'s>(&'s mut self, table: &'s Table, ranks: usize) -> Result<Mux<'s>, Error>;
 }
 

@@ -50,13 +50,6 @@ pub const fn of_field<S, F: FixedLayout>(name: &str, offset: usize, _: fn(S) -> 
 /// }
 /// mpb::fixed_layout!(Reading { sensor, value });
 /// ```
-///
-/// ```compile_fail
-/// # #[derive(zerocopy::FromBytes, zerocopy::IntoBytes, zerocopy::Immutable)]
-/// # #[repr(C)]
-/// # struct Reading { sensor: u32, value: f32 }
-/// mpb::fixed_layout!(Reading { sensor });
-/// ```
 #[macro_export]
 macro_rules! fixed_layout {
     ($type:ident { $($field:tt),* $(,)? }) => {

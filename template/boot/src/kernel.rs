@@ -29,7 +29,7 @@ unsafe impl Kernel for Machine {
     fn send_nmi(core: Rank) {
         const NMI: u32 = 0x4400;
         // SAFETY: each core that is online has a handler for it.
-        unsafe { arch::apic().send_ipi(cores::hardware_ids()[core.index()], NMI) };
+        unsafe { arch::apic().send_ipi(crate::hardware_ids()[core.index()], NMI) };
     }
 
     fn now() -> Option<Instant> {

@@ -6,17 +6,26 @@
 
 pub mod arch;
 mod cores;
+mod description;
+#[cfg_attr(target_arch = "aarch64", path = "entry/aarch64.rs")]
+#[cfg_attr(target_arch = "arm", path = "entry/cortex_m.rs")]
+#[cfg_attr(target_arch = "riscv64", path = "entry/riscv64.rs")]
+#[cfg_attr(target_arch = "x86_64", path = "entry/x86_64/mod.rs")]
+mod entry;
 pub mod hooks;
 mod kernel;
 mod memory;
+mod run;
 pub mod tick;
 
 use core::fmt::{self, Write};
 
-pub use arch::{Port, exit};
-pub use cores::{Core, doorbell_count, hardware_ids, option, port, port_with, rank, start_core};
+pub use arch::exit;
+pub use cores::{doorbell_count, rank, start_core};
+pub use description::{MAX_CORES, hardware_ids, option};
 pub use kernel::{Machine, idle};
 pub use memory::{check_stack, shared_memory};
+pub use run::{Core, Port, port, port_with};
 
 /// Names the `fn(Core)` that each core runs.
 #[macro_export]

@@ -9,7 +9,7 @@ use core::{ptr, slice};
 
 use mpb::{Geometry, Rank};
 
-use crate::cores::hardware_ids;
+use crate::description::hardware_ids;
 
 pub(crate) const STACK_SIZE: usize = 768 << 10;
 const PAGE: usize = 4096;

@@ -10,8 +10,9 @@ use core::{mem, ptr};
 use mpb::ports::Clock;
 use mpb::{Instant, Rank};
 
-use crate::arch::{MAX_CORES, clock};
+use crate::arch::clock;
 use crate::cores::{doorbell, rank};
+use crate::description::MAX_CORES;
 
 /// From the end of one tick to the next, so that a slow core still gets to its main code.
 const PAUSE: Duration = Duration::from_micros(100);

@@ -39,7 +39,7 @@ pub fn require_that(
         bail!(by_hand());
     }
     if !is_root {
-        // It may ask for a password, which the lines of progress would garble.
+        // It may ask for a password, which the line of progress would garble.
         cmd!(sh, "sudo true").quiet().run().with_context(by_hand)?;
     }
     let what = format!("installing {names}, as {program} is missing");

@@ -1,4 +1,4 @@
-//! Finds or builds `core` for a bare-metal target.
+//! Finds or builds `core` and `alloc` for a bare-metal target.
 
 use std::env;
 use std::fs::{self, File};
@@ -11,10 +11,10 @@ use crate::progress;
 
 const LIBRARY: &str = "lib/rustlib/src/rust/library";
 
-/// The flags with which rustc finds `core` for `target`. The build script of `compiler_builtins`
+/// The flags with which rustc finds `core` and `alloc` for `target`. The build script of `compiler_builtins`
 /// would set `cfgs` for it.
 ///
-/// It comes from the first of these that there is: the installed target, the toolchain's rust-src,
+/// They come from the first of these that there is: the installed target, the toolchain's rust-src,
 /// conda-forge's rust-src, `rustup target add`.
 pub fn flags(sh: &Shell, target: &str, cfgs: &[String]) -> Result<Vec<String>> {
     let toolchain = PathBuf::from(cmd!(sh, "rustc --print sysroot").read()?);
@@ -25,7 +25,7 @@ pub fn flags(sh: &Shell, target: &str, cfgs: &[String]) -> Result<Vec<String>> {
     let version = about.split(' ').nth(1).context("rustc gives no version")?;
     // Libraries built by one compiler are of no use to another.
     let name = about.replace(|c: char| !c.is_alphanumeric() && c != '.', "-");
-    let sysroot = cache_dir()?.join("sysroot").join(name);
+    let sysroot = cache_dir()?.join("sysroots").join(name);
     let flags = vec![format!("--sysroot={}", sysroot.display())];
     if target_libs(&sysroot, target).exists() {
         return Ok(flags);
@@ -99,6 +99,7 @@ fn build(sh: &Shell, target: &str, cfgs: &[String], library: &Path, sysroot: &Pa
         .args(cfgs.iter().map(|cfg| format!("--cfg={cfg}")))
         .arg("--cfg=intrinsics_enabled")
         .run()?;
+    rustc("alloc", "alloc/src/lib.rs").run()?;
 
     sh.create_dir(sysroot.join("lib/rustlib").join(target))?;
     Ok(fs::rename(libs, target_libs(sysroot, target))?)

@@ -2,7 +2,7 @@
 
 use semihosting::io::Write;
 
-use crate::cores::CommandLine;
+use crate::description::CommandLine;
 
 /// QEMU makes one write of it, so the output of two cores never mixes.
 pub fn write(bytes: &[u8]) {
@@ -14,7 +14,7 @@ pub fn exit(has_passed: bool) -> ! {
     semihosting::process::exit(if has_passed { 33 } else { 35 })
 }
 
-pub(super) fn command_line() -> CommandLine {
+pub(crate) fn command_line() -> CommandLine {
     let words = semihosting::experimental::env::args::<4096>().expect("QEMU has a command line");
     // The kernel's path comes first, and is no option.
     let options = (&words).flatten().filter(|word| word.contains('='));

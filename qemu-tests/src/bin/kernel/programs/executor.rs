@@ -6,8 +6,8 @@ use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use core::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 use core::time::Duration;
 
+use boot::MAX_CORES;
 use mpb::{Endpoint, Error, Port, Rank, Source, Tag, Wait};
-use qemu_tests::arch::MAX_CORES;
 use qemu_tests::{Watched, option};
 
 use crate::Kernel;

@@ -3,10 +3,10 @@
 use core::hint::spin_loop;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use boot::MAX_CORES;
 use mpb::calls::{Function, Functions, Targets};
 use mpb::{Endpoint, Envelope, Error, Interruptible, Lane, Rank, Tag};
 use mpb_conformance::Verdict;
-use qemu_tests::arch::MAX_CORES;
 use qemu_tests::doorbell_count;
 
 use crate::Kernel;

@@ -4,10 +4,10 @@ use core::cell::UnsafeCell;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicBool, AtomicU32, compiler_fence};
 
+use boot::MAX_CORES;
 use heapless::Vec;
 use mpb::halves::{Receiver, Sender};
 use mpb::{Endpoint, Error, Lane, Rank, Tag};
-use qemu_tests::arch::MAX_CORES;
 use qemu_tests::tick;
 
 use crate::Kernel;

@@ -5,10 +5,10 @@
 use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use core::time::Duration;
 
+use boot::MAX_CORES;
 use mpb::calls::{CallError, Function, Functions};
 use mpb::{Endpoint, Error, Interruptible, Lane, Port, Rank, RankSet, Source, Tag, Wait};
 use mpb_conformance::Verdict;
-use qemu_tests::arch::MAX_CORES;
 use qemu_tests::{doorbell_count, tick};
 
 use super::executor;

@@ -3,9 +3,9 @@
 #[path = "../../../../../examples/rpc/program.rs"]
 mod program;
 
+use boot::MAX_CORES;
 use mpb::{Endpoint, Error, Lane};
 use mpb_conformance::Verdict;
-use qemu_tests::arch::MAX_CORES;
 
 use self::program::{CALLS, TABLE, TASKS};
 use super::executor;

@@ -5,9 +5,9 @@ mod program;
 
 use core::sync::atomic::{AtomicU8, Ordering::SeqCst};
 
+use boot::MAX_CORES;
 use mpb::{Endpoint, Error};
 use mpb_conformance::Verdict;
-use qemu_tests::arch::MAX_CORES;
 use qemu_tests::option;
 
 use crate::Kernel;

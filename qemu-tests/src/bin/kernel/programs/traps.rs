@@ -4,10 +4,10 @@ use core::arch::asm;
 use core::hint::black_box;
 use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 
+use boot::MAX_CORES;
 use mpb::calls::{Function, Functions};
 use mpb::{Endpoint, Error, Interruptible, Lane, Port, Rank};
 use mpb_conformance::Verdict;
-use qemu_tests::arch::MAX_CORES;
 
 use crate::Kernel;
 

@@ -58,7 +58,11 @@ pub fn a_panic_stops_the_others(ep: &mut Endpoint<Kernel>) -> Result<Verdict, Er
     SMP.online().expect("the core is in range");
     ep.barrier()?;
     match ep.rank() {
-        Rank(0) => while !IS_MASKED.load(Relaxed) { core::hint::spin_loop() },
+        Rank(0) => {
+            while !IS_MASKED.load(Relaxed) {
+                core::hint::spin_loop()
+            }
+        }
         MASKED => Machine::masked(|_| {
             loop {
                 IS_MASKED.store(true, Relaxed);

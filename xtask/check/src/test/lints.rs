@@ -1,0 +1,80 @@
+//! Format, clippy and the reference.
+
+use anyhow::{Context, Result};
+use xshell::{Shell, cmd};
+use xtask_build::machine::{Build, Machine};
+
+pub fn format(sh: &Shell) -> Result<()> {
+    Ok(cmd!(sh, "cargo fmt --all --check").run()?)
+}
+
+pub fn clippy(sh: &Shell) -> Result<()> {
+    Ok(cmd!(sh, "cargo clippy -q --workspace --all-targets --all-features -- -D warnings").run()?)
+}
+
+/// The library builds with no feature, with each alone, and with all together. `bare_metal` has the ports.
+pub fn features_and_docs(sh: &Shell) -> Result<()> {
+    // Cargo locks the folder that it builds in, and the other steps must not wait for this one.
+    let _target = sh.push_env("CARGO_TARGET_DIR", xtask_build::project::target_dir().join("lints"));
+    let manifest: toml::Table = sh.read_file("Cargo.toml")?.parse()?;
+    let features = manifest["features"].as_table().context("Cargo.toml lists no features")?;
+    let ports = Vec::from_iter(Machine::all(sh)?.into_iter().map(|it| it.0.port));
+    let alone = features
+        .keys()
+        .filter(|it| !ports.contains(it))
+        .map(|feature| format!("--features={feature}"));
+    for choice in alone.chain(["--features=".into(), "--all-features".into()]) {
+        cmd!(sh, "cargo clippy -q -p mpb --no-default-features {choice} -- -D warnings").run()?;
+    }
+    let doc = cmd!(sh, "cargo doc -q -p mpb -p mpb-conformance --no-deps --all-features");
+    Ok(doc.env("RUSTDOCFLAGS", "-D warnings").run()?)
+}
+
+/// Format, clippy and docs of what the workspace's own checks cannot build.
+pub fn bare_metal(sh: &Shell) -> Result<()> {
+    for folder in [
+        "bench/footprint",
+        "bench/instructions",
+        "firmware/rp2040",
+        "firmware/rp2040-emulator",
+        "firmware/two-images",
+        "fuzz",
+        "qemu-tests",
+        "template",
+        "template/boot",
+        "template/runner",
+    ] {
+        let package = sh.read_file(format!("{folder}/Cargo.toml"))?.parse::<toml::Table>()?;
+        let name = package["package"]["name"].as_str().unwrap_or_default();
+        cmd!(sh, "cargo fmt --check --manifest-path {folder}/Cargo.toml --package {name}").run()?;
+    }
+    let target = xtask_build::project::target_dir();
+    cmd!(sh, "cargo clippy -q --manifest-path template/Cargo.toml --target-dir {target} --all-targets -- -Dwarnings").run()?;
+    cmd!(sh, "cargo clippy -q --manifest-path firmware/rp2040-emulator/Cargo.toml --target-dir {target} -- -Dwarnings").run()?;
+    cmd!(sh, "cargo clippy -q --manifest-path fuzz/Cargo.toml -- -Dwarnings").run()?;
+    for (machine, folder, features) in [
+        ("cortex-m", "bench/footprint", "--features=messages"),
+        ("cortex-m", "bench/footprint", "--all-features"),
+        ("cortex-m", "firmware/rp2040", "--all-features"),
+        ("cortex-m", "firmware/two-images", "--features="),
+        ("riscv64", "bench/instructions", "--features="),
+    ] {
+        let clippy = Machine::named(sh, machine)?.cargo(sh, "clippy")?;
+        let manifest = format!("--manifest-path={folder}/Cargo.toml");
+        clippy.args([&manifest, features, "--", "-Dwarnings"]).run()?;
+    }
+    for machine in Machine::all(sh)? {
+        machine.cargo_kernels(sh, "clippy", Build::Full)?.args(["--", "-Dwarnings"]).run()?;
+        // No new kernel is made for the Cortex-M, whose heap would need compare-and-swap.
+        let kernel =
+            ["-pmy-kernel", "--features=kernel"].into_iter().filter(|_| machine.name != "cortex-m");
+        let clippy =
+            machine.cargo(sh, "clippy")?.args(["--manifest-path=template/Cargo.toml", "-pboot"]);
+        clippy.args(kernel).args(["--", "-Dwarnings"]).run()?;
+        machine.cargo(sh, "clippy")?.args(["--package=mpb-c", "--", "-Dwarnings"]).run()?;
+        let port = ["--package=mpb", "--features=defmt", "--features", &machine.port];
+        machine.cargo(sh, "clippy")?.args(port).args(["--", "-Dwarnings"]).run()?;
+        machine.cargo(sh, "doc")?.args(port).arg("--no-deps").run()?;
+    }
+    Ok(())
+}
