@@ -1,6 +1,7 @@
 //! A rank in a kernel: its memory, attaching, and its doorbell.
 
 use core::ffi::c_void;
+use core::sync::atomic::AtomicU32;
 use core::time::Duration;
 
 use mpb::memory::{Adjacent, Direct};

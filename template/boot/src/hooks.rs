@@ -23,10 +23,9 @@ impl Hook {
     }
 
     pub(crate) fn run(&self) {
+        let function = self.0.load(SeqCst);
         // SAFETY: it is null, which is `None`, or what `set` was given.
-        if let Some(function) =
-            unsafe { mem::transmute::<*mut (), Option<fn()>>(self.0.load(SeqCst)) }
-        {
+        if let Some(function) = unsafe { mem::transmute::<*mut (), Option<fn()>>(function) } {
             function();
         }
     }
