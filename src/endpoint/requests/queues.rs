@@ -20,7 +20,7 @@ const BURST: usize = 64;
 ///
 /// All the other calls work on it too. They take their turn behind the requests, and keep them
 /// moving while they wait. Nothing moves between calls. Dropping it gives up what is pending, as if
-/// that had [timed out](Endpoint::within).
+/// that had [timed out](crate::Endpoint::within).
 pub struct Requests<'e, 'b, P: Platform, C: Capacity> {
     below: &'e mut P,
     id: SetId,
