@@ -13,7 +13,7 @@ use crate::{Envelope, Lane, Rank, Service, Source};
 // With a tag of one byte, each `?` on a Cortex-M0 would call `memcpy` for the rest.
 #[cfg_attr(for_size, repr(u32))]
 pub enum Error {
-    /// A `try_` call would have had to wait.
+    /// A call that never waits, such as a `try_` call, cannot be done yet.
     #[error("not ready yet")]
     WouldBlock,
     /// The deadline passed. A receive that is tried again starts a long message again, so one that
@@ -135,8 +135,8 @@ pub enum Error {
          see `Geometry::with_line_size`"
     )]
     CacheLineMisfit { cache_line: usize, line_size: usize },
-    /// This rank has attached again, or its header was overwritten, so this endpoint and its halves
-    /// write nothing more. A half also says so once its rank has left the job.
+    /// The caller's own rank has left the job or attached again, or its header was overwritten. So this endpoint
+    /// and its halves write nothing.
     #[error("this rank has attached again or left, so this endpoint or half is void")]
     Detached,
     /// That direction of the lane has been [taken](crate::Endpoint::take_sender) as a half.
@@ -213,7 +213,7 @@ pub enum ErrorKind {
     NotYet,
     /// The call is wrong as it stands.
     Never,
-    /// That rank is the cause: it has ended, restarted, given up, or disagrees.
+    /// The named rank is the cause. For example, it has ended, restarted, or has another layout.
     Peer(Rank),
 }
 

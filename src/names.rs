@@ -68,7 +68,7 @@ pub struct Lane(pub u8);
 pub enum Source {
     /// Whichever rank has a message. Sources are served in turn.
     Any,
-    /// This rank alone.
+    /// Only the named rank.
     Rank(Rank),
 }
 

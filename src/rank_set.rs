@@ -56,7 +56,7 @@ impl RankSet {
         self
     }
 
-    /// These ranks but `rank`.
+    /// These ranks without `rank`.
     #[inline]
     #[must_use]
     pub const fn without(mut self, rank: Rank) -> Self {
@@ -252,11 +252,11 @@ impl defmt::Format for RankSet {
 pub enum Targets {
     /// The caller, and every other that is there when the call begins. It is no error if one leaves during it.
     All,
-    /// The same, but for the caller.
+    /// As `All`, without the caller.
     Others,
-    /// This one. It is an error if it has ended or is offline.
+    /// The named rank. The call fails if that rank has ended or is offline.
     Rank(Rank),
-    /// Each of these, as for one.
+    /// The named ranks. The call fails if one of them has ended or is offline.
     Ranks(RankSet),
 }
 

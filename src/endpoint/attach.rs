@@ -45,7 +45,8 @@ impl<const BYTES: usize, const CHANNELS: usize> Mpbs<BYTES, CHANNELS> {
     /// Memory for any geometry that needs at most `BYTES` [bytes](Geometry::bytes) and `CHANNELS`
     /// [channels](Geometry::channels). It is all zeros, so a static goes in `.bss`.
     ///
-    /// One that is too small for a [`FixedGeometry`](crate::FixedGeometry), or for any geometry, is a compile error. Otherwise attaching says what is needed.
+    /// One that is too small for a [`FixedGeometry`](crate::FixedGeometry), or for even the smallest geometry, is a
+    /// compile error. Otherwise attaching says what is needed.
     pub const fn new() -> Self {
         const {
             assert!(

@@ -41,7 +41,7 @@ impl<P: Platform> Endpoint<P> {
         Timed::new(self, deadline)
     }
 
-    /// Ends any deadline. One outlasts its [`Timed`] if that is forgotten, and not dropped.
+    /// Ends any deadline. It is needed only after a [`Timed`] was leaked, as by `mem::forget`.
     pub fn clear_deadline(&mut self) {
         self.deadline = None;
     }

@@ -62,7 +62,7 @@ impl<P: Platform> Endpoint<P> {
 
     /// As [`sendrecv`](Self::sendrecv), as a future that the doorbell wakes.
     ///
-    /// One half may have finished when it is dropped, so it does not belong in a `select`.
+    /// The send or the receive may have finished when the future is dropped, so it does not belong in a `select`.
     pub async fn sendrecv_async<T, U>(
         &mut self,
         to: impl Into<OnLane<Rank>>,

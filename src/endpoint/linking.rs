@@ -42,8 +42,8 @@ impl<W: Platform, D: Datagrams, S: PoolStorage> Endpoint<Linked<W, D, S>> {
 
     /// Leaves the job as a drop does, but waits at most `timeout` for the last messages to arrive.
     ///
-    /// Fails with [`Error::TimedOut`] or [`Error::Gone`] for a rank that may not have got them all.
-    /// To that rank, this one has failed.
+    /// Fails with [`Error::TimedOut`] or [`Error::Gone`] for a rank that may not have got them all. That rank sees
+    /// the caller as failed.
     pub fn close(mut self, timeout: Duration) -> Result<(), Error> {
         let deadline = self.now() + timeout;
         self.platform.close(deadline)

@@ -88,9 +88,9 @@ impl<P: Platform> Endpoint<P> {
 
     /// Sends and receives at once, so that ranks can swap or shift data of any size.
     ///
-    /// If one half fails, the other is given up as if it had timed out. A message that was received
-    /// by then is in `buffer`, and the error is [`Error::OnlyReceived`]. After any other error
-    /// nothing was received, though the send may have finished.
+    /// If the send or the receive fails, the other is given up as if it had timed out. A message that was received
+    /// by then is in `buffer`, and the error is [`Error::OnlyReceived`]. After any other error nothing was
+    /// received, though the send may have finished.
     pub fn sendrecv<T, U>(
         &mut self,
         to: impl Into<OnLane<Rank>>,

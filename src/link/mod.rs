@@ -38,13 +38,14 @@ pub trait Datagrams {
     /// Sends `datagram` to a rank on another node, or drops it. It must not wait for that rank.
     fn send(&mut self, to: Rank, datagram: &[u8]);
 
-    /// Sends `datagrams`, which lie end to end and have `each` bytes, but for a shorter last one.
-    /// There are at most 16, of at most 65,507 bytes in all. The default sends them one by one.
+    /// Sends `datagrams`, which lie end to end and have `each` bytes. The last may be shorter. There are at most
+    /// 16, of at most 65,507 bytes in all. The default sends them one by one.
     fn send_batch(&mut self, to: Rank, datagrams: &[u8], each: usize) {
         datagrams.chunks(each).for_each(|datagram| self.send(to, datagram));
     }
 
-    /// Moves one datagram that has arrived into `buffer`, cut to its length, and returns the length.
+    /// Moves one datagram that has arrived into `buffer`, cut short if it does not fit, and returns the bytes
+    /// moved.
     fn recv(&mut self, buffer: &mut [u8]) -> Option<usize>;
 
     /// Has this rank's doorbell rung once a datagram is there or `alarm` has passed, and returns

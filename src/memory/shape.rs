@@ -47,7 +47,7 @@ use crate::GeometryError;
 /// let _ = Mpbs::<8192, 4>::new().attach(Cramped, Rank(0), Still, core::time::Duration::ZERO);
 /// ```
 ///
-/// Nor does one that its static is too small for:
+/// Nor does attaching to a static that is too small for the geometry:
 ///
 /// ```compile_fail,E0080
 /// # use mpb::{FixedGeometry, Geometry, Mpbs, Rank};

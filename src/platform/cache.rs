@@ -14,8 +14,8 @@ pub enum CacheLine {
     /// Lines of so many bytes. Each write-back and each fill is one indivisible transfer, so a
     /// flag can share one flush and one invalidation with the payload in its line.
     Whole(usize),
-    /// Lines of so many bytes, which may move a word at a time, in any order. A write-back that
-    /// another core has seen a part of must still end before that core's own.
+    /// Lines of so many bytes, which may move a word at a time, in any order. Once another core has seen part of a
+    /// write-back, the rest must land before that core writes the line back.
     Torn(usize),
     /// As `Torn`, with a length that mpb cannot check.
     Unknown,
@@ -54,8 +54,8 @@ pub trait Cache {
 
     /// Drops the lines, after all earlier loads and before all later ones.
     ///
-    /// An instruction that also writes back will do. Use one if threads that preempt each other share
-    /// a rank through its [halves](crate::halves), as only then may a line be dirty.
+    /// An instruction that also writes back will do. Use one if threads that preempt each other share a rank
+    /// through its [halves](crate::halves). Only in that case can a line be dirty here.
     fn invalidate(&self, words: &[AtomicU32]);
 }
 

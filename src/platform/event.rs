@@ -26,9 +26,9 @@ pub enum Event<'a> {
     Received(Message),
     /// Attaching begins or ends. The waits in between are for other ranks to start.
     Attaching(bool),
-    /// A lane to this rank has no room.
+    /// A lane to the named rank has no room.
     Full(Rank),
-    /// The doorbell of this rank is rung.
+    /// The named rank's doorbell is rung.
     Doorbell(Rank),
 }
 

@@ -27,7 +27,7 @@ pub unsafe trait Interruptible: Port + Clone + Send + Sync {
     /// Runs `body`. Meanwhile each ring of this rank's doorbell has `handler` run, masked, as soon
     /// as the mask allows. Several rings may share one run.
     ///
-    /// Only `serving` needs it. With the default, a program that uses that does not compile:
+    /// Only `serving` needs it. With the default, a program that calls `serving` does not compile:
     ///
     /// ```compile_fail,E0080
     /// # #[derive(Clone)]

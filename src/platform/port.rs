@@ -154,7 +154,7 @@ impl Instant {
         self.0
     }
 
-    /// The time from `earlier` to this instant, or zero if that is later.
+    /// The time from `earlier` to this instant, or zero if `earlier` is the later one.
     pub const fn since(self, earlier: Instant) -> Duration {
         Duration::from_nanos(self.0.saturating_sub(earlier.0))
     }

@@ -15,11 +15,11 @@ pub enum Access {
     Touch,
     /// The instruction that flushes or invalidates a line.
     Maintain,
-    /// A line comes from the MPB of this rank.
+    /// A line comes from the named rank's MPB.
     Fetch(Rank),
-    /// A line goes to the MPB of this rank.
+    /// A line goes to the named rank's MPB.
     WriteBack(Rank),
-    /// The doorbell of this rank is rung. It wakes when that has been paid for.
+    /// The named rank's doorbell is rung. That rank wakes once the ring's cost has passed.
     Doorbell(Rank),
 }
 

@@ -26,7 +26,8 @@ pub struct Notifying<P> {
 }
 
 impl<P: Port> Notifying<P> {
-    /// `port` is that of the core on which this end will run, and `peer` the rank of the other end's.
+    /// `port` is that of the core on which this end will run, and `peer` the rank of the core that runs the other
+    /// end.
     pub const fn new(port: P, peer: Rank) -> Self {
         Notifying { port, peer }
     }

@@ -12,7 +12,7 @@ pub enum Error {
     /// The queue is full, for a sender, or empty, for a receiver. Or the other image has not come.
     #[error("the queue is full or empty")]
     WouldBlock,
-    /// It was still so at the deadline.
+    /// The deadline passed, and the call would still have had to wait.
     #[error("timed out")]
     TimedOut,
     /// The other end has been dropped. A receiver first gets all that was sent.

@@ -14,7 +14,7 @@ use crate::memory::lines::Lines;
 use crate::on_drop::OnDrop;
 use crate::platform::{Direct, Memory};
 
-/// A [`Queue`] whose ends are futures. Each calls the other's waker itself, so the executor's wakers must work
+/// A [`Queue`] whose ends can be awaited. Each calls the other's waker itself, so the executor's wakers must work
 /// from the other core, as embassy's do on an RP2040. It needs no port, interrupt, lock or compare-and-swap.
 ///
 /// ```

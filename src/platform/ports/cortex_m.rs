@@ -49,8 +49,8 @@ impl Mailbox {
     /// For a FIFO that reaches only the other core, as an RP2040's does. The core of `own` rings itself by making
     /// `interrupt` pending, and the other by a `push`, unless the FIFO `is_full`.
     ///
-    /// So the doorbell's handler must run after the FIFO has been emptied of a full load, as it does if that has a
-    /// word of `push`'s.
+    /// A full FIFO gets no `push`. So whoever empties a full FIFO must have the doorbell's handler run afterwards,
+    /// even if none of its words came from `push`.
     pub fn fifo(
         own: Rank,
         interrupt: impl InterruptNumber,

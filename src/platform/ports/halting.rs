@@ -16,10 +16,10 @@ use crate::{Instant, Interruptible, Port, Rank, Wait};
 ///
 /// # Safety
 ///
-/// No handler that calls [`Doorbell::answer`] may run on this core during `masked`, except inside
-/// `halt`; nor may a handler or a task that uses [calls](crate::calls), an
-/// [inbox](crate::delivery::Inbox) or a router. Both must keep the compiler from moving memory accesses across them.
-/// `is_masked` is true wherever `halt` would unmask an interrupt that the caller has masked.
+/// No handler that calls [`Doorbell::answer`] may run on this core during `masked`, except inside `halt`; nor may a
+/// handler or a task that uses [calls](crate::calls), an [inbox](crate::delivery::Inbox) or a router. `masked` and
+/// `halt` must keep the compiler from moving memory accesses across them. `is_masked` is true wherever `halt` would
+/// unmask an interrupt that the caller has masked.
 pub unsafe trait Interrupts {
     /// Raises the doorbell interrupt on the core of `rank`, once it can see all earlier stores.
     /// [`doorbell_barrier`](super::doorbell_barrier) sees to that.
@@ -140,8 +140,8 @@ impl fmt::Debug for Doorbell {
 /// A [`Port`] that spins briefly, then halts the core until its doorbell or its alarm interrupts.
 /// Where the caller has masked interrupts, it goes on spinning and leaves them masked.
 ///
-/// Clones share the doorbell, and each hears every ring, in a sleep or by its waker. The doorbell
-/// holds eight wakers. A ninth has the oldest woken early, so more tasks than that poll.
+/// Clones share the doorbell, and each hears every ring, in a sleep or by its waker. The doorbell holds eight
+/// wakers. A ninth wakes the oldest early, so with more than eight waiting tasks they poll.
 #[derive(Clone, Debug)]
 pub struct Halting<I, C> {
     doorbell: &'static Doorbell,

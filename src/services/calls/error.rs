@@ -3,8 +3,8 @@
 use crate::rank_set::Missing;
 use crate::{Error, ErrorKind, RankSet};
 
-/// Why a call on other cores failed. Only after `Incomplete`, or if the caller has moved to another core
-/// meanwhile, has any rank run the function.
+/// Why a call on other cores failed. No rank has run the function, unless the error is `Incomplete` or the caller
+/// moved to another core during the call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -24,7 +24,7 @@ pub enum CallError {
     /// The function is not in the table that was given to [`take_calls`](crate::Endpoint::take_calls).
     #[error("the function is not registered: list it, as a `static` and not a `const`")]
     NotRegistered,
-    /// A function that runs for a call made one that waits.
+    /// A called function tried to make a call that waits.
     #[error("a function cannot wait for a call, but it can post one")]
     InFunction,
     /// Code that this caller has interrupted or preempted is waiting for a call.

@@ -120,8 +120,8 @@ impl<P: Deliverable, const RANKS: usize> Calls<'_, P, RANKS> {
         Timed { calls: self, deadline: None }.collect(targets, function, argument, each)
     }
 
-    /// As [`call`](Self::call), but waits only for room in the lane. A function may post, and then
-    /// a rank with no room is late at once.
+    /// As [`call`](Self::call), but waits only for room in the lane. A called function may post too. It does not
+    /// wait, and a rank with no room is reported as `late`.
     #[inline]
     pub fn post<A: Sendable, R, F>(
         &self,
@@ -142,9 +142,9 @@ impl<P: Deliverable, const RANKS: usize> Calls<'_, P, RANKS> {
         Timed { calls: self, deadline: Some(deadline) }
     }
 
-    /// The call for the doorbell's handler. Runs the functions that have been called, one of each rank
-    /// in turn and with interrupts masked. After the round in which it reaches 64, it says that more may
-    /// be waiting. No caller notifies for those, so call it again.
+    /// The call for the doorbell's handler. Runs the functions that have been called, one of each rank in turn and
+    /// with interrupts masked. It stops after the round in which it has run 64, and says that more may be waiting.
+    /// No caller rings for those, so call it again.
     #[must_use = "no doorbell rings for the calls that it has left; `poll` sees to that"]
     #[inline]
     pub fn serve(&self) -> bool {

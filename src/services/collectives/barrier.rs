@@ -158,9 +158,9 @@ impl<P: Platform> Operation<P> for Barrier<'_> {
 /// The [`Platform`] of an endpoint that has [arrived](Endpoint::arrive) at a barrier, and has yet to
 /// `wait` for it.
 ///
-/// All calls work on it but the other collectives, and keep the barrier moving while they wait.
-/// Nothing moves between calls, so members that are done may have to wait for this one's next call.
-/// If it is dropped, the barrier stays pending for [`barrier`](Endpoint::barrier) to finish.
+/// All calls except the other collectives work on it, and keep the barrier moving while they wait. Nothing moves
+/// between calls, so members that are done may have to wait for this one's next call. If it is dropped, the barrier
+/// stays pending for [`barrier`](Endpoint::barrier) to finish.
 #[derive(Debug)]
 pub struct Arrived<'a, P> {
     below: &'a mut P,

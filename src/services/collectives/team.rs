@@ -62,10 +62,10 @@ impl<P: Platform> Endpoint<P> {
 }
 
 impl<P: Platform> Team<'_, P> {
-    /// As [`Endpoint::reset_collectives`], among the members alone. It lets in those that have
-    /// [returned](Endpoint::rejoin), and needs no rank that has never come.
+    /// As [`Endpoint::reset_collectives`], among the members alone. Members that have [returned](Endpoint::rejoin)
+    /// take part. Ranks outside the group need never have joined.
     ///
-    /// If a collective has stopped halfway, the group must have all its ranks that are not gone.
+    /// If a collective has stopped halfway, this group must include every rank of that collective that is not gone.
     pub fn reset(&mut self) -> Result<(), Error> {
         // A member that has returned must not be passed over as gone.
         self.ep.transport().watch(Source::Any);

@@ -93,7 +93,7 @@ impl<P: Platform> Team<'_, P> {
     }
 
     /// As [`all_to_all`](Self::all_to_all), with `send_counts[place]` elements for each member, and
-    /// `recv_counts[place]` from it. An `all_to_all` of the first gives the second.
+    /// `recv_counts[place]` from it. An `all_to_all` of `send_counts` gives `recv_counts`.
     pub fn all_to_allv<T>(
         &mut self,
         input: &[T],

@@ -10,8 +10,8 @@ use crate::{Endpoint, Error, Platform, Rank, Receivable, Sendable, Source};
 impl<P: Platform> Endpoint<P> {
     /// Copies `data` into the window of `to`, at `offset` in `block`, and returns once it is there.
     ///
-    /// A rank may read it after any later flag, message, barrier or unlock of this one. Where caches
-    /// are not coherent, two ranks must not write in one line without such a step between them.
+    /// Another rank may read it once it has seen a later flag, message, barrier or unlock of the caller's. Where
+    /// caches are not coherent, two ranks must not write in one line without such a step between them.
     #[inline]
     pub fn put<T>(&mut self, to: Rank, block: Block, offset: usize, data: &T) -> Result<(), Error>
     where

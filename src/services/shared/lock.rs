@@ -46,8 +46,9 @@ impl<P: Sharable> Shared<P> {
         Shared { endpoint, port, rank, deadline }
     }
 
-    /// The endpoint itself, or [`Error::WouldBlock`] if someone has it, such as the code that this
-    /// call interrupted. No one else moves until the result is dropped, so a call that blocks must not need them.
+    /// The endpoint itself, or [`Error::WouldBlock`] if someone has it, such as the code that this call
+    /// interrupted. The other sharers are held up until the result is dropped, so do not block on anything that
+    /// they must do.
     pub fn try_lock(&self) -> Result<impl DerefMut<Target = Endpoint<Claims<P>>>, Error> {
         self.endpoint.try_lock().ok_or(Error::WouldBlock)
     }

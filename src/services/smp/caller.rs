@@ -29,8 +29,8 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
     /// [`All`](Targets::All) is this core and each other that is online.
     ///
     /// The closure runs only where its core could take an interrupt, so it may take locks that mask. The caller
-    /// must have interrupts on too. They are masked until the call ends, and it runs the closures that reach
-    /// this core meanwhile.
+    /// must have interrupts on too. They are masked until the call ends, and meanwhile the caller runs the closures
+    /// that other cores send it.
     #[inline]
     pub fn call(
         &self,

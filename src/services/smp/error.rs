@@ -3,7 +3,7 @@
 use crate::rank_set::Missing;
 use crate::{ErrorKind, RankSet};
 
-/// Why a call on other cores failed. Only after the first two has any core run the closure.
+/// Why a call on other cores failed. No core has run the closure, unless the error is `Incomplete` or `Panicked`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -27,7 +27,8 @@ pub enum Error {
         /// How many cores there is room for.
         cores: usize,
     },
-    /// A default call came from masked code. Two of those that crossed would wait for each other.
+    /// A call was made with interrupts masked, and not through [`anywhere`](super::Smp::anywhere). Two cores that
+    /// called each other that way would deadlock.
     #[error("interrupts are masked, so only a closure that may run anywhere can be called")]
     Masked,
     /// A call that waits came from inside a closure, or from the caller's own part of another call.

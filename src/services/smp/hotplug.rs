@@ -30,8 +30,8 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
         })
     }
 
-    /// Has no other core's closure begin on this one until it is [online](Self::online) again. It never waits: each caller
-    /// withdraws its own call. An IPI that was on its way may still come.
+    /// Keeps other cores' closures from starting on the calling core until it is [online](Self::online) again. It
+    /// never waits: each caller withdraws its own call. An IPI that was on its way may still come.
     pub fn offline(&self) -> Result<(), Error> {
         self.pinned(|me, _| self.set_presence(me, Presence::Offline))
     }

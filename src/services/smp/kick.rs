@@ -47,8 +47,8 @@ impl Kicks {
 }
 
 impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
-    /// Has a later [`interrupt`](Self::interrupt) on `core` give `kick`, and see all that came before this
-    /// call. Kicks of one kind coalesce. That of a core which is offline waits for its return.
+    /// Has a later [`interrupt`](Self::interrupt) on `core` give `kick`, and see all that came before this call.
+    /// Kicks of one kind coalesce. A kick to an offline core is kept until that core is online again.
     ///
     /// It never waits and runs no closure, so it is safe under any lock and in any handler. It fails only
     /// if `core` is out of range.

@@ -60,7 +60,7 @@ impl<K> fmt::Debug for Parked<'_, K> {
 impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
     /// Runs `closure` here while each other core that is online is parked, all with interrupts masked.
     ///
-    /// It is a default [call](Self::call), so a core parks only where it could take an interrupt. Cores that try
+    /// It works as [`call`](Self::call) does, so a core parks only where it could take an interrupt. Cores that try
     /// this at once take turns. After an error, `closure` has not run, unless a core has
     /// [panicked](Error::Panicked) as it went on.
     pub fn stop_the_world<R>(&self, closure: impl FnOnce() -> R) -> Result<R, Error> {
@@ -77,13 +77,14 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
         self.caller().stop_the_world_in(park, closure)
     }
 
-    /// The call for a panic handler. Stops each other core for good, by [NMI](Kernel::send_nmi) if the kernel
-    /// has one. Those that have not stopped after `timeout` are the error's `late`. A kernel with no clock
-    /// looks 16 million times instead. It leaves offline cores alone, and takes one for stopped that is in a
-    /// [`park`](Self::stop_the_world_in) function, which stops as that returns.
+    /// The call for a panic handler. Stops each other core for good, by [NMI](Kernel::send_nmi) if the kernel has
+    /// one. Those that have not stopped after `timeout` are the error's `late`. A kernel with no clock looks 16
+    /// million times instead. It leaves offline cores alone. A core in a [`park`](Self::stop_the_world_in) function
+    /// counts as stopped, and stops when that function returns.
     ///
-    /// It may be called anywhere, and runs no closure. Of cores that call it at once, it returns on one. A call
-    /// that it has interrupted cannot go on, as that waits for any closure which a stopped core had begun.
+    /// It may be called anywhere, and runs no closure. If several cores call it at once, it returns on only one. Do
+    /// not go back to a call that it interrupted: that call would wait for ever for any closure that a stopped core
+    /// had begun.
     pub fn stop_others(&self, timeout: Duration) -> Result<(), Error> {
         self.pinned(|me, result| {
             let (deadline, mut looks) = (K::now().map(|now| now + timeout), 0..LOOKS);

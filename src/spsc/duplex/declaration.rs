@@ -66,8 +66,8 @@ impl<A: FixedLayout, const NA: usize, B: FixedLayout, const NB: usize, const LIN
     /// The bytes that the region needs.
     pub const BYTES: usize = Self::SECOND_SLOTS + (NB * slot_size::<B>()).next_multiple_of(LINE);
 
-    /// In the `len` bytes at `address`. Panics if those are too few or do not start on a line, which in a
-    /// `const` is a compile error:
+    /// Places the queues in the `len` bytes at `address`. Panics if those are too few or do not start on a line,
+    /// which in a `const` is a compile error:
     ///
     /// ```compile_fail,E0080
     /// const QUEUES: mpb::spsc::duplex::Duplex<u32, 64, u32, 64> = mpb::spsc::duplex::Duplex::at(0x3800_0000, 1024);
@@ -84,8 +84,8 @@ impl<A: FixedLayout, const NA: usize, B: FixedLayout, const NB: usize, const LIN
         Self::unchecked(ptr::with_exposed_provenance(address), len)
     }
 
-    /// In a static, whose linker section both images put at one place, and neither loads or clears. One that is too
-    /// small is a compile error.
+    /// Places the queues in a static, whose linker section both images put at one place, and neither loads or
+    /// clears. One that is too small is a compile error.
     pub const fn in_region<const BYTES: usize>(region: &'static Region<BYTES>) -> Self {
         const {
             assert!(
@@ -96,7 +96,7 @@ impl<A: FixedLayout, const NA: usize, B: FixedLayout, const NB: usize, const LIN
         Self::unchecked(region.words().as_ptr().cast(), BYTES)
     }
 
-    /// From one of the linker's symbols up to another. It is checked when a side is opened.
+    /// Places the queues between two linker symbols. The region is checked when a side is opened.
     pub fn between(start: *const u8, end: *const u8) -> Self {
         Self::unchecked(
             ptr::with_exposed_provenance(start.expose_provenance()),
