@@ -101,6 +101,7 @@ pub mod sim;
 pub mod spsc;
 pub mod trace;
 
+pub use endpoint::sources::OnlyFrom;
 pub use endpoint::view::Reborrowed;
 pub use endpoint::{
     Bare, Borrowed, Buffer, Capacity, Completion, Endpoint, Mpbs, Request, Requests, Reservation,
@@ -117,8 +118,7 @@ pub use protocol::HeapChannels;
 pub use protocol::{ChannelTable, Channels, LentChannels, Local, MatchesTags, Platform, mark};
 pub use rank_set::{RankSet, RankSetIter};
 pub use services::collectives::{
-    AnyPlace, Arrived, BitAnd, BitOr, BitXor, Element, Group, Max, Min, Place, Product, Reduction,
-    Sum, Team,
+    AnyPlace, Arrived, BitAnd, BitOr, BitXor, Group, Max, Min, Place, Product, Reduction, Sum, Team,
 };
 pub use services::matching::{Matching, Unexpected};
 pub use services::one_sided::{Allocator, Block, Flag};

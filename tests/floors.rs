@@ -40,6 +40,7 @@ const CRATES: &[&str] = &[
     "c/src/lib.rs",
     "conformance/src/lib.rs",
     "mpbrun/src/lib.rs",
+    "mpbrun/src/bin/mpbinspect/main.rs",
     "rcce/src/lib.rs",
     "rcce/src/bin/rccerun/main.rs",
     "template/boot/src/lib.rs",

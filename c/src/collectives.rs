@@ -2,7 +2,7 @@
 
 use core::ffi::c_void;
 
-use mpb::{BitAnd, BitOr, Element, Max, Min, Reduction, Sum};
+use mpb::{BitAnd, BitOr, Max, Min, Receivable, Reduction, Sendable, Sum};
 
 use crate::endpoint::{CEndpoint, Endpoint};
 use crate::status::*;
@@ -84,7 +84,7 @@ pub unsafe extern "C" fn mpb_allreduce(
 }
 
 #[inline(never)]
-unsafe fn allreduce<T: Element>(
+unsafe fn allreduce<T: Sendable + Receivable + Copy>(
     ep: &mut Endpoint,
     input: *const T,
     output: *mut T,

@@ -4,7 +4,7 @@ use super::handle::Endpoint;
 use crate::RankSet;
 use crate::protocol::{Layer, Platform, on_top_of};
 
-/// The [`Platform`] of an endpoint that hears [only some ranks](Endpoint::only_from).
+/// The [`Platform`] of an endpoint that hears only the members of a [group](crate::Team::endpoint).
 #[derive(Debug)]
 pub struct OnlyFrom<'e, P> {
     below: &'e mut P,

@@ -9,7 +9,7 @@ use mpb::smp::Kernel;
 
 const BYTES: usize = 1 << 20;
 
-/// Its lock is held with interrupts masked, so that a handler or a called closure may allocate too.
+/// Its lock is held with interrupts masked, so that a called closure may allocate, and any handler but an NMI's.
 struct Heap(LockedHeap);
 
 #[global_allocator]

@@ -5,7 +5,7 @@ use core::arch::global_asm;
 cfg_select! {
     target_arch = "x86_64" => {
         global_asm!(
-            include_str!("../../../template/boot/src/arch/x86_64/boot.s"),
+            include_str!("../../../template/boot/src/entry/x86_64/boot.s"),
             main = sym crate::main,
             stack_size = const 0,
             options(att_syntax),

@@ -33,5 +33,5 @@ pub use barrier::Arrived;
 pub(crate) use barrier::Barrier;
 pub use group::Group;
 pub use places::{AnyPlace, Place};
-pub use reduction::{BitAnd, BitOr, BitXor, Element, Max, Min, Product, Reduction, Sum};
+pub use reduction::{BitAnd, BitOr, BitXor, Max, Min, Product, Reduction, Sum};
 pub use team::Team;

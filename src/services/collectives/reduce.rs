@@ -4,16 +4,16 @@ use zerocopy::IntoBytes;
 
 use super::call::{Call, Collective};
 use super::message::Contribution;
-use super::reduction::{Element, Reduction, fold};
+use super::reduction::{Reduction, fold};
 use super::team::{Team, check_len};
 use super::transfer::{SEGMENT, Transfer, segment_of};
 use super::tree::Tree;
-use crate::{Error, Platform, Rank};
+use crate::{Error, Platform, Rank, Receivable, Sendable};
 
 impl<P: Platform> Team<'_, P> {
     /// Combines the members' `input`, element by element, into the `output` of `root`, which is as
     /// long. The others' `output` is ignored, and may be empty.
-    pub fn reduce<T: Element>(
+    pub fn reduce<T: Sendable + Receivable + Copy>(
         &mut self,
         root: Rank,
         input: &[T],
@@ -25,7 +25,7 @@ impl<P: Platform> Team<'_, P> {
 
     /// As [`reduce`](Self::reduce), into the `output` of every member.
     #[inline]
-    pub fn allreduce<T: Element>(
+    pub fn allreduce<T: Sendable + Receivable + Copy>(
         &mut self,
         input: &[T],
         output: &mut [T],
@@ -36,7 +36,7 @@ impl<P: Platform> Team<'_, P> {
 
     /// As [`allreduce`](Self::allreduce), for one value.
     #[inline]
-    pub fn allreduce_value<T: Element>(
+    pub fn allreduce_value<T: Sendable + Receivable + Copy>(
         &mut self,
         value: T,
         reduction: impl Reduction<T>,
@@ -47,7 +47,7 @@ impl<P: Platform> Team<'_, P> {
 
     /// With no `root`, all members get the result.
     #[inline]
-    fn reduce_to<T: Element, R: Reduction<T>>(
+    fn reduce_to<T: Sendable + Receivable + Copy, R: Reduction<T>>(
         &mut self,
         root: Option<usize>,
         input: &[T],

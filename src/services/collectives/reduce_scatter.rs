@@ -4,15 +4,15 @@ use zerocopy::IntoBytes;
 
 use super::call::{Call, Collective};
 use super::counts::Blocks;
-use super::reduction::{Element, Fold, Reduction, folding};
+use super::reduction::{Fold, Reduction, folding};
 use super::team::{Team, check_len};
 use super::transfer::{SEGMENT, Transfer, segment_of};
-use crate::{Error, Platform};
+use crate::{Error, Platform, Receivable, Sendable};
 
 impl<P: Platform> Team<'_, P> {
     /// Combines the members' `input`, element by element, and gives each member a block of the
     /// result: `counts[place]` elements, which fill its `output`.
-    pub fn reduce_scatter<T: Element, R: Reduction<T>>(
+    pub fn reduce_scatter<T: Sendable + Receivable + Copy, R: Reduction<T>>(
         &mut self,
         input: &[T],
         counts: &[usize],

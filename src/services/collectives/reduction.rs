@@ -3,22 +3,14 @@
 use core::cmp::Ordering;
 use core::ops::{Add as _, BitAnd as _, BitOr as _, BitXor as _, Mul as _};
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use crate::{Receivable, Sendable};
 
 use super::call::Signature;
 
-/// Plain data that can be reduced. It has from 1 to 512 bytes, or the call does not compile.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be reduced",
-    note = "use a number, or a `Copy` struct that derives zerocopy's `FromBytes`, `IntoBytes` and `Immutable`"
-)]
-pub trait Element: FromBytes + IntoBytes + Immutable + Copy {}
-
-#[diagnostic::do_not_recommend]
-impl<T: FromBytes + IntoBytes + Immutable + Copy> Element for T {}
-
 /// A way to combine two values: [`Sum`], [`Product`], [`Min`], [`Max`], [`BitAnd`], [`BitOr`],
 /// [`BitXor`], or any `FnMut(T, T) -> T`.
+///
+/// A `T` has from 1 to 512 bytes, or the call does not compile.
 ///
 /// It must be associative, but need not be commutative: operands keep the order of the members.
 /// How they are grouped depends only on the number of members and the size of the input, so a
@@ -41,7 +33,7 @@ impl<T, F: FnMut(T, T) -> T> Reduction<T> for F {
 
 /// Combines each element of `later` into that of `earlier`. Neither need be aligned.
 #[inline]
-pub(super) fn fold<T: Element>(
+pub(super) fn fold<T: Sendable + Receivable + Copy>(
     reduction: &mut impl Reduction<T>,
     earlier: &mut [u8],
     later: &[u8],
@@ -58,7 +50,7 @@ pub(super) fn fold<T: Element>(
 pub(super) type Fold<'f> = &'f mut dyn FnMut(&mut [u8], &[u8], Ordering);
 
 #[inline]
-pub(super) fn folding<T: Element>(
+pub(super) fn folding<T: Sendable + Receivable + Copy>(
     mut reduction: impl Reduction<T>,
 ) -> impl FnMut(&mut [u8], &[u8], Ordering) {
     move |result, others, order| match order {

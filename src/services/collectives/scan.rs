@@ -5,15 +5,15 @@ use core::cmp::Ordering;
 use zerocopy::IntoBytes;
 
 use super::call::{Call, Collective};
-use super::reduction::{Element, Fold, Reduction, folding};
+use super::reduction::{Fold, Reduction, folding};
 use super::team::{Team, check_len};
 use super::transfer::{SEGMENT, Transfer, segment_of};
-use crate::{Error, Platform};
+use crate::{Error, Platform, Receivable, Sendable};
 
 impl<P: Platform> Team<'_, P> {
     /// Combines the `input` of this member and of all before it, element by element, into `output`,
     /// which is as long.
-    pub fn scan<T: Element>(
+    pub fn scan<T: Sendable + Receivable + Copy>(
         &mut self,
         input: &[T],
         output: &mut [T],
@@ -23,7 +23,7 @@ impl<P: Platform> Team<'_, P> {
     }
 
     /// As [`scan`](Self::scan), without this member's own. The first member's `output` stays as it is.
-    pub fn exscan<T: Element>(
+    pub fn exscan<T: Sendable + Receivable + Copy>(
         &mut self,
         input: &[T],
         output: &mut [T],
@@ -33,7 +33,7 @@ impl<P: Platform> Team<'_, P> {
     }
 
     /// `first` is the first place that gets a result.
-    fn scan_from<T: Element, R: Reduction<T>>(
+    fn scan_from<T: Sendable + Receivable + Copy, R: Reduction<T>>(
         &mut self,
         first: usize,
         input: &[T],

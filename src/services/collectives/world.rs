@@ -2,7 +2,7 @@
 
 use super::barrier::Arrived;
 use super::group::Group;
-use super::reduction::{Element, Reduction};
+use super::reduction::Reduction;
 use crate::{Endpoint, Error, Platform, Rank, Receivable, Sendable};
 
 /// ## Collectives
@@ -56,7 +56,7 @@ impl<P: Platform> Endpoint<P> {
     }
 
     /// Combines every rank's `input` at `root`. See [`Team::reduce`](crate::Team::reduce).
-    pub fn reduce<T: Element>(
+    pub fn reduce<T: Sendable + Receivable + Copy>(
         &mut self,
         root: Rank,
         input: &[T],
@@ -68,7 +68,7 @@ impl<P: Platform> Endpoint<P> {
 
     /// Combines every rank's `input`, element by element, into the `output` of all.
     #[inline]
-    pub fn allreduce<T: Element>(
+    pub fn allreduce<T: Sendable + Receivable + Copy>(
         &mut self,
         input: &[T],
         output: &mut [T],
@@ -87,7 +87,7 @@ impl<P: Platform> Endpoint<P> {
     /// # Ok(()) }).into_iter().for_each(Result::unwrap);
     /// ```
     #[inline]
-    pub fn allreduce_value<T: Element>(
+    pub fn allreduce_value<T: Sendable + Receivable + Copy>(
         &mut self,
         value: T,
         reduction: impl Reduction<T>,
@@ -203,7 +203,7 @@ impl<P: Platform> Endpoint<P> {
     }
 
     /// Combines the `input` of the ranks up to this one. See [`Team::scan`](crate::Team::scan).
-    pub fn scan<T: Element>(
+    pub fn scan<T: Sendable + Receivable + Copy>(
         &mut self,
         input: &[T],
         output: &mut [T],
@@ -221,7 +221,7 @@ impl<P: Platform> Endpoint<P> {
     /// assert_eq!(offset, [100 * ep.rank().index()]);
     /// # Ok(()) }).into_iter().for_each(Result::unwrap);
     /// ```
-    pub fn exscan<T: Element>(
+    pub fn exscan<T: Sendable + Receivable + Copy>(
         &mut self,
         input: &[T],
         output: &mut [T],
@@ -231,7 +231,7 @@ impl<P: Platform> Endpoint<P> {
     }
 
     /// Gives each rank a block of a reduction. See [`Team::reduce_scatter`](crate::Team::reduce_scatter).
-    pub fn reduce_scatter<T: Element>(
+    pub fn reduce_scatter<T: Sendable + Receivable + Copy>(
         &mut self,
         input: &[T],
         counts: &[usize],
