@@ -1,11 +1,9 @@
-use mpb::hosted::Hosted;
-use mpb::{Endpoint, Rank, Tag};
+use mpb::{Rank, Tag};
 
-fn from_two_threads(ep: &mut Endpoint<Hosted>) {
-    std::thread::scope(|scope| {
-        scope.spawn(|| ep.send(Rank(1), Tag(0), &()));
-        scope.spawn(|| ep.barrier());
-    });
+// An error from inside `std` would differ with whether its source is installed.
+fn on_two_threads(_: impl FnOnce() + Send, _: impl FnOnce() + Send) {}
+
+fn main() {
+    let mut ep = mpb::hosted::attach().unwrap();
+    on_two_threads(|| _ = ep.send(Rank(1), Tag(0), &()), || _ = ep.barrier());
 }
-
-fn main() {}

@@ -12,6 +12,12 @@ use crate::manual;
 /// its dependencies.
 const UNOPTIMISED: (&str, &str) = ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
 
+/// Each declaration, and what the compiler must say of it.
+const WRONG_STATICS: [(&str, &str); 2] = [
+    ("mpb::Mpbs<8, 16384> = mpb::Mpbs::new()", "declare it as `Mpbs<{ GEOMETRY.bytes() }"),
+    ("mpb::spsc::Queue<u8, 0> = mpb::spsc::Queue::new()", "a queue holds from 1 to"),
+];
+
 fn target_dir() -> PathBuf {
     project::target_dir().join("outside")
 }
@@ -87,11 +93,19 @@ pub fn packages(sh: &Shell) -> Result<()> {
         .arg(mpbrun)
         .run()?;
     try_it(format!("path = {mpb:?}"))?;
-    let complaint = build(format!("path = {mpb:?}"))?.ignore_status().read_stderr()?;
-    ensure!(
-        complaint.contains("gated behind the `hosted` feature"),
-        "with no feature: {complaint}"
-    );
+    for (mistake, advice) in
+        [("", "gated behind the `hosted` feature")].into_iter().chain(WRONG_STATICS)
+    {
+        let build = build(format!("path = {mpb:?}"))?;
+        if !mistake.is_empty() {
+            sh.write_file(
+                outside.join("hello/src/main.rs"),
+                format!("static IT: {mistake}; fn main() {{}}"),
+            )?;
+        }
+        let complaint = build.ignore_status().read_stderr()?;
+        ensure!(complaint.contains(advice), "the compiler should say `{advice}`: {complaint}");
+    }
     Ok(())
 }
 
