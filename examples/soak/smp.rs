@@ -15,13 +15,17 @@ use crate::tally::Tally;
 const CORES: usize = 3;
 
 static SMP: Smp<ThreadKernel, CORES> = Smp::new();
-/// The closures that have run, on any core.
+/// The closures that have run on a core that is online. One that is not is never parked, and runs its own.
 static RUNS: AtomicU64 = AtomicU64::new(0);
 
 /// Gives how many closures it has had run.
 fn step() -> usize {
     let runs = [const { AtomicU64::new(0) }; CORES];
-    let closure = || _ = [&RUNS, &runs[ThreadKernel::core()]].map(|it| it.fetch_add(1, Relaxed));
+    let closure = || {
+        let core = ThreadKernel::core();
+        RUNS.fetch_add(SMP.online_cores().contains(Rank(core as u8)).into(), Relaxed);
+        runs[core].fetch_add(1, Relaxed);
+    };
     let targets = RankSet::from_iter(Rank::all(CORES).filter(|_| fastrand::u8(..4) > 0));
     let result = match fastrand::u8(..100) {
         0 => {

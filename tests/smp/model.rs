@@ -214,20 +214,27 @@ fn a_call_that_is_withdrawn_has_either_finished_or_never_begins() {
 /// The target has gone on to another's closure by the time that the first caller looks.
 #[test]
 fn a_caller_that_withdraws_sees_its_closure_end_behind_another() {
-    check::<3>(
-        2,
-        &[0, 1, 2],
-        &[
-            |it| {
-                machine().free_pauses.set(QUICK_POLLS);
-                let result =
-                    it.smp.anywhere().within(Duration::ZERO).call(B, || _ = it.plain.add(1));
-                assert_eq!(it.plain.add(0), result.is_ok().into());
-            },
-            |it| it.smp.poll(),
-            |it| _ = it.smp.anywhere().within(Duration::ZERO).call(B, || ()),
-        ],
-    );
+    // The IPIs bring the cores to that point with no preemption.
+    fn first(it: &Shared<3>) {
+        machine().free_pauses.set(QUICK_POLLS);
+        let closure = || (Model::send_ipi(Rank(0)), _ = it.plain.add(1)).1;
+        let meanwhile = || (Model::send_ipi(Rank(2)), await_ipi());
+        let result = it.smp.anywhere().within(Duration::ZERO).call_while(B, closure, meanwhile);
+        assert_eq!(it.plain.add(0), result.is_ok().into());
+    }
+    fn target(it: &Shared<3>) {
+        while !it.flag.load(Relaxed) {
+            await_ipi();
+        }
+        it.smp.poll();
+        Model::send_ipi(Rank(2));
+    }
+    fn second(it: &Shared<3>) {
+        await_ipi();
+        let meanwhile = || (it.flag.store(true, Relaxed), Model::send_ipi(B), await_ipi());
+        it.smp.anywhere().call_while(B, || (), meanwhile).unwrap();
+    }
+    check::<3>(1, &[0, 1, 2], &[first, target, second]);
 }
 
 #[test]
@@ -387,4 +394,21 @@ fn a_stop_of_the_world_is_ordered_with_both_ends_of_a_park_function() {
         it.smp.stop_the_world_in(park, || it.plain.add(10)).unwrap();
     }
     check::<2>(2, &[0, 1], &[stop, |it| serve_until(it, || it.plain.add(0) > 0)]);
+}
+
+#[test]
+fn a_parked_core_that_is_taken_for_stopped_never_goes_on() {
+    fn parked(it: &Shared<3>) {
+        let run = || (await_ipi(), it.smp.interrupt(), it.plain.add(1));
+        _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run));
+    }
+    fn stopper(it: &Shared<3>) {
+        await_ipi();
+        _ = it.smp.stop_others(Duration::ZERO).map(|()| it.plain.add(1));
+    }
+    check::<3>(
+        1,
+        &[1],
+        &[|it| _ = it.smp.stop_the_world(|| Model::send_ipi(Rank(2))), parked, stopper],
+    );
 }

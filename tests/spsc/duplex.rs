@@ -262,3 +262,16 @@ fn an_image_that_opens_with_other_terms_never_passes_for_its_predecessor() {
         assert!(got.is_empty(), "after {writes} writes: {got:?}");
     }
 }
+
+#[test]
+fn nothing_is_sent_to_an_image_that_is_writing_other_terms() {
+    let memory = mapped(garbage(256, 0));
+    let (mut sender, _) = Duplex::<u32, 20, u32, 1>::first_in(memory, Polling).unwrap();
+    Duplex::<u32, 20, u32, 1>::second_in(memory, Polling).unwrap();
+    sender.try_send(0).unwrap();
+    let mut accepted = Vec::new();
+    let step = RefCell::new(|| accepted.push(sender.try_send(1).is_ok()));
+    Duplex::<f32, 20, u32, 1>::second_in(memory.with_cache(Interleaved(&step)), Polling).unwrap();
+    // Its first two writes withdraw its greetings.
+    assert!(accepted.len() > 5 && !accepted[1..].contains(&true), "{accepted:?}");
+}

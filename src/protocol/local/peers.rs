@@ -7,6 +7,7 @@ use core::ptr::NonNull;
 
 /// An array of `RANKS` values or, where that is 0, a slice that is lent for good. The C library learns the
 /// number of ranks at run time, and so has one copy of the code for all.
+#[repr(C)]
 pub(crate) union Peers<T, const RANKS: usize> {
     array: ManuallyDrop<[T; RANKS]>,
     lent: NonNull<[T]>,
@@ -21,9 +22,9 @@ impl<T, const RANKS: usize> Peers<T, RANKS> {
     /// `RANKS` is not 0, and `array` is valid for reads.
     #[inline]
     pub unsafe fn read(array: *const [T; RANKS]) -> Self {
-        const { assert!(!needs_drop::<T>()) };
-        // SAFETY: the caller's promise.
-        Peers { array: ManuallyDrop::new(unsafe { array.read() }) }
+        const { assert!(!needs_drop::<T>() && size_of::<T>() >= size_of::<NonNull<[T]>>()) };
+        // SAFETY: the caller's promise. Read as the whole, an unoptimised build makes no copy on the stack.
+        unsafe { array.cast::<Self>().read() }
     }
 }
 

@@ -250,6 +250,12 @@ impl<P: Deliverable, const RANKS: usize> Timed<'_, P, RANKS> {
         each: Option<EachResult<'_>>,
     ) -> Result<(), CallError> {
         if const { RANKS == 0 } {
+            // A function may run on top of a call, so it is refused before it takes a second large frame.
+            if KIND != Kind::POST.0
+                && self.calls.0.drain.0.try_with(|lane| lane.is_nested()).unwrap_or(false)
+            {
+                return Err(CallError::InFunction);
+            }
             // The C library has one copy for all three kinds.
             self.run_among::<{ Rank::LIMIT }>(Kind(KIND), targets, call, each)
         } else {

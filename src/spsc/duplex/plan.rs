@@ -111,8 +111,6 @@ impl Plan {
             );
         }
         lines.signal(region.plus(self.own), greeting);
-        // Of two sides that start at once, one sees the other. It also keeps new items behind the greeting.
-        lines.signal_before_poll();
         greeting
     }
 
