@@ -5,11 +5,6 @@ use mpb::hosted::Hosted;
 use mpb::shared::Shared;
 use mpb::{Bare, Endpoint, Instant, Mpbs, Port, Requests};
 
-#[test]
-fn broken_rules_do_not_compile() {
-    trybuild::TestCases::new().compile_fail("tests/compile_fail/*.rs");
-}
-
 /// Compiles only if the type has each trait before the semicolon, and none of those after it.
 macro_rules! traits {
     ($type:ty: $($has:path),*; $($lacks:path),*) => {

@@ -216,7 +216,7 @@ impl SharedMemory {
     pub fn power_off(&mut self, rank: Rank) {
         self.dirty[rank.index()].clear();
         for line in &mut self.lines {
-            line.copies.retain(|copy| copy.rank != rank);
+            line.forget(rank);
             line.is_torn &= line.writer != Some(rank);
         }
     }
@@ -264,8 +264,8 @@ impl SharedMemory {
             if self.starts_as_garbage {
                 self.rng.fill(&mut bytes);
             }
-            let (writer, is_torn, copies) = (None, false, Vec::new());
-            self.lines.push(Line { start, bytes, version: 1, writer, is_torn, copies });
+            let (writer, is_torn, copies, places) = (None, false, Vec::new(), [0; Rank::LIMIT]);
+            self.lines.push(Line { start, bytes, version: 1, writer, is_torn, copies, places });
             *place = self.lines.len() as u32;
         }
         (*place as usize - 1, within..within + len)

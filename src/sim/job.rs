@@ -1,6 +1,6 @@
 //! Setting up a simulated job, and running it.
 
-use core::cell::RefCell;
+use core::cell::{Cell, RefCell};
 use core::ops::Add;
 use core::time::Duration;
 use std::env;
@@ -181,25 +181,46 @@ impl Sim {
         &self,
         program: impl Fn(&mut Endpoint<Simulated>) -> T,
     ) -> Result<Run<T>, Failure> {
-        self.boot(|core| match core.attach(self.geometry, Duration::MAX) {
+        self.boot(|core| {
+            let mut result = None;
+            self.attached(core, &mut |endpoint| result = Some(program(endpoint)));
+            result.expect("it has run")
+        })
+    }
+
+    fn attached(&self, core: &Core, program: &mut dyn FnMut(&mut Endpoint<Simulated>)) {
+        match core.attach(self.geometry, Duration::MAX) {
             Ok(mut endpoint) => program(&mut endpoint),
             Err(error) => panic!("cannot attach: {error}"),
-        })
+        }
     }
 
     /// As [`try_run`](Self::try_run), for a program that [attaches](Core::attach) by itself, if at all.
     #[track_caller]
     pub fn boot<T>(&self, program: impl Fn(&Core) -> T) -> Result<Run<T>, Failure> {
+        let results = Vec::from_iter(Rank::all(self.geometry.ranks()).map(|_| Cell::new(None)));
+        let Run { counts, elapsed, trace, .. } = self.simulate(&|core| {
+            let result = &results[core.rank.index()];
+            // Only the latest incarnation counts.
+            result.set(None);
+            result.set(Some(program(core)));
+        })?;
+        let results = results.into_iter().map(Cell::into_inner).collect();
+        Ok(Run { results, counts, elapsed, trace })
+    }
+
+    /// Not generic, so that each test does not compile the simulator anew.
+    #[track_caller]
+    fn simulate(&self, program: &dyn Fn(&Core)) -> Result<Run<()>, Failure> {
         let machine = Rc::new(RefCell::new(self.machine()));
         let ranks = Rank::all(self.geometry.ranks());
         let trace = self
             .traced_events
             .map(|events| Recording::new(ranks.len(), events))
             .unwrap_or_default();
-        let mut results: Vec<Option<T>> = ranks.clone().map(|_| None).collect();
-        let fibers = ranks.clone().zip(&mut results).map(|(rank, result)| {
-            let (core, program) = (Core::new(machine.clone(), rank, trace.clone()), &program);
-            Fiber::new(move || core.serve(program, result))
+        let fibers = ranks.clone().map(|rank| {
+            let core = Core::new(machine.clone(), rank, trace.clone());
+            Fiber::new(move || core.serve(program))
         });
         let mut fibers: Vec<_> = fibers.collect();
 
@@ -220,7 +241,7 @@ impl Sim {
         match machine.failure.take() {
             Some(cause) => Err(Failure { trace, diagnosis, ..self.failure(cause) }),
             None => Ok(Run {
-                results,
+                results: Vec::new(),
                 counts: machine.memory.counts.iter().copied().fold(Counts::default(), Add::add),
                 elapsed: machine.now.since(Instant::from_nanos(0)),
                 trace,

@@ -32,11 +32,12 @@ pub(super) struct Line {
     /// Whether its writer is halfway through a flush.
     pub is_torn: bool,
     pub copies: Vec<Cached>,
+    /// For each rank, one more than the place of its copy in `copies`; 0 if it has none.
+    pub places: [u8; Rank::LIMIT],
 }
 
 /// What one rank has of a line.
 pub(super) struct Cached {
-    pub rank: Rank,
     pub bytes: [u8; MAX_LINE],
     /// Whether the bytes that are not dirty may be read without fetching them.
     pub is_valid: bool,
@@ -47,17 +48,34 @@ pub(super) struct Cached {
     pub counted_version: u64,
 }
 
+impl Cached {
+    const EMPTY: Cached = Cached {
+        bytes: [0; MAX_LINE],
+        is_valid: false,
+        dirty: 0,
+        filled: 0,
+        fetched_version: 0,
+        counted_version: 0,
+    };
+}
+
 impl Line {
     /// Where the copy of `rank` is in `copies`.
+    #[inline]
     pub fn copy_of(&mut self, rank: Rank) -> usize {
-        self.copies.binary_search_by_key(&rank, |copy| copy.rank).unwrap_or_else(|index| {
-            let (fetched_version, counted_version) = (0, 0);
-            let (bytes, is_valid, dirty, filled) = ([0; MAX_LINE], false, 0, 0);
-            let copy =
-                Cached { rank, bytes, is_valid, dirty, filled, fetched_version, counted_version };
-            self.copies.insert(index, copy);
-            index
-        })
+        let place = &mut self.places[rank.index()];
+        if *place == 0 {
+            self.copies.push(Cached::EMPTY);
+            *place = self.copies.len() as u8;
+        }
+        usize::from(*place) - 1
+    }
+
+    /// Empties the copy of `rank`, if it has one.
+    pub fn forget(&mut self, rank: Rank) {
+        if let Some(place) = self.places[rank.index()].checked_sub(1) {
+            self.copies[usize::from(place)] = Cached::EMPTY;
+        }
     }
 
     /// The copy of `rank`, which is fetched only if it is not valid.

@@ -10,14 +10,14 @@ use super::{Cause, Core, fiber};
 use crate::{Exit, mark};
 
 impl Core {
-    /// Follows orders until it is halted. Leaves in `result` what the program's latest incarnation returned.
-    pub(super) fn serve<T>(&self, program: &impl Fn(&Core) -> T, result: &mut Option<T>) {
+    /// Follows orders until it is halted.
+    pub(super) fn serve(&self, program: &dyn Fn(&Core)) {
         loop {
             let order = self.state().orders.pop_front();
             match order {
                 None => fiber::suspend(),
                 Some(Order::Halt) => return,
-                Some(Order::Start) => *result = self.run_program(program),
+                Some(Order::Start) => self.run_program(program),
                 Some(Order::Mark(exit)) => {
                     self.state().activity = Activity::Marking;
                     let geometry = self.machine.borrow().geometry;
@@ -28,7 +28,7 @@ impl Core {
         }
     }
 
-    fn run_program<T>(&self, program: &impl Fn(&Core) -> T) -> Option<T> {
+    fn run_program(&self, program: &dyn Fn(&Core)) {
         self.state().starts += 1;
         self.state().activity = Activity::Running;
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| program(self)));
@@ -46,7 +46,6 @@ impl Core {
             }
             _ => {}
         }
-        outcome.ok()
     }
 }
 

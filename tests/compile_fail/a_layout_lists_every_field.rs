@@ -5,5 +5,6 @@ struct Reading {
     value: f32,
 }
 mpb::fixed_layout!(Reading { sensor });
+//~ missing field `value`
 
 fn main() {}

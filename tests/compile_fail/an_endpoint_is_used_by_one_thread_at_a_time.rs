@@ -1,9 +1,11 @@
-use mpb::{Rank, Tag};
+use mpb::{Endpoint, Platform, Rank, Tag};
 
-// An error from inside `std` would differ with whether its source is installed.
-fn on_two_threads(_: impl FnOnce() + Send, _: impl FnOnce() + Send) {}
-
-fn main() {
-    let mut ep = mpb::hosted::attach().unwrap();
-    on_two_threads(|| _ = ep.send(Rank(1), Tag(0), &()), || _ = ep.barrier());
+fn on_two_threads<P: Platform + Send>(mut ep: Endpoint<P>) {
+    std::thread::scope(|scope| {
+        scope.spawn(|| _ = ep.send(Rank(1), Tag(0), &()));
+        scope.spawn(|| _ = ep.barrier());
+        //~ cannot borrow `ep` as mutable more than once
+    });
 }
+
+fn main() {}

@@ -55,14 +55,25 @@ impl Machine {
         subcommand: &str,
         build: Build,
     ) -> Result<Cmd<'a>> {
-        let cargo = self.cargo(sh, subcommand)?.arg(match build {
+        Ok(self.cargo(sh, subcommand)?.args(self.kernel_flags(build)))
+    }
+
+    /// Compiles those kernels, but leaves alone the programs that another step may be booting.
+    pub fn compile_kernels(&self, sh: &Shell) -> Result<()> {
+        let build = self.cargo_in(sh, "build", &bare_metal_dir().join("ahead"))?;
+        let build = build.env("CARGO_BUILD_BUILD_DIR", bare_metal_dir());
+        Ok(build.args(self.kernel_flags(Build::Full)).run()?)
+    }
+
+    fn kernel_flags(&self, build: Build) -> [&str; 4] {
+        let kind = match build {
             // An unoptimised kernel would not fit the Cortex-M board.
             Build::Quick if self.name != "cortex-m" => {
                 "--config=profile.release.package.qemu-tests.opt-level=0"
             }
             _ => "--features=full",
-        });
-        Ok(cargo.args(["--manifest-path=qemu-tests/Cargo.toml", "--features", &self.port]))
+        };
+        [kind, "--manifest-path=qemu-tests/Cargo.toml", "--features", &self.port]
     }
 
     /// Where [`cargo`](Self::cargo) puts the program `name`.

@@ -101,6 +101,8 @@ fn log_of_run(sh: &Shell, machine: &str) -> Result<String> {
     let folder = xtask_build::project::root().join("linker");
     machine
         .cargo(sh, "rustc")?
+        // The limits are for a kernel's default build.
+        .env("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "16")
         .args(["--manifest-path=bench/instructions/Cargo.toml", "--"])
         .arg(format!("-L{}", folder.display()))
         .arg(format!("-Clink-arg=-T{}", sh.current_dir().join(&machine.linker_script).display()))

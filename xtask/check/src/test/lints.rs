@@ -12,10 +12,28 @@ pub fn clippy(sh: &Shell) -> Result<()> {
     Ok(cmd!(sh, "cargo clippy -q --workspace --all-targets --all-features -- -D warnings").run()?)
 }
 
+/// A shell whose release builds have one profile in every workspace, so that all share their dependencies. They
+/// have a folder of their own, as cargo locks it, and the other steps must not wait.
+fn shell_for_lints(sh: &Shell) -> Shell {
+    let (sh, folder) = (sh.clone(), xtask_build::project::target_dir().join("lints"));
+    sh.set_var("CARGO_BUILD_BUILD_DIR", &folder);
+    sh.set_var("CARGO_TARGET_DIR", &folder);
+    for (key, value) in [
+        ("DEBUG", "false"),
+        ("DEBUG_ASSERTIONS", "true"),
+        ("LTO", "false"),
+        ("OPT_LEVEL", "0"),
+        ("OVERFLOW_CHECKS", "true"),
+        ("PANIC", "unwind"),
+    ] {
+        sh.set_var(format!("CARGO_PROFILE_RELEASE_{key}"), value);
+    }
+    sh
+}
+
 /// The library builds with no feature, with each alone, and with all together. `bare_metal` has the ports.
 pub fn features_and_docs(sh: &Shell) -> Result<()> {
-    // Cargo locks the folder that it builds in, and the other steps must not wait for this one.
-    let _target = sh.push_env("CARGO_TARGET_DIR", xtask_build::project::target_dir().join("lints"));
+    let sh = &shell_for_lints(sh);
     let manifest: toml::Table = sh.read_file("Cargo.toml")?.parse()?;
     let features = manifest["features"].as_table().context("Cargo.toml lists no features")?;
     let ports = Vec::from_iter(Machine::all(sh)?.into_iter().map(|it| it.0.port));
@@ -24,9 +42,10 @@ pub fn features_and_docs(sh: &Shell) -> Result<()> {
         .filter(|it| !ports.contains(it))
         .map(|feature| format!("--features={feature}"));
     for choice in alone.chain(["--features=".into(), "--all-features".into()]) {
-        cmd!(sh, "cargo clippy -q -p mpb --no-default-features {choice} -- -D warnings").run()?;
+        cmd!(sh, "cargo clippy -q --release -p mpb --no-default-features {choice} -- -D warnings")
+            .run()?;
     }
-    let doc = cmd!(sh, "cargo doc -q -p mpb -p mpb-conformance --no-deps --all-features");
+    let doc = cmd!(sh, "cargo doc -q --release -p mpb -p mpb-conformance --no-deps --all-features");
     Ok(doc.env("RUSTDOCFLAGS", "-D warnings").run()?)
 }
 
@@ -48,10 +67,10 @@ pub fn bare_metal(sh: &Shell) -> Result<()> {
         let name = package["package"]["name"].as_str().unwrap_or_default();
         cmd!(sh, "cargo fmt --check --manifest-path {folder}/Cargo.toml --package {name}").run()?;
     }
-    let target = xtask_build::project::target_dir();
-    cmd!(sh, "cargo clippy -q --manifest-path template/Cargo.toml --target-dir {target} --all-targets -- -Dwarnings").run()?;
-    cmd!(sh, "cargo clippy -q --manifest-path firmware/rp2040-emulator/Cargo.toml --target-dir {target} -- -Dwarnings").run()?;
-    cmd!(sh, "cargo clippy -q --manifest-path fuzz/Cargo.toml -- -Dwarnings").run()?;
+    let sh = &shell_for_lints(sh);
+    for folder in ["firmware/rp2040-emulator", "fuzz", "template"] {
+        cmd!(sh, "cargo clippy -q --release --manifest-path {folder}/Cargo.toml --all-targets -- -Dwarnings").run()?;
+    }
     for (machine, folder, features) in [
         ("cortex-m", "bench/footprint", "--features=messages"),
         ("cortex-m", "bench/footprint", "--all-features"),
@@ -71,9 +90,12 @@ pub fn bare_metal(sh: &Shell) -> Result<()> {
         let clippy =
             machine.cargo(sh, "clippy")?.args(["--manifest-path=template/Cargo.toml", "-pboot"]);
         clippy.args(kernel).args(["--", "-Dwarnings"]).run()?;
-        machine.cargo(sh, "clippy")?.args(["--package=mpb-c", "--", "-Dwarnings"]).run()?;
         let port = ["--package=mpb", "--features=defmt", "--features", &machine.port];
-        machine.cargo(sh, "clippy")?.args(port).args(["--", "-Dwarnings"]).run()?;
+        machine
+            .cargo(sh, "clippy")?
+            .args(port)
+            .args(["--package=mpb-c", "--", "-Dwarnings"])
+            .run()?;
         machine.cargo(sh, "doc")?.args(port).arg("--no-deps").run()?;
     }
     Ok(())

@@ -44,6 +44,7 @@ const STEPS: &[Step] = &[
 
 /// These run meanwhile. They may get no CPU for minutes, so nothing in them may have a timeout.
 const BACKGROUND_STEPS: &[Step] = &[
+    ("building the test kernels", qemu::build_ahead),
     ("features and docs", lints::features_and_docs),
     ("bare-metal lints", lints::bare_metal),
     ("c: freestanding", c::freestanding),
@@ -77,6 +78,8 @@ pub struct Args {
 }
 
 pub fn main(sh: &Shell, Args { filter, quick, list, background_step }: Args) -> Result<ExitCode> {
+    // One unit takes a quarter less CPU time than sixteen, and the steps keep every CPU busy as it is.
+    sh.set_var("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1");
     let Some(wanted) = background_step else {
         let (steps, others) =
             if quick { (QUICK_STEPS, &[][..]) } else { (STEPS, BACKGROUND_STEPS) };

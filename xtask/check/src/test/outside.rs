@@ -12,12 +12,6 @@ use crate::manual;
 /// its dependencies.
 const UNOPTIMISED: (&str, &str) = ("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
 
-/// Each declaration, and what the compiler must say of it.
-const WRONG_STATICS: [(&str, &str); 2] = [
-    ("mpb::Mpbs<8, 16384> = mpb::Mpbs::new()", "declare it as `Mpbs<{ GEOMETRY.bytes() }"),
-    ("mpb::spsc::Queue<u8, 0> = mpb::spsc::Queue::new()", "a queue holds from 1 to"),
-];
-
 fn target_dir() -> PathBuf {
     project::target_dir().join("outside")
 }
@@ -68,15 +62,9 @@ pub fn packages(sh: &Shell) -> Result<()> {
     let _target = sh.push_env("CARGO_TARGET_DIR", &target);
     let page = manual::section(sh, "README.md", "As processes")?;
     let source = manual::blocks(&page, "rust").next().context("the README has no program")?;
-    let build = |mpb: String| -> Result<Cmd<'_>> {
-        let manifest =
-            "[package]\nname = \"hello\"\nedition = \"2024\"\n[workspace]\n[dependencies]";
-        sh.write_file(outside.join("hello/Cargo.toml"), format!("{manifest}\nmpb = {{ {mpb} }}"))?;
-        sh.write_file(outside.join("hello/src/main.rs"), source)?;
-        Ok(cmd!(sh, "cargo build -q --manifest-path {outside}/hello/Cargo.toml").quiet())
-    };
     let try_it = |mpb: String| -> Result<()> {
-        build(mpb + r#", features = ["hosted"]"#)?.run()?;
+        build(sh, outside, &format!(r#"mpb = {{ {mpb}, features = ["hosted"] }}"#), source)?
+            .run()?;
         expect_four_ranks(
             &cmd!(sh, "{outside}/bin/mpbrun -n 4 --timeout 60 {target}/debug/hello").read()?,
         )
@@ -93,20 +81,35 @@ pub fn packages(sh: &Shell) -> Result<()> {
         .arg(mpbrun)
         .run()?;
     try_it(format!("path = {mpb:?}"))?;
-    for (mistake, advice) in
-        [("", "gated behind the `hosted` feature")].into_iter().chain(WRONG_STATICS)
-    {
-        let build = build(format!("path = {mpb:?}"))?;
-        if !mistake.is_empty() {
-            sh.write_file(
-                outside.join("hello/src/main.rs"),
-                format!("static IT: {mistake}; fn main() {{}}"),
-            )?;
-        }
+    refuses_mistakes(sh, &mpb, outside)
+}
+
+/// No program of `tests/compile_fail` builds, and the compiler says what follows each `//~` in it.
+fn refuses_mistakes(sh: &Shell, mpb: &Path, outside: &Path) -> Result<()> {
+    let zerocopy = r#"zerocopy = { version = "0.8", features = ["derive"] }"#;
+    for path in sh.read_dir("tests/compile_fail")? {
+        let source = sh.read_file(&path)?;
+        let (code, clues): (Vec<_>, Vec<_>) =
+            source.lines().partition(|line| !line.contains("//~"));
+        // Without the clues, as the compiler quotes the source.
+        let build =
+            build(sh, outside, &format!("mpb.path = {mpb:?}\n{zerocopy}"), &code.join("\n"))?;
         let complaint = build.ignore_status().read_stderr()?;
-        ensure!(complaint.contains(advice), "the compiler should say `{advice}`: {complaint}");
+        let is_said = |clue: &&str| complaint.contains(clue.trim_start_matches([' ', '/', '~']));
+        ensure!(
+            complaint.contains("could not compile") && clues.iter().all(is_said),
+            "of {path:?}, the compiler says: {complaint}"
+        );
     }
     Ok(())
+}
+
+/// The command that builds `source` as the program `hello`.
+fn build<'s>(sh: &'s Shell, outside: &Path, dependencies: &str, source: &str) -> Result<Cmd<'s>> {
+    let manifest = "[package]\nname = \"hello\"\nedition = \"2024\"\n[workspace]\n[dependencies]";
+    sh.write_file(outside.join("hello/Cargo.toml"), format!("{manifest}\n{dependencies}"))?;
+    sh.write_file(outside.join("hello/src/main.rs"), source)?;
+    Ok(cmd!(sh, "cargo build -q --manifest-path {outside}/hello/Cargo.toml").quiet())
 }
 
 /// Has cargo make the packages and build each by itself, and unpacks them in `folder`.

@@ -16,6 +16,11 @@ pub fn one_boot(sh: &Shell) -> Result<()> {
     check(sh, "--machine x86_64")
 }
 
+/// Compiles what [`runs`] will need most, while earlier steps leave a CPU idle.
+pub fn build_ahead(sh: &Shell) -> Result<()> {
+    Machine::all(sh)?.iter().try_for_each(|machine| machine.compile_kernels(sh))
+}
+
 /// The suite on every machine in both geometries, on odd PCs, in the least firmware, and with faults planted.
 pub fn runs(sh: &Shell) -> Result<()> {
     one_boot(sh)?;

@@ -1,0 +1,4 @@
+fn main() {
+    mpb::hosted::attach();
+    //~ gated behind the `hosted` feature
+}
