@@ -223,7 +223,7 @@ fn a_caller_that_withdraws_sees_its_closure_end_behind_another() {
         assert_eq!(it.plain.add(0), result.is_ok().into());
     }
     fn target(it: &Shared<3>) {
-        while !it.flag.load(Relaxed) {
+        while !it.flag.load(Ordering::Acquire) {
             await_ipi();
         }
         it.smp.poll();
@@ -231,7 +231,7 @@ fn a_caller_that_withdraws_sees_its_closure_end_behind_another() {
     }
     fn second(it: &Shared<3>) {
         await_ipi();
-        let meanwhile = || (it.flag.store(true, Relaxed), Model::send_ipi(B), await_ipi());
+        let meanwhile = || (it.flag.store(true, Ordering::Release), Model::send_ipi(B), await_ipi());
         it.smp.anywhere().call_while(B, || (), meanwhile).unwrap();
     }
     check::<3>(1, &[0, 1, 2], &[first, target, second]);
@@ -398,17 +398,18 @@ fn a_stop_of_the_world_is_ordered_with_both_ends_of_a_park_function() {
 
 #[test]
 fn a_parked_core_that_is_taken_for_stopped_never_goes_on() {
+    fn until_halted<R>(program: impl FnOnce() -> R) {
+        _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(program));
+    }
+    fn leader(it: &Shared<3>) {
+        until_halted(|| it.smp.stop_the_world(|| Model::send_ipi(Rank(2))));
+    }
     fn parked(it: &Shared<3>) {
-        let run = || (await_ipi(), it.smp.interrupt(), it.plain.add(1));
-        _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run));
+        until_halted(|| (await_ipi(), it.smp.interrupt(), it.plain.add(1)));
     }
     fn stopper(it: &Shared<3>) {
         await_ipi();
         _ = it.smp.stop_others(Duration::ZERO).map(|()| it.plain.add(1));
     }
-    check::<3>(
-        1,
-        &[1],
-        &[|it| _ = it.smp.stop_the_world(|| Model::send_ipi(Rank(2))), parked, stopper],
-    );
+    check::<3>(1, &[1], &[leader, parked, stopper]);
 }

@@ -51,6 +51,9 @@ impl<'l> Trace<'l> {
                     places.insert(run, blocks.len() - 1);
                 }
                 path.push(*places.get(run).with_context(|| format!("no listing for {line}"))?);
+            } else if line.starts_with("Stopped execution") {
+                // QEMU has left that block before its first instruction, to do work of its own.
+                path.pop();
             } else if let Some(block) = blocks.last_mut().filter(|_| is_instruction(line)) {
                 block.instructions.push(line);
             }
@@ -127,6 +130,8 @@ Trace 0: 0x7f20 [0/2a/0/0] counted
 IN: callee
 0x30:  c3                       retq
 Trace 0: 0x7f30 [0/30/0/0] callee
+Trace 0: 0x7f10 [0/20/0/0] counted
+Stopped execution of TB chain before 0x7f10 [20] counted
 Trace 0: 0x7f00 [0/10/0/0] main
 Trace 0: 0x7f10 [0/20/0/0] counted
 Trace 0: 0x7f00 [0/10/0/0] main

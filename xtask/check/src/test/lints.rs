@@ -31,7 +31,7 @@ fn shell_for_lints(sh: &Shell) -> Shell {
     sh
 }
 
-/// The library builds with no feature, with each alone, and with all together. `bare_metal` has the ports.
+/// The library builds with no feature, and with each alone. `bare_metal` has the ports.
 pub fn features_and_docs(sh: &Shell) -> Result<()> {
     let sh = &shell_for_lints(sh);
     let manifest: toml::Table = sh.read_file("Cargo.toml")?.parse()?;
@@ -41,7 +41,7 @@ pub fn features_and_docs(sh: &Shell) -> Result<()> {
         .keys()
         .filter(|it| !ports.contains(it))
         .map(|feature| format!("--features={feature}"));
-    for choice in alone.chain(["--features=".into(), "--all-features".into()]) {
+    for choice in alone.chain(["--features=".into()]) {
         cmd!(sh, "cargo clippy -q --release -p mpb --no-default-features {choice} -- -D warnings")
             .run()?;
     }

@@ -33,7 +33,11 @@ pub fn the_doorbell_wakes_a_future(ep: &mut Endpoint<Kernel>, _: &mut [u8]) -> R
         assert_eq!(got?.tag, Tag(7));
         assert!(polls < 10 || option("doorbell") == Some("none"), "{polls} polls");
     }
-    Ok(())
+    // Until then the others send nothing to rank 0, as each message would wake it too.
+    match ep.rank() {
+        Rank(0) => Rank::all(ep.ranks()).skip(1).try_for_each(|rank| ep.send(rank, Tag(8), &())),
+        _ => ep.recv(Rank(0), &mut ()).map(drop),
+    }
 }
 
 /// Gives the output, and how often `future` was polled.
