@@ -1,4 +1,6 @@
 //! Times a pattern as `mpi_bench.c` does: one batch to warm up, then the median of nine.
+//!
+//! With `BENCH_ONCE` set, both time one batch, which shows only that they run.
 
 use std::time::Instant;
 
@@ -54,7 +56,7 @@ pub fn median_ns(
     meet: impl Fn(&mut Endpoint) -> Result<()>,
     mut batch: impl FnMut(&mut Endpoint) -> Result<()>,
 ) -> Result<f64> {
-    let mut times = [0.0; BATCHES];
+    let mut times = vec![0.0; if std::env::var_os("BENCH_ONCE").is_some() { 1 } else { BATCHES }];
     batch(ep)?;
     for time in &mut times {
         meet(ep)?;
@@ -63,5 +65,5 @@ pub fn median_ns(
         *time = start.elapsed().as_nanos() as f64 / ops as f64;
     }
     times.sort_by(f64::total_cmp);
-    Ok(times[BATCHES / 2])
+    Ok(times[times.len() / 2])
 }

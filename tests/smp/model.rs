@@ -214,13 +214,14 @@ fn a_call_that_is_withdrawn_has_either_finished_or_never_begins() {
 /// The target has gone on to another's closure by the time that the first caller looks.
 #[test]
 fn a_caller_that_withdraws_sees_its_closure_end_behind_another() {
-    // The IPIs bring the cores to that point with no preemption.
+    // The IPIs bring the cores to that point with one preemption, just after the withdrawal.
     fn first(it: &Shared<3>) {
         machine().free_pauses.set(QUICK_POLLS);
-        let closure = || (Model::send_ipi(Rank(0)), _ = it.plain.add(1)).1;
-        let meanwhile = || (Model::send_ipi(Rank(2)), await_ipi());
+        let closure = || (Model::send_ipi(Rank(0)), await_ipi(), _ = it.plain.add(1)).2;
+        let meanwhile = || (Model::send_ipi(Rank(2)), await_ipi(), Model::send_ipi(B));
         let result = it.smp.anywhere().within(Duration::ZERO).call_while(B, closure, meanwhile);
         assert_eq!(it.plain.add(0), result.is_ok().into());
+        Model::send_ipi(B);
     }
     fn target(it: &Shared<3>) {
         while !it.flag.load(Ordering::Acquire) {
@@ -231,8 +232,9 @@ fn a_caller_that_withdraws_sees_its_closure_end_behind_another() {
     }
     fn second(it: &Shared<3>) {
         await_ipi();
-        let meanwhile = || (it.flag.store(true, Ordering::Release), Model::send_ipi(B), await_ipi());
-        it.smp.anywhere().call_while(B, || (), meanwhile).unwrap();
+        let meanwhile =
+            || (it.flag.store(true, Ordering::Release), Model::send_ipi(B), await_ipi());
+        it.smp.anywhere().call_while(B, await_ipi, meanwhile).unwrap();
     }
     check::<3>(1, &[0, 1, 2], &[first, target, second]);
 }

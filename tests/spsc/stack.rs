@@ -11,12 +11,13 @@ use mpb::smp::{Kernel, Smp};
 use mpb::spsc::{Notifying, Queue};
 use mpb::{Geometry, Instant, Interruptible, Lane, Mpbs, Port, Rank, Source, Tag, Unexpected};
 
-const ROOM: usize = 256 << 10;
+/// A call that takes more reads as this much, which is over every limit.
+const ROOM: usize = 16 << 10;
 const PAINT: u8 = 0xa5;
 
 /// The bytes of stack that `body` writes, with what it takes to enter it.
 fn stack_of(body: impl FnOnce()) -> usize {
-    let mut stack = DefaultStack::new(2 * ROOM).unwrap();
+    let mut stack = DefaultStack::new(32 * ROOM).unwrap();
     let lowest = std::ptr::with_exposed_provenance_mut::<u8>(stack.base().get() - ROOM);
     // SAFETY: these bytes lie in the stack, which nothing uses but during `on_stack`.
     unsafe {

@@ -93,6 +93,7 @@ fn run(sh: &Shell, Args { filter, rounds, plot, .. }: Args, queue_flags: &[&str]
 /// Its figures mean nothing on a busy machine.
 fn check(sh: &Shell) -> Result<()> {
     results::check(sh)?;
+    sh.set_var("BENCH_ONCE", "1");
     let plot = Some(project::target_dir().join("bench/latency.svg"));
     run(sh, Args { filter: None, rounds: NonZero::new(1), plot, check: true }, &["--quick"])
 }

@@ -35,7 +35,10 @@ pub fn all(sh: &Shell) -> Result<()> {
 
 /// Firmware's build has no fast path, and gives credit and scrubs in its own way. No firmware has 48 cores.
 pub fn for_size(sh: &Shell) -> Result<()> {
-    let test = cmd!(sh, "cargo test -q {OPTIMISED_BUILD...} --test=faults --test=sim --test=smp -- --skip=all_48_cores");
+    let test = cmd!(
+        sh,
+        "cargo test -q {OPTIMISED_BUILD...} --test=faults --test=sim --test=smp -- --skip=all_48_cores"
+    );
     Ok(test.env("CARGO_PROFILE_TEST_OPT_LEVEL", "s").run()?)
 }
 
