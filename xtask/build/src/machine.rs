@@ -65,15 +65,16 @@ impl Machine {
         Ok(build.args(self.kernel_flags(Build::Full)).run()?)
     }
 
-    fn kernel_flags(&self, build: Build) -> [&str; 4] {
-        let kind = match build {
+    fn kernel_flags(&self, build: Build) -> Vec<&str> {
+        let kind: &[&str] = match build {
             // An unoptimised kernel would not fit the Cortex-M board.
-            Build::Quick if self.name != "cortex-m" => {
-                "--config=profile.release.package.qemu-tests.opt-level=0"
-            }
-            _ => "--features=full",
+            Build::Quick if self.name != "cortex-m" => &[
+                "--config=profile.release.package.qemu-tests.opt-level=0",
+                "--config=profile.release.codegen-units=1",
+            ],
+            _ => &["--features=full"],
         };
-        [kind, "--manifest-path=qemu-tests/Cargo.toml", "--features", &self.port]
+        [kind, &["--manifest-path=qemu-tests/Cargo.toml", "--features", &self.port]].concat()
     }
 
     /// Where [`cargo`](Self::cargo) puts the program `name`.

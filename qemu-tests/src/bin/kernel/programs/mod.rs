@@ -11,6 +11,7 @@ mod masked;
 mod port;
 #[cfg(not(target_arch = "arm"))]
 pub mod preemptive;
+#[cfg(feature = "full")]
 mod rpc;
 pub mod shootdown;
 #[cfg(target_has_atomic = "8")]
@@ -65,6 +66,7 @@ pub const WITH_DOORBELL: &[(&str, Interrupted)] = &[
     ),
     ("masked::a_wait_in_a_handler_times_out", masked::a_wait_in_a_handler_times_out),
     ("examples::shootdown", shootdown::no_core_uses_a_stale_translation),
+    #[cfg(feature = "full")]
     ("examples::rpc", rpc::tasks_keep_a_store),
     #[cfg(all(feature = "full", target_has_atomic = "ptr"))]
     ("embassy::rpc_and_pages", embassy::tasks_call_and_sleep),
