@@ -85,6 +85,10 @@ impl<L: AnyLane + ?Sized> Lent<L> {
         }
     }
 
+    fn check_unused(&self) -> Outcome {
+        if self.users.load(Acquire) == 0 { Ok(()) } else { Err(MPB_BUSY.into()) }
+    }
+
     pub unsafe fn give_back<const KIND: u32>(
         ep: *mut CEndpoint,
         handle: *mut Handle<Self, KIND>,
@@ -93,10 +97,12 @@ impl<L: AnyLane + ?Sized> Lent<L> {
         unsafe {
             CEndpoint::with(ep, u64::MAX, |ep| {
                 check_core(ep.port())?;
-                let give_back = |Lent { lane, users, port }: &mut Self| {
+                // First without claiming the handle, which a function that interrupts this may need.
+                Handle::get(handle)?.check_unused()?;
+                let give_back = |lent: &mut Self| {
                     fence(SeqCst);
-                    (users.load(Acquire) == 0).then_some(()).ok_or(MPB_BUSY)?;
-                    lane.give_back(ep).inspect(|()| core::ptr::drop_in_place(port))
+                    lent.check_unused()?;
+                    lent.lane.give_back(ep).inspect(|()| core::ptr::drop_in_place(&mut lent.port))
                 };
                 // The doorbell's handler may have been refused meanwhile.
                 Handle::end(handle, give_back).inspect_err(|_| ep.port().ring(ep.rank()))

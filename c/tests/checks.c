@@ -2,6 +2,7 @@
 
 #define MAX_RANKS 4
 #define LONG 100000
+#define ROUNDS 10
 
 /* One rank's own memory. */
 typedef struct {
@@ -146,6 +147,17 @@ static void call_all(void *context) {
     mpb_rank_set previous = {{1u << s->previous}};
     OK(mpb_call(s->calls, MPB_ALL, 0, 0, &hundred, sizeof hundred, results, 0, MPB_FOREVER));
     for (uint32_t rank = 0; rank < s->ranks; rank++) CHECK(results[rank][0] == 100 + rank);
+    /* The functions that interrupt a refused give-back can still use the handle. */
+    for (uint32_t turn = 0; turn < s->ranks; turn++) {
+        if (turn == s->me) {
+            for (int round = 0; round < ROUNDS; round++) OK(mpb_call(s->calls, MPB_OTHERS, 0, 1, 0, 0, 0, 0, 60 * SECOND));
+        } else {
+            while (load(&s->heard) < (turn + (turn < s->me)) * ROUNDS) EXPECT(mpb_give_back_calls(s->ep, s->calls), MPB_BUSY);
+        }
+    }
+    OK(mpb_barrier(s->ep, MPB_FOREVER));
+    s->heard = 0;
+    OK(mpb_barrier(s->ep, MPB_FOREVER));
     OK(mpb_post(s->calls, MPB_SET, &previous, 1, 0, 0, 0, MPB_FOREVER));
     OK(mpb_call(s->calls, MPB_OTHERS, 0, 1, 0, 0, 0, 0, 60 * SECOND));
     EXPECT(mpb_call(s->calls, 0, 0, 2, 0, 0, 0, 0, 0), MPB_INVALID);

@@ -250,3 +250,30 @@ fn a_lock_stays_held_while_its_host_has_written_half_of_a_new_header() {
     words[1..2].iter().chain(&words[5..]).for_each(|word| word.store(0, Relaxed));
     assert_eq!(other.try_lock(A), Err(Error::WouldBlock));
 }
+
+/// A posted send's error may lie uncollected, so it is not yet the lane's one report.
+#[test]
+fn a_restart_that_fails_a_posted_send_is_reported_before_the_new_incarnations_messages() {
+    for first_to_ask in ["wait", "wait_all", "a receive", "nobody"] {
+        for rig in rigs(2) {
+            let ([mut a, b], message) = (rig.attach_all(), huge(&rig));
+            let mut requests = a.requests::<1>();
+            let send = requests.post_send(B, Tag(0), &message[..]).unwrap();
+            crash(&rig, b);
+            let b = rig.start(B);
+            while requests.progress() {}
+            let mut b = b.finish();
+            b.send(A, Tag(7), &()).unwrap();
+            let told = match first_to_ask {
+                "a receive" => Some(requests.try_probe(Source::Any).unwrap_err()),
+                "wait" => Some(requests.wait(send).unwrap().result.unwrap_err()),
+                "wait_all" => Some(requests.wait_all().err().unwrap()),
+                _ => None,
+            };
+            drop(requests);
+            let told = told.or_else(|| a.try_probe(B).err());
+            assert_eq!(told, Some(Error::Restarted(B)), "{first_to_ask}");
+            assert_eq!(a.try_recv(B, &mut ()).unwrap().tag, Tag(7), "{first_to_ask}");
+        }
+    }
+}

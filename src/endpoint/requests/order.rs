@@ -21,7 +21,7 @@ impl Key {
         match state {
             State::Sending(sending) => Some(Key::To(sending.route())),
             State::Receiving(receiving) => Some(Key::From(receiving.source())),
-            State::Free | State::Finished(_) => None,
+            State::Free | State::Finished(..) => None,
         }
     }
 

@@ -10,7 +10,7 @@ use super::order::{Behind, Key, Others, Queue, has_claim};
 use super::slots::{Completion, List, Request, Serial, SetId, Slot, SlotId, Spill, State};
 use super::storage::Capacity;
 use crate::parts::HAS_FAST_PATH;
-use crate::protocol::{Claim, Layer, Matcher, Platform, Route, Topology, on_top_of};
+use crate::protocol::{Claim, Layer, Matcher, Peers, Platform, Route, Topology, on_top_of};
 use crate::{Error, Source, Tag};
 
 /// The most requests of one queue that finish in one step.
@@ -221,7 +221,7 @@ impl<'e, 'b, P: Platform, C: Capacity> Requests<'e, 'b, P, C> {
         match Key::of(state) {
             Some(key) => self.enqueue(id, key),
             None => {
-                self.failures += usize::from(matches!(state, State::Finished(Err(_))));
+                self.failures += usize::from(matches!(state, State::Finished(Err(_), _)));
                 self.finished.push_back(&mut self.slots, id);
             }
         }
@@ -295,28 +295,37 @@ impl<'e, 'b, P: Platform, C: Capacity> Requests<'e, 'b, P, C> {
 
     /// Fails as did the earliest posted request that has failed and not been collected.
     #[inline]
-    pub(super) fn check(&self) -> Result<(), Error> {
+    pub(super) fn check(&mut self) -> Result<(), Error> {
         if self.failures == 0 {
             return Ok(());
         }
         // A loop, as a fold over the slots would bring a division.
-        let (mut earliest, mut first) = (Serial(u64::MAX), Ok(()));
+        let (mut earliest, mut first, mut route) = (Serial(u64::MAX), Ok(()), None);
         for slot in self.slots.iter() {
-            if let State::Finished(Err(error)) = slot.state
+            if let State::Finished(Err(error), untold) = slot.state
                 && slot.serial < earliest
             {
-                (earliest, first) = (slot.serial, Err(error));
+                (earliest, first, route) = (slot.serial, Err(error), untold);
             }
         }
+        self.tell_restart(route);
         first
+    }
+
+    #[inline]
+    fn tell_restart(&mut self, untold: Option<Route>) {
+        if let Some(route) = untold {
+            self.below.transport_mut().peer_state(route).has_restarted = false;
+        }
     }
 
     /// Frees the slot of a finished request, and hands back what was in it.
     #[inline]
     pub(super) fn collect(&mut self, id: SlotId) -> Option<Completion<'b>> {
-        let Slot { serial, state: State::Finished(result), .. } = self.slots[id.0] else {
+        let Slot { serial, state: State::Finished(result, untold), .. } = self.slots[id.0] else {
             return None;
         };
+        self.tell_restart(untold);
         self.finished.remove(&mut self.slots, id);
         self.failures -= usize::from(result.is_err());
         Some(Completion {

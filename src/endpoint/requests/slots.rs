@@ -1,8 +1,9 @@
 //! The slots that hold requests, and the lists that are threaded through them.
 
 use super::buffer::Buffer;
+use crate::parts::peer_state::PeerState;
 use crate::protocol::{
-    Events, Platform, Progress, Receiving, Sending, Topology, Transport, accept_any,
+    Events, Peers, Platform, Progress, Receiving, Route, Sending, Topology, Transport, accept_any,
 };
 use crate::{Envelope, Error, Rank, Source};
 
@@ -46,7 +47,9 @@ pub(super) enum State {
     Free,
     Sending(Sending),
     Receiving(Receiving),
-    Finished(Result<Envelope, Error>),
+    /// With the route of a send that was the first to see a restart. The lane still has that to report, until the
+    /// user has seen this error, lest a receive take the new incarnation's messages unwarned.
+    Finished(Result<Envelope, Error>, Option<Route>),
 }
 
 /// Gives a receive a buffer of the size that its message needs.
@@ -68,7 +71,7 @@ impl State {
             State::Receiving(receiving) => {
                 receiving.finish_at_once(layer, buffer.writable(), accept_any)
             }
-            State::Free | State::Finished(_) => None,
+            State::Free | State::Finished(..) => None,
         };
         self.note(Progress::done_with(envelope), buffer)
     }
@@ -81,15 +84,24 @@ impl State {
         spill: Option<Spill<'b>>,
         is_first_step: bool,
     ) -> bool {
+        let mut untold = None;
         // The two steps are not merged into one `Step`, as moving that would bring `memcpy`.
         let error = match self {
             State::Sending(sending) => {
                 let (from, tag, data) = (layer.transport().rank(), sending.tag(), buffer.message());
                 let envelope = Envelope { from, tag, len: data.len() };
-                match sending.step(layer, data) {
+                let route = sending.route();
+                let PeerState { has_restarted, epoch, .. } =
+                    *layer.transport_mut().peer_state(route);
+                let error = match sending.step(layer, data) {
                     Ok(progress) => return self.note(progress.map(|()| envelope), buffer),
                     Err(error) => error,
+                };
+                let peer = layer.transport_mut().peer_state(route);
+                if matches!(error, Error::Restarted(_)) && (has_restarted || peer.epoch != epoch) {
+                    (peer.has_restarted, untold) = (true, Some(route));
                 }
+                error
             }
             State::Receiving(receiving) => {
                 match receiving.step(layer, buffer.writable(), accept_any) {
@@ -97,7 +109,7 @@ impl State {
                     Err(error) => error,
                 }
             }
-            State::Free | State::Finished(_) => return false,
+            State::Free | State::Finished(..) => return false,
         };
         core::hint::cold_path();
         // A receive that is yet to be posted may want the message that is in the way.
@@ -112,7 +124,7 @@ impl State {
         }
         self.abandon(layer.transport_mut());
         layer.transport_mut().watch(Source::Any);
-        *self = State::Finished(Err(error));
+        *self = State::Finished(Err(error), untold);
         true
     }
 
@@ -121,7 +133,7 @@ impl State {
     fn note(&mut self, progress: Progress<Envelope>, buffer: &mut Buffer<'_>) -> bool {
         if let Progress::Done(envelope) = progress {
             buffer.set_len(envelope.len);
-            *self = State::Finished(Ok(envelope));
+            *self = State::Finished(Ok(envelope), None);
         }
         !matches!(progress, Progress::Idle)
     }
@@ -160,7 +172,7 @@ impl<'b> Slot<'b> {
         match &self.state {
             State::Sending(sending) => sending.has_started(),
             State::Receiving(receiving) => receiving.started_on().is_some(),
-            State::Free | State::Finished(_) => false,
+            State::Free | State::Finished(..) => false,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What a holder of a whole lane keeps for all its peers.
 #![expect(unsafe_code)]
 
-use core::mem::{ManuallyDrop, needs_drop};
+use core::mem::{ManuallyDrop, MaybeUninit, needs_drop};
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 
@@ -17,14 +17,12 @@ pub(crate) union Peers<T, const RANKS: usize> {
 unsafe impl<T: Send, const RANKS: usize> Send for Peers<T, RANKS> {}
 
 impl<T, const RANKS: usize> Peers<T, RANKS> {
-    /// # Safety
-    ///
-    /// `RANKS` is not 0, and `array` is valid for reads.
+    /// The room for the values. Once all are written, and if `RANKS` is not 0, `place` is initialised.
     #[inline]
-    pub unsafe fn read(array: *const [T; RANKS]) -> Self {
-        const { assert!(!needs_drop::<T>() && size_of::<T>() >= size_of::<NonNull<[T]>>()) };
-        // SAFETY: the caller's promise. Read as the whole, an unoptimised build makes no copy on the stack.
-        unsafe { array.cast::<Self>().read() }
+    pub fn room(place: &mut MaybeUninit<Self>) -> &mut [MaybeUninit<T>; RANKS] {
+        const { assert!(!needs_drop::<T>()) };
+        // SAFETY: each field of a `repr(C)` union lies at its start.
+        unsafe { &mut *place.as_mut_ptr().cast() }
     }
 }
 

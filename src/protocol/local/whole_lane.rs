@@ -244,10 +244,10 @@ impl<M: Memory + Clone, P: Port + Clone, T: ChannelTable> Local<M, P, T> {
         lane: LaneId,
     ) -> WholeLane<HoldOf<M, P, T>, X, RANKS> {
         // Filled by a call, which the compiler can have write to where the lane will end up.
-        let mut peers = [const { MaybeUninit::uninit() }; RANKS];
-        self.take_peers::<X>(lane, &mut peers);
+        let mut peers = MaybeUninit::uninit();
+        self.take_peers::<X>(lane, Peers::room(&mut peers));
         // SAFETY: each has been written, and a job has at least one rank.
-        WholeLane::new(self.node.share(), unsafe { Peers::read(peers.as_ptr().cast()) })
+        WholeLane::new(self.node.share(), unsafe { peers.as_ptr().read() })
     }
 
     /// As `take_lane`, with the peers in `room`, unless that is too small.
