@@ -55,7 +55,7 @@ pub enum Error {
     #[error(transparent)]
     Geometry(#[from] GeometryError),
     /// The memory given for an MPB is too short for the geometry.
-    #[error("the MPB of rank {rank} has {len} bytes, but the geometry needs {needed}")]
+    #[error("the memory has no room for the MPB of rank {rank}: each rank needs {needed} bytes")]
     MpbTooSmall { rank: Rank, len: usize, needed: usize },
     /// The endpoint's private table is too short for the geometry.
     #[error("there is room for {len} channels, but the geometry needs {needed}")]

@@ -1,5 +1,5 @@
 //! Passes messages and calls between cores: `no_std`, with no heap and no compare-and-swap. There are three ways in. Each is
-//! one declaration, and links none of the others' code.
+//! one declaration, and links none of the others' code. The first and the last of these programs need the feature `hosted`.
 //!
 //! # A closure on any core: [`smp`]
 //!
@@ -45,8 +45,6 @@
 //! assert_eq!(mpb::hosted::threads(Geometry::new(4), talk), [Ok(40); 4]);
 //! ```
 //!
-//! The module `hosted`, in the first and the last of these, needs the feature of that name.
-//!
 //! # What else an endpoint does
 //!
 //! | To | Start at | Feature |
@@ -70,7 +68,7 @@
 //! | test against stale caches and failures | `sim` | `sim` |
 //!
 //! The features `x86_64`, `riscv`, `aarch64` and `cortex-m` add those [`ports`], and `defmt` and `serde`
-//! add their traits to errors and names. The manual is in the `docs` folder.
+//! add their traits to errors and names. The manual is in the package's `docs` folder, which docs.rs shows under *Source*.
 #![no_std]
 
 #[cfg(all(feature = "alloc", feature = "tasks"))]

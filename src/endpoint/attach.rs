@@ -46,7 +46,7 @@ impl<const BYTES: usize, const CHANNELS: usize> Mpbs<BYTES, CHANNELS> {
     /// [channels](Geometry::channels). It is all zeros, so a static goes in `.bss`.
     ///
     /// One that is too small for a [`FixedGeometry`](crate::FixedGeometry), or for even the smallest geometry, is a
-    /// compile error. Otherwise attaching says what is needed.
+    /// compile error. Otherwise attaching fails with [`Error::MpbTooSmall`] or [`Error::TooFewChannels`].
     pub const fn new() -> Self {
         const {
             assert!(

@@ -3,7 +3,7 @@
 use crate::protocol::{Events, Platform, Route, SourceLane, Topology};
 use crate::{Error, Geometry, Instant, Lane, OnLane, Port, Rank, Source};
 
-/// One rank's handle on a job.
+/// One rank's handle on a job. Dropping it tells the peers that this rank has left.
 ///
 /// A message is any [plain data](crate::Sendable), of up to 4 GiB less a byte. Most programs need only the first four rows:
 ///
@@ -14,10 +14,11 @@ use crate::{Error, Geometry, Instant, Lane, OnLane, Port, Rank, Source};
 /// | [send](#sending) and [receive](#receiving) | [`send`](Self::send), [`recv`](Self::recv), [`recv_value`](Self::recv_value) |
 /// | [give up in time](#deadlines) | [`within`](Self::within) |
 /// | not wait | [`try_send`](Self::try_send), [`try_recv`](Self::try_recv), [requests](#requests), [futures](#futures) |
+/// | pick a message | [receiving by tag](#receiving-by-tag) |
 /// | act together | [collectives](#collectives), [groups](#groups) |
 /// | take a lane out | [halves](#halves), [delivery by interrupt](#delivery-by-interrupt), [calls](#calls-on-other-ranks) |
-/// | bring cores up and down | [coming and going](#coming-and-going), [who is there](#who-is-there) |
-/// | reach into an MPB | [zero copy](#zero-copy), [one-sided access](#one-sided-access) |
+/// | bring cores up and down | [joining](#joining), [leaving and returning](#leaving-and-returning), [who is there](#who-is-there) |
+/// | reach into an MPB | [zero copy](#zero-copy), [one-sided access](#one-sided-access), [flags](#flags), [locks and counters](#locks-and-counters) |
 ///
 /// ```
 /// use mpb::{Endpoint, Error, Platform, Source, Tag};

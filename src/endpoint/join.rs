@@ -5,7 +5,7 @@ use crate::platform::Memory;
 use crate::protocol::{Attachment, ChannelTable, Local, Platform, Route, Topology};
 use crate::{Error, Port, Rank};
 
-/// ## Coming and going
+/// ## Joining
 impl<M: Memory, P: Port, T: ChannelTable> Endpoint<Local<M, P, T>> {
     /// As [`attach`](Self::attach), but waits for nobody. It fails only for a wrong argument.
     ///
@@ -40,6 +40,7 @@ impl<M: Memory, P: Port, T: ChannelTable> Endpoint<Local<M, P, T>> {
     }
 }
 
+/// ## Leaving and returning
 impl<P: Platform> Endpoint<P> {
     /// Tells the peers that this rank has left, and waits for none of them. This endpoint then gives
     /// [`Error::Detached`] until it [rejoins](Self::rejoin). So do its halves, for good, once they have

@@ -31,7 +31,7 @@ impl Recording {
         Ring::open(self.0.get(rank.index())?).ok()
     }
 
-    /// One for each rank, with its statistics. See also [`Table`](crate::trace::Table).
+    /// One for each rank, with its statistics.
     pub fn rings(&self) -> Vec<Ring<'_>> {
         Rank::all(self.0.len()).filter_map(|rank| self.of(rank)).collect()
     }

@@ -40,7 +40,13 @@ pub fn main(checkout: &Path, mut args: lexopt::Parser) -> Result<()> {
             (arg, _) => bail!("{}\n{USAGE}", arg.unexpected()),
         }
     }
-    let path = path.context(USAGE)?;
+    let path = path.with_context(|| format!("name a folder\n{USAGE}"))?;
+    if let Source::Git(url) = &source {
+        ensure!(
+            url.contains("://"),
+            "`{url}` is no URL: begin it with https://, ssh:// or file://"
+        );
+    }
     ensure!(MACHINES.contains(&&*machine), "--machine must be one of {}", MACHINES.join(", "));
     let is_empty = match fs::read_dir(&path) {
         Ok(mut entries) => entries.next().is_none(),

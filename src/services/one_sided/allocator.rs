@@ -16,6 +16,12 @@ pub struct Allocator<const N: usize> {
 
 /// ## The window
 impl<P: Platform> Endpoint<P> {
+    /// The whole window: the last [`window_size`](crate::Geometry::window_size) bytes of an MPB.
+    #[inline]
+    pub fn window(&self) -> Block {
+        Block::window(self.platform.transport())
+    }
+
     /// An allocator for which all of the window is free, so a program has one at a time.
     ///
     /// ```

@@ -2,11 +2,11 @@
 
 use crate::protocol::Topology;
 use crate::protocol::remote_memory::Access;
-use crate::{Endpoint, Error, Platform, Rank};
+use crate::{Error, Rank};
 
 /// A run of bytes at the same place in every rank's window. It holds no pointer.
 ///
-/// Blocks come from an [`Allocator`](crate::Allocator), or from [`Endpoint::window`]. Their bytes
+/// Blocks come from an [`Allocator`](crate::Allocator), or from [`Endpoint::window`](crate::Endpoint::window). Their bytes
 /// may be anything until they are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -55,13 +55,5 @@ impl Block {
             return Err(Error::OutOfBounds { end, size: self.size() });
         }
         Ok(Block { offset: self.offset + offset as u32, size: size as u32 })
-    }
-}
-
-impl<P: Platform> Endpoint<P> {
-    /// The whole window: the last [`window_size`](crate::Geometry::window_size) bytes of an MPB.
-    #[inline]
-    pub fn window(&self) -> Block {
-        Block::window(self.platform.transport())
     }
 }

@@ -53,11 +53,11 @@ impl<K: Kernel, const CORES: usize> Smp<K, CORES> {
     /// It never waits and runs no closure, so it is safe under any lock and in any handler. It fails only
     /// if `core` is out of range.
     #[inline]
-    pub fn kick(&self, core: Rank, Kick(number): Kick) -> Result<(), Error> {
+    pub fn kick(&self, core: Rank, kick: Kick) -> Result<(), Error> {
         if core.index() >= self.count() {
             return Err(Error::NoSuchCore { core: core.index(), cores: self.count() });
         }
-        let word = &self.core(core).requests.0.kicks[usize::from(number) % KICKS];
+        let word = &self.core(core).requests.0.kicks[usize::from(kick.0) % KICKS];
         K::masked(|_| {
             // Partner: the fence in `take_kicks`. A core that clears this store unseen sees what it is about.
             K::fence(SeqCst);

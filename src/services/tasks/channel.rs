@@ -21,7 +21,7 @@ pub struct Sender<'r, T, E = Plain>(Handle<'r>, Invariant<(T, E)>);
 /// Receives on a channel, from all ranks. Each message goes to one clone. See
 /// [`Router::receiver`](super::Router::receiver).
 ///
-/// As a [`Stream`](futures_core::Stream), it ends when this rank leaves or closes its router, or when
+/// As a `futures_core::Stream`, it ends when this rank leaves or closes its router, or when
 /// no rank is left to send. A timeout there counts from the first poll after the last item.
 pub struct Receiver<'r, T, E = Plain>(Waiting<'r>, Invariant<(T, E)>);
 
