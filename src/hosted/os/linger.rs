@@ -19,10 +19,11 @@ const TRUSTED_AFTER: u32 = 32;
 /// a rank times only one in so many.
 const YIELDS_PER_TIMING: u32 = 8;
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(super) struct Linger {
     rank: Rank,
     cpus: usize,
+    is_crowded: bool,
     /// Whether, at the last look, there was a CPU for each rank that was awake.
     has_room: bool,
     /// The yields of this wait for which there was no room.
@@ -32,12 +33,19 @@ pub(super) struct Linger {
     quick_yields: u32,
 }
 
+/// Each call waits on a fresh clone, which must not begin with a yield because its original once waited for long.
+impl Clone for Linger {
+    fn clone(&self) -> Self {
+        Linger { has_room: !self.is_crowded, ..*self }
+    }
+}
+
 impl Linger {
     pub fn new(rank: Rank, ranks: usize, cpus: usize) -> Self {
         Linger {
             rank,
             cpus,
-            // Each call waits on a fresh clone, which must not begin with a yield.
+            is_crowded: ranks > cpus,
             has_room: ranks <= cpus,
             yields: 0,
             ban_end: Instant::from_nanos(0),
@@ -63,7 +71,7 @@ impl Linger {
 
     #[inline(never)]
     fn look_around(&mut self, idle_polls: u32, job: &Controls, scheduler: &impl Scheduler) -> bool {
-        let is_crowded = job.all().len() > self.cpus;
+        let is_crowded = self.is_crowded;
         self.has_room = idle_polls < SPINS && (!is_crowded || job.awake().nth(self.cpus).is_none());
         self.yields += u32::from(!self.has_room);
         if self.yields > YIELDS {
@@ -230,5 +238,13 @@ mod tests {
         assert_eq!(machine.wait(&mut ranks[1]), (0, 0));
         machine.job.of(Rank(0)).set_ended(true);
         assert!(machine.wait(&mut ranks[1]).0 >= SPINS);
+    }
+
+    #[test]
+    fn a_clone_begins_by_spinning_though_its_peer_was_last_seen_on_its_cpu() {
+        let (machine, mut ranks) = Machine::new(2, 2, QUICK);
+        ranks.iter_mut().for_each(|rank| _ = machine.wait(rank));
+        assert!(ranks[0].clone().pause(0, &machine.job, &machine));
+        assert_eq!(machine.yields.get(), 0);
     }
 }

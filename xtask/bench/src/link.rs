@@ -18,7 +18,9 @@ pub fn table(rig: &Rig) -> Result<Table> {
         rig.mpb(4, &[], "sleepers"),
     ])?;
     let mut table = Table::of_comparisons();
-    for (bytes, must) in [(8, Some(1.0)), (4 << 10, None), (64 << 10, None), (1 << 20, Some(1.0))] {
+    for (bytes, must) in
+        [(8, Some(1.0)), (4 << 10, Some(1.0)), (64 << 10, Some(1.6)), (1 << 20, Some(2.3))]
+    {
         let (case, title) =
             (format!("echo,{bytes},2"), format!("echo {} between nodes", plot::size(bytes)));
         table.compare(
