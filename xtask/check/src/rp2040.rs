@@ -41,11 +41,6 @@ pub fn main(sh: &Shell, Args { only }: Args) -> Result<ExitCode> {
     Ok(tally.finish())
 }
 
-/// The step of `cargo xtask test`. The emulator's limit is in cycles, so it needs no timeout.
-pub fn first_example(sh: &Shell) -> Result<()> {
-    Ok(emulate(sh, "queue", "z")?.run()?)
-}
-
 fn build(sh: &Shell, name: &str, opt_level: &str) -> Result<PathBuf> {
     let machine = Machine::named(sh, "cortex-m")?;
     let build = machine.cargo(sh, "build")?.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", opt_level);

@@ -5,7 +5,7 @@ use xshell::{Shell, cmd};
 
 /// The two builds of the hosted tests. All steps share them, so that nothing is built a third time.
 pub const UNOPTIMISED_BUILD: [&str; 3] = ["--profile=dev", "--workspace", "--exclude=xtask*"];
-const OPTIMISED_BUILD: [&str; 2] = ["--package=mpb", "--features=link,trace"];
+const OPTIMISED_BUILD: [&str; 3] = ["--profile=test", "--workspace", "--exclude=xtask*"];
 
 /// These run for longer than they take to optimise. For the others it is the reverse.
 const OPTIMISED: [&str; 5] = ["hosted", "link", "loom", "sim", "smp"];

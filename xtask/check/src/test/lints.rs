@@ -67,10 +67,6 @@ pub fn bare_metal(sh: &Shell) -> Result<()> {
         let name = package["package"]["name"].as_str().unwrap_or_default();
         cmd!(sh, "cargo fmt --check --manifest-path {folder}/Cargo.toml --package {name}").run()?;
     }
-    // Where it is built too, as its macros take long to compile.
-    let rp2040 =
-        ["--manifest-path=firmware/rp2040/Cargo.toml", "--all-features", "--", "-Dwarnings"];
-    Machine::named(sh, "cortex-m")?.cargo(sh, "clippy")?.args(rp2040).run()?;
     let sh = &shell_for_lints(sh);
     for folder in ["firmware/rp2040-emulator", "fuzz", "template"] {
         cmd!(sh, "cargo clippy -q --release --manifest-path {folder}/Cargo.toml --all-targets -- -Dwarnings").run()?;
@@ -78,6 +74,7 @@ pub fn bare_metal(sh: &Shell) -> Result<()> {
     for (machine, folder, features) in [
         ("cortex-m", "bench/footprint", "--features=messages"),
         ("cortex-m", "bench/footprint", "--all-features"),
+        ("cortex-m", "firmware/rp2040", "--all-features"),
         ("cortex-m", "firmware/two-images", "--features="),
         ("riscv64", "bench/instructions", "--features="),
     ] {

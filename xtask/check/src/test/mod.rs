@@ -18,7 +18,7 @@ use xtask_build::nodes;
 use xtask_build::tally::Tally;
 
 use self::background::Background;
-use crate::{api, instructions, manual, rp2040, size, soak};
+use crate::{api, instructions, manual, size, soak};
 
 type Step = (&'static str, fn(&Shell) -> Result<()>);
 
@@ -34,10 +34,11 @@ const STEPS: &[Step] = &[
     ("nodes", nodes::check),
     ("soak", soak::smoke_test),
     ("bench", |sh| Ok(cmd!(sh, "cargo xtask bench --check").run()?)),
-    ("instructions", instructions::check),
     ("readme", outside::readme),
     ("tutorial", manual::tutorial),
     ("packages", outside::packages),
+    // These wait for the background steps that build for bare metal, and so come last.
+    ("instructions", instructions::check),
     ("qemu", qemu::runs),
     ("api", api::check),
 ];
@@ -49,7 +50,6 @@ const BACKGROUND_STEPS: &[Step] = &[
     ("bare-metal lints", lints::bare_metal),
     ("c: freestanding", c::freestanding),
     ("size", size::check),
-    ("rp2040", rp2040::first_example),
 ];
 
 /// What `--quick` runs.
