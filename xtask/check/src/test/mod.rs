@@ -80,6 +80,10 @@ pub struct Args {
 pub fn main(sh: &Shell, Args { filter, quick, list, background_step }: Args) -> Result<ExitCode> {
     // One unit takes a quarter less CPU time than sixteen, and the steps keep every CPU busy as it is.
     sh.set_var("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "1");
+    if filter.is_none() && !quick {
+        // What a later build could reuse is not worth its time here.
+        sh.set_var("CARGO_INCREMENTAL", "0");
+    }
     let Some(wanted) = background_step else {
         let (steps, others) =
             if quick { (QUICK_STEPS, &[][..]) } else { (STEPS, BACKGROUND_STEPS) };
