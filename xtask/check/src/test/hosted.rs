@@ -33,12 +33,9 @@ pub fn all(sh: &Shell) -> Result<()> {
         .run()?)
 }
 
-/// Firmware's build has no fast path, and gives credit and scrubs in its own way. No firmware has 48 cores.
+/// Firmware's build has no fast path, and gives credit and scrubs in its own way.
 pub fn for_size(sh: &Shell) -> Result<()> {
-    let test = cmd!(
-        sh,
-        "cargo test -q {OPTIMISED_BUILD...} --test=faults --test=sim --test=smp -- --skip=all_48_cores"
-    );
+    let test = cmd!(sh, "cargo test -q {OPTIMISED_BUILD...} --test=faults --test=sim --test=smp");
     Ok(test.env("CARGO_PROFILE_TEST_OPT_LEVEL", "s").run()?)
 }
 

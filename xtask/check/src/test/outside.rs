@@ -97,7 +97,9 @@ fn refuses_mistakes(sh: &Shell, mpb: &Path, outside: &Path) -> Result<()> {
         let complaint = build.ignore_status().read_stderr()?;
         let is_said = |clue: &&str| complaint.contains(clue.trim_start_matches([' ', '/', '~']));
         ensure!(
-            complaint.contains("could not compile") && clues.iter().all(is_said),
+            complaint.contains("could not compile")
+                && !clues.is_empty()
+                && clues.iter().all(is_said),
             "of {path:?}, the compiler says: {complaint}"
         );
     }
